@@ -1,0 +1,35 @@
+//! A rate limiter that admits every blocking call.
+
+use std::num::NonZeroU32;
+
+use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
+
+use super::{Case, Expect, Target};
+use crate::operation::{Failure, succeed};
+use crate::subject::{Subject, share};
+
+/// More than any subject can use, and governor's finest rate: one call a nanosecond.
+pub const CALLS_PER_SECOND: NonZeroU32 = NonZeroU32::new(1_000_000_000).unwrap();
+
+pub const CASE: Case = Case {
+    name: "rate-limiter",
+    expect: Expect::Success,
+    targets: &[Target {
+        peers: &["governor"],
+        lead: [0.9, 0.9],
+    }],
+    subjects,
+};
+
+fn subjects() -> Vec<Subject> {
+    let governor = share(governor());
+    vec![Subject::blocking("governor", move |input| {
+        governor.check().map_err(|_| Failure)?;
+        succeed(input)
+    })]
+}
+
+/// Reads the CPU's counter, which is governor's default clock.
+pub fn governor() -> DefaultDirectRateLimiter {
+    RateLimiter::direct(Quota::per_second(CALLS_PER_SECOND))
+}

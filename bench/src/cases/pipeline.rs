@@ -1,0 +1,66 @@
+//! Retry, breaker, rate limiter, bulkhead and timeout, outermost first. The operation yields once.
+
+use backon::Retryable as _;
+use failsafe::futures::CircuitBreaker as _;
+use tokio::sync::Semaphore;
+use tower::ServiceBuilder;
+use tower_resilience::bulkhead::BulkheadLayer;
+use tower_resilience::circuitbreaker::CircuitBreakerLayer;
+use tower_resilience::ratelimiter::RateLimiterLayer;
+use tower_resilience::retry::RetryLayer;
+use tower_resilience::timelimiter::TimeLimiterLayer;
+
+use super::{Case, Expect, Target, adapters, breaker, bulkhead, limiter, retry, timeout};
+use crate::operation::{Failure, yield_once};
+use crate::subject::{Subject, share};
+
+pub const CASE: Case = Case {
+    name: "pipeline",
+    expect: Expect::SuccessAfterYield,
+    targets: &[
+        Target {
+            peers: &["assembled"],
+            lead: [2.0, 3.0],
+        },
+        Target {
+            peers: &["tower-resilience"],
+            lead: [12.0, 10.0],
+        },
+    ],
+    subjects: || vec![assembled(), tower_resilience()],
+};
+
+/// The single-purpose peers, set up as in their own cases and nested by hand.
+fn assembled() -> Subject {
+    let breaker = share(breaker::failsafe());
+    let limiter = share(limiter::governor());
+    let semaphore = share(Semaphore::new(bulkhead::MAX_CONCURRENT_CALLS));
+    Subject::future("assembled", move |input| {
+        let attempt = move || {
+            breaker.call(async move {
+                limiter.check().map_err(|_| Failure)?;
+                let _permit = semaphore.try_acquire().map_err(|_| Failure)?;
+                tokio::time::timeout(timeout::LIMIT, yield_once(input))
+                    .await
+                    .map_err(|_| Failure)?
+            })
+        };
+        attempt.retry(retry::backon())
+    })
+}
+
+fn tower_resilience() -> Subject {
+    const VALID: &str = "the settings are valid";
+    let limiter = RateLimiterLayer::per_second(limiter::CALLS_PER_SECOND.get() as usize);
+    // Its default of waiting without limit is cheaper than rejecting, which sets a timeout of zero.
+    let bulkhead = BulkheadLayer::builder().max_concurrent_calls(bulkhead::MAX_CONCURRENT_CALLS);
+    let timeout = TimeLimiterLayer::builder().timeout_duration(timeout::LIMIT);
+    let service = ServiceBuilder::new()
+        .layer(RetryLayer::builder().build())
+        .layer(CircuitBreakerLayer::builder().build().expect(VALID))
+        .layer(limiter.build().expect(VALID))
+        .layer(bulkhead.build().expect(VALID))
+        .layer(timeout.build())
+        .service_fn(yield_once);
+    adapters::tower_resilience(service)
+}

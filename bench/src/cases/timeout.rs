@@ -1,0 +1,31 @@
+//! A timeout whose timer is armed and then cancelled, because the operation yields once.
+
+use std::time::Duration;
+
+use super::{Case, Expect, Target};
+use crate::operation::yield_once;
+use crate::subject::Subject;
+
+/// Later than the runtime's own next timer, and within the range of pingora's fast timers.
+pub const LIMIT: Duration = Duration::from_secs(5);
+
+pub const CASE: Case = Case {
+    name: "timeout",
+    expect: Expect::SuccessAfterYield,
+    targets: &[Target {
+        peers: &["tokio", "pingora-timeout"],
+        lead: [1.5, 2.5],
+    }],
+    subjects,
+};
+
+fn subjects() -> Vec<Subject> {
+    vec![
+        Subject::future("tokio", |input| {
+            tokio::time::timeout(LIMIT, yield_once(input))
+        }),
+        Subject::future("pingora-timeout", |input| {
+            pingora_timeout::timeout(LIMIT, yield_once(input))
+        }),
+    ]
+}
