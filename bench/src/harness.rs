@@ -1,4 +1,4 @@
-//! Runs the subjects of a case in interleaved rounds, so that drift and noise reach all alike.
+//! Runs all subjects in interleaved rounds, so that drift and noise reach all alike.
 
 use crate::cases::Case;
 use crate::runtime;
@@ -29,31 +29,45 @@ pub struct Measurement {
     pub allocations: f64,
 }
 
-/// Measures every subject of `case`, each with one fresh policy that `threads` threads share.
-pub fn compare(case: &'static Case, threads: usize) -> Comparison {
-    let subjects = runtime::in_task(|_| (case.subjects)());
-    let mut series: Vec<_> = subjects
-        .iter()
-        .map(|subject| Series::warmed_up(case, subject, threads))
-        .collect();
-    for _ in 0..TIMED_ROUNDS {
-        series.iter_mut().for_each(Series::time);
+/// Measures each of `cases` on one thread, and on two threads that share a policy.
+///
+/// Every round visits every subject of every case, so a few noisy seconds spoil no figure.
+pub fn compare(cases: &[&'static Case]) -> Vec<Comparison> {
+    let mut groups = Vec::new();
+    for &case in cases {
+        for threads in [1, 2] {
+            let subjects = runtime::in_task(|_| (case.subjects)());
+            let warm_up = |subject| Series::warmed_up(case, subject, threads);
+            let series: Vec<_> = subjects.into_iter().map(warm_up).collect();
+            groups.push((case, threads, series));
+        }
     }
-    Comparison {
-        case,
-        threads,
-        measurements: series.into_iter().map(Series::finish).collect(),
+    for round in 1..=TIMED_ROUNDS {
+        for (_, _, series) in &mut groups {
+            series.iter_mut().for_each(Series::time);
+        }
+        if round % (TIMED_ROUNDS / 10) == 0 {
+            eprintln!("round {round} of {TIMED_ROUNDS}");
+        }
     }
+    groups
+        .into_iter()
+        .map(|(case, threads, series)| Comparison {
+            case,
+            threads,
+            measurements: series.into_iter().map(Series::finish).collect(),
+        })
+        .collect()
 }
 
 /// The rounds of one subject.
-struct Series<'a> {
-    stretch: Stretch<'a>,
+struct Series {
+    stretch: Stretch,
     samples: Vec<Sample>,
 }
 
-impl<'a> Series<'a> {
-    fn warmed_up(case: &'a Case, subject: &'a Subject, threads: usize) -> Self {
+impl Series {
+    fn warmed_up(case: &'static Case, subject: Subject, threads: usize) -> Self {
         let mut stretch = Stretch {
             case,
             subject,
@@ -96,9 +110,10 @@ impl<'a> Series<'a> {
         let mut rounds: Vec<_> = undisturbed.map(Sample::ns).collect();
         if rounds.len() < ENOUGH_ROUNDS {
             eprintln!(
-                "warning: {} had its CPUs in only {} of {TIMED_ROUNDS} rounds; \
+                "warning: {} in {} had its CPUs in only {} of {TIMED_ROUNDS} rounds; \
                  its figure for {} threads is unreliable",
                 self.stretch.subject.name,
+                self.stretch.case.name,
                 rounds.len(),
                 self.stretch.threads,
             );
@@ -139,7 +154,7 @@ mod tests {
                 Subject::blocking("boxing", boxing),
             ]
         };
-        let measurements = compare(case(Expect::Success, subjects), 2).measurements;
+        let measurements = &compare(&[case(Expect::Success, subjects)])[1].measurements;
         assert_eq!(measurements[0].allocations, 0.0);
         assert_eq!(measurements[1].allocations, 1.0);
     }
@@ -148,13 +163,13 @@ mod tests {
     #[should_panic(expected = "leaky in test: expected Rejection")]
     fn a_subject_that_admits_what_it_should_reject_fails() {
         let subjects = || vec![Subject::blocking("leaky", flaky)];
-        compare(case(Expect::Rejection, subjects), 2);
+        compare(&[case(Expect::Rejection, subjects)]);
     }
 
     #[test]
     #[should_panic(expected = "eager in test: expected SuccessAfterYield")]
     fn a_subject_that_skips_the_yield_fails() {
         let subjects = || vec![Subject::future("eager", immediate)];
-        compare(case(Expect::SuccessAfterYield, subjects), 1);
+        compare(&[case(Expect::SuccessAfterYield, subjects)]);
     }
 }

@@ -55,11 +55,7 @@ fn usage() -> String {
 }
 
 fn run(cases: &[&'static Case], json: bool) -> io::Result<()> {
-    let mut comparisons = Vec::new();
-    for (index, case) in cases.iter().enumerate() {
-        eprintln!("[{}/{}] {}", index + 1, cases.len(), case.name);
-        comparisons.extend([1, 2].map(|threads| harness::compare(case, threads)));
-    }
+    let comparisons = harness::compare(cases);
     let report = if json {
         report::json(&comparisons)
     } else {

@@ -1,7 +1,8 @@
 //! The operations that subjects guard. They do no work, so what is measured is the guard.
 //!
-//! Every result passes through `black_box`. A compiler that knew the outcome would delete the
-//! failure path, and with it most of some policies.
+//! Each decides its outcome from an input that has passed through `black_box`. A compiler that knew
+//! the outcome would delete the failure path, and with it most of some policies. Hiding the result
+//! instead would copy it with a load wider than its stores, a stall that costs more than a breaker.
 
 use std::fmt;
 use std::future::{Ready, ready};
@@ -11,6 +12,9 @@ use std::task::{Context, Poll};
 
 /// [`flaky`] fails once in this many consecutive inputs.
 pub const FAILURE_PERIOD: u64 = 100;
+
+/// The one input for which the other operations fail. The harness never uses it.
+pub const FAILING_INPUT: u64 = u64::MAX;
 
 /// What every operation returns.
 pub type Outcome = Result<u64, Failure>;
@@ -30,14 +34,19 @@ impl std::error::Error for Failure {}
 /// Succeeds.
 #[inline]
 pub fn succeed(input: u64) -> Outcome {
-    black_box(Ok(input))
+    match black_box(input) {
+        FAILING_INPUT => Err(Failure),
+        input => Ok(input),
+    }
 }
 
 /// Fails for the last input of every [`FAILURE_PERIOD`].
 #[inline]
 pub fn flaky(input: u64) -> Outcome {
-    let fails = input % FAILURE_PERIOD == FAILURE_PERIOD - 1;
-    black_box(if fails { Err(Failure) } else { Ok(input) })
+    match black_box(input) {
+        input if input % FAILURE_PERIOD == FAILURE_PERIOD - 1 => Err(Failure),
+        input => Ok(input),
+    }
 }
 
 /// Succeeds on the first poll.
@@ -69,7 +78,7 @@ impl Future for YieldOnce {
 
     #[inline]
     fn poll(mut self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<Outcome> {
-        if black_box(self.yielded) {
+        if self.yielded {
             Poll::Ready(succeed(self.input))
         } else {
             self.yielded = true;

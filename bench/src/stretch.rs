@@ -44,9 +44,9 @@ impl Sample {
 }
 
 /// How to run a stretch.
-pub struct Stretch<'a> {
-    pub case: &'a Case,
-    pub subject: &'a Subject,
+pub struct Stretch {
+    pub case: &'static Case,
+    pub subject: Subject,
     pub threads: usize,
     /// Calls between two readings of the clock.
     pub batch: u64,
@@ -54,7 +54,7 @@ pub struct Stretch<'a> {
     pub count_allocations: bool,
 }
 
-impl Stretch<'_> {
+impl Stretch {
     /// Runs the stretch.
     ///
     /// # Panics

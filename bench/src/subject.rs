@@ -32,7 +32,7 @@ impl Subject {
             Box::new(move |inputs, _| {
                 let mut tally = Tally::default();
                 for input in inputs {
-                    tally.record(call(black_box(input)));
+                    tally.record(call(input));
                 }
                 tally
             })
@@ -68,7 +68,7 @@ impl Subject {
             Box::new(move |inputs, cx| {
                 let mut tally = Tally::default();
                 for input in inputs {
-                    let mut future = pin!(call(black_box(input)));
+                    let mut future = pin!(call(input));
                     // Polling again at once keeps the executor's cost out of the figure.
                     loop {
                         if let Poll::Ready(result) = future.as_mut().poll(cx) {
@@ -99,7 +99,8 @@ impl Tally {
     /// The whole result is built, error included, and then dropped, as it would be for any caller.
     #[inline(always)]
     fn record<T, E>(&mut self, result: Result<T, E>) {
-        self.successes += u64::from(black_box(&result).is_ok());
+        self.successes += u64::from(result.is_ok());
+        black_box(&result);
     }
 }
 

@@ -1,6 +1,5 @@
 //! Circuit breakers. Where a case allows either, a peer blocks if it can, which is cheaper.
 
-use std::future::ready;
 use std::time::Duration;
 
 use failsafe::backoff::{self, Constant};
@@ -12,7 +11,7 @@ use seatbelt::breaker::Breaker as SeatbeltBreaker;
 use tower_resilience::circuitbreaker::CircuitBreakerLayer;
 
 use super::{Case, Expect, Target, adapters};
-use crate::operation::{Failure, Outcome, flaky, immediate, succeed};
+use crate::operation::{FAILING_INPUT, Failure, Outcome, flaky, immediate, succeed};
 use crate::subject::{Subject, share};
 
 /// Longer than the benchmark, so that an open breaker stays open.
@@ -130,18 +129,13 @@ fn time_window() -> Vec<Subject> {
 }
 
 fn open() -> Vec<Subject> {
-    // seatbelt's operation is fixed when it is built, so it fails for an input of its own.
-    const FAIL: u64 = u64::MAX;
-    let seatbelt = seatbelt(Execute::new(|input| match input {
-        FAIL => ready(Err(Failure)),
-        _ => immediate(input),
-    }));
+    let seatbelt = seatbelt(Execute::new(immediate));
     let recloser = share(recloser());
     let failsafe = share(failsafe());
     for _ in 0..FAILURES_TO_OPEN {
-        assert!(recloser.call(|| Outcome::Err(Failure)).is_err());
-        assert!(failsafe.call(|| Outcome::Err(Failure)).is_err());
-        assert!(adapters::poll_once(seatbelt.execute(FAIL)).is_err());
+        assert!(recloser.call(|| succeed(FAILING_INPUT)).is_err());
+        assert!(failsafe.call(|| succeed(FAILING_INPUT)).is_err());
+        assert!(adapters::poll_once(seatbelt.execute(FAILING_INPUT)).is_err());
     }
     vec![
         Subject::blocking("recloser", move |input| recloser.call(|| succeed(input))),
