@@ -1,0 +1,340 @@
+//! Every decision that a breaker makes. It is handed the time, and runs no user code.
+
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
+use std::sync::Arc;
+
+use fastrand::Rng;
+
+use super::BreakerState::{self, Closed, Disabled, ForcedOpen, HalfOpen, MetricsOnly, Open};
+use super::thresholds::Exceeded;
+use super::window::{Counts, Results, Sample};
+use super::{CircuitBreakerSettings, HalfOpenExpiry, Window};
+use crate::backoff::Step;
+use crate::clock::Nanos;
+use crate::event::EventKind;
+
+/// After this many timed transitions in one go, whole idle cycles are skipped unannounced.
+const LONGEST_REPLAY: u32 = 4096;
+
+#[derive(Debug)]
+pub(super) struct Machine {
+    pub settings: Arc<CircuitBreakerSettings>,
+    pub state: BreakerState,
+    /// Grows with each state, so that a late result cannot decide a later one.
+    pub generation: u64,
+    /// Never goes back, although threads hand in their readings out of order.
+    pub now: Nanos,
+    entered_at: Nanos,
+    results: Results,
+    /// Rates are reported from this many calls on.
+    pub minimum: u64,
+    /// The openings since it last closed, and the wait of the latest.
+    opening: Step,
+    trial: Trial,
+    announced: Exceeded,
+    /// How many calls that have not been counted yet started at each moment.
+    hanging: BTreeMap<Nanos, u32>,
+    random: Rng,
+    /// A state has begun whose refusals count from zero.
+    pub has_started_afresh: bool,
+    pub notices: Vec<(Nanos, EventKind)>,
+}
+
+/// Progress in the half-open state.
+#[derive(Debug, Default)]
+struct Trial {
+    probes_taken: u32,
+    /// Each call adds the ramp's current share, and each whole one admits a call.
+    ramp_credit: f64,
+    is_ramp_over: bool,
+}
+
+impl Machine {
+    pub fn new(settings: Arc<CircuitBreakerSettings>, now: Nanos, random: Rng) -> Self {
+        let mut machine = Self {
+            state: Closed,
+            generation: 1,
+            now,
+            entered_at: now,
+            results: Results::new(settings.window),
+            minimum: settings.minimum_in(settings.window),
+            opening: Step::default(),
+            trial: Trial::default(),
+            announced: Exceeded::default(),
+            hanging: BTreeMap::new(),
+            random,
+            has_started_afresh: false,
+            notices: Vec::new(),
+            settings,
+        };
+        machine.transition_to(machine.settings.initial_state);
+        machine.notices.clear();
+        machine
+    }
+
+    pub fn counts(&self) -> Counts {
+        self.results.counts()
+    }
+
+    /// The first moment at which a call may be admitted.
+    pub fn refuses_until(&self) -> Nanos {
+        match self.state {
+            Open if self.settings.automatic_half_open => self.end_of_wait(),
+            Open => self.end_of_wait() + Nanos(1),
+            ForcedOpen => Nanos::NEVER,
+            _ => Nanos::ZERO,
+        }
+    }
+
+    fn end_of_wait(&self) -> Nanos {
+        (self.entered_at + self.opening.previous).min(Nanos::NEVER - Nanos(2))
+    }
+
+    /// Until when any number of quick successes would decide nothing.
+    pub fn successes_are_moot_until(&self) -> Option<Nanos> {
+        let is_moot =
+            matches!(self.state, Closed | MetricsOnly) && self.counts().calls >= self.minimum;
+        is_moot.then(|| self.results.steady_until(self.now))
+    }
+
+    pub fn add_moot_successes(&mut self, at: Nanos, count: u64) {
+        self.results.add(at, Sample::default(), count);
+    }
+
+    /// When something will next change with no call causing it.
+    pub fn next_change(&self) -> Nanos {
+        self.next_transition().min(self.next_hang())
+    }
+
+    fn next_transition(&self) -> Nanos {
+        let ramp = self.settings.ramp_up.map_or(Nanos::ZERO, Nanos::from);
+        match self.state {
+            Open if self.settings.automatic_half_open => self.end_of_wait(),
+            HalfOpen if self.is_ramping() => self.entered_at + ramp,
+            HalfOpen => self.entered_at + ramp + self.settings.half_open_limit.into(),
+            _ => Nanos::NEVER,
+        }
+    }
+
+    fn next_hang(&self) -> Nanos {
+        let oldest = self.hanging.keys().next().copied().unwrap_or(Nanos::NEVER);
+        oldest + self.settings.slow_call_duration.into() + Nanos(1)
+    }
+
+    fn is_ramping(&self) -> bool {
+        self.settings.ramp_up.is_some() && !self.trial.is_ramp_over
+    }
+
+    /// Makes each timed change take effect at its own time, however late it is noticed.
+    pub fn advance(&mut self, now: Nanos) {
+        let now = now.max(self.now);
+        let mut replayed = 0;
+        while let Some(due) = self.next_change().finite().filter(|due| *due <= now) {
+            self.set_time(due.max(self.now));
+            if due == self.next_hang() {
+                self.count_hanging_call();
+                continue;
+            }
+            self.make_timed_transition();
+            replayed += 1;
+            if replayed >= LONGEST_REPLAY && self.state == Open {
+                // Whatever the waits were, a breaker that nobody calls has come round to here.
+                self.entered_at = now;
+            }
+        }
+        self.set_time(now);
+    }
+
+    fn set_time(&mut self, now: Nanos) {
+        self.now = now;
+        self.results.expire(now);
+    }
+
+    fn count_hanging_call(&mut self) {
+        if let Some(&started) = self.hanging.keys().next() {
+            self.stop_watching(started);
+            self.record(Sample {
+                is_failed: false,
+                is_slow: true,
+            });
+        }
+    }
+
+    fn make_timed_transition(&mut self) {
+        if self.state == Open {
+            self.enter(HalfOpen);
+        } else if self.is_ramping() {
+            self.trial.is_ramp_over = true;
+            self.judge_trial();
+        } else {
+            let counts = self.counts();
+            self.end_trial(match self.settings.half_open_expiry {
+                HalfOpenExpiry::Reopen => false,
+                HalfOpenExpiry::Close => true,
+                HalfOpenExpiry::ByResults => {
+                    counts.calls > 0 && !self.settings.rates_exceeded(counts).any()
+                }
+            });
+        }
+    }
+
+    pub fn admit(&mut self) -> bool {
+        if self.now < self.refuses_until() {
+            return false;
+        }
+        if self.state == Open {
+            self.enter(HalfOpen);
+        }
+        let is_admitted = self.state != HalfOpen || self.take_probe();
+        if is_admitted && self.watches_calls() {
+            *self.hanging.entry(self.now).or_default() += 1;
+        }
+        is_admitted
+    }
+
+    pub fn watches_calls(&self) -> bool {
+        self.settings.count_hanging_calls && self.state != Disabled
+    }
+
+    fn take_probe(&mut self) -> bool {
+        let trial = &mut self.trial;
+        let Some(ramp) = self.settings.ramp_up else {
+            let is_free = trial.probes_taken < self.settings.probes;
+            trial.probes_taken += u32::from(is_free);
+            return is_free;
+        };
+        let elapsed = (self.now - self.entered_at).duration();
+        trial.ramp_credit += elapsed.div_duration_f64(ramp).min(1.0);
+        let is_due = trial.ramp_credit >= 1.0;
+        trial.ramp_credit -= f64::from(u8::from(is_due));
+        is_due
+    }
+
+    /// Returns `false` if the call has already been counted, as hanging.
+    pub fn stop_watching(&mut self, started: Nanos) -> bool {
+        let Entry::Occupied(mut calls) = self.hanging.entry(started) else {
+            return false;
+        };
+        *calls.get_mut() -= 1;
+        if *calls.get() == 0 {
+            calls.remove();
+        }
+        true
+    }
+
+    /// A call of this generation ended without a result that counts.
+    pub fn release(&mut self) {
+        self.trial.probes_taken = self.trial.probes_taken.saturating_sub(1);
+    }
+
+    /// A call of this generation ended with a result that counts.
+    pub fn record(&mut self, sample: Sample) {
+        self.results.add(self.now, sample, 1);
+        if self.state == HalfOpen {
+            return self.judge_trial();
+        }
+        let counts = self.counts();
+        let exceeded = self.settings.exceeded(counts);
+        if exceeded.failures && !self.announced.failures {
+            self.announced.failures = true;
+            let rate = counts.percent(counts.failed);
+            self.announce(EventKind::FailureRateExceeded { rate });
+        }
+        if exceeded.slow_calls && !self.announced.slow_calls {
+            self.announced.slow_calls = true;
+            let rate = counts.percent(counts.slow);
+            self.announce(EventKind::SlowCallRateExceeded { rate });
+        }
+        if exceeded.any() && self.state == Closed {
+            self.enter(Open);
+        }
+    }
+
+    fn judge_trial(&mut self) {
+        let counts = self.counts();
+        if self.is_ramping() {
+            if self.settings.exceeded(counts).any() {
+                self.end_trial(false);
+            }
+        } else if let Some(has_recovered) = self.settings.has_recovered(counts) {
+            self.end_trial(has_recovered);
+        }
+    }
+
+    fn end_trial(&mut self, has_recovered: bool) {
+        self.enter(if has_recovered { Closed } else { Open });
+    }
+
+    pub fn transition_to(&mut self, state: BreakerState) {
+        if state != self.state {
+            self.enter(state);
+        }
+    }
+
+    pub fn reset(&mut self) {
+        self.enter(Closed);
+        self.announce(EventKind::Reset);
+    }
+
+    /// Returns the old settings, which hold user code.
+    pub fn reconfigure(
+        &mut self,
+        settings: Arc<CircuitBreakerSettings>,
+    ) -> Arc<CircuitBreakerSettings> {
+        let before = std::mem::replace(&mut self.settings, settings);
+        if self.state != Open {
+            let window = self.window();
+            self.results.reshape(window, self.now);
+            self.minimum = self.settings.minimum_in(window);
+        }
+        if self.state == HalfOpen {
+            // There may be no probe left to finish the trial.
+            self.trial.probes_taken = self.trial.probes_taken.max(self.counts().calls as u32);
+            self.judge_trial();
+        }
+        self.advance(self.now);
+        before
+    }
+
+    fn window(&self) -> Window {
+        match (self.state, self.settings.ramp_up) {
+            (HalfOpen, None) => Window::Calls(self.settings.probes),
+            _ => self.settings.window,
+        }
+    }
+
+    fn enter(&mut self, to: BreakerState) {
+        let from = std::mem::replace(&mut self.state, to);
+        self.generation += 1;
+        self.entered_at = self.now;
+        self.trial = Trial::default();
+        self.announced = Exceeded::default();
+        self.hanging.clear();
+        match to {
+            Open => self.start_wait(),
+            HalfOpen => {}
+            _ => self.opening = Step::default(),
+        }
+        // An open breaker goes on showing the results that opened it.
+        if to != Open {
+            self.results = Results::new(self.window());
+            self.minimum = self.settings.minimum_in(self.window());
+            self.has_started_afresh = true;
+        }
+        if from != to {
+            self.announce(EventKind::StateChanged { from, to });
+        }
+    }
+
+    fn start_wait(&mut self) {
+        self.opening.first = self.settings.get_open_wait().into();
+        self.opening.number = self.opening.number.saturating_add(1);
+        let wait = (self.settings.open_backoff).wait(self.opening, None, || self.random.f64());
+        self.opening.previous = wait.max(Nanos(1));
+    }
+
+    fn announce(&mut self, kind: EventKind) {
+        self.notices.push((self.now, kind));
+    }
+}

@@ -1,0 +1,118 @@
+//! A breaker as a stage of a call.
+
+use std::sync::atomic::Ordering::Acquire;
+use std::time::Duration;
+
+use super::shared::{End, FREE, RECORDED, TIMED};
+use super::{CircuitBreaker, CircuitBreakerSettings};
+use crate::call::{Checkpoint, Ending, Exit, Halt, Outcome, Pause, Ticket, Walk};
+use crate::clock::Nanos;
+use crate::event::{EventKind, Level};
+use crate::identity::Identity;
+
+impl Checkpoint for CircuitBreaker {
+    #[inline]
+    fn identity(&self) -> &Identity {
+        &self.0.identity
+    }
+
+    #[inline]
+    fn enter(&self, walk: &mut Walk) -> Result<Ticket, Halt> {
+        let (shared, clock) = (&*self.0, &self.0.identity.clock);
+        let word = shared.admission();
+        if word & FREE != 0 {
+            let since = if word & TIMED == 0 {
+                Nanos::ZERO
+            } else {
+                walk.now(clock)
+            };
+            return Ok(Ticket { since, word });
+        }
+        let (now, until) = (walk.now(clock), shared.refuses_until.load(Acquire));
+        if now < until {
+            return Err(Halt::Refused(shared.refuse(now, until)));
+        }
+        shared.admit(now).map_err(Halt::Refused)
+    }
+
+    #[inline]
+    fn succeed(&self, ticket: Ticket, walk: &mut Walk) {
+        let (shared, clock) = (&*self.0, &self.0.identity.clock);
+        let is_counted = !shared.is_slow(ticket, || walk.now(clock))
+            && shared.successes.try_count(ticket.word, || walk.now(clock));
+        if !is_counted || shared.identity.emitter.wants(Level::Routine) {
+            self.succeed_slowly(ticket, walk.now(clock), is_counted);
+        }
+    }
+
+    fn leave(&self, ticket: Ticket, walk: &mut Walk, exit: &mut Exit<'_>) -> Option<Pause> {
+        if ticket.word & RECORDED == 0 {
+            return None;
+        }
+        let (identity, outcome) = (self.identity(), &exit.outcome);
+        let end = self.0.settings.read(|settings| settings.judge(outcome));
+        if end == End::Succeeded {
+            self.succeed(ticket, walk);
+            return None;
+        }
+        let now = walk.now(&identity.clock);
+        let duration = duration(ticket, now);
+        // Time spent waiting for our own stages says nothing about the dependency.
+        let was_started = outcome.attempts > 0 && outcome.ending() != Ending::Unused;
+        let word = if was_started {
+            ticket.word
+        } else {
+            ticket.word & !TIMED
+        };
+        self.0
+            .finish(Ticket { word, ..ticket }, now, end, || match end {
+                End::Failed => identity.emit(Level::Notable, || {
+                    let error = outcome.to_string();
+                    EventKind::Failed { duration, error }
+                }),
+                End::Ignored => identity.emit(Level::Notable, || EventKind::Ignored {
+                    duration,
+                    attempt: outcome.attempts.max(1),
+                    error: outcome.to_string(),
+                }),
+                End::Succeeded | End::Cancelled => {}
+            });
+        None
+    }
+}
+
+impl CircuitBreaker {
+    #[cold]
+    fn succeed_slowly(&self, ticket: Ticket, now: Nanos, is_counted: bool) {
+        let duration = duration(ticket, now);
+        let announce =
+            || (self.identity()).emit(Level::Routine, || EventKind::Succeeded { duration });
+        if is_counted {
+            announce();
+        } else if ticket.word & RECORDED != 0 {
+            self.0.finish(ticket, now, End::Succeeded, announce);
+        }
+    }
+}
+
+fn duration(ticket: Ticket, now: Nanos) -> Option<Duration> {
+    (ticket.word & TIMED != 0).then(|| (now - ticket.since).duration())
+}
+
+impl CircuitBreakerSettings {
+    fn judge(&self, outcome: &Outcome<'_>) -> End {
+        let verdict = outcome.verdict();
+        let is_timeout = outcome.ending() == Ending::TimedOut && verdict.is_failure();
+        if outcome.is_cancelled() {
+            End::Cancelled
+        } else if outcome.is_any_of(&self.ignore) {
+            End::Ignored
+        } else if is_timeout || outcome.is_selected(&self.record_on, verdict.is_failure()) {
+            End::Failed
+        } else if verdict.is_success() || verdict.is_failure() {
+            End::Succeeded
+        } else {
+            End::Ignored
+        }
+    }
+}

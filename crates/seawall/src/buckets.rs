@@ -1,0 +1,75 @@
+//! Counts over a sliding span of time.
+
+use std::collections::VecDeque;
+
+use crate::clock::Nanos;
+
+/// Only buckets that hold something are stored, so a long span costs nothing while it is idle and
+/// a long gap expires in the time it takes to drop what there was.
+#[derive(Debug)]
+pub(crate) struct Buckets<const N: usize> {
+    width: Nanos,
+    /// The present bucket is one of them.
+    count: u64,
+    /// By the time at which each starts, oldest first.
+    filled: VecDeque<(Nanos, [u64; N])>,
+    totals: [u64; N],
+}
+
+impl<const N: usize> Buckets<N> {
+    pub fn new(width: Nanos, count: u64) -> Self {
+        Self {
+            width: width.max(Nanos(1)),
+            count,
+            filled: VecDeque::new(),
+            totals: [0; N],
+        }
+    }
+
+    /// Keeps the counts, which expire by the new span.
+    pub fn reshape(&mut self, width: Nanos, count: u64) {
+        let before = std::mem::replace(self, Self::new(width, count));
+        for (start, counts) in before.filled {
+            self.add(start, counts);
+        }
+    }
+
+    /// The end of the bucket that `now` falls in. Nothing expires before then.
+    pub fn end_of_bucket(&self, now: Nanos) -> Nanos {
+        self.start_of_bucket(now) + self.width
+    }
+
+    fn start_of_bucket(&self, now: Nanos) -> Nanos {
+        Nanos(now.0 - now.0 % self.width.0)
+    }
+
+    pub fn add(&mut self, at: Nanos, counts: [u64; N]) {
+        let start = self.start_of_bucket(at);
+        let before = self.filled.iter().rposition(|bucket| bucket.0 <= start);
+        let index = match before {
+            Some(index) if self.filled[index].0 == start => index,
+            _ => {
+                let index = before.map_or(0, |index| index + 1);
+                self.filled.insert(index, (start, [0; N]));
+                index
+            }
+        };
+        for (which, count) in counts.into_iter().enumerate() {
+            self.filled[index].1[which] += count;
+            self.totals[which] += count;
+        }
+    }
+
+    pub fn expire(&mut self, now: Nanos) {
+        let span = self.width * self.count;
+        while let Some((_, counts)) = self.filled.pop_front_if(|bucket| bucket.0 + span <= now) {
+            for (total, count) in self.totals.iter_mut().zip(counts) {
+                *total -= count;
+            }
+        }
+    }
+
+    pub fn totals(&self) -> [u64; N] {
+        self.totals
+    }
+}

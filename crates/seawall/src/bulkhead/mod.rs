@@ -1,0 +1,206 @@
+//! Limits how many calls run at once.
+
+mod settings;
+mod slots;
+
+use std::sync::Arc;
+use std::task::{Context, Poll};
+use std::time::Duration;
+
+pub use settings::BulkheadSettings;
+
+use crate::call::{
+    Checkpoint, Ending, Exit, Halt, Pause, Permit, Ticket, Walk, permit_verbs, verbs,
+};
+use crate::clock::{Clock, Nanos};
+use crate::error::{Reason, Rejection};
+use crate::event::{EventKind, Level};
+use crate::handle::{Aftermath, handle};
+use crate::identity::{Identity, PolicyKind};
+use crate::sync::{Counters, Mutex};
+use slots::{Joined, Slots};
+
+/// Limits how many calls run at once, so that one slow dependency cannot tie up all of a service.
+///
+/// Calls that find it full are refused, or wait in a bounded queue and are served in order of
+/// arrival. Blocking and async calls share the slots and the queue, and so do clones.
+///
+/// ```
+/// use seawall::{Bulkhead, Reason};
+///
+/// let bulkhead = Bulkhead::builder().max_concurrent_calls(1).build("reports")?;
+/// let nested = bulkhead.call(|| bulkhead.call(|| Ok::<_, String>("a second report")));
+///
+/// let error = nested.unwrap_err().into_inner()?;
+/// assert_eq!(error.reason(), Some(Reason::BulkheadFull));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+///
+/// # Defaults
+///
+/// 25 calls at once, and no waiting. See [`BulkheadSettings`].
+///
+/// # Cancellation
+///
+/// A call that is dropped or panics frees its slot. A waiter that is dropped leaves the queue, and
+/// a slot that it had just been handed passes to the next.
+#[derive(Clone)]
+pub struct Bulkhead(Arc<Shared>);
+
+struct Shared {
+    identity: Identity,
+    slots: Slots,
+    counters: Counters<2>,
+    settings: Mutex<BulkheadSettings>,
+}
+
+const ADMITTED: usize = 0;
+const REJECTED: usize = 1;
+
+/// A snapshot of a [`Bulkhead`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct BulkheadMetrics {
+    /// How many calls may run at once.
+    pub max_concurrent_calls: u32,
+    /// The calls that hold a slot. It is above the limit for a while after that is lowered.
+    pub running: u32,
+    /// The slots that are free.
+    pub available: u32,
+    /// The calls in the queue.
+    pub waiting: u32,
+    /// All the calls that it ever admitted.
+    pub admitted: u64,
+    /// All the calls that it ever refused.
+    pub rejected: u64,
+}
+
+handle!(Bulkhead, BulkheadSettings);
+
+impl Bulkhead {
+    /// Its current settings.
+    pub fn settings(&self) -> BulkheadSettings {
+        self.0.settings.lock().clone()
+    }
+
+    /// How full it is, and its totals.
+    pub fn metrics(&self) -> BulkheadMetrics {
+        let occupancy = self.0.slots.occupancy();
+        BulkheadMetrics {
+            max_concurrent_calls: occupancy.size,
+            running: occupancy.in_use,
+            available: occupancy.size.saturating_sub(occupancy.in_use),
+            waiting: occupancy.waiting,
+            admitted: self.0.counters.get(ADMITTED),
+            rejected: self.0.counters.get(REJECTED),
+        }
+    }
+
+    pub(crate) fn create(name: &str, clock: &Clock, settings: BulkheadSettings) -> Self {
+        Self(Arc::new(Shared {
+            identity: Identity::new(PolicyKind::Bulkhead, name, clock),
+            slots: Slots::new(settings.max_concurrent_calls),
+            counters: Counters::default(),
+            settings: Mutex::new(settings),
+        }))
+    }
+
+    fn apply(&self, settings: BulkheadSettings) -> Aftermath {
+        let mut current = self.0.settings.lock();
+        let granted = self.0.slots.resize(settings.max_concurrent_calls);
+        *current = settings;
+        Box::new(|| drop(granted))
+    }
+
+    #[inline]
+    fn admit(&self, wait: Duration) -> Ticket {
+        self.0.counters.add(ADMITTED);
+        (self.0.identity).emit(Level::Routine, move || EventKind::Admitted { wait });
+        Ticket::default()
+    }
+
+    fn admit_waiter(&self, ticket: Ticket, walk: &mut Walk) -> Ticket {
+        self.admit((walk.now(&self.0.identity.clock) - ticket.since).duration())
+    }
+
+    fn refuse(&self) -> Rejection {
+        self.0.counters.add(REJECTED);
+        self.0.identity.refuse(Reason::BulkheadFull, None)
+    }
+
+    #[cold]
+    fn join_queue(&self, walk: &mut Walk) -> Result<Ticket, Halt> {
+        let (clock, settings) = (&self.0.identity.clock, self.settings());
+        let patience = walk.patience(clock, settings.max_wait.into());
+        if patience == Nanos::ZERO {
+            return Err(Halt::Refused(self.refuse()));
+        }
+        let since = walk.now(clock);
+        match self.0.slots.join(settings.max_waiting) {
+            Joined::Granted => Ok(self.admit(Duration::ZERO)),
+            Joined::Full => Err(Halt::Refused(self.refuse())),
+            Joined::Waiting(word) => Err(Halt::Paused(Pause {
+                ticket: Ticket { since, word },
+                until: since + patience,
+            })),
+        }
+    }
+}
+
+verbs!(Bulkhead);
+permit_verbs!(Bulkhead, Permit::of_policy);
+
+/// The ticket of a pause holds the waiter's place in the queue.
+impl Checkpoint for Bulkhead {
+    #[inline]
+    fn identity(&self) -> &Identity {
+        &self.0.identity
+    }
+
+    #[inline]
+    fn enter(&self, walk: &mut Walk) -> Result<Ticket, Halt> {
+        if self.0.slots.try_take() {
+            Ok(self.admit(Duration::ZERO))
+        } else {
+            self.join_queue(walk)
+        }
+    }
+
+    #[inline]
+    fn succeed(&self, _: Ticket, _: &mut Walk) {
+        self.0.slots.give_back();
+        self.0.identity.emit(Level::Routine, || EventKind::Finished);
+    }
+
+    fn leave(&self, ticket: Ticket, walk: &mut Walk, exit: &mut Exit<'_>) -> Option<Pause> {
+        match exit.outcome.ending() {
+            Ending::Unused => self.0.slots.give_back(),
+            _ => self.succeed(ticket, walk),
+        }
+        None
+    }
+
+    fn poll_pause(
+        &self,
+        ticket: Ticket,
+        walk: &mut Walk,
+        context: &mut Context<'_>,
+    ) -> Poll<Result<Ticket, Rejection>> {
+        let granted = self.0.slots.poll(ticket.word, context.waker());
+        granted.map(|()| Ok(self.admit_waiter(ticket, walk)))
+    }
+
+    fn end_pause(&self, ticket: Ticket, walk: &mut Walk) -> Result<Ticket, Rejection> {
+        if self.0.slots.leave(ticket.word) {
+            Ok(self.admit_waiter(ticket, walk))
+        } else {
+            Err(self.refuse())
+        }
+    }
+
+    fn abandon_pause(&self, ticket: Ticket, _: &mut Walk) {
+        if self.0.slots.leave(ticket.word) {
+            self.0.slots.give_back();
+        }
+    }
+}

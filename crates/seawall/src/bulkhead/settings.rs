@@ -1,0 +1,62 @@
+//! What a bulkhead can be told.
+
+use std::time::Duration;
+
+use crate::clock::Clock;
+use crate::error::{Checker, SettingsError};
+use crate::handle::getters;
+use crate::identity::PolicyKind;
+
+/// The settings of a [`Bulkhead`](crate::Bulkhead). Each setter states its default.
+#[derive(Clone, Debug)]
+#[must_use = "settings do nothing until they are built or applied"]
+pub struct BulkheadSettings {
+    pub(super) max_concurrent_calls: u32,
+    pub(super) max_wait: Duration,
+    pub(super) max_waiting: u32,
+}
+
+impl Default for BulkheadSettings {
+    fn default() -> Self {
+        Self {
+            max_concurrent_calls: 25,
+            max_wait: Duration::ZERO,
+            max_waiting: 1000,
+        }
+    }
+}
+
+impl BulkheadSettings {
+    /// How many calls may run at once. The default is 25, and zero admits none. If it is lowered,
+    /// running calls finish and no new one starts until there is room.
+    pub fn max_concurrent_calls(mut self, calls: u32) -> Self {
+        self.max_concurrent_calls = calls;
+        self
+    }
+
+    /// How long a call may wait for a slot, if its deadline allows. By default it does not wait.
+    pub fn max_wait(mut self, wait: Duration) -> Self {
+        self.max_wait = wait;
+        self
+    }
+
+    /// How many calls may wait at once. Further ones are refused. The default is 1000.
+    pub fn max_waiting(mut self, calls: u32) -> Self {
+        self.max_waiting = calls;
+        self
+    }
+
+    pub(crate) fn check(&self, name: &str, _: &Clock) -> Result<(), SettingsError> {
+        let mut checker = Checker::new(PolicyKind::Bulkhead, name);
+        let has_queue = self.max_waiting > 0 || self.max_wait.is_zero();
+        let allowed = "at least 1, as `max_wait` lets calls wait";
+        checker.require(has_queue, "max_waiting", self.max_waiting, allowed);
+        checker.finish()
+    }
+}
+
+getters!(BulkheadSettings {
+    get_max_concurrent_calls => max_concurrent_calls: u32,
+    get_max_wait => max_wait: Duration,
+    get_max_waiting => max_waiting: u32,
+});

@@ -1,0 +1,153 @@
+//! The contract between a call and the policies that it passes.
+
+use std::slice;
+use std::task::{Context, Poll};
+
+use smallvec::SmallVec;
+
+use super::{Exit, Walk};
+use crate::clock::Nanos;
+use crate::error::Rejection;
+use crate::identity::Identity;
+
+/// All that a stage remembers about a call. Each policy gives the fields its own meaning.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Ticket {
+    pub since: Nanos,
+    pub word: u64,
+}
+
+/// A stage keeps the call waiting, until it is admitted or `until` comes.
+#[derive(Clone, Copy, Debug)]
+pub struct Pause {
+    pub ticket: Ticket,
+    pub until: Nanos,
+}
+
+#[derive(Debug)]
+pub enum Halt {
+    Refused(Rejection),
+    Paused(Pause),
+}
+
+/// A policy, as a call sees it.
+///
+/// Every ticket comes back exactly once. An admission's goes to `succeed` or `leave`. A pause's is
+/// spent by a ready `poll_pause`, by `end_pause` or by `abandon_pause`.
+pub trait Checkpoint {
+    fn identity(&self) -> &Identity;
+
+    fn enter(&self, walk: &mut Walk) -> Result<Ticket, Halt>;
+
+    /// The quick way out, for a success that leaves nothing to decide.
+    fn succeed(&self, ticket: Ticket, walk: &mut Walk);
+
+    /// Every other way out. A pause sends the call back inwards once it is over.
+    fn leave(&self, ticket: Ticket, walk: &mut Walk, exit: &mut Exit<'_>) -> Option<Pause>;
+
+    /// Ends a pause ahead of its time.
+    fn poll_pause(
+        &self,
+        _ticket: Ticket,
+        _walk: &mut Walk,
+        _context: &mut Context<'_>,
+    ) -> Poll<Result<Ticket, Rejection>> {
+        Poll::Pending
+    }
+
+    /// The pause has run its full length.
+    fn end_pause(&self, ticket: Ticket, _walk: &mut Walk) -> Result<Ticket, Rejection> {
+        Ok(ticket)
+    }
+
+    /// The caller has gone.
+    fn abandon_pause(&self, _ticket: Ticket, _walk: &mut Walk) {}
+
+    /// Whether `deadline` is earlier than the one with which the call entered this stage.
+    fn has_set(&self, _ticket: Ticket, _deadline: Nanos) -> bool {
+        false
+    }
+}
+
+/// How a whole call ended.
+#[derive(Clone, Copy, Debug)]
+pub enum Tally {
+    Succeeded,
+    Failed,
+    Rejected,
+    Cancelled,
+    FellBack,
+}
+
+/// Something that calls can go through: a pipeline, or one policy.
+pub trait Guard {
+    type Stage: Checkpoint;
+    /// Keeps a call on the list of stages that it started with.
+    type Version: Clone + Default;
+    type Tickets: Tickets;
+
+    fn reporter(&self) -> &Identity;
+    fn version(&self) -> Self::Version;
+    fn stages<'a>(&'a self, version: &'a Self::Version) -> &'a [Self::Stage];
+    fn tally(&self, _tally: Tally) {}
+}
+
+impl<C: Checkpoint> Guard for C {
+    type Stage = Self;
+    type Version = ();
+    type Tickets = Option<Ticket>;
+
+    #[inline]
+    fn reporter(&self) -> &Identity {
+        self.identity()
+    }
+
+    #[inline]
+    fn version(&self) {}
+
+    #[inline]
+    fn stages<'a>(&'a self, (): &()) -> &'a [Self] {
+        slice::from_ref(self)
+    }
+}
+
+/// A stack with a ticket for each stage that a call is inside.
+pub trait Tickets: Clone + Default {
+    fn held(&self) -> &[Ticket];
+    fn push(&mut self, ticket: Ticket);
+    fn pop(&mut self) -> Option<Ticket>;
+}
+
+impl Tickets for Option<Ticket> {
+    #[inline]
+    fn held(&self) -> &[Ticket] {
+        self.as_slice()
+    }
+
+    #[inline]
+    fn push(&mut self, ticket: Ticket) {
+        *self = Some(ticket);
+    }
+
+    #[inline]
+    fn pop(&mut self) -> Option<Ticket> {
+        self.take()
+    }
+}
+
+impl Tickets for SmallVec<[Ticket; 8]> {
+    #[inline]
+    fn held(&self) -> &[Ticket] {
+        self
+    }
+
+    #[inline]
+    fn push(&mut self, ticket: Ticket) {
+        self.push(ticket);
+    }
+
+    #[inline]
+    fn pop(&mut self) -> Option<Ticket> {
+        self.pop()
+    }
+}

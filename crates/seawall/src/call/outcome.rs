@@ -1,0 +1,188 @@
+//! How an attempt ended, with its value and error types erased.
+
+use std::error::Error;
+use std::fmt;
+use std::time::Duration;
+
+use crate::error::{Reason, Rejection, View};
+use crate::identity::Name;
+use crate::retry::StopReason;
+use crate::verdict::Verdict;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Ending {
+    /// The operation returned a value, wanted or not.
+    Returned,
+    /// The operation returned an error.
+    Failed,
+    /// The operation was not started.
+    Refused(Reason),
+    /// One of the stages' timeouts expired.
+    TimedOut,
+    /// The caller's own deadline expired.
+    Expired,
+    /// The call was dropped, or panicked.
+    Dropped,
+    /// A permit was handed back without being used.
+    Unused,
+}
+
+/// The part of an outcome that borrows nothing.
+#[derive(Clone, Copy, Debug)]
+pub struct Assessment {
+    pub ending: Ending,
+    pub verdict: Verdict,
+    /// The verdict is a classifier's word, and not a default.
+    pub is_classified: bool,
+}
+
+impl Assessment {
+    /// The ending with its default verdict.
+    pub fn of(ending: Ending) -> Self {
+        let verdict = match ending {
+            Ending::Returned => Verdict::success(),
+            Ending::Failed | Ending::TimedOut => Verdict::failure(),
+            _ => Verdict::ignore(),
+        };
+        Self {
+            ending,
+            verdict,
+            is_classified: false,
+        }
+    }
+
+    pub fn of_refusal(rejection: &Rejection) -> Self {
+        let mut refusal = Self::of(Ending::Refused(rejection.reason()));
+        let hint = rejection.retry_after().unwrap_or_default();
+        refusal.verdict = refusal.verdict.with_retry_after(hint);
+        refusal
+    }
+
+    pub fn of_error(fault: View<'_>) -> Self {
+        let mut failure = Self::of(Ending::Failed);
+        let nested = fault.causes().find_map(<dyn Error>::downcast_ref::<Reason>);
+        // A policy nested in the operation turned the call away, just as one of ours could have.
+        if nested.is_some_and(|reason| !matches!(reason, Reason::TimedOut | Reason::UnwantedValue))
+        {
+            failure.verdict = Verdict::ignore();
+        }
+        failure
+    }
+
+    pub fn classified(mut self, verdict: Option<Verdict>) -> Self {
+        self.is_classified = verdict.is_some();
+        self.verdict = verdict.unwrap_or(self.verdict);
+        self
+    }
+}
+
+/// How an attempt ended, as a [`Gate`](crate::Gate) or a custom [`Backoff`](crate::Backoff) sees it.
+///
+/// It prints as the error's message, with those of its sources.
+#[derive(Clone, Copy, Debug)]
+pub struct Outcome<'a> {
+    pub(crate) assessment: Assessment,
+    pub(crate) fault: Option<View<'a>>,
+    /// How many times the operation has been started.
+    pub(crate) attempts: u32,
+}
+
+impl<'a> Outcome<'a> {
+    /// What the call's classifier made of it, or else the default.
+    pub fn verdict(&self) -> Verdict {
+        self.assessment.verdict
+    }
+
+    /// The operation's error or a policy's [`Rejection`], if it is a standard error.
+    pub fn error(&self) -> Option<&'a (dyn Error + 'static)> {
+        self.fault?.error()
+    }
+
+    /// Why a policy ended the attempt, if one did.
+    pub fn reason(&self) -> Option<Reason> {
+        match self.ending() {
+            Ending::Refused(reason) => Some(reason),
+            Ending::TimedOut => Some(Reason::TimedOut),
+            Ending::Expired => Some(Reason::DeadlineExceeded),
+            _ => None,
+        }
+    }
+
+    /// Whether the caller stopped waiting: it dropped the call, panicked, or ran out of its own
+    /// time. That says nothing about the dependency.
+    pub fn is_cancelled(&self) -> bool {
+        use Ending::{Dropped, Expired, Unused};
+        matches!(self.ending(), Expired | Dropped | Unused)
+    }
+
+    pub(crate) fn of_success(attempts: u32) -> Self {
+        Self {
+            assessment: Assessment::of(Ending::Returned),
+            fault: None,
+            attempts,
+        }
+    }
+
+    pub(crate) fn ending(&self) -> Ending {
+        self.assessment.ending
+    }
+
+    /// Whether a policy ended it before the operation could give an error of its own.
+    pub(crate) fn is_rejection(&self) -> bool {
+        self.error().is_some_and(<dyn Error>::is::<Rejection>)
+    }
+
+    /// Whether the caller gets a value that nothing was held against.
+    pub(crate) fn is_good(&self) -> bool {
+        self.ending() == Ending::Returned && !self.verdict().is_failure()
+    }
+}
+
+impl fmt::Display for Outcome<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.fault {
+            Some(fault) => write!(f, "{fault}"),
+            None if self.is_cancelled() => f.write_str("a cancelled call"),
+            None if self.verdict().is_plain_success() => f.write_str("a value"),
+            None => f.write_str("an unwanted value"),
+        }
+    }
+}
+
+/// A retry's account of why the call ends here.
+#[derive(Clone, Debug)]
+pub struct GaveUp {
+    pub retry: Name,
+    pub reason: StopReason,
+    /// What to return in place of an unwanted value.
+    pub instead_of_value: Option<Rejection>,
+    /// The caller gets the failure from before the backoff, which says more than this one.
+    pub returns_earlier: bool,
+}
+
+/// An outcome on its way out through the stages.
+pub struct Exit<'a> {
+    pub outcome: Outcome<'a>,
+    /// The failure that the last backoff followed.
+    pub earlier: Option<Outcome<'a>>,
+    /// The call's own choice of wait after an attempt, by its number.
+    pub chosen_wait: &'a dyn Fn(u32) -> Option<Duration>,
+    pub gave_up: Option<GaveUp>,
+}
+
+impl<'a> Exit<'a> {
+    pub fn new(outcome: Outcome<'a>) -> Self {
+        Self {
+            outcome,
+            earlier: None,
+            chosen_wait: &|_| None,
+            gave_up: None,
+        }
+    }
+}
+
+impl fmt::Debug for Exit<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.outcome.fmt(f)
+    }
+}

@@ -1,0 +1,185 @@
+//! A call with options of its own.
+
+use std::fmt;
+use std::time::Duration;
+
+use super::future::Run;
+use super::settle::{Classifier, Job, Unset, Waits};
+use super::{Attempt, Guard, Walk, blocking};
+use crate::error::{Error, Fault, view};
+use crate::verdict::Verdict;
+
+/// An operation that is ready to go through a policy or a pipeline `P`.
+///
+/// It comes from `prepare`, takes options, and ends in [`call`](Self::call) if the operation
+/// blocks or in [`run`](Self::run) if it is async. Each of those has forms with a fallback.
+///
+/// ```
+/// use std::time::Duration;
+/// use seawall::{Pipeline, Verdict};
+///
+/// # fn get(_: &str, _: Option<Duration>) -> std::io::Result<u16> { Ok(404) }
+/// let status = Pipeline::standard("catalogue")
+///     .prepare(|attempt| get("/items/7", attempt.remaining()))
+///     .classify(|result| match result {
+///         Ok(429) => Some(Verdict::try_again()),
+///         Ok(500..) => Some(Verdict::failure()),
+///         _ => None,
+///     })
+///     .within(Duration::from_secs(2))
+///     .call()?;
+/// assert_eq!(status, 404);
+/// # Ok::<(), seawall::Error<std::io::Error>>(())
+/// ```
+#[must_use = "a prepared call does nothing until `call` or `run`"]
+pub struct Call<'a, P, O, C = Unset, W = Unset> {
+    pub(super) guard: &'a P,
+    walk: Walk,
+    operation: O,
+    classifier: C,
+    waits: W,
+}
+
+/// What an operation returns: a `Result`, or a future of one. `When` is always inferred.
+#[diagnostic::on_unimplemented(
+    message = "a guarded operation returns a `Result` or a future of one, not `{Self}`"
+)]
+pub trait Yields<T, E, When> {}
+
+#[derive(Debug)]
+pub enum Now {}
+#[derive(Debug)]
+pub enum Later {}
+
+impl<T, E> Yields<T, E, Now> for Result<T, E> {}
+impl<T, E, F: Future<Output = Result<T, E>>> Yields<T, E, Later> for F {}
+
+impl<'a, P, O> Call<'a, P, O> {
+    #[inline]
+    pub(crate) fn new(guard: &'a P, walk: Walk, operation: O) -> Self {
+        Self {
+            guard,
+            walk,
+            operation,
+            classifier: Unset,
+            waits: Unset,
+        }
+    }
+}
+
+impl<'a, P: Guard, O, C, W> Call<'a, P, O, C, W> {
+    /// Judges each result. `None` keeps the default, by which every `Ok` is a success and every
+    /// `Err` is a failure that is worth retrying.
+    ///
+    /// A classifier that panics takes the call with it, and every permit is released.
+    #[inline]
+    pub fn classify<F, R, T, E, When>(self, classifier: F) -> Call<'a, P, O, F, W>
+    where
+        O: FnMut(Attempt) -> R,
+        R: Yields<T, E, When>,
+        F: FnMut(&Result<T, E>) -> Option<Verdict>,
+    {
+        Call {
+            guard: self.guard,
+            walk: self.walk,
+            operation: self.operation,
+            classifier,
+            waits: self.waits,
+        }
+    }
+
+    /// Chooses the wait before each retry, from the number of the attempt that failed and its
+    /// result. After a timeout there is no result, and the retry's own backoff applies.
+    #[inline]
+    pub fn wait_with<F, R, T, E, When>(self, waits: F) -> Call<'a, P, O, C, F>
+    where
+        O: FnMut(Attempt) -> R,
+        R: Yields<T, E, When>,
+        F: Fn(u32, &Result<T, E>) -> Duration,
+    {
+        Call {
+            guard: self.guard,
+            walk: self.walk,
+            operation: self.operation,
+            classifier: self.classifier,
+            waits,
+        }
+    }
+
+    /// Gives the whole call a deadline, counted from its start. An earlier one still wins.
+    ///
+    /// It is the caller's limit and not the dependency's fault, so its expiry counts as a
+    /// cancellation: one impatient caller cannot open a shared breaker.
+    #[inline]
+    pub fn within(mut self, limit: Duration) -> Self {
+        self.walk.ambient.deadline = self.walk.deadline().min(limit.into());
+        self
+    }
+
+    /// How many permits the call takes from a rate limiter. The default is 1.
+    #[inline]
+    pub fn cost(mut self, permits: u32) -> Self {
+        self.walk.cost = permits;
+        self
+    }
+
+    /// Makes the call on this thread, which blocks during any wait.
+    ///
+    /// A deadline cannot interrupt the operation. It bounds waits and retries, and shows in
+    /// [`Attempt::remaining`]; a success that comes late is still returned.
+    ///
+    /// # Errors
+    ///
+    /// The operation's last error, or the rejection of a policy.
+    #[inline]
+    pub fn call<T, E, Via>(self) -> Result<T, Error<E>>
+    where
+        O: FnMut(Attempt) -> Result<T, E>,
+        C: Classifier<T, E>,
+        W: Waits<T, E>,
+        E: Fault<Via>,
+    {
+        let (guard, walk, job) = self.into_parts();
+        blocking::call(guard, walk, job)
+    }
+
+    /// Makes the call when it is awaited, on any executor. The future is `Send` if its parts are.
+    ///
+    /// # Errors
+    ///
+    /// The operation's last error, or the rejection of a policy.
+    ///
+    /// # Cancel safety
+    ///
+    /// Dropping the future drops the operation, leaves any queue and releases every permit.
+    #[inline]
+    pub fn run<F, T, E, Via>(self) -> impl Future<Output = Result<T, Error<E>>>
+    where
+        O: FnMut(Attempt) -> F,
+        F: Future<Output = Result<T, E>>,
+        C: Classifier<T, E>,
+        W: Waits<T, E>,
+        E: Fault<Via>,
+    {
+        let (guard, walk, job) = self.into_parts();
+        Run::new(guard, walk, job)
+    }
+
+    #[inline]
+    fn into_parts<E: Fault<Via>, Via>(self) -> (&'a P, Walk, Job<O, C, W, E>) {
+        let job = Job {
+            operation: self.operation,
+            classifier: self.classifier,
+            waits: self.waits,
+            viewer: view::<E, Via>,
+        };
+        (self.guard, self.walk, job)
+    }
+}
+
+impl<P: fmt::Debug, O, C, W> fmt::Debug for Call<'_, P, O, C, W> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut call = f.debug_struct("Call");
+        call.field("through", self.guard).finish_non_exhaustive()
+    }
+}

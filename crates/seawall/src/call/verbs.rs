@@ -1,0 +1,91 @@
+//! The ways to make a call, which every policy and the pipeline share.
+
+macro_rules! verbs {
+    ($guard:ty) => {
+        /// # Making calls
+        impl $guard {
+            /// Calls a blocking operation. See [`Call::call`](crate::Call::call).
+            ///
+            /// # Errors
+            ///
+            /// The operation's last error, or the rejection of a policy.
+            #[inline]
+            pub fn call<T, E: $crate::Fault<Via>, Via>(
+                &self,
+                mut operation: impl FnMut() -> Result<T, E>,
+            ) -> Result<T, $crate::Error<E>> {
+                self.prepare(move |_| operation()).call()
+            }
+
+            /// Like [`call`](Self::call), for an operation that must not be repeated.
+            ///
+            /// # Errors
+            ///
+            /// The operation's error, or the rejection of a policy.
+            #[inline]
+            pub fn call_once<T, E: $crate::Fault<Via>, Via>(
+                &self,
+                operation: impl FnOnce() -> Result<T, E>,
+            ) -> Result<T, $crate::Error<E>> {
+                self.prepare_once(move |_| operation()).call()
+            }
+
+            /// Runs an async operation. See [`Call::run`](crate::Call::run).
+            ///
+            /// # Errors
+            ///
+            /// The operation's last error, or the rejection of a policy.
+            #[inline]
+            pub fn run<F, T, E, Via>(
+                &self,
+                mut operation: impl FnMut() -> F,
+            ) -> impl Future<Output = Result<T, $crate::Error<E>>>
+            where
+                F: Future<Output = Result<T, E>>,
+                E: $crate::Fault<Via>,
+            {
+                self.prepare(move |_| operation()).run()
+            }
+
+            /// Like [`run`](Self::run), for an operation that must not be repeated.
+            ///
+            /// # Errors
+            ///
+            /// The operation's error, or the rejection of a policy.
+            #[inline]
+            pub fn run_once<F, T, E, Via>(
+                &self,
+                operation: impl FnOnce() -> F,
+            ) -> impl Future<Output = Result<T, $crate::Error<E>>>
+            where
+                F: Future<Output = Result<T, E>>,
+                E: $crate::Fault<Via>,
+            {
+                self.prepare_once(move |_| operation()).run()
+            }
+
+            /// Starts a call that has a classifier, a deadline, a cost or a fallback of its own.
+            /// The operation may be blocking or async.
+            #[inline]
+            pub fn prepare<O, R>(&self, operation: O) -> $crate::Call<'_, Self, O>
+            where
+                O: FnMut($crate::Attempt) -> R,
+            {
+                $crate::Call::new(self, $crate::call::Walk::new(), operation)
+            }
+
+            /// Like [`prepare`](Self::prepare), for an operation that must not be repeated.
+            #[inline]
+            pub fn prepare_once<R>(
+                &self,
+                operation: impl FnOnce($crate::Attempt) -> R,
+            ) -> $crate::Call<'_, Self, impl FnMut($crate::Attempt) -> R> {
+                let mut operation = Some(operation);
+                let once = move |attempt| operation.take().expect("no stage repeats it")(attempt);
+                $crate::Call::new(self, $crate::call::Walk::once(), once)
+            }
+        }
+    };
+}
+
+pub(crate) use verbs;

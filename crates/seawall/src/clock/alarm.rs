@@ -1,0 +1,62 @@
+//! Work that must happen at a certain time although no call is waiting for it.
+
+use std::sync::mpsc::{self, Sender};
+use std::sync::{Arc, LazyLock};
+use std::task::{Context, Wake, Waker};
+
+use super::{Clock, Nanos, Timer, system};
+use crate::sync::contain;
+
+/// Runs a job at a given time, unless it is dropped first.
+#[derive(Debug)]
+pub(crate) struct Alarm {
+    pub at: Nanos,
+    _timer: Timer,
+}
+
+struct Job {
+    work: Box<dyn Fn() + Send + Sync>,
+    /// Clocks for tests run jobs as they advance, so that the effects can be asserted at once.
+    is_inline: bool,
+}
+
+impl Alarm {
+    /// Never runs `work` before returning, so the caller may hold a lock that `work` takes.
+    pub fn set(clock: &Clock, at: Nanos, work: impl Fn() + Send + Sync + 'static) -> Self {
+        let job = Arc::new(Job {
+            work: Box::new(work),
+            is_inline: !clock.is_system(),
+        });
+        let waker = Waker::from(Arc::clone(&job));
+        let mut timer = Timer::default();
+        let polled = timer.poll_deadline(clock, at, &mut Context::from_waker(&waker));
+        if polled.is_ready() {
+            run_elsewhere(job);
+        }
+        Self { at, _timer: timer }
+    }
+}
+
+impl Wake for Job {
+    fn wake(self: Arc<Self>) {
+        if self.is_inline {
+            (self.work)();
+        } else {
+            run_elsewhere(self);
+        }
+    }
+}
+
+/// Jobs call listeners, and a slow one on the timer thread would hold up every timeout.
+fn run_elsewhere(job: Arc<Job>) {
+    static QUEUE: LazyLock<Sender<Arc<Job>>> = LazyLock::new(|| {
+        let (queue, jobs) = mpsc::channel::<Arc<Job>>();
+        system::spawn("seawall-alarms", move || {
+            for job in jobs {
+                contain(&job.work);
+            }
+        });
+        queue
+    });
+    QUEUE.send(job).expect("the alarm thread never exits");
+}

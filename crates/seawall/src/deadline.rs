@@ -1,0 +1,139 @@
+//! What a call passes down to the calls nested in its operation.
+
+use std::cell::Cell;
+use std::future::poll_fn;
+use std::pin::pin;
+use std::time::Duration;
+
+use crate::clock::{Clock, Nanos};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Ambient {
+    pub deadline: Nanos,
+    /// The retry budget that has counted this call, so that nested retries do not count it again.
+    pub budget: usize,
+}
+
+impl Ambient {
+    pub const NONE: Self = Self {
+        deadline: Nanos::NEVER,
+        budget: 0,
+    };
+
+    /// What the enclosing operation passes down, with its deadline expressed on `clock`.
+    #[inline]
+    pub fn inherit(clock: &Clock) -> Self {
+        let mut ambient = AMBIENT.get();
+        if ambient.deadline != Nanos::NEVER && (HAS_OTHER_CLOCK.get() || !clock.is_system()) {
+            ambient.deadline = clock.translate(ambient.deadline, &ambient_clock());
+        }
+        ambient
+    }
+
+    /// Runs `work` with `self` as what nested calls inherit.
+    #[inline]
+    pub fn scope<T>(self, clock: &Clock, work: impl FnOnce() -> T) -> T {
+        let _restore = (self != Self::NONE).then(|| self.install(clock));
+        work()
+    }
+
+    #[inline]
+    fn install(self, clock: &Clock) -> Restore {
+        let changes_clock = HAS_OTHER_CLOCK.get() || !clock.is_system();
+        Restore {
+            ambient: AMBIENT.replace(self),
+            clock: changes_clock.then(|| swap_clock(clock.clone())),
+        }
+    }
+}
+
+thread_local! {
+    static AMBIENT: Cell<Ambient> = const { Cell::new(Ambient::NONE) };
+    // The clock has a destructor, which makes it dearer to reach. The system clock skips it.
+    static HAS_OTHER_CLOCK: Cell<bool> = const { Cell::new(false) };
+    static OTHER_CLOCK: Cell<Option<Clock>> = const { Cell::new(None) };
+}
+
+#[cold]
+fn swap_clock(clock: Clock) -> Clock {
+    HAS_OTHER_CLOCK.set(!clock.is_system());
+    let previous = OTHER_CLOCK.try_with(|other| other.replace(Some(clock)));
+    previous.ok().flatten().unwrap_or_default()
+}
+
+#[cold]
+fn ambient_clock() -> Clock {
+    let clock = swap_clock(Clock::system());
+    swap_clock(clock.clone());
+    clock
+}
+
+struct Restore {
+    ambient: Ambient,
+    clock: Option<Clock>,
+}
+
+impl Drop for Restore {
+    #[inline]
+    fn drop(&mut self) {
+        AMBIENT.set(self.ambient);
+        if let Some(clock) = self.clock.take() {
+            swap_clock(clock);
+        }
+    }
+}
+
+/// The moment by which a call has to be over.
+///
+/// While a guarded operation runs, its deadline is [current](Self::current), and calls nested in it
+/// inherit that deadline unless their own is earlier. It does not follow work that is moved to
+/// another task or thread; capture it and enter it there:
+///
+/// ```
+/// use std::{thread, time::Duration};
+/// use seawall::{Deadline, Timeout};
+///
+/// let timeout = Timeout::builder().duration(Duration::from_secs(2)).build("report")?;
+/// let left = timeout.call(|| {
+///     let deadline = Deadline::current();
+///     let worker = thread::spawn(move || deadline.enter(|| Deadline::current().remaining()));
+///     worker.join().map_err(|_| "the worker panicked")
+/// })?;
+/// assert!(left.is_some_and(|left| left <= Duration::from_secs(2)));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Deadline {
+    pub(crate) ambient: Ambient,
+    pub(crate) clock: Clock,
+}
+
+impl Deadline {
+    /// The deadline of the operation that is running. Outside of one, it never expires.
+    pub fn current() -> Self {
+        Self {
+            ambient: AMBIENT.get(),
+            clock: ambient_clock(),
+        }
+    }
+
+    /// The time left, which is zero once the deadline has passed, or `None` if there is no limit.
+    pub fn remaining(&self) -> Option<Duration> {
+        let deadline = self.ambient.deadline.finite()?;
+        Some((deadline - self.clock.now()).duration())
+    }
+
+    /// Runs `work` with this deadline current, unless an earlier one already is.
+    pub fn enter<T>(&self, work: impl FnOnce() -> T) -> T {
+        let mut ambient = self.ambient;
+        ambient.deadline = (ambient.deadline).min(Ambient::inherit(&self.clock).deadline);
+        ambient.scope(&self.clock, work)
+    }
+
+    /// Like [`enter`](Self::enter), for every poll of `future`. It does not cut the future short:
+    /// the guarded calls inside it do that.
+    pub async fn wrap<F: Future>(self, future: F) -> F::Output {
+        let mut future = pin!(future);
+        poll_fn(|context| self.enter(|| future.as_mut().poll(context))).await
+    }
+}

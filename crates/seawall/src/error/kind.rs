@@ -1,0 +1,124 @@
+//! Named classes of failure that policies can single out.
+
+use std::error::Error;
+use std::fmt;
+use std::sync::Arc;
+
+use super::Reason;
+use crate::call::Outcome;
+use crate::identity::Name;
+use crate::sync::contain;
+
+/// A named class of failure, for a policy's list of what to retry, record or ignore.
+///
+/// An outcome is of a kind if the kind's test accepts the error or any of its sources, or if the
+/// call's classifier gave it a [`Verdict`](crate::Verdict) with the kind's name.
+///
+/// ```
+/// use std::io;
+/// use seawall::{ErrorKind, Reason, Retry};
+///
+/// let reset = ErrorKind::matching("reset", |error: &io::Error| {
+///     error.kind() == io::ErrorKind::ConnectionReset
+/// });
+/// let retry = Retry::builder().retry_on(reset).retry_on(Reason::TimedOut).build("feed")?;
+///
+/// let error = retry.call(|| Err::<(), _>(io::Error::other("bad request"))).unwrap_err();
+/// assert_eq!(error.attempts(), 1);
+/// # Ok::<(), seawall::SettingsError>(())
+/// ```
+#[derive(Clone)]
+pub struct ErrorKind {
+    name: Name,
+    test: Test,
+}
+
+type Predicate = dyn Fn(&(dyn Error + 'static)) -> bool + Send + Sync;
+
+#[derive(Clone)]
+enum Test {
+    NameOnly,
+    AnyError,
+    Cause(Arc<Predicate>),
+}
+
+impl ErrorKind {
+    /// Every error of type `E`.
+    pub fn of<E: Error + 'static>(name: &str) -> Self {
+        Self::matching(name, |_: &E| true)
+    }
+
+    /// The errors of type `E` that `test` accepts. A test that panics accepts nothing.
+    pub fn matching<E: Error + 'static>(
+        name: &str,
+        test: impl Fn(&E) -> bool + Send + Sync + 'static,
+    ) -> Self {
+        let test = move |error: &(dyn Error + 'static)| error.downcast_ref().is_some_and(&test);
+        Self::new(name, Test::Cause(Arc::new(test)))
+    }
+
+    /// Only the outcomes that a classifier marks with [`Verdict::with_kind`](crate::Verdict::with_kind).
+    pub fn named(name: &str) -> Self {
+        Self::new(name, Test::NameOnly)
+    }
+
+    /// Every error, rejections included.
+    pub fn any() -> Self {
+        Self::new("any", Test::AnyError)
+    }
+
+    fn new(name: &str, test: Test) -> Self {
+        let name = name.into();
+        Self { name, test }
+    }
+
+    /// The kind's name.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    fn matches(&self, outcome: &Outcome<'_>) -> bool {
+        if outcome.verdict().kind() == Some(self.name()) {
+            return true;
+        }
+        match (&self.test, outcome.fault) {
+            (Test::NameOnly, _) | (_, None) => false,
+            (Test::AnyError, Some(_)) => true,
+            (Test::Cause(test), Some(fault)) => {
+                // An error that came too late is also a timeout.
+                let by_reason = || outcome.reason().is_some_and(|reason| test(&reason));
+                contain(|| fault.causes().any(&**test) || by_reason()) == Some(true)
+            }
+        }
+    }
+}
+
+impl Outcome<'_> {
+    pub(crate) fn is_any_of(&self, kinds: &[ErrorKind]) -> bool {
+        kinds.iter().any(|kind| kind.matches(self))
+    }
+
+    /// Applies a policy's list of the only kinds that it acts on to the verdict's `answer`.
+    ///
+    /// A list overrules a default either way, but never a classifier's "no". It says nothing about
+    /// a value that has no kind.
+    pub(crate) fn is_selected(&self, only: &[ErrorKind], answer: bool) -> bool {
+        if only.is_empty() || (self.fault.is_none() && self.verdict().kind().is_none()) {
+            return answer;
+        }
+        (answer || !self.assessment.is_classified) && self.is_any_of(only)
+    }
+}
+
+/// The rejections with this reason, from the same pipeline or from one nested in the operation.
+impl From<Reason> for ErrorKind {
+    fn from(reason: Reason) -> Self {
+        Self::matching(&format!("{reason:?}"), move |seen: &Reason| *seen == reason)
+    }
+}
+
+impl fmt::Debug for ErrorKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("ErrorKind").field(&self.name).finish()
+    }
+}

@@ -1,0 +1,126 @@
+//! A policy's own reason for ending a call.
+
+use std::error::Error;
+use std::fmt;
+use std::time::Duration;
+
+use crate::clock::Nanos;
+use crate::identity::{Identity, Name, PolicyKind};
+use crate::text::Titled;
+
+/// A policy ended the call: it refused to start it, or stopped waiting for it.
+///
+/// Its [`source`](Error::source) is its [`Reason`], so that a rejection can still be recognised
+/// after it has been wrapped in other errors.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Rejection {
+    policy: Name,
+    policy_kind: PolicyKind,
+    reason: Reason,
+    retry_after: Nanos,
+}
+
+/// Why a policy ended a call.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Reason {
+    /// A circuit breaker is open, or is half-open with all its probes taken.
+    BreakerOpen,
+    /// A rate limiter had no permit within the allowed wait.
+    RateLimited,
+    /// The call costs more than a smooth rate limiter's burst, so it can never be admitted.
+    CostTooHigh,
+    /// A bulkhead had no free slot within the allowed wait.
+    BulkheadFull,
+    /// One of the pipeline's own timeouts expired. The operation may still have taken effect.
+    TimedOut,
+    /// A deadline that the caller set or inherited expired. The operation may still have taken
+    /// effect.
+    DeadlineExceeded,
+    /// Every attempt returned an unwanted value, and the retry was asked to fail in that case.
+    UnwantedValue,
+    /// A [`Gate`](crate::Gate) refused the call for a reason of its own.
+    Refused,
+}
+
+impl Rejection {
+    #[inline]
+    pub(crate) fn by(policy: &Identity, reason: Reason, retry_after: Option<Nanos>) -> Self {
+        Self {
+            policy: policy.name.clone(),
+            policy_kind: policy.kind,
+            reason,
+            retry_after: retry_after.unwrap_or(Nanos::NEVER),
+        }
+    }
+
+    /// Why the call was ended.
+    pub fn reason(&self) -> Reason {
+        self.reason
+    }
+
+    /// The name of the policy that ended it.
+    pub fn policy(&self) -> &str {
+        &self.policy
+    }
+
+    /// What sort of policy that is.
+    pub fn policy_kind(&self) -> PolicyKind {
+        self.policy_kind
+    }
+
+    /// How long until the policy expects to admit such a call, if it knows.
+    pub fn retry_after(&self) -> Option<Duration> {
+        self.retry_after.finite().map(Nanos::duration)
+    }
+}
+
+impl Reason {
+    /// Whether time ran out, as opposed to a call being turned away.
+    pub fn is_timeout(self) -> bool {
+        matches!(self, Self::TimedOut | Self::DeadlineExceeded)
+    }
+}
+
+impl fmt::Display for Rejection {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let happened = match self.reason {
+            Reason::BreakerOpen => "is open",
+            Reason::RateLimited => "is out of permits",
+            Reason::CostTooHigh => "can never admit this call",
+            Reason::BulkheadFull => "is full",
+            Reason::TimedOut => "expired",
+            Reason::DeadlineExceeded => "ran past its caller's deadline",
+            Reason::UnwantedValue => "got only unwanted values",
+            Reason::Refused => "refused the call",
+        };
+        write!(f, "{} {happened}", Titled(self.policy_kind, &self.policy))?;
+        match self.retry_after() {
+            Some(wait) => write!(f, "; try again in {wait:.1?}"),
+            None => Ok(()),
+        }
+    }
+}
+
+impl Error for Rejection {
+    fn source(&self) -> Option<&(dyn Error + 'static)> {
+        Some(&self.reason)
+    }
+}
+
+impl fmt::Display for Reason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::BreakerOpen => "calls are paused while the dependency recovers",
+            Self::RateLimited => "no permit was due in time",
+            Self::CostTooHigh => "the call costs more than the burst allows",
+            Self::BulkheadFull => "no slot became free in time",
+            Self::TimedOut => "no answer came in time",
+            Self::DeadlineExceeded => "the caller had no time left",
+            Self::UnwantedValue => "no attempt gave an acceptable value",
+            Self::Refused => "the call was not admitted",
+        })
+    }
+}
+
+impl Error for Reason {}

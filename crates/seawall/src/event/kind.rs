@@ -1,0 +1,202 @@
+//! The catalogue of events.
+
+use std::fmt;
+use std::time::Duration;
+
+use crate::breaker::BreakerState;
+use crate::error::Reason;
+use crate::retry::StopReason;
+use crate::text::{Attempts, OneLine};
+
+/// What an [`Event`](crate::Event) reports.
+///
+/// Those marked *routine* happen on calls that go well, and are left out by
+/// [`Events::notable`](crate::Events::notable). An `error` is the failure's message with those of
+/// its sources.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum EventKind {
+    /// A rate limiter, bulkhead or gate let a call in. Routine.
+    #[non_exhaustive]
+    Admitted {
+        /// How long the call has to wait, or has waited, for that.
+        wait: Duration,
+    },
+    /// A breaker, rate limiter, bulkhead or gate turned a call away.
+    #[non_exhaustive]
+    Rejected {
+        /// Why.
+        reason: Reason,
+    },
+    /// A call left a bulkhead. Routine.
+    Finished,
+    /// A breaker or timeout saw a call succeed. Routine.
+    #[non_exhaustive]
+    Succeeded {
+        /// How long it took, if the policy times calls.
+        duration: Option<Duration>,
+    },
+    /// A breaker or timeout saw a call fail.
+    #[non_exhaustive]
+    Failed {
+        /// How long it took, if the policy times calls.
+        duration: Option<Duration>,
+        /// The failure.
+        error: String,
+    },
+    /// A breaker did not count a failure, or a retry passed one on untried.
+    #[non_exhaustive]
+    Ignored {
+        /// How long the call took, if the policy times calls.
+        duration: Option<Duration>,
+        /// The number of the attempt.
+        attempt: u32,
+        /// The failure.
+        error: String,
+    },
+    /// A breaker's failures reached their threshold.
+    #[non_exhaustive]
+    FailureRateExceeded {
+        /// The percentage of calls in the window that failed.
+        rate: f64,
+    },
+    /// A breaker's slow calls reached their threshold.
+    #[non_exhaustive]
+    SlowCallRateExceeded {
+        /// The percentage of calls in the window that were slow.
+        rate: f64,
+    },
+    /// A breaker changed state.
+    #[non_exhaustive]
+    StateChanged {
+        /// The state that it left.
+        from: BreakerState,
+        /// The state that it entered.
+        to: BreakerState,
+    },
+    /// A breaker was reset.
+    Reset,
+    /// A call entered a retry. Routine.
+    Started,
+    /// An attempt failed, and a retry will make another.
+    #[non_exhaustive]
+    Retrying {
+        /// The number of the attempt that failed, from 1.
+        attempt: u32,
+        /// The wait before the next.
+        wait: Duration,
+        /// The failure.
+        error: String,
+    },
+    /// A call left a retry with a good result. Routine if it took one attempt.
+    #[non_exhaustive]
+    Completed {
+        /// How many attempts it took.
+        attempts: u32,
+    },
+    /// A retry stopped trying.
+    #[non_exhaustive]
+    GaveUp {
+        /// How many attempts it made.
+        attempts: u32,
+        /// Why it made no more.
+        reason: StopReason,
+        /// The last failure.
+        error: String,
+    },
+    /// A call was dropped, or panicked, inside a retry.
+    #[non_exhaustive]
+    Cancelled {
+        /// The number of the attempt that was running or awaited.
+        attempt: u32,
+    },
+    /// A retry budget had nothing left for an extra attempt.
+    BudgetSpent,
+    /// A rate limiter gave up the permits that it had left.
+    Drained,
+    /// A timeout expired.
+    #[non_exhaustive]
+    TimedOut {
+        /// The time that was allowed.
+        limit: Duration,
+    },
+    /// A call's fallback ran.
+    #[non_exhaustive]
+    FellBack {
+        /// The failure that it stood in for.
+        error: String,
+        /// Whether it gave a value.
+        succeeded: bool,
+    },
+    /// A policy or pipeline took new settings.
+    Reconfigured,
+    /// A pipeline joined a registry.
+    Added,
+    /// A pipeline left a registry.
+    Removed,
+}
+
+struct After(Option<Duration>);
+
+impl fmt::Display for After {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let took = self.0.filter(|duration| !duration.is_zero());
+        took.map_or(Ok(()), |duration| write!(f, " after {duration:.1?}"))
+    }
+}
+
+/// The rest of a sentence that starts with the policy.
+impl fmt::Display for EventKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Admitted { wait } => write!(f, "admitted a call{}", After(Some(*wait))),
+            Self::Rejected { reason } => write!(f, "rejected a call: {reason}"),
+            Self::Finished => f.write_str("saw a call finish"),
+            Self::Succeeded { duration } => write!(f, "saw a success{}", After(*duration)),
+            Self::Failed { duration, error } => {
+                write!(f, "saw a failure{}: {}", After(*duration), OneLine(error))
+            }
+            Self::Ignored { attempt, error, .. } => {
+                write!(f, "ignored attempt {attempt}: {}", OneLine(error))
+            }
+            Self::FailureRateExceeded { rate } => write!(f, "reached a failure rate of {rate:.1}%"),
+            Self::SlowCallRateExceeded { rate } => {
+                write!(f, "reached a slow-call rate of {rate:.1}%")
+            }
+            Self::StateChanged { from, to } => write!(f, "went from {from} to {to}"),
+            Self::Reset => f.write_str("was reset"),
+            Self::Started => f.write_str("started a call"),
+            Self::Retrying {
+                attempt,
+                wait,
+                error,
+            } => {
+                let error = OneLine(error);
+                write!(
+                    f,
+                    "waits {wait:.1?} after attempt {attempt} failed: {error}"
+                )
+            }
+            Self::Completed { attempts } => write!(f, "succeeded after {}", Attempts(*attempts)),
+            Self::GaveUp {
+                attempts,
+                reason,
+                error,
+            } => {
+                let (attempts, error) = (Attempts(*attempts), OneLine(error));
+                write!(f, "gave up after {attempts}, as {reason}: {error}")
+            }
+            Self::Cancelled { attempt } => write!(f, "was cancelled at attempt {attempt}"),
+            Self::BudgetSpent => f.write_str("had nothing left for another attempt"),
+            Self::Drained => f.write_str("was drained"),
+            Self::TimedOut { limit } => write!(f, "expired after {limit:.1?}"),
+            Self::FellBack { error, succeeded } => {
+                let how = if *succeeded { "" } else { " in vain" };
+                write!(f, "fell back{how}: {}", OneLine(error))
+            }
+            Self::Reconfigured => f.write_str("took new settings"),
+            Self::Added => f.write_str("was added to the registry"),
+            Self::Removed => f.write_str("was removed from the registry"),
+        }
+    }
+}

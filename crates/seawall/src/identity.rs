@@ -1,0 +1,99 @@
+//! What every policy has: a kind, a name, a clock and listeners.
+
+use std::fmt;
+use std::sync::Arc;
+
+use smol_str::SmolStr;
+
+use crate::clock::{Clock, Nanos};
+use crate::error::{Reason, Rejection};
+use crate::event::{Emitter, Event, EventKind, Events, Level};
+
+/// Short names are stored inline, so a rejection copies one without touching a shared counter.
+pub(crate) type Name = SmolStr;
+
+/// The sort of thing that an event or a stage belongs to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum PolicyKind {
+    /// A [`CircuitBreaker`](crate::CircuitBreaker).
+    CircuitBreaker,
+    /// A [`Retry`](crate::Retry).
+    Retry,
+    /// A [`RetryBudget`](crate::RetryBudget).
+    RetryBudget,
+    /// A [`RateLimiter`](crate::RateLimiter).
+    RateLimiter,
+    /// A [`Bulkhead`](crate::Bulkhead).
+    Bulkhead,
+    /// A [`Timeout`](crate::Timeout).
+    Timeout,
+    /// A [`CustomGate`](crate::CustomGate).
+    Gate,
+    /// A whole [`Pipeline`](crate::Pipeline).
+    Pipeline,
+}
+
+impl fmt::Display for PolicyKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::CircuitBreaker => "circuit breaker",
+            Self::Retry => "retry",
+            Self::RetryBudget => "retry budget",
+            Self::RateLimiter => "rate limiter",
+            Self::Bulkhead => "bulkhead",
+            Self::Timeout => "timeout",
+            Self::Gate => "gate",
+            Self::Pipeline => "pipeline",
+        })
+    }
+}
+
+#[derive(Debug)]
+pub struct Identity {
+    pub kind: PolicyKind,
+    pub name: Name,
+    pub clock: Clock,
+    pub(crate) emitter: Arc<Emitter>,
+}
+
+impl Identity {
+    pub fn new(kind: PolicyKind, name: &str, clock: &Clock) -> Self {
+        Self {
+            kind,
+            name: name.into(),
+            clock: clock.clone(),
+            emitter: Arc::default(),
+        }
+    }
+
+    pub fn events(&self) -> Events<'_> {
+        Events::new(&self.emitter)
+    }
+
+    #[inline]
+    pub fn rejection(&self, reason: Reason, retry_after: Option<Nanos>) -> Rejection {
+        Rejection::by(self, reason, retry_after)
+    }
+
+    /// Builds the rejection of a call that this policy turned away, and announces it.
+    #[inline]
+    pub fn refuse(&self, reason: Reason, retry_after: Option<Nanos>) -> Rejection {
+        self.emit(Level::Notable, || EventKind::Rejected { reason });
+        self.rejection(reason, retry_after)
+    }
+
+    /// With no listener this is one load, and `kind` is not called.
+    #[inline]
+    pub fn emit(&self, level: Level, kind: impl FnOnce() -> EventKind) {
+        if self.emitter.wants(level) {
+            self.emit_at(None, level, kind);
+        }
+    }
+
+    #[cold]
+    pub fn emit_at(&self, at: Option<Nanos>, level: Level, kind: impl FnOnce() -> EventKind) {
+        let at = at.unwrap_or_else(|| self.clock.now());
+        self.emitter.deliver(level, || Event::new(self, at, kind()));
+    }
+}

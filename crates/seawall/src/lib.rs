@@ -1,0 +1,96 @@
+//! Fault tolerance for calls that can fail: HTTP APIs, databases, queues.
+//!
+//! Wrap an operation in a [`Pipeline`]. It can be blocking or async, on any runtime, with any value
+//! and any error.
+//!
+//! ```
+//! use seawall::Pipeline;
+//!
+//! # fn read_rates() -> std::io::Result<f64> { Ok(1.1) }
+//! # async fn fetch_rates() -> std::io::Result<f64> { Ok(1.1) }
+//! # futures::executor::block_on(async {
+//! // A deadline, budgeted retries, a circuit breaker and a timeout for each attempt.
+//! let rates = Pipeline::standard("rates");
+//!
+//! let euro = rates.call(|| read_rates())?; // blocks
+//! let euro = rates.run(|| fetch_rates()).await?; // async
+//! let euro = rates.prepare(|_| fetch_rates()).run_or(1.0).await; // with a fallback
+//! # Ok::<(), seawall::Error<std::io::Error>>(())
+//! # }).unwrap();
+//! ```
+//!
+//! # Policies
+//!
+//! Each works alone, with the same verbs as a pipeline, or as a stage of one, in any order.
+//!
+//! | Policy | What it does |
+//! |---|---|
+//! | [`CircuitBreaker`] | stops calling a dependency that is failing or slow |
+//! | [`Retry`], [`RetryBudget`] | tries again, without multiplying the load in an outage |
+//! | [`Timeout`] | sets a deadline, which nested calls inherit |
+//! | [`RateLimiter`] | keeps calls within a quota |
+//! | [`Bulkhead`] | limits how many calls run at once |
+//! | [`Gate`] | a policy of your own |
+//!
+//! # Around them
+//!
+//! - [`Call`] holds what belongs to one call: its classifier, deadline, cost and fallback.
+//! - [`Error`] is the one error of every call, and [`Verdict`] says what a result means.
+//! - [`Events`] tell what happens, and every policy has `metrics`.
+//! - [`Registry`] keeps pipelines by name. Everything takes new settings while it is in use.
+//! - [`TestClock`] puts time and randomness under a test's control.
+//!
+//! # Features
+//!
+//! | Feature | What it adds |
+//! |---|---|
+//! | `tokio` | `Clock::tokio`, for tests that pause tokio's time. Calls run on tokio without it. |
+
+mod backoff;
+mod breaker;
+mod buckets;
+mod budget;
+mod bulkhead;
+mod call;
+mod clock;
+mod deadline;
+mod error;
+mod event;
+mod gate;
+mod handle;
+mod identity;
+mod limiter;
+mod pipeline;
+mod registry;
+mod retry;
+mod sync;
+mod text;
+mod timeout;
+mod verdict;
+
+pub use backoff::{Backoff, Jitter};
+pub use breaker::{
+    BreakerState, CircuitBreaker, CircuitBreakerMetrics, CircuitBreakerSettings, HalfOpenExpiry,
+    Window,
+};
+pub use budget::{BudgetSource, RetryBudget, RetryBudgetMetrics, RetryBudgetSettings};
+pub use bulkhead::{Bulkhead, BulkheadMetrics, BulkheadSettings};
+pub use call::{Attempt, Call, FallbackIf, Outcome, Permit};
+pub use clock::{Clock, TestClock};
+pub use deadline::Deadline;
+pub use error::{Error, ErrorKind, Fault, InvalidSetting, Reason, Rejection, SettingsError};
+pub use event::{Event, EventBuffer, EventKind, Events, Subscription};
+pub use gate::{Admission, CustomGate, CustomGateMetrics, Gate, Release, Request};
+pub use identity::PolicyKind;
+pub use limiter::{RateLimiter, RateLimiterMetrics, RateLimiterSettings, Reservation};
+pub use pipeline::{
+    Pipeline, PipelineMetrics, PipelineSettings, Policy, SharedGate, Stage, StageSource,
+};
+pub use registry::{Registry, RegistrySettings};
+pub use retry::{Retry, RetryMetrics, RetrySettings, StopReason};
+pub use timeout::{Timeout, TimeoutMetrics, TimeoutSettings};
+pub use verdict::Verdict;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../README.md")]
+struct Readme;

@@ -1,0 +1,254 @@
+//! Limits how often calls start.
+
+mod periodic;
+mod promises;
+mod quota;
+mod settings;
+mod smooth;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::time::Duration;
+
+pub use settings::RateLimiterSettings;
+
+use crate::call::{Checkpoint, Exit, Halt, Pause, Permit, Ticket, Walk, permit_verbs, verbs};
+use crate::clock::{Clock, Nanos};
+use crate::error::{Reason, Rejection};
+use crate::event::{EventKind, Level};
+use crate::handle::{Aftermath, handle};
+use crate::identity::{Identity, PolicyKind};
+use crate::sync::Counters;
+use quota::{Denial, Grant, Quota};
+
+/// Keeps calls within a quota, such as a provider's 100 a second.
+///
+/// Time is cut into periods, counted from when it is built, and each starts with the full number of
+/// permits. Unused ones do not carry over. Two periods' permits can thus be spent close together,
+/// on either side of a boundary; [`smooth`](RateLimiterSettings::smooth) mode spreads them out.
+///
+/// A call that finds no permit is told when one is due. If it may wait that long, the permit is
+/// promised to it and it sleeps; otherwise it is refused at once. A [costly](crate::Call::cost)
+/// call borrows from later periods in the same way. Clones share their permits.
+///
+/// ```
+/// use std::time::Duration;
+/// use seawall::RateLimiter;
+///
+/// let limiter = RateLimiter::builder().limit(2).period(Duration::from_secs(60)).build("sms")?;
+/// let send = || Ok::<_, String>("sent");
+///
+/// assert!(limiter.call(send).is_ok() && limiter.call(send).is_ok());
+/// let rejection = limiter.call(send).unwrap_err().into_inner().unwrap_err();
+/// assert!(rejection.retry_after() <= Some(Duration::from_secs(60)));
+/// # Ok::<(), seawall::SettingsError>(())
+/// ```
+///
+/// # Defaults
+///
+/// 50 permits a second, and no waiting. See [`RateLimiterSettings`].
+///
+/// # Cancellation
+///
+/// A permit is spent once its call is admitted. One that was promised to a call which is then
+/// dropped goes back as soon as no later promise stands behind it.
+#[derive(Clone)]
+pub struct RateLimiter(Arc<Shared>);
+
+struct Shared {
+    identity: Identity,
+    quota: Quota,
+    counters: Counters<2>,
+    waiting: AtomicU32,
+}
+
+const ADMITTED: usize = 0;
+const REJECTED: usize = 1;
+
+/// A snapshot of a [`RateLimiter`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct RateLimiterMetrics {
+    /// The permits that can be taken now. It is negative while later ones are promised.
+    pub available: i64,
+    /// The calls that are waiting for their permits.
+    pub waiting: u32,
+    /// All the calls and reservations that it ever gave or promised permits.
+    pub admitted: u64,
+    /// All those that it ever refused.
+    pub rejected: u64,
+}
+
+/// Permits taken from a [`RateLimiter`], which may be used after a wait.
+#[derive(Debug)]
+#[must_use = "the permits must not be used before `wait` has passed"]
+pub struct Reservation {
+    limiter: RateLimiter,
+    permits: u32,
+    grant: Grant,
+    wait: Duration,
+}
+
+impl Reservation {
+    /// How long to wait, from when the reservation was made.
+    pub fn wait(&self) -> Duration {
+        self.wait
+    }
+
+    /// Gives back permits that are not due yet. Dropping the reservation leaves them spent.
+    pub fn cancel(self) {
+        if let Some(place) = self.grant.place {
+            self.limiter
+                .0
+                .quota
+                .cancel(self.limiter.now(), place, self.permits);
+        }
+    }
+}
+
+handle!(RateLimiter, RateLimiterSettings);
+
+impl RateLimiter {
+    /// Its current settings.
+    pub fn settings(&self) -> RateLimiterSettings {
+        self.0.quota.settings.read(Clone::clone)
+    }
+
+    /// Its balance and its totals.
+    pub fn metrics(&self) -> RateLimiterMetrics {
+        RateLimiterMetrics {
+            available: self.0.quota.balance(self.now()),
+            waiting: self.0.waiting.load(Relaxed),
+            admitted: self.0.counters.get(ADMITTED),
+            rejected: self.0.counters.get(REJECTED),
+        }
+    }
+
+    /// Takes permits without blocking, and leaves the waiting to the caller.
+    ///
+    /// # Errors
+    ///
+    /// [`Reason::RateLimited`] if they are not due within the allowed wait, and
+    /// [`Reason::CostTooHigh`] if they are more than a smooth limiter's burst.
+    pub fn reserve(&self, permits: u32) -> Result<Reservation, Rejection> {
+        let now = self.now();
+        let grant = self.grant(now, permits, Nanos::NEVER)?;
+        Ok(Reservation {
+            limiter: self.clone(),
+            permits,
+            grant,
+            wait: grant.wait_from(now),
+        })
+    }
+
+    /// Gives up the permits that could be taken now. Promises stand.
+    pub fn drain(&self) {
+        self.0.quota.drain(self.now());
+        self.0.identity.emit(Level::Notable, || EventKind::Drained);
+    }
+
+    pub(crate) fn create(name: &str, clock: &Clock, settings: RateLimiterSettings) -> Self {
+        Self(Arc::new(Shared {
+            identity: Identity::new(PolicyKind::RateLimiter, name, clock),
+            quota: Quota::new(settings, clock.now()),
+            counters: Counters::default(),
+            waiting: AtomicU32::new(0),
+        }))
+    }
+
+    fn apply(&self, settings: RateLimiterSettings) -> Aftermath {
+        let replaced = self.0.quota.reconfigure(self.now(), settings);
+        Box::new(|| drop(replaced))
+    }
+
+    fn now(&self) -> Nanos {
+        self.0.identity.clock.now()
+    }
+
+    #[inline]
+    fn count_admission(&self, wait: Duration) {
+        self.0.counters.add(ADMITTED);
+        (self.0.identity).emit(Level::Routine, move || EventKind::Admitted { wait });
+    }
+
+    fn grant(&self, now: Nanos, permits: u32, latest: Nanos) -> Result<Grant, Rejection> {
+        let reserved = self.0.quota.reserve(now, permits, latest);
+        let grant = reserved.map_err(|denial| {
+            self.0.counters.add(REJECTED);
+            match denial {
+                Denial::DueIn(wait) => self.0.identity.refuse(Reason::RateLimited, Some(wait)),
+                Denial::AboveBurst => self.0.identity.refuse(Reason::CostTooHigh, None),
+            }
+        })?;
+        self.count_admission(grant.wait_from(now));
+        Ok(grant)
+    }
+
+    #[cold]
+    fn enter_slowly(&self, now: Nanos, permits: u32, latest: Nanos) -> Result<Ticket, Halt> {
+        let grant = self.grant(now, permits, latest).map_err(Halt::Refused)?;
+        let Some(word) = grant.place else {
+            return Ok(Ticket::default());
+        };
+        self.0.waiting.fetch_add(1, Relaxed);
+        Err(Halt::Paused(Pause {
+            ticket: Ticket { since: now, word },
+            until: grant.due,
+        }))
+    }
+}
+
+impl Grant {
+    fn wait_from(self, now: Nanos) -> Duration {
+        self.place
+            .map_or(Duration::ZERO, |_| (self.due - now).duration())
+    }
+}
+
+verbs!(RateLimiter);
+permit_verbs!(RateLimiter, Permit::of_policy);
+
+/// The ticket of a pause holds the place of its promise.
+impl Checkpoint for RateLimiter {
+    #[inline]
+    fn identity(&self) -> &Identity {
+        &self.0.identity
+    }
+
+    #[inline]
+    fn enter(&self, walk: &mut Walk) -> Result<Ticket, Halt> {
+        let now = walk.now(&self.0.identity.clock);
+        if self.0.quota.try_take(now, walk.cost) {
+            self.count_admission(Duration::ZERO);
+            return Ok(Ticket::default());
+        }
+        // A permit that comes at the deadline would be wasted.
+        let latest = if walk.may_wait {
+            walk.deadline() - Nanos(1)
+        } else {
+            now
+        };
+        self.enter_slowly(now, walk.cost, latest)
+    }
+
+    #[inline]
+    fn succeed(&self, _: Ticket, _: &mut Walk) {}
+
+    fn leave(&self, _: Ticket, _: &mut Walk, exit: &mut Exit<'_>) -> Option<Pause> {
+        let settings = &self.0.quota.settings;
+        if settings.read(|settings| exit.outcome.is_any_of(&settings.drain_on)) {
+            self.drain();
+        }
+        None
+    }
+
+    fn end_pause(&self, ticket: Ticket, _: &mut Walk) -> Result<Ticket, Rejection> {
+        self.0.waiting.fetch_sub(1, Relaxed);
+        Ok(ticket)
+    }
+
+    fn abandon_pause(&self, ticket: Ticket, walk: &mut Walk) {
+        self.0.waiting.fetch_sub(1, Relaxed);
+        self.0.quota.cancel(self.now(), ticket.word, walk.cost);
+    }
+}

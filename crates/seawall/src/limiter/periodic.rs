@@ -1,0 +1,99 @@
+//! A balance of permits that is topped up at the start of each period.
+//!
+//! Only `try_take` may be called without the limiter's lock. It never takes the balance below zero.
+
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+
+use super::RateLimiterSettings;
+use crate::clock::{AtomicNanos, Nanos};
+use crate::sync::{AtomicI64, Padded};
+
+#[derive(Debug, Default)]
+pub(super) struct Periodic {
+    /// Negative while permits of later periods are promised.
+    balance: Padded<AtomicI64>,
+    /// Zero while the limiter is in its other mode.
+    period_end: AtomicNanos,
+}
+
+impl Periodic {
+    #[inline]
+    pub fn is_current(&self, now: Nanos) -> bool {
+        now < self.period_end.load(Acquire)
+    }
+
+    /// For a period that `is_current`. If it has just ended, the permits are the next one's.
+    #[inline]
+    pub fn try_take(&self, permits: u32) -> bool {
+        let take = |balance: i64| Some(balance - i64::from(permits)).filter(|left| *left >= 0);
+        self.balance.0.fetch_update(Relaxed, Relaxed, take).is_ok()
+    }
+
+    pub fn start(&self, settings: &RateLimiterSettings, now: Nanos, balance: i64) {
+        self.balance.0.store(balance, Relaxed);
+        self.period_end.store(now + settings.period.into(), Release);
+    }
+
+    /// Returns the last balance.
+    pub fn stop(&self) -> i64 {
+        self.period_end.store(Nanos::ZERO, Release);
+        self.balance.0.swap(0, Relaxed)
+    }
+
+    pub fn roll_over(&self, settings: &RateLimiterSettings, now: Nanos) {
+        let (end, period) = (self.period_end.load(Relaxed), Nanos::from(settings.period));
+        if now < end {
+            return;
+        }
+        let periods = (now - end).0 / period.0 + 1;
+        let limit = i128::from(settings.limit);
+        self.change(|balance| {
+            (i128::from(balance) + limit * i128::from(periods)).min(limit) as i64
+        });
+        // The balance goes first, or the old period's leftovers could be spent in the new one too.
+        self.period_end.store(end + period * periods, Release);
+    }
+
+    /// Takes the permits if they are due within `patience`. Either way, says when they are due.
+    pub fn reserve(
+        &self,
+        settings: &RateLimiterSettings,
+        now: Nanos,
+        permits: u32,
+        patience: Nanos,
+    ) -> Result<Nanos, Nanos> {
+        let wait_at = |balance: i64| match u64::try_from(i64::from(permits) - balance) {
+            Ok(0) | Err(_) => Nanos::ZERO,
+            Ok(short) => {
+                let later_periods = short.div_ceil(settings.limit.into()) - 1;
+                self.period_end.load(Relaxed) + Nanos::from(settings.period) * later_periods - now
+            }
+        };
+        let take = |balance: i64| {
+            let left = balance
+                .checked_sub(permits.into())
+                .filter(|left| *left > i64::MIN / 2);
+            left.filter(|_| wait_at(balance) <= patience)
+        };
+        let taken = self.balance.0.fetch_update(Relaxed, Relaxed, take);
+        taken.map(wait_at).map_err(wait_at)
+    }
+
+    pub fn balance(&self) -> i64 {
+        self.balance.0.load(Relaxed)
+    }
+
+    /// Takes back promises for later periods.
+    pub fn refund(&self, permits: u64) {
+        self.change(|balance| balance.max(balance.saturating_add_unsigned(permits).min(0)));
+    }
+
+    pub fn drain(&self) {
+        self.change(|balance| balance.min(0));
+    }
+
+    fn change(&self, to: impl Fn(i64) -> i64) {
+        let always = |balance| Some(to(balance));
+        let _previous = self.balance.0.fetch_update(Relaxed, Relaxed, always);
+    }
+}

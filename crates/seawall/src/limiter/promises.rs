@@ -1,0 +1,46 @@
+//! Which promised permits can be taken back when their callers leave.
+//!
+//! Each waiter knows its own start time, and those behind it do not move up. Taking back a promise
+//! from the middle would therefore put the next caller on top of someone else. Only the end of the
+//! line is refunded; a gap is remembered until the line has shrunk back to it.
+
+use std::collections::BTreeMap;
+
+#[derive(Debug, Default)]
+pub(super) struct Promises {
+    /// Where the line ends, counted in permits.
+    end: u64,
+    /// The size of each gap, by where it ends.
+    gaps: BTreeMap<u64, u32>,
+}
+
+impl Promises {
+    /// Returns the promise's place.
+    pub fn add(&mut self, permits: u32) -> u64 {
+        self.end += u64::from(permits);
+        self.end
+    }
+
+    /// Returns how many permits can be refunded. `owed` is how many are not due yet.
+    pub fn cancel(&mut self, place: u64, permits: u32, owed: u64) -> u64 {
+        let (end_before, due_up_to) = (self.end, self.end.saturating_sub(owed));
+        self.gaps.insert(place, permits);
+        while let Some(gap) = self
+            .gaps
+            .first_entry()
+            .filter(|gap| *gap.key() <= due_up_to)
+        {
+            gap.remove();
+        }
+        while let Some(size) = self.gaps.remove(&self.end) {
+            self.end -= u64::from(size);
+        }
+        end_before - self.end
+    }
+
+    /// Makes every promise so far final.
+    pub fn seal(&mut self) {
+        self.gaps.clear();
+        self.end += 1;
+    }
+}

@@ -1,0 +1,72 @@
+//! Which policy fills which place, and which of them carry over to new settings.
+
+use std::mem;
+
+use super::{PipelineSettings, Policy, Stage, StageSource};
+use crate::call::Checkpoint;
+use crate::handle::Aftermath;
+use crate::identity::{Identity, Name};
+
+#[derive(Clone, Default)]
+pub(super) struct Layout(Vec<Place>);
+
+#[derive(Clone)]
+struct Place {
+    label: Option<Name>,
+    policy: Policy,
+    is_owned: bool,
+}
+
+impl Layout {
+    pub fn policies(&self) -> Vec<Policy> {
+        self.0.iter().map(|place| place.policy.clone()).collect()
+    }
+
+    pub fn labelled(&self, label: &str) -> Option<Policy> {
+        let place = (self.0.iter()).find(|place| place.label.as_deref() == Some(label));
+        place.map(|place| place.policy.clone())
+    }
+
+    pub fn settings(self) -> PipelineSettings {
+        let stage = |place: Place| Stage {
+            label: place.label,
+            source: match place.is_owned {
+                true => place.policy.source(),
+                false => StageSource::Shared(place.policy),
+            },
+        };
+        self.0.into_iter().map(stage).collect()
+    }
+
+    /// An owned policy goes on in the first new stage that has its kind and its label.
+    pub fn rearrange(&mut self, pipeline: &Identity, settings: PipelineSettings) -> Vec<Aftermath> {
+        let before = mem::take(self);
+        let mut unclaimed: Vec<&Place> = before.0.iter().filter(|old| old.is_owned).collect();
+        let mut aftermath = Vec::new();
+        for stage in settings.stages {
+            let name = stage.policy_name(&pipeline.name);
+            let Stage { label, source } = stage;
+            let is_owned = !matches!(source, StageSource::Shared(_));
+            let continues = |old: &&Place| old.label == label && source.can_continue(&old.policy);
+            let policy = match unclaimed.iter().position(continues) {
+                Some(index) => {
+                    let policy = unclaimed.remove(index).policy.clone();
+                    aftermath.push(policy.adopt(source));
+                    policy
+                }
+                None => source.create(&name, &pipeline.clock),
+            };
+            pipeline.emitter.adopt(&policy.identity().emitter);
+            self.0.push(Place {
+                label,
+                policy,
+                is_owned,
+            });
+        }
+        for old in &before.0 {
+            pipeline.emitter.disown(&old.policy.identity().emitter);
+        }
+        aftermath.push(Box::new(|| drop(before)));
+        aftermath
+    }
+}

@@ -1,0 +1,245 @@
+//! Composes policies in any order.
+
+mod layout;
+mod policy;
+mod settings;
+mod stage;
+
+use std::fmt;
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+
+pub use policy::{Policy, SharedGate, StageSource};
+pub use settings::PipelineSettings;
+pub use stage::Stage;
+
+use crate::call::{Guard, Permit, Tally, Ticket, permit_verbs, verbs};
+use crate::clock::Clock;
+use crate::error::SettingsError;
+use crate::event::{EventKind, Events, Level};
+use crate::handle::Aftermath;
+use crate::identity::{Identity, PolicyKind};
+use crate::sync::{Counters, Live, Mutex, Version};
+use layout::Layout;
+
+/// Policies that a call passes one after the other. The first stage is the outermost.
+///
+/// It has no type parameters: one pipeline serves blocking and async operations with any value and
+/// error. Clones share their stages. Start with [`standard`](Self::standard), or compose your own:
+///
+/// ```
+/// use std::time::Duration;
+/// use seawall::{Bulkhead, CircuitBreaker, Pipeline, Retry};
+///
+/// let connections = Bulkhead::builder().max_concurrent_calls(10).build("database")?;
+/// let reads = Pipeline::builder()
+///     .timeout(Duration::from_secs(5)) // the whole call
+///     .stage(Retry::builder().max_attempts(4))
+///     .stage(CircuitBreaker::builder())
+///     .stage(&connections) // shared with other pipelines
+///     .timeout(Duration::from_secs(1)) // each attempt
+///     .build("reads")?;
+///
+/// assert_eq!(reads.call(|| "42".parse::<u32>())?, 42);
+/// assert_eq!(connections.metrics().admitted, 1);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+///
+/// Stages outside a retry see one call, and those inside it see each attempt.
+///
+/// # Cancellation
+///
+/// A call that is dropped or panics leaves every stage that it had entered, innermost first.
+#[derive(Clone)]
+pub struct Pipeline(Arc<Shared>);
+
+struct Shared {
+    identity: Identity,
+    stages: Live<Vec<Policy>>,
+    counters: Counters<5>,
+    layout: Mutex<Layout>,
+}
+
+/// The totals of a [`Pipeline`]. Each finished call is in one of the first four.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct PipelineMetrics {
+    /// Calls that gave a value which did not count as a failure.
+    pub succeeded: u64,
+    /// Calls that started the operation and failed or timed out, even if a fallback then stood in.
+    pub failed: u64,
+    /// Calls that never started the operation.
+    pub rejected: u64,
+    /// Calls that were dropped or panicked.
+    pub cancelled: u64,
+    /// How many times a fallback ran.
+    pub fallbacks: u64,
+}
+
+impl Pipeline {
+    /// Settings with no stages, to be added and then built.
+    pub fn builder() -> PipelineSettings {
+        PipelineSettings::default()
+    }
+
+    /// A pipeline that is safe for a typical remote call which may be repeated.
+    ///
+    /// | Stage | Settings |
+    /// |---|---|
+    /// | timeout `total` | 10 s for the whole call |
+    /// | retry | 3 attempts, about 100 and 200 ms apart, within a budget of 10 and 20% of calls |
+    /// | breaker | opens for 5 s if half of at least 10 attempts in 5 s fail or take over 3 s; 3 probes decide within 10 s |
+    /// | timeout `attempt` | 3 s for each attempt |
+    ///
+    /// [`PipelineSettings::standard`] gives the same stages to change.
+    pub fn standard(name: &str) -> Self {
+        Self::create(name, &Clock::system(), PipelineSettings::standard())
+    }
+
+    /// The name that its errors, events and metrics carry.
+    pub fn name(&self) -> &str {
+        &self.0.identity.name
+    }
+
+    /// The clock that it and all its stages run on.
+    pub fn clock(&self) -> &Clock {
+        &self.0.identity.clock
+    }
+
+    /// Its events, with those of its stages.
+    pub fn events(&self) -> Events<'_> {
+        self.0.identity.events()
+    }
+
+    /// Its totals.
+    pub fn metrics(&self) -> PipelineMetrics {
+        let count = |tally| self.0.counters.get(tally as usize);
+        PipelineMetrics {
+            succeeded: count(Tally::Succeeded),
+            failed: count(Tally::Failed),
+            rejected: count(Tally::Rejected),
+            cancelled: count(Tally::Cancelled),
+            fallbacks: count(Tally::FellBack),
+        }
+    }
+
+    /// Its policies, outermost first. Each can be inspected, changed and called on its own.
+    pub fn policies(&self) -> Vec<Policy> {
+        self.0.stages.read(Clone::clone)
+    }
+
+    /// The policy of the stage with this [label](Stage::labelled).
+    pub fn policy(&self, label: &str) -> Option<Policy> {
+        self.0.layout.lock().labelled(label)
+    }
+
+    /// Its stages, as they are set now.
+    pub fn settings(&self) -> PipelineSettings {
+        let layout = self.0.layout.lock().clone();
+        layout.settings()
+    }
+
+    /// Takes new stages while it is in use. Every clone sees the change, and calls in flight finish
+    /// on the list that they started with.
+    ///
+    /// A policy that it owns keeps its state and its listeners if a new stage has the same kind and
+    /// label. Stages without labels are matched in order.
+    ///
+    /// ```
+    /// use seawall::{BreakerState, Pipeline, PolicyKind};
+    ///
+    /// let pipeline = Pipeline::standard("orders");
+    /// let breaker = pipeline.circuit_breaker().expect("the standard pipeline has one");
+    /// breaker.transition_to(BreakerState::Open);
+    ///
+    /// pipeline.reconfigure(pipeline.settings().without(PolicyKind::Retry))?;
+    /// assert!(pipeline.retry().is_none());
+    /// assert!(pipeline.call(|| Ok::<_, String>(())).is_err());
+    /// # Ok::<(), seawall::SettingsError>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// Every problem with the settings. Nothing is changed then.
+    pub fn reconfigure(&self, settings: PipelineSettings) -> Result<(), SettingsError> {
+        settings.check(self.name(), self.clock())?;
+        self.adopt(settings)();
+        Ok(())
+    }
+
+    pub(crate) fn create(name: &str, clock: &Clock, settings: PipelineSettings) -> Self {
+        let identity = Identity::new(PolicyKind::Pipeline, name, clock);
+        let mut layout = Layout::default();
+        layout.rearrange(&identity, settings);
+        Self(Arc::new(Shared {
+            identity,
+            stages: Live::new(layout.policies()),
+            counters: Counters::default(),
+            layout: Mutex::new(layout),
+        }))
+    }
+
+    pub(crate) fn adopt(&self, settings: PipelineSettings) -> Aftermath {
+        let mut layout = self.0.layout.lock();
+        let aftermath = layout.rearrange(&self.0.identity, settings);
+        // Calls read the first list for nothing, so it stays while only settings change.
+        let policies = layout.policies();
+        let has_changed = self.0.stages.read(|stages| *stages != policies);
+        let replaced = has_changed.then(|| self.0.stages.replace(policies));
+        let this = self.clone();
+        Box::new(move || {
+            aftermath.into_iter().for_each(|work| work());
+            (this.0.identity).emit(Level::Notable, || EventKind::Reconfigured);
+            drop(replaced);
+        })
+    }
+}
+
+verbs!(Pipeline);
+permit_verbs!(Pipeline, Permit::of_pipeline);
+
+impl Guard for Pipeline {
+    type Stage = Policy;
+    type Version = Version<Vec<Policy>>;
+    type Tickets = SmallVec<[Ticket; 8]>;
+
+    #[inline]
+    fn reporter(&self) -> &Identity {
+        &self.0.identity
+    }
+
+    #[inline]
+    fn version(&self) -> Self::Version {
+        self.0.stages.version()
+    }
+
+    #[inline]
+    fn stages<'a>(&'a self, version: &'a Self::Version) -> &'a [Policy] {
+        self.0.stages.at(version)
+    }
+
+    #[inline]
+    fn tally(&self, tally: Tally) {
+        self.0.counters.add(tally as usize);
+    }
+}
+
+/// Pipelines are equal when they are clones, and so share their stages.
+impl PartialEq for Pipeline {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+}
+
+impl Eq for Pipeline {}
+
+impl fmt::Debug for Pipeline {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut pipeline = f.debug_tuple("Pipeline");
+        pipeline
+            .field(&self.name())
+            .field(&self.policies())
+            .finish()
+    }
+}

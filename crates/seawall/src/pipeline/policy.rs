@@ -1,0 +1,224 @@
+//! The one list of the policies that can be stages, and all that is derived from it.
+
+use std::fmt;
+use std::sync::Arc;
+use std::task::{Context, Poll};
+
+use super::{Pipeline, Stage};
+use crate::call::{Checkpoint, Exit, Halt, Pause, Ticket, Walk};
+use crate::clock::{Clock, Nanos};
+use crate::error::{Rejection, SettingsError};
+use crate::event::Events;
+use crate::gate::{CustomGate, Gate};
+use crate::handle::Aftermath;
+use crate::identity::{Identity, PolicyKind};
+
+macro_rules! policies {
+    ($($accessor:ident: $handle:ident($settings:ident)),* $(,)?) => {
+        /// Any policy that can be a stage of a [`Pipeline`].
+        #[derive(Clone, Debug)]
+        #[non_exhaustive]
+        pub enum Policy {
+            $(
+                #[doc = concat!("A [`", stringify!($handle), "`](crate::", stringify!($handle), ").")]
+                $handle(crate::$handle),
+            )*
+            /// A user's own policy.
+            Gate(CustomGate),
+        }
+
+        /// What a [`Stage`] is made from.
+        #[derive(Clone, Debug)]
+        #[non_exhaustive]
+        pub enum StageSource {
+            $(
+                #[doc = concat!("Each pipeline gets a [`", stringify!($handle), "`](crate::", stringify!($handle), ") of its own.")]
+                $handle(crate::$settings),
+            )*
+            /// Each pipeline asks this gate.
+            Gate(SharedGate),
+            /// Each pipeline uses this very policy, and leaves its settings alone.
+            Shared(Policy),
+        }
+
+        macro_rules! dispatch {
+            ($policy:expr, $each:ident => $work:expr) => {
+                match $policy {
+                    $(Policy::$handle($each) => $work,)*
+                    Policy::Gate($each) => $work,
+                }
+            };
+        }
+
+        impl StageSource {
+            pub(super) fn kind(&self) -> PolicyKind {
+                match self {
+                    $(Self::$handle(_) => PolicyKind::$handle,)*
+                    Self::Gate(_) => PolicyKind::Gate,
+                    Self::Shared(policy) => policy.kind(),
+                }
+            }
+
+            pub(super) fn check(&self, name: &str, clock: &Clock) -> Result<(), SettingsError> {
+                match self {
+                    $(Self::$handle(settings) => settings.check(name, clock),)*
+                    Self::Gate(_) | Self::Shared(_) => Ok(()),
+                }
+            }
+
+            pub(super) fn create(self, name: &str, clock: &Clock) -> Policy {
+                match self {
+                    $(Self::$handle(settings) => Policy::$handle(crate::$handle::create(name, clock, settings)),)*
+                    Self::Gate(gate) => Policy::Gate(CustomGate::create(name, clock, gate.0)),
+                    Self::Shared(policy) => policy,
+                }
+            }
+
+            /// Whether `policy`, which a pipeline owns, can take these settings and keep its state.
+            pub(super) fn can_continue(&self, policy: &Policy) -> bool {
+                match (self, policy) {
+                    (Self::Gate(gate), Policy::Gate(custom)) => Arc::ptr_eq(&gate.0, custom.gate()),
+                    (Self::Shared(_), _) => false,
+                    _ => self.kind() == policy.kind(),
+                }
+            }
+        }
+
+        impl Policy {
+            /// What would build it anew, as it is set now.
+            pub(super) fn source(&self) -> StageSource {
+                match self {
+                    $(Self::$handle(policy) => StageSource::$handle(policy.settings()),)*
+                    Self::Gate(custom) => StageSource::Gate(SharedGate(Arc::clone(custom.gate()))),
+                }
+            }
+
+            pub(super) fn adopt(&self, source: StageSource) -> Aftermath {
+                match (self, source) {
+                    $((Self::$handle(policy), StageSource::$handle(settings)) => policy.adopt(settings),)*
+                    (_, source) => Box::new(|| drop(source)),
+                }
+            }
+        }
+
+        /// # Reaching its policies
+        impl Pipeline {$(
+            #[doc = concat!("Its outermost [`", stringify!($handle), "`](crate::", stringify!($handle), "), if it has one.")]
+            pub fn $accessor(&self) -> Option<crate::$handle> {
+                self.policies().into_iter().find_map(|policy| match policy {
+                    Policy::$handle(found) => Some(found),
+                    _ => None,
+                })
+            }
+        )*}
+
+        $(
+            impl From<crate::$settings> for Stage {
+                fn from(settings: crate::$settings) -> Self {
+                    StageSource::$handle(settings).into()
+                }
+            }
+
+            policies!(@shared $handle, $handle);
+        )*
+        policies!(@shared Gate, CustomGate);
+    };
+    (@shared $variant:ident, $handle:ident) => {
+        impl From<&crate::$handle> for Policy {
+            fn from(policy: &crate::$handle) -> Self {
+                Self::$variant(policy.clone())
+            }
+        }
+
+        impl From<&crate::$handle> for Stage {
+            fn from(policy: &crate::$handle) -> Self {
+                StageSource::Shared(policy.into()).into()
+            }
+        }
+    };
+}
+
+policies! {
+    circuit_breaker: CircuitBreaker(CircuitBreakerSettings),
+    retry: Retry(RetrySettings),
+    rate_limiter: RateLimiter(RateLimiterSettings),
+    bulkhead: Bulkhead(BulkheadSettings),
+    timeout: Timeout(TimeoutSettings),
+}
+
+/// A [`Gate`] as settings hold it.
+#[derive(Clone)]
+pub struct SharedGate(pub(super) Arc<dyn Gate>);
+
+impl fmt::Debug for SharedGate {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("SharedGate").finish_non_exhaustive()
+    }
+}
+
+impl Policy {
+    /// What sort of policy it is.
+    pub fn kind(&self) -> PolicyKind {
+        self.identity().kind
+    }
+
+    /// The name that its errors, events and metrics carry.
+    pub fn name(&self) -> &str {
+        &self.identity().name
+    }
+
+    /// Its events.
+    pub fn events(&self) -> Events<'_> {
+        self.identity().events()
+    }
+}
+
+/// Policies are equal when they are clones, and so share their state.
+impl PartialEq for Policy {
+    fn eq(&self, other: &Self) -> bool {
+        std::ptr::eq(self.identity(), other.identity())
+    }
+}
+
+impl Eq for Policy {}
+
+impl Checkpoint for Policy {
+    fn identity(&self) -> &Identity {
+        dispatch!(self, policy => policy.identity())
+    }
+
+    #[inline]
+    fn enter(&self, walk: &mut Walk) -> Result<Ticket, Halt> {
+        dispatch!(self, policy => policy.enter(walk))
+    }
+
+    #[inline]
+    fn succeed(&self, ticket: Ticket, walk: &mut Walk) {
+        dispatch!(self, policy => policy.succeed(ticket, walk));
+    }
+
+    fn leave(&self, ticket: Ticket, walk: &mut Walk, exit: &mut Exit<'_>) -> Option<Pause> {
+        dispatch!(self, policy => policy.leave(ticket, walk, exit))
+    }
+
+    fn poll_pause(
+        &self,
+        ticket: Ticket,
+        walk: &mut Walk,
+        context: &mut Context<'_>,
+    ) -> Poll<Result<Ticket, Rejection>> {
+        dispatch!(self, policy => policy.poll_pause(ticket, walk, context))
+    }
+
+    fn end_pause(&self, ticket: Ticket, walk: &mut Walk) -> Result<Ticket, Rejection> {
+        dispatch!(self, policy => policy.end_pause(ticket, walk))
+    }
+
+    fn abandon_pause(&self, ticket: Ticket, walk: &mut Walk) {
+        dispatch!(self, policy => policy.abandon_pause(ticket, walk));
+    }
+
+    fn has_set(&self, ticket: Ticket, deadline: Nanos) -> bool {
+        dispatch!(self, policy => policy.has_set(ticket, deadline))
+    }
+}

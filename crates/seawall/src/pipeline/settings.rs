@@ -1,0 +1,161 @@
+//! What a pipeline can be told: its stages, outermost first.
+
+use std::collections::HashSet;
+use std::time::Duration;
+
+use super::{Pipeline, Stage, StageSource};
+use crate::call::Checkpoint;
+use crate::error::{Checker, SettingsError};
+use crate::{
+    CircuitBreaker, Clock, Gate, HalfOpenExpiry, PolicyKind, Retry, RetryBudget, Timeout, Window,
+};
+
+const MAX_STAGES: usize = 64;
+
+/// The settings of a [`Pipeline`]: up to 64 stages, outermost first. By default there are none.
+#[derive(Clone, Debug, Default)]
+#[must_use = "settings do nothing until they are built or applied"]
+pub struct PipelineSettings {
+    pub(super) stages: Vec<Stage>,
+    /// Replacements that found nothing to replace.
+    unplaced: Vec<Stage>,
+}
+
+impl PipelineSettings {
+    /// The settings of [`Pipeline::standard`], to be changed and then built.
+    ///
+    /// ```
+    /// use std::time::Duration;
+    /// use seawall::{Bulkhead, PipelineSettings, Stage, Timeout};
+    ///
+    /// let pipeline = PipelineSettings::standard()
+    ///     .replace(Stage::labelled("attempt", Timeout::builder().duration(Duration::from_secs(1))))
+    ///     .insert(1, Bulkhead::builder().max_concurrent_calls(50))
+    ///     .build("search")?;
+    /// assert_eq!(pipeline.policies().len(), 5);
+    /// # Ok::<(), seawall::SettingsError>(())
+    /// ```
+    pub fn standard() -> Self {
+        let timeout = |seconds| Timeout::builder().duration(Duration::from_secs(seconds));
+        let breaker = CircuitBreaker::builder()
+            .window(Window::Time(Duration::from_secs(5)))
+            // A blocking attempt outlives its timeout, and may then succeed.
+            .slow_call_duration(Duration::from_secs(3))
+            .half_open_limit(Duration::from_secs(10))
+            .half_open_expiry(HalfOpenExpiry::ByResults);
+        Self::default()
+            .stage(Stage::labelled("total", timeout(10)))
+            .stage(Retry::builder().budget(RetryBudget::builder()))
+            .stage(breaker)
+            .stage(Stage::labelled("attempt", timeout(3)))
+    }
+
+    /// Adds a stage inside those so far: a policy's settings, or a reference to a policy to share.
+    pub fn stage(self, stage: impl Into<Stage>) -> Self {
+        self.insert(usize::MAX, stage)
+    }
+
+    /// Adds a [`Timeout`] inside the stages so far.
+    pub fn timeout(self, duration: Duration) -> Self {
+        self.stage(Timeout::builder().duration(duration))
+    }
+
+    /// Adds a policy of your own inside the stages so far.
+    pub fn gate(self, gate: impl Gate) -> Self {
+        self.stage(Stage::gate(gate))
+    }
+
+    /// Adds a stage inside the first `index` stages, or inside all of them if there are fewer.
+    pub fn insert(mut self, index: usize, stage: impl Into<Stage>) -> Self {
+        self.stages
+            .insert(index.min(self.stages.len()), stage.into());
+        self
+    }
+
+    /// Puts a stage in the place of the one with its label or, if it has none, of the outermost of
+    /// its kind. If there is no such stage, the settings are invalid.
+    pub fn replace(mut self, stage: impl Into<Stage>) -> Self {
+        let stage = stage.into();
+        let found = self.stages.iter_mut().find(|old| match stage.label() {
+            Some(label) => old.label() == Some(label),
+            None => old.kind() == stage.kind(),
+        });
+        match found {
+            Some(old) => old.source = stage.source,
+            None => self.unplaced.push(stage),
+        }
+        self
+    }
+
+    /// Removes every stage of a kind.
+    pub fn without(mut self, kind: PolicyKind) -> Self {
+        self.stages.retain(|stage| stage.kind() != kind);
+        self
+    }
+
+    /// The stages, outermost first. To rearrange them freely, collect them into new settings.
+    pub fn get_stages(&self) -> &[Stage] {
+        &self.stages
+    }
+
+    /// Builds it on the clock of the policies that it shares, or else on the system clock.
+    ///
+    /// # Errors
+    ///
+    /// Every setting of every stage that is out of range, or that contradicts another.
+    pub fn build(self, name: &str) -> Result<Pipeline, SettingsError> {
+        let shared = self.stages.iter().find_map(|stage| match &stage.source {
+            StageSource::Shared(policy) => Some(&policy.identity().clock),
+            StageSource::Retry(retry) => retry.shared_clock(),
+            _ => None,
+        });
+        let clock = shared.cloned().unwrap_or_default();
+        self.build_with_clock(name, &clock)
+    }
+
+    /// Like [`build`](Self::build), with time and randomness from `clock`.
+    ///
+    /// # Errors
+    ///
+    /// As for `build`, and if a shared policy is on another clock.
+    pub fn build_with_clock(self, name: &str, clock: &Clock) -> Result<Pipeline, SettingsError> {
+        self.check(name, clock)?;
+        Ok(Pipeline::create(name, clock, self))
+    }
+
+    pub(crate) fn check(&self, name: &str, clock: &Clock) -> Result<(), SettingsError> {
+        let mut checker = Checker::new(PolicyKind::Pipeline, name);
+        let (count, allowed) = (self.stages.len(), format!("at most {MAX_STAGES}"));
+        checker.require(count <= MAX_STAGES, "stages", count, &allowed);
+        let mut labels = HashSet::new();
+        for stage in self.stages.iter().take(MAX_STAGES) {
+            checker.include(stage.source.check(&stage.policy_name(name), clock));
+            if let StageSource::Shared(policy) = &stage.source {
+                checker.same_clock("stage", &policy.identity().clock, clock);
+            }
+            if let Some(label) = stage.label() {
+                checker.require(
+                    labels.insert(label),
+                    "label",
+                    label,
+                    "used by one stage only",
+                );
+            }
+        }
+        for stage in &self.unplaced {
+            let wanted = match stage.label() {
+                Some(label) => format!("the stage labelled {label:?}"),
+                None => format!("a {}", stage.kind()),
+            };
+            let allowed = "a stage that the pipeline has";
+            checker.require(false, "replace", format_args!("given {wanted}"), allowed);
+        }
+        checker.finish()
+    }
+}
+
+impl<S: Into<Stage>> FromIterator<S> for PipelineSettings {
+    fn from_iter<I: IntoIterator<Item = S>>(stages: I) -> Self {
+        stages.into_iter().fold(Self::default(), Self::stage)
+    }
+}

@@ -1,0 +1,70 @@
+//! One entry in a pipeline's settings.
+
+use std::sync::Arc;
+
+use super::policy::SharedGate;
+use super::{Policy, StageSource};
+use crate::gate::Gate;
+use crate::identity::{Name, PolicyKind};
+
+/// A place in a pipeline, and what fills it.
+///
+/// A policy's settings convert into a stage that the pipeline builds and owns, and a reference to a
+/// policy into one that it shares. An owned policy takes the pipeline's name.
+#[derive(Clone, Debug)]
+pub struct Stage {
+    pub(super) label: Option<Name>,
+    pub(super) source: StageSource,
+}
+
+impl Stage {
+    /// A stage with a label, which tells it from others of its kind. An owned policy is then named
+    /// `pipeline/label`, and keeps its state wherever new settings move that label.
+    pub fn labelled(label: &str, stage: impl Into<Self>) -> Self {
+        let label = Some(label.into());
+        Self {
+            label,
+            ..stage.into()
+        }
+    }
+
+    /// A stage that asks `gate`.
+    pub fn gate(gate: impl Gate) -> Self {
+        StageSource::Gate(SharedGate(Arc::new(gate))).into()
+    }
+
+    /// Its label, if it has one.
+    pub fn label(&self) -> Option<&str> {
+        self.label.as_deref()
+    }
+
+    /// What sort of policy fills it.
+    pub fn kind(&self) -> PolicyKind {
+        self.source.kind()
+    }
+
+    /// That policy's settings, or the policy itself if it is shared.
+    pub fn source(&self) -> &StageSource {
+        &self.source
+    }
+
+    pub(super) fn policy_name(&self, pipeline: &str) -> String {
+        (self.label()).map_or_else(
+            || pipeline.to_owned(),
+            |label| format!("{pipeline}/{label}"),
+        )
+    }
+}
+
+impl From<StageSource> for Stage {
+    fn from(source: StageSource) -> Self {
+        let label = None;
+        Self { label, source }
+    }
+}
+
+impl From<&Policy> for Stage {
+    fn from(policy: &Policy) -> Self {
+        StageSource::Shared(policy.clone()).into()
+    }
+}

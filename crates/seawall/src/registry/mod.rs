@@ -1,0 +1,282 @@
+//! Pipelines by name.
+
+mod settings;
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
+use std::{fmt, mem};
+
+pub use settings::RegistrySettings;
+
+use crate::call::Guard;
+use crate::error::SettingsError;
+use crate::event::{Emitter, Event, EventKind, Events, Level};
+use crate::handle::Aftermath;
+use crate::identity::Name;
+use crate::{Clock, Pipeline, PipelineSettings};
+
+/// An application's pipelines, by name. The same name always gives the same state.
+///
+/// ```
+/// use seawall::{PipelineSettings, RateLimiter, Registry};
+///
+/// let standard = PipelineSettings::standard();
+/// let registry = Registry::builder()
+///     .pipeline("sms", standard.clone().insert(2, RateLimiter::builder().limit(5)))
+///     .defaults(standard)
+///     .build()?;
+/// let _log = registry.events().notable().subscribe(|event| eprintln!("{event}"));
+///
+/// assert!(registry.pipeline("sms")?.rate_limiter().is_some());
+/// assert!(registry.pipeline("email")?.rate_limiter().is_none());
+/// assert_eq!(registry.pipelines().len(), 2);
+/// # Ok::<(), seawall::SettingsError>(())
+/// ```
+///
+/// It keeps every pipeline until that is removed, so its names should come from the program and
+/// not from its input. Clones share their pipelines.
+#[derive(Clone)]
+pub struct Registry(Arc<Shared>);
+
+struct Shared {
+    clock: Clock,
+    emitter: Arc<Emitter>,
+    contents: RwLock<Contents>,
+}
+
+struct Contents {
+    settings: Arc<RegistrySettings>,
+    entries: BTreeMap<Name, Entry>,
+}
+
+struct Entry {
+    pipeline: Pipeline,
+    /// It was built from the registry's settings, and follows them.
+    is_managed: bool,
+}
+
+impl Registry {
+    /// The default settings, to be changed and then built.
+    pub fn builder() -> RegistrySettings {
+        RegistrySettings::default()
+    }
+
+    /// A registry in which every name is a [standard pipeline](Pipeline::standard).
+    pub fn standard() -> Self {
+        let settings = Self::builder().defaults(PipelineSettings::standard());
+        Self::empty(&Clock::system(), settings)
+    }
+
+    /// The pipeline of this name, which is created if need be.
+    ///
+    /// # Errors
+    ///
+    /// If the name is not declared and there are no defaults, or the factory's settings are bad.
+    pub fn pipeline(&self, name: &str) -> Result<Pipeline, SettingsError> {
+        loop {
+            let contents = self.read();
+            if let Some(entry) = contents.entries.get(name) {
+                return Ok(entry.pipeline.clone());
+            }
+            let consulted = Arc::clone(&contents.settings);
+            drop(contents);
+            let settings = consulted.resolve(name, &self.0.clock)?;
+            let settings = settings.ok_or_else(|| SettingsError::undeclared(name))?;
+            let pipeline = Pipeline::create(name, &self.0.clock, settings);
+
+            let mut contents = self.write();
+            if Arc::ptr_eq(&contents.settings, &consulted) && !contents.entries.contains_key(name) {
+                let aftermath = self.add(&mut contents, &pipeline, true);
+                drop(contents);
+                aftermath();
+                return Ok(pipeline);
+            }
+        }
+    }
+
+    /// The pipeline of this name, if it exists. This never creates one.
+    pub fn get(&self, name: &str) -> Option<Pipeline> {
+        Some(self.read().entries.get(name)?.pipeline.clone())
+    }
+
+    /// All its pipelines, in the order of their names.
+    pub fn pipelines(&self) -> Vec<Pipeline> {
+        let contents = self.read();
+        contents
+            .entries
+            .values()
+            .map(|entry| entry.pipeline.clone())
+            .collect()
+    }
+
+    /// Adds a pipeline that was built elsewhere, and returns the one whose name it takes over.
+    /// New settings for the registry leave it alone, unless they declare that name.
+    pub fn insert(&self, pipeline: &Pipeline) -> Option<Pipeline> {
+        let mut contents = self.write();
+        let removed = self.take(&mut contents, pipeline.name());
+        let added = self.add(&mut contents, pipeline, false);
+        drop(contents);
+        let removed = removed.map(finish_removal);
+        added();
+        removed
+    }
+
+    /// Forgets a pipeline. Handles to it keep working, and its name starts afresh.
+    pub fn remove(&self, name: &str) -> Option<Pipeline> {
+        let removed = self.take(&mut self.write(), name);
+        removed.map(finish_removal)
+    }
+
+    /// Additions and removals, with the events of all its pipelines.
+    pub fn events(&self) -> Events<'_> {
+        Events::new(&self.0.emitter)
+    }
+
+    /// The clock of the pipelines that it creates.
+    pub fn clock(&self) -> &Clock {
+        &self.0.clock
+    }
+
+    /// Its current settings.
+    pub fn settings(&self) -> RegistrySettings {
+        RegistrySettings::clone(&self.read().settings)
+    }
+
+    /// Takes new settings while it is in use, and [passes them on](Pipeline::reconfigure) to the
+    /// pipelines that it created. One whose name the new settings refuse is removed.
+    ///
+    /// # Errors
+    ///
+    /// Every problem with the settings. Nothing is changed then.
+    pub fn reconfigure(&self, settings: RegistrySettings) -> Result<(), SettingsError> {
+        settings.check(&self.0.clock)?;
+        let mut resolved = BTreeMap::new();
+        // The factory runs outside the lock, while other threads may add more names.
+        let mut contents = loop {
+            let contents = self.write();
+            let managed = contents
+                .entries
+                .iter()
+                .filter(|(_, entry)| entry.is_managed);
+            let names = managed
+                .map(|(name, _)| name)
+                .chain(settings.declared.keys());
+            let missing: Vec<Name> = names
+                .filter(|name| !resolved.contains_key(*name))
+                .cloned()
+                .collect();
+            if missing.is_empty() {
+                break contents;
+            }
+            drop(contents);
+            for name in missing {
+                let stages = settings.resolve(&name, &self.0.clock)?;
+                resolved.insert(name, stages);
+            }
+        };
+        for (name, stages) in &settings.declared {
+            if let Some(Entry {
+                pipeline,
+                is_managed: false,
+            }) = contents.entries.get(name)
+            {
+                stages.check(name, pipeline.clock())?;
+            }
+        }
+        let replaced = mem::replace(&mut contents.settings, Arc::new(settings));
+        let changes = resolved.into_iter();
+        let aftermath: Vec<_> = changes
+            .map(|(name, stages)| self.apply(&mut contents, &name, stages))
+            .collect();
+        drop(contents);
+        aftermath.into_iter().for_each(|work| work());
+        drop(replaced);
+        Ok(())
+    }
+
+    fn apply(
+        &self,
+        contents: &mut Contents,
+        name: &str,
+        stages: Option<PipelineSettings>,
+    ) -> Aftermath {
+        let is_declared = contents.settings.declared.contains_key(name);
+        let entry = (contents.entries.get(name)).filter(|entry| entry.is_managed || is_declared);
+        match (entry, stages) {
+            (Some(entry), Some(stages)) => entry.pipeline.adopt(stages),
+            (Some(_), None) => {
+                let removed = self.take(contents, name);
+                Box::new(|| drop(removed.map(finish_removal)))
+            }
+            (None, Some(stages)) if is_declared => self.add(
+                contents,
+                &Pipeline::create(name, &self.0.clock, stages),
+                true,
+            ),
+            (None, unused) => Box::new(|| drop(unused)),
+        }
+    }
+
+    fn empty(clock: &Clock, settings: RegistrySettings) -> Self {
+        Self(Arc::new(Shared {
+            clock: clock.clone(),
+            emitter: Arc::default(),
+            contents: RwLock::new(Contents {
+                settings: Arc::new(settings),
+                entries: BTreeMap::new(),
+            }),
+        }))
+    }
+
+    fn add(&self, contents: &mut Contents, pipeline: &Pipeline, is_managed: bool) -> Aftermath {
+        self.0.emitter.adopt(&pipeline.reporter().emitter);
+        let announcement = self.announcement(pipeline, EventKind::Added);
+        let (name, pipeline) = (pipeline.reporter().name.clone(), pipeline.clone());
+        contents.entries.insert(
+            name,
+            Entry {
+                pipeline,
+                is_managed,
+            },
+        );
+        announcement
+    }
+
+    fn take(&self, contents: &mut Contents, name: &str) -> Option<(Pipeline, Aftermath)> {
+        let pipeline = contents.entries.remove(name)?.pipeline;
+        self.0.emitter.disown(&pipeline.reporter().emitter);
+        let announcement = self.announcement(&pipeline, EventKind::Removed);
+        Some((pipeline, announcement))
+    }
+
+    fn announcement(&self, pipeline: &Pipeline, kind: EventKind) -> Aftermath {
+        let event = Event::new(pipeline.reporter(), pipeline.clock().now(), kind);
+        let emitter = Arc::clone(&self.0.emitter);
+        Box::new(move || emitter.deliver(Level::Notable, || event))
+    }
+
+    fn read(&self) -> RwLockReadGuard<'_, Contents> {
+        self.0
+            .contents
+            .read()
+            .unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn write(&self) -> RwLockWriteGuard<'_, Contents> {
+        self.0
+            .contents
+            .write()
+            .unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+fn finish_removal((pipeline, announce): (Pipeline, Aftermath)) -> Pipeline {
+    announce();
+    pipeline
+}
+
+impl fmt::Debug for Registry {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Registry").field(&self.pipelines()).finish()
+    }
+}

@@ -1,0 +1,182 @@
+//! A retry's one decision: whether to try again, and when. It is handed the time.
+
+use super::{RetrySettings, StopReason};
+use crate::backoff::{Backoff, Step};
+use crate::budget::RetryBudget;
+use crate::call::{Ending, Exit, Outcome, Ticket, Walk};
+use crate::clock::{Clock, Nanos};
+
+/// Callers that were told the same time to come back are spread over this much more.
+const HINT_JITTER: f64 = 0.1;
+
+#[derive(Debug)]
+pub(super) struct Plan {
+    pub settings: RetrySettings,
+    pub budget: Option<RetryBudget>,
+    backoff: Backoff,
+}
+
+/// How far one call has got, as it is kept in its ticket.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Progress {
+    pub started: Nanos,
+    pub attempt: u32,
+    /// Only decorrelated jitter reads it, so seven digits are plenty.
+    previous_wait: f32,
+}
+
+impl Progress {
+    #[inline]
+    pub fn first(started: Nanos) -> Self {
+        Self {
+            started,
+            attempt: 1,
+            previous_wait: 0.0,
+        }
+    }
+
+    pub fn after(self, wait: Nanos) -> Self {
+        Self {
+            started: self.started,
+            attempt: self.attempt.saturating_add(1),
+            previous_wait: wait.0 as f32,
+        }
+    }
+}
+
+impl From<Ticket> for Progress {
+    #[inline]
+    fn from(ticket: Ticket) -> Self {
+        Self {
+            started: ticket.since,
+            attempt: ticket.word as u32,
+            previous_wait: f32::from_bits((ticket.word >> 32) as u32),
+        }
+    }
+}
+
+impl From<Progress> for Ticket {
+    #[inline]
+    fn from(progress: Progress) -> Self {
+        Self {
+            since: progress.started,
+            word: u64::from(progress.previous_wait.to_bits()) << 32 | u64::from(progress.attempt),
+        }
+    }
+}
+
+#[derive(Debug)]
+pub(super) enum Decision {
+    /// The outcome is not one to retry.
+    PassOn,
+    RetryAfter(Nanos),
+    GiveUp(StopReason),
+}
+
+impl Plan {
+    pub fn new(settings: RetrySettings, budget: Option<RetryBudget>) -> Self {
+        Self {
+            backoff: settings.get_backoff(),
+            settings,
+            budget,
+        }
+    }
+
+    /// Whether a call has nothing to do on its way in.
+    pub fn is_plain(&self) -> bool {
+        self.budget.is_none() && self.settings.max_duration.is_none()
+    }
+
+    pub fn decide(
+        &self,
+        progress: Progress,
+        exit: &Exit<'_>,
+        walk: &mut Walk,
+        clock: &Clock,
+    ) -> Decision {
+        let outcome = &exit.outcome;
+        let is_out_of_time =
+            outcome.reason().is_some_and(|reason| reason.is_timeout()) && walk.is_late(clock);
+        let next_wait = match outcome.ending() {
+            _ if is_out_of_time => Err(StopReason::Deadline),
+            _ if self.wants_retry(outcome) => self.next_wait(progress, exit, walk, clock),
+            Ending::Refused(reason) if progress.attempt > 1 => Err(StopReason::Refused(reason)),
+            _ => return Decision::PassOn,
+        };
+        next_wait.map_or_else(Decision::GiveUp, Decision::RetryAfter)
+    }
+
+    fn wants_retry(&self, outcome: &Outcome<'_>) -> bool {
+        outcome.is_selected(&self.settings.retry_on, outcome.verdict().is_retryable())
+            && !outcome.is_any_of(&self.settings.ignore)
+    }
+
+    fn next_wait(
+        &self,
+        progress: Progress,
+        exit: &Exit<'_>,
+        walk: &mut Walk,
+        clock: &Clock,
+    ) -> Result<Nanos, StopReason> {
+        let settings = &self.settings;
+        if settings
+            .max_attempts
+            .is_some_and(|max| progress.attempt >= max)
+        {
+            return Err(StopReason::MaxAttempts);
+        }
+        if !walk.may_start() || !walk.may_wait {
+            return Err(StopReason::NotRepeatable);
+        }
+        let wait = self.choose_wait(progress, exit, clock)?;
+        let now = walk.now(clock);
+        if walk
+            .deadline()
+            .finite()
+            .is_some_and(|deadline| now + wait >= deadline)
+        {
+            Err(StopReason::Deadline)
+        } else if progress.started != UNTIMED
+            && now + wait > progress.started + settings.max_duration.into()
+        {
+            Err(StopReason::MaxDuration)
+        } else if self
+            .budget
+            .as_ref()
+            .is_some_and(|budget| !budget.try_withdraw(now))
+        {
+            Err(StopReason::BudgetSpent)
+        } else {
+            Ok(wait)
+        }
+    }
+
+    fn choose_wait(
+        &self,
+        progress: Progress,
+        exit: &Exit<'_>,
+        clock: &Clock,
+    ) -> Result<Nanos, StopReason> {
+        if let Some(wait) = (exit.chosen_wait)(progress.attempt) {
+            return Ok(wait.into());
+        }
+        let hint = exit.outcome.verdict().retry_after;
+        if hint > self.settings.max_retry_after.into() {
+            return Err(StopReason::RetryAfterTooLong);
+        }
+        if hint != Nanos::ZERO {
+            return Ok(hint + hint.scale(HINT_JITTER * clock.random()));
+        }
+        let step = Step {
+            first: self.settings.get_wait().into(),
+            number: progress.attempt,
+            previous: Nanos(progress.previous_wait as u64),
+        };
+        Ok(self
+            .backoff
+            .wait(step, Some(&exit.outcome), || clock.random()))
+    }
+}
+
+/// The start of a call that entered while the retry had no maximum duration.
+pub(super) const UNTIMED: Nanos = Nanos::NEVER;

@@ -1,0 +1,84 @@
+//! Counts that belong in a locked window, made without taking its lock.
+//!
+//! While more of the same event cannot change a decision, the lock's holder opens its thread's
+//! lane. That thread then counts privately, and whoever takes the lock next collects the counts
+//! before deciding anything. A lane remembers the tag and the time at which it was opened, so a
+//! count that is collected late still lands where it belongs.
+//!
+//! Every method but `try_count` must be called under the window's lock.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::AtomicU64;
+use super::stripes::Stripes;
+use crate::clock::{AtomicNanos, Nanos};
+
+#[derive(Debug, Default)]
+struct Lane {
+    /// Zero while the lane is closed.
+    open_until: AtomicNanos,
+    opened_at: AtomicNanos,
+    tag: AtomicU64,
+    /// The one field written outside the lock, and only by the lane's own thread.
+    counted: AtomicU64,
+    collected: AtomicU64,
+}
+
+/// Counts taken from one lane.
+#[derive(Debug)]
+pub(crate) struct Batch {
+    pub tag: u64,
+    pub at: Nanos,
+    pub count: u64,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Lanes(Stripes<Lane>);
+
+impl Lanes {
+    /// Counts one event, if this thread's lane is open for `tag`.
+    #[inline]
+    pub fn try_count(&self, tag: u64, now: impl FnOnce() -> Nanos) -> bool {
+        let Some(lane) = self.0.mine() else {
+            return false;
+        };
+        let until = lane.open_until.load(Relaxed);
+        let open = lane.tag.load(Relaxed) == tag && (until == Nanos::NEVER || now() < until);
+        if open {
+            lane.counted.store(lane.counted.load(Relaxed) + 1, Relaxed);
+        }
+        open
+    }
+
+    pub fn collect(&self, mut take: impl FnMut(Batch)) {
+        for lane in self.0.iter() {
+            let counted = lane.counted.load(Relaxed);
+            let count = counted - lane.collected.load(Relaxed);
+            if count > 0 {
+                lane.collected.store(counted, Relaxed);
+                take(Batch {
+                    tag: lane.tag.load(Relaxed),
+                    at: lane.opened_at.load(Relaxed),
+                    count,
+                });
+            }
+        }
+    }
+
+    /// Opens this thread's lane, whose earlier counts must have been collected.
+    pub fn open(&self, tag: u64, now: Nanos, until: Nanos) {
+        if let Some(lane) = self.0.claim() {
+            lane.tag.store(tag, Relaxed);
+            lane.opened_at.store(now, Relaxed);
+            lane.open_until.store(until, Relaxed);
+        }
+    }
+
+    pub fn close_all(&self) {
+        for lane in self.0.iter() {
+            if lane.open_until.load(Relaxed) != Nanos::ZERO {
+                lane.open_until.store(Nanos::ZERO, Relaxed);
+            }
+        }
+    }
+}
