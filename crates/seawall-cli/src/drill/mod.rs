@@ -1,0 +1,110 @@
+//! `seawall drill`: steady traffic against a service, and what became of it.
+
+mod client;
+mod endpoint;
+mod figures;
+mod options;
+mod outage;
+mod pipelines;
+mod progress;
+mod report;
+mod schedule;
+mod service;
+mod target;
+mod traffic;
+
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use anyhow::Context;
+use seawall::Pipeline;
+
+pub use options::Options;
+
+use crate::output;
+use client::Client;
+use endpoint::Endpoint;
+use outage::Outage;
+use report::Report;
+use schedule::Schedule;
+use target::Target;
+
+/// Everything that is in place before the first call.
+struct Drill {
+    schedule: Schedule,
+    clients: Vec<Arc<Client>>,
+    /// The course of the built-in service. A user's service takes its own.
+    outage: Option<Arc<Outage>>,
+    introduction: String,
+}
+
+pub fn run(options: &Options) -> anyhow::Result<ExitCode> {
+    let target = options.target().map_err(output::usage_error)?;
+    let schedule = options.schedule().map_err(output::usage_error)?;
+
+    // Every waiting call holds a socket, and macOS starts a process with room for 256. If the limit
+    // stays, the requests that run into it are reported with that cause.
+    let _ = rlimit::increase_nofile_limit(u64::MAX);
+
+    let runtime = tokio::runtime::Runtime::new().context("cannot start the runtime")?;
+    let report = runtime.block_on(async {
+        let drill = match target {
+            Some(target) => Drill::against(&target, schedule)?,
+            None => Drill::built_in(schedule)?,
+        };
+        let ending = traffic::send(&drill).await;
+        anyhow::Ok(Report::new(&drill, ending))
+    });
+    // Dropping it would wait for any name lookup that still hangs.
+    runtime.shutdown_background();
+
+    let report = report?;
+    if options.json {
+        output::print(report.json()?)?;
+    } else {
+        output::print(report.table())?;
+    }
+    report.caveats().iter().for_each(output::note);
+    Ok(ExitCode::SUCCESS)
+}
+
+impl Drill {
+    fn against(target: &Target, schedule: Schedule) -> anyhow::Result<Self> {
+        let guarded = Client::new(Pipeline::standard("guarded"), Endpoint::new(target)?, None);
+        Ok(Self {
+            introduction: format!("Sending {schedule} to {target} through the standard pipeline."),
+            schedule,
+            clients: vec![guarded],
+            outage: None,
+        })
+    }
+
+    fn built_in(schedule: Schedule) -> anyhow::Result<Self> {
+        let outage = Arc::new(Outage::new(schedule));
+        let pipelines = [
+            pipelines::bare()?,
+            pipelines::retrying(outage.pace())?,
+            pipelines::guarded(outage.pace(), schedule)?,
+        ];
+        let clients = pipelines.into_iter().map(|pipeline| {
+            let copy = service::start(&outage).context("cannot start the built-in service")?;
+            let endpoint = Endpoint::new(&Target::parse(&format!("http://{copy}"))?)?;
+            Ok(Client::new(pipeline, endpoint, Some(Arc::clone(&outage))))
+        });
+        let clients = clients.collect::<anyhow::Result<_>>()?;
+        let speed = 1.0 / outage.pace();
+        let introduction = format!(
+            "Three clients each send {schedule} to their own copy of a service.\n\
+             \x20 bare      one request for each call\n\
+             \x20 retrying  up to {} attempts for each call\n\
+             \x20 guarded   Seawall's standard pipeline, at {speed:.0} times its usual speed",
+            pipelines::PLAIN_ATTEMPTS
+        );
+        Ok(Self {
+            schedule,
+            clients,
+            outage: Some(outage),
+            introduction,
+        })
+    }
+}

@@ -1,0 +1,100 @@
+//! The drill's flags and their limits.
+
+use std::fmt::Display;
+use std::ops::RangeInclusive;
+use std::str::FromStr;
+
+use anyhow::{bail, ensure};
+use clap::Args;
+
+use super::schedule::Schedule;
+use super::target::Target;
+
+const BUILT_IN_RATE: f64 = 50.0;
+const URL_RATE: f64 = 10.0;
+const DEFAULT_SECONDS: f64 = 20.0;
+
+const RATES: RangeInclusive<f64> = 0.01..=10_000.0;
+/// Beyond this, the built-in drill runs out of sockets and measures only its own machine.
+const MAX_BUILT_IN_RATE: f64 = 1000.0;
+const SECONDS: RangeInclusive<f64> = 0.01..=86_400.0;
+const CALLS: RangeInclusive<u32> = 1..=(*RATES.end() * *SECONDS.end()) as u32;
+
+/// Send steady traffic through an outage, and see what the guards do
+///
+/// Starts an HTTP service on loopback that is healthy, then slow, then down, then well again, and
+/// compares a bare, a retrying and a guarded client. With --url, calls your own service from the
+/// guarded client only. Ctrl-C ends it early, with the figures so far.
+#[derive(Args)]
+#[command(allow_negative_numbers = true)]
+pub struct Options {
+    /// Send GETs to this service, through the standard pipeline
+    // Kept as text, as the parser's errors would quote it with its password.
+    #[arg(long)]
+    url: Option<String>,
+
+    /// Calls a second from each client, 0.01 to 1000, or to 10000 with --url [default: 50, or 10 with --url]
+    #[arg(long, value_name = "N", value_parser = within(RATES, "a number"))]
+    rate: Option<f64>,
+
+    /// Start calls for this long, 0.01 to 86400 [default: 20, unless --calls is given]
+    #[arg(long, value_name = "N", value_parser = within(SECONDS, "a number"))]
+    seconds: Option<f64>,
+
+    /// Stop after this many calls from each client, or after --seconds if that comes first
+    #[arg(long, value_name = "N", value_parser = within(CALLS, "a whole number"))]
+    calls: Option<u32>,
+
+    /// Print the result as JSON instead of a table
+    #[arg(long)]
+    pub json: bool,
+
+    /// Catches a URL without its flag, which the parser would quote too.
+    #[arg(hide = true)]
+    strays: Vec<String>,
+}
+
+impl Options {
+    /// The user's service, if there is one.
+    pub(super) fn target(&self) -> anyhow::Result<Option<Target>> {
+        if !self.strays.is_empty() {
+            bail!("`drill` takes only flags; to call your own service, use --url URL");
+        }
+        self.url.as_deref().map(Target::parse).transpose()
+    }
+
+    pub(super) fn schedule(&self) -> anyhow::Result<Schedule> {
+        let rate = self.rate.unwrap_or(match self.url {
+            Some(_) => URL_RATE,
+            None => BUILT_IN_RATE,
+        });
+        ensure!(
+            self.url.is_some() || rate <= MAX_BUILT_IN_RATE,
+            "--rate is {rate}, and must be at most {MAX_BUILT_IN_RATE} without --url"
+        );
+        let Some(calls) = self.calls else {
+            let seconds = self.seconds.unwrap_or(DEFAULT_SECONDS);
+            return Ok(Schedule::lasting(seconds, rate));
+        };
+        let longest = Schedule::lasting(self.seconds.unwrap_or(*SECONDS.end()), rate);
+        ensure!(
+            self.seconds.is_some() || calls <= longest.calls,
+            "--calls {calls} at {rate} a second would take longer than the limit of {} seconds",
+            SECONDS.end()
+        );
+        let calls = calls.min(longest.calls);
+        Ok(Schedule { calls, rate })
+    }
+}
+
+fn within<N: FromStr + PartialOrd + Display + Clone>(
+    range: RangeInclusive<N>,
+    kind: &'static str,
+) -> impl Fn(&str) -> Result<N, String> + Clone {
+    move |text| {
+        let number = text.trim().parse().ok();
+        let (least, most) = (range.start(), range.end());
+        (number.filter(|number| range.contains(number)))
+            .ok_or_else(|| format!("must be {kind} from {least} to {most}"))
+    }
+}

@@ -1,0 +1,68 @@
+//! Starts each call when it is due, and waits for the last.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::signal::ctrl_c;
+use tokio::task::JoinSet;
+use tokio::time::{Instant, sleep_until};
+
+use super::Drill;
+use super::progress::Progress;
+
+/// A longer delay is not made up, so that a process which was suspended sends no flood on waking.
+const LONGEST_CATCH_UP: Duration = Duration::from_secs(1);
+
+/// How the traffic differed from its schedule.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Ending {
+    pub was_interrupted: bool,
+    /// How far the schedule was put back, as this machine did not keep up.
+    pub slippage: Duration,
+}
+
+pub async fn send(drill: &Drill) -> Ending {
+    let progress = Progress::new(drill);
+    let mut calls = JoinSet::new();
+    let mut slippage = Duration::ZERO;
+    let was_interrupted = tokio::select! {
+        // Ctrl-C is caught before anything is printed or sent.
+        biased;
+        Ok(()) = ctrl_c() => true,
+        () = follow_schedule(drill, &progress, &mut calls, &mut slippage) => false,
+    };
+    calls.shutdown().await;
+    Ending {
+        was_interrupted,
+        slippage,
+    }
+}
+
+async fn follow_schedule(
+    drill: &Drill,
+    progress: &Progress<'_>,
+    calls: &mut JoinSet<()>,
+    slippage: &mut Duration,
+) {
+    progress.introduce();
+    let start = Instant::now();
+    for call in 0..drill.schedule.calls {
+        let due = start + *slippage + drill.schedule.due(call);
+        sleep_until(due).await;
+        let delay = due.elapsed();
+        if delay > LONGEST_CATCH_UP {
+            *slippage += delay;
+        }
+        if let Some(outage) = &drill.outage
+            && let Some(phase) = outage.advance(call)
+        {
+            progress.announce(outage, phase);
+        }
+        for client in &drill.clients {
+            calls.spawn(Arc::clone(client).call());
+        }
+        while calls.try_join_next().is_some() {}
+        progress.count_call();
+    }
+    while calls.join_next().await.is_some() {}
+}

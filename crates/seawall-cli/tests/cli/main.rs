@@ -1,0 +1,5 @@
+//! Runs the real `seawall` binary, against servers that the tests start on loopback.
+
+mod command;
+mod drill;
+mod server;
