@@ -15,7 +15,7 @@ use crate::clock::Nanos;
 use crate::event::EventKind;
 
 /// After this many timed transitions in one go, whole idle cycles are skipped unannounced.
-const LONGEST_REPLAY: u32 = 4096;
+const LONGEST_REPLAY: u32 = 1 << 16;
 
 #[derive(Debug)]
 pub(super) struct Machine {
@@ -45,6 +45,8 @@ pub(super) struct Machine {
 #[derive(Debug, Default)]
 struct Trial {
     probes_taken: u32,
+    /// Every result so far. During a ramp, the window may be too short to hold enough of them.
+    finished: Counts,
     /// Each call adds the ramp's current share, and each whole one admits a call.
     ramp_credit: f64,
     is_ramp_over: bool,
@@ -108,13 +110,17 @@ impl Machine {
     }
 
     fn next_transition(&self) -> Nanos {
-        let ramp = self.settings.ramp_up.map_or(Nanos::ZERO, Nanos::from);
         match self.state {
             Open if self.settings.automatic_half_open => self.end_of_wait(),
-            HalfOpen if self.is_ramping() => self.entered_at + ramp,
-            HalfOpen => self.entered_at + ramp + self.settings.half_open_limit.into(),
+            HalfOpen if self.is_ramping() => self.entered_at + self.settings.ramp_up.into(),
+            HalfOpen => self.entered_at + self.longest_trial(),
             _ => Nanos::NEVER,
         }
+    }
+
+    fn longest_trial(&self) -> Nanos {
+        let ramp = self.settings.ramp_up.unwrap_or_default();
+        Nanos::from(ramp) + self.settings.half_open_limit.into()
     }
 
     fn next_hang(&self) -> Nanos {
@@ -138,12 +144,19 @@ impl Machine {
             }
             self.make_timed_transition();
             replayed += 1;
-            if replayed >= LONGEST_REPLAY && self.state == Open {
-                // Whatever the waits were, a breaker that nobody calls has come round to here.
-                self.entered_at = now;
+            if replayed >= LONGEST_REPLAY && self.state == HalfOpen && self.entered_at == self.now {
+                self.skip_idle_cycles(now);
             }
         }
         self.set_time(now);
+    }
+
+    /// From the start of a trial to the start of a later one. Exact if the wait has stopped changing.
+    fn skip_idle_cycles(&mut self, now: Nanos) {
+        let cycle = self.longest_trial() + self.opening.previous;
+        let skipped = (now - self.now).0 / cycle.0;
+        self.entered_at = self.now + cycle * skipped;
+        self.set_time(self.entered_at);
     }
 
     fn set_time(&mut self, now: Nanos) {
@@ -168,7 +181,7 @@ impl Machine {
             self.trial.is_ramp_over = true;
             self.judge_trial();
         } else {
-            let counts = self.counts();
+            let counts = self.trial.finished;
             self.end_trial(match self.settings.half_open_expiry {
                 HalfOpenExpiry::Reopen => false,
                 HalfOpenExpiry::Close => true,
@@ -232,6 +245,7 @@ impl Machine {
     pub fn record(&mut self, sample: Sample) {
         self.results.add(self.now, sample, 1);
         if self.state == HalfOpen {
+            self.trial.finished.add(sample, 1);
             return self.judge_trial();
         }
         let counts = self.counts();
@@ -252,12 +266,11 @@ impl Machine {
     }
 
     fn judge_trial(&mut self) {
-        let counts = self.counts();
         if self.is_ramping() {
-            if self.settings.exceeded(counts).any() {
+            if self.settings.exceeded(self.counts()).any() {
                 self.end_trial(false);
             }
-        } else if let Some(has_recovered) = self.settings.has_recovered(counts) {
+        } else if let Some(has_recovered) = self.settings.has_recovered(self.trial.finished) {
             self.end_trial(has_recovered);
         }
     }
@@ -290,7 +303,8 @@ impl Machine {
         }
         if self.state == HalfOpen {
             // There may be no probe left to finish the trial.
-            self.trial.probes_taken = self.trial.probes_taken.max(self.counts().calls as u32);
+            let finished = u32::try_from(self.trial.finished.calls).unwrap_or(u32::MAX);
+            self.trial.probes_taken = self.trial.probes_taken.max(finished);
             self.judge_trial();
         }
         self.advance(self.now);
@@ -325,13 +339,17 @@ impl Machine {
         if from != to {
             self.announce(EventKind::StateChanged { from, to });
         }
+        // A backoff can give a wait of zero, for which no alarm would be in time.
+        if to == Open && self.next_transition() <= self.now {
+            self.enter(HalfOpen);
+        }
     }
 
     fn start_wait(&mut self) {
         self.opening.first = self.settings.get_open_wait().into();
         self.opening.number = self.opening.number.saturating_add(1);
-        let wait = (self.settings.open_backoff).wait(self.opening, None, || self.random.f64());
-        self.opening.previous = wait.max(Nanos(1));
+        let backoff = &self.settings.open_backoff;
+        self.opening.previous = backoff.wait(self.opening, None, || self.random.f64());
     }
 
     fn announce(&mut self, kind: EventKind) {

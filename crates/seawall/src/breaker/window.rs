@@ -20,6 +20,12 @@ pub(super) struct Counts {
 }
 
 impl Counts {
+    pub fn add(&mut self, sample: Sample, times: u64) {
+        self.calls += times;
+        self.failed += u64::from(sample.is_failed) * times;
+        self.slow += u64::from(sample.is_slow) * times;
+    }
+
     pub fn percent(self, count: u64) -> f64 {
         count as f64 * 100.0 / self.calls as f64
     }
@@ -46,11 +52,10 @@ impl Latest {
         if sample != Sample::default() {
             let numbers = self.recorded..self.recorded + times;
             self.bad.extend(numbers.map(|number| (number, sample)));
-            self.counts.failed += u64::from(sample.is_failed) * times;
-            self.counts.slow += u64::from(sample.is_slow) * times;
         }
         self.recorded += times;
-        self.counts.calls = (self.counts.calls + times).min(self.size);
+        self.counts.add(sample, times);
+        self.counts.calls = self.counts.calls.min(self.size);
         let oldest = self.recorded - self.counts.calls;
         while let Some((_, evicted)) = self.bad.pop_front_if(|bad| bad.0 < oldest) {
             self.counts.failed -= u64::from(evicted.is_failed);
