@@ -83,9 +83,10 @@ impl Periodic {
         self.balance.0.load(Relaxed)
     }
 
-    /// Takes back promises for later periods.
-    pub fn refund(&self, permits: u64) {
-        self.change(|balance| balance.max(balance.saturating_add_unsigned(permits).min(0)));
+    /// Takes back the latest promises.
+    pub fn refund(&self, settings: &RateLimiterSettings, permits: u64) {
+        let limit = settings.limit.into();
+        self.change(|balance| balance.max(balance.saturating_add_unsigned(permits).min(limit)));
     }
 
     pub fn drain(&self) {

@@ -12,6 +12,8 @@ pub(super) struct Promises {
     end: u64,
     /// The size of each gap, by where it ends.
     gaps: BTreeMap<u64, u32>,
+    /// The promises that end by here were made before the latest drain.
+    drained_up_to: u64,
 }
 
 impl Promises {
@@ -24,7 +26,9 @@ impl Promises {
     /// Returns how many permits can be refunded. `owed` is how many are not due yet.
     pub fn cancel(&mut self, place: u64, permits: u32, owed: u64) -> u64 {
         let (end_before, due_up_to) = (self.end, self.end.saturating_sub(owed));
-        self.gaps.insert(place, permits);
+        if permits > 0 {
+            self.gaps.insert(place, permits);
+        }
         while let Some(gap) = self
             .gaps
             .first_entry()
@@ -35,7 +39,17 @@ impl Promises {
         while let Some(size) = self.gaps.remove(&self.end) {
             self.end -= u64::from(size);
         }
-        end_before - self.end
+        let refund = end_before - self.end;
+        if self.end >= self.drained_up_to {
+            return refund;
+        }
+        self.drained_up_to = self.end;
+        refund.min(owed)
+    }
+
+    /// A costly promise also holds permits that are there already. A drain takes those too.
+    pub fn drain(&mut self) {
+        self.drained_up_to = self.end;
     }
 
     /// Makes every promise so far final.

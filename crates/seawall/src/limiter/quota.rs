@@ -58,19 +58,22 @@ impl Quota {
     }
 
     fn start(&self, settings: &RateLimiterSettings, now: Nanos, balance: i64) {
+        let balance = balance.min(settings.capacity());
         match settings.smooth {
             Some(burst) => self.smooth.start(settings, burst, now, balance),
             None => self.periodic.start(settings, now, balance),
         }
     }
 
+    /// A call that costs nothing passes even while permits are owed.
     #[inline]
     pub fn try_take(&self, now: Nanos, permits: u32) -> bool {
-        if self.periodic.is_current(now) {
+        let is_taken = if self.periodic.is_current(now) {
             self.periodic.try_take(permits)
         } else {
             self.smooth.try_take(now, permits)
-        }
+        };
+        is_taken || permits == 0
     }
 
     fn update<R>(&self, now: Nanos, change: impl FnOnce(&mut Locked) -> R) -> R {
@@ -93,7 +96,6 @@ impl Quota {
              }| {
                 let patience = Nanos::from(settings.max_wait).min(latest - *now);
                 let wait = match settings.smooth {
-                    _ if permits == 0 => Ok(Nanos::ZERO),
                     Some(burst) if permits > burst => return Err(Denial::AboveBurst),
                     Some(_) => self.smooth.reserve(*now, permits, patience),
                     None => self.periodic.reserve(settings, *now, permits, patience),
@@ -112,16 +114,19 @@ impl Quota {
             let owed = self.balance_of(locked).min(0).unsigned_abs();
             let refund = locked.promises.cancel(place, permits, owed);
             match locked.settings.smooth {
-                Some(_) => self.smooth.refund(locked.now, refund),
-                None => self.periodic.refund(refund),
+                Some(_) => self.smooth.refund(refund),
+                None => self.periodic.refund(&locked.settings, refund),
             }
         });
     }
 
     pub fn drain(&self, now: Nanos) {
-        self.update(now, |locked| match locked.settings.smooth {
-            Some(_) => self.smooth.drain(locked.now),
-            None => self.periodic.drain(),
+        self.update(now, |locked| {
+            locked.promises.drain();
+            match locked.settings.smooth {
+                Some(_) => self.smooth.drain(locked.now),
+                None => self.periodic.drain(),
+            }
         });
     }
 
@@ -145,13 +150,11 @@ impl Quota {
                 |settings: &RateLimiterSettings| (settings.limit, settings.period, settings.smooth);
             if pace(before) != pace(&settings) {
                 locked.promises.seal();
-                let balance = match (before.smooth, settings.smooth) {
-                    (None, None) => None,
-                    (None, Some(_)) => Some(self.periodic.stop()),
-                    (Some(_), _) => Some(self.smooth.stop(now)),
-                };
-                if let Some(balance) = balance {
-                    self.start(&settings, now, balance.min(settings.capacity()));
+                match (before.smooth, settings.smooth) {
+                    (None, None) => {}
+                    (Some(_), Some(burst)) => self.smooth.change_pace(&settings, burst, now),
+                    (None, Some(_)) => self.start(&settings, now, self.periodic.stop()),
+                    (Some(_), None) => self.start(&settings, now, self.smooth.stop(now)),
                 }
             }
             let replaced = self.settings.replace(Arc::clone(&settings));

@@ -56,14 +56,23 @@ impl Smooth {
     }
 
     pub fn start(&self, settings: &RateLimiterSettings, burst: u32, now: Nanos, balance: i64) {
-        // Rounded up, so that the limit is never passed.
-        let interval = Nanos(
-            Nanos::from(settings.period)
-                .0
-                .div_ceil(settings.limit.into()),
-        );
+        self.resume(settings.interval(), burst, now, balance, Nanos::ZERO);
+    }
+
+    /// Keeps the balance, and the share of the next permit that has been earned.
+    pub fn change_pace(&self, settings: &RateLimiterSettings, burst: u32, now: Nanos) {
+        let (before, interval) = (self.interval.load(Relaxed).0, settings.interval());
+        let rested_at = self.rested_at.0.swap(u64::MAX, Relaxed);
+        let earned = (before - (Nanos(rested_at) - now).0 % before) % before;
+        let earned = u128::from(earned) * u128::from(interval.0) / u128::from(before);
+        let balance = self.balance_at(rested_at, now);
+        self.resume(interval, burst, now, balance, Nanos(earned as u64));
+    }
+
+    fn resume(&self, interval: Nanos, burst: u32, now: Nanos, balance: i64, earned: Nanos) {
         let spent = u64::try_from(i64::from(burst).saturating_sub(balance)).unwrap_or(0);
-        self.rested_at.0.store((now + interval * spent).0, Relaxed);
+        let rested_at = now + (interval * spent - earned);
+        self.rested_at.0.store(rested_at.0, Relaxed);
         self.burst.store(burst.into(), Relaxed);
         self.interval.store(interval, Release);
     }
@@ -87,10 +96,9 @@ impl Smooth {
     }
 
     /// Takes back the latest promises, unless a later permit has been taken since.
-    pub fn refund(&self, now: Nanos, permits: u64) {
+    pub fn refund(&self, permits: u64) {
         let promised = self.last_promise.load(Relaxed);
         let earlier = promised - self.interval.load(Relaxed) * permits;
-        let earlier = earlier.max(now + self.capacity()).min(promised);
         if (self
             .rested_at
             .0
@@ -109,5 +117,12 @@ impl Smooth {
 
     fn capacity(&self) -> Nanos {
         self.interval.load(Relaxed) * self.burst.load(Relaxed)
+    }
+}
+
+impl RateLimiterSettings {
+    /// Rounded up, so that the limit is never passed.
+    fn interval(&self) -> Nanos {
+        Nanos(Nanos::from(self.period).0.div_ceil(self.limit.into()))
     }
 }
