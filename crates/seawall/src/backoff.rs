@@ -117,14 +117,16 @@ impl Backoff {
         self
     }
 
-    /// Varies each wait at random. The variation does not feed into the next wait.
+    /// Varies each wait at random. The variation does not feed into the next wait, unless that is
+    /// [decorrelated](Self::decorrelated).
     pub fn jitter(mut self, jitter: Jitter) -> Self {
         self.jitter = Some(jitter);
         self
     }
 
     /// Rounds each exponential step down to whole milliseconds before the next is taken from it,
-    /// as Resilience4j does. 1 ms times 1.5 then never grows.
+    /// as Resilience4j does. 1 ms times 1.5 then never grows. As in Resilience4j, the factor may
+    /// also be between 0 and 1, which makes the waits shrink.
     pub fn whole_milliseconds(mut self) -> Self {
         self.whole_milliseconds = true;
         self
@@ -144,6 +146,10 @@ impl Backoff {
         let [setting, wait_setting] = names;
         let mut require = |holds, allowed| checker.require(holds, setting, &self.shape, allowed);
         match &self.shape {
+            Shape::Exponential(factor) if self.whole_milliseconds => require(
+                factor.is_finite() && *factor > 0.0,
+                "exponential with a finite factor above 0",
+            ),
             Shape::Exponential(factor) => require(
                 factor.is_finite() && *factor >= 1.0,
                 "exponential with a finite factor of at least 1",
@@ -212,7 +218,7 @@ impl Backoff {
         let mut milliseconds = step.first.0 / Nanos::MILLISECOND.0;
         for _ in 1..step.number {
             let next = (milliseconds as f64 * factor) as u64;
-            if next == milliseconds || milliseconds >= enough {
+            if next == milliseconds || (factor > 1.0 && milliseconds >= enough) {
                 break;
             }
             milliseconds = next;
