@@ -4,6 +4,9 @@
 //! digit in which its tick differs from the wheel's, in the bucket of that digit. When the wheel
 //! reaches a bucket, its timers are either due or move to a lower level.
 
+#[cfg(test)]
+mod tests;
+
 use slab::Slab;
 
 use super::Nanos;
