@@ -1,5 +1,6 @@
 //! What policies report as it happens.
 
+mod buffer;
 mod emitter;
 mod kind;
 mod subscription;
@@ -7,9 +8,10 @@ mod subscription;
 use std::fmt;
 use std::time::Duration;
 
+pub use buffer::EventBuffer;
 pub(crate) use emitter::{Emitter, Level};
 pub use kind::EventKind;
-pub use subscription::{EventBuffer, Events, Subscription};
+pub use subscription::{Events, Subscription};
 
 use crate::clock::Nanos;
 use crate::identity::{Identity, Name, PolicyKind};

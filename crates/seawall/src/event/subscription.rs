@@ -1,13 +1,10 @@
 //! Ways to receive events.
 
 use std::fmt;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::mpsc::{self, Receiver, Sender};
 use std::sync::{Arc, Weak};
-use std::time::Duration;
 
 use super::emitter::Listener;
-use super::{Emitter, Event, Level};
+use super::{Emitter, Event, EventBuffer, Level};
 
 /// The events of a policy, a pipeline or a registry.
 ///
@@ -66,17 +63,7 @@ impl<'a> Events<'a> {
     /// Keeps up to `capacity` unread events. Further ones are dropped and counted, so a slow
     /// reader never delays a call.
     pub fn buffer(self, capacity: usize) -> EventBuffer {
-        // An unbounded channel with a count of our own, because a bounded one allocates up front.
-        let (sender, receiver) = mpsc::channel();
-        let fill = Arc::new(Fill::default());
-        let filling = Arc::clone(&fill);
-        let _subscription =
-            self.subscribe(move |event| filling.offer(event, &sender, capacity as u64));
-        EventBuffer {
-            receiver,
-            fill,
-            _subscription,
-        }
+        EventBuffer::new(self, capacity)
     }
 }
 
@@ -105,63 +92,5 @@ impl Drop for Subscription {
 impl fmt::Debug for Subscription {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Subscription").finish_non_exhaustive()
-    }
-}
-
-/// A bounded queue of events, oldest first. Dropping it unsubscribes.
-#[derive(Debug)]
-#[must_use = "dropping a buffer unsubscribes it"]
-pub struct EventBuffer {
-    receiver: Receiver<Event>,
-    fill: Arc<Fill>,
-    _subscription: Subscription,
-}
-
-#[derive(Debug, Default)]
-struct Fill {
-    unread: AtomicU64,
-    dropped: AtomicU64,
-}
-
-impl Fill {
-    fn offer(&self, event: &Event, sender: &Sender<Event>, capacity: u64) {
-        let make_room = |unread| (unread < capacity).then_some(unread + 1);
-        let has_room = self
-            .unread
-            .fetch_update(Relaxed, Relaxed, make_room)
-            .is_ok();
-        if !has_room || sender.send(event.clone()).is_err() {
-            self.dropped.fetch_add(1, Relaxed);
-        }
-    }
-}
-
-impl EventBuffer {
-    /// The oldest unread event, if there is one.
-    pub fn try_next(&self) -> Option<Event> {
-        self.take(self.receiver.try_recv().ok())
-    }
-
-    /// Blocks for the next event, for at most `wait` of real time. Returns at once if the source
-    /// of the events is gone.
-    pub fn next_within(&self, wait: Duration) -> Option<Event> {
-        self.take(self.receiver.recv_timeout(wait).ok())
-    }
-
-    /// Takes the unread events.
-    pub fn drain(&self) -> Vec<Event> {
-        let unread = self.fill.unread.load(Relaxed);
-        (0..unread).map_while(|_| self.try_next()).collect()
-    }
-
-    /// How many events have been dropped because the buffer was full.
-    pub fn dropped(&self) -> u64 {
-        self.fill.dropped.load(Relaxed)
-    }
-
-    fn take(&self, event: Option<Event>) -> Option<Event> {
-        event.inspect(|_| {
-            self.fill.unread.fetch_sub(1, Relaxed);
-        })
     }
 }
