@@ -4,7 +4,7 @@ use std::sync::mpsc::{self, Sender};
 use std::sync::{Arc, LazyLock};
 use std::task::{Context, Wake, Waker};
 
-use super::{Clock, Nanos, Timer, system};
+use super::{Clock, Nanos, Source, Timer, system};
 use crate::sync::contain;
 
 /// Runs a job at a given time, unless it is dropped first.
@@ -16,8 +16,9 @@ pub(crate) struct Alarm {
 
 struct Job {
     work: Box<dyn Fn() + Send + Sync>,
+    at: Nanos,
     /// Clocks for tests run jobs as they advance, so that the effects can be asserted at once.
-    is_inline: bool,
+    inline_on: Option<Clock>,
 }
 
 impl Alarm {
@@ -25,7 +26,8 @@ impl Alarm {
     pub fn set(clock: &Clock, at: Nanos, work: impl Fn() + Send + Sync + 'static) -> Self {
         let job = Arc::new(Job {
             work: Box::new(work),
-            is_inline: !clock.is_system(),
+            at,
+            inline_on: (!uses_timer_thread(clock)).then(|| clock.clone()),
         });
         let waker = Waker::from(Arc::clone(&job));
         let mut timer = Timer::default();
@@ -39,11 +41,21 @@ impl Alarm {
 
 impl Wake for Job {
     fn wake(self: Arc<Self>) {
-        if self.is_inline {
-            (self.work)();
-        } else {
-            run_elsewhere(self);
+        match &self.inline_on {
+            None => run_elsewhere(self),
+            // A tokio runtime that shuts down wakes all its timers, and panics at a new one.
+            Some(clock) if clock.now() < self.at => {}
+            Some(_) => _ = contain(&self.work),
         }
+    }
+}
+
+fn uses_timer_thread(clock: &Clock) -> bool {
+    match clock.0 {
+        Source::System(_) => true,
+        Source::Test(_) => false,
+        #[cfg(feature = "tokio")]
+        Source::Tokio(_) => tokio::runtime::Handle::try_current().is_err(),
     }
 }
 
