@@ -13,6 +13,7 @@ use std::time::Duration;
 use fastrand::Rng;
 
 use super::{AtomicNanos, Clock, Nanos, Source};
+use crate::deadline::Ambient;
 use crate::sync::Mutex;
 
 /// A [`Clock`] for tests, with virtual time that starts at zero and seeded randomness.
@@ -63,6 +64,9 @@ impl TestClock {
     }
 
     /// A clock on which every wait is over at once, because it moves time to the wait's end.
+    ///
+    /// An async operation that [sleeps](Clock::sleep) past its deadline times out at that deadline.
+    /// One that waits for anything else does not move time: use [`block_on`](Self::block_on).
     pub fn sleepless() -> Self {
         Self::new(true)
     }
@@ -145,8 +149,16 @@ impl TestTime {
         self.now.load(Ordering::Acquire)
     }
 
-    pub fn skip_wait(&self, until: Nanos) {
-        if self.is_sleepless {
+    /// A wait stops once at the current deadline, which gives its call the chance to time out.
+    pub fn skip_wait(&self, clock: &Clock, until: Nanos, is_first_poll: bool, waker: &Waker) {
+        if !self.is_sleepless {
+            return;
+        }
+        let deadline = Ambient::inherit(clock).deadline;
+        if is_first_poll && deadline < until {
+            self.move_time(|now| now.max(deadline));
+            waker.wake_by_ref();
+        } else {
             self.move_time(|now| now.max(until));
         }
     }

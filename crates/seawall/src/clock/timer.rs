@@ -29,7 +29,7 @@ impl Timer {
         context: &mut Context<'_>,
     ) -> Poll<()> {
         if let (Source::Test(time), Some(until)) = (&clock.0, until.finite()) {
-            time.skip_wait(until);
+            time.skip_wait(clock, until, self.0.is_none(), context.waker());
         }
         if self.0.is_none() && until <= clock.now() {
             return Poll::Ready(());
