@@ -97,7 +97,10 @@ impl Plan {
         let outcome = &exit.outcome;
         let is_out_of_time =
             outcome.reason().is_some_and(|reason| reason.is_timeout()) && walk.is_late(clock);
+        // A blocking operation outlives its timeout, and its own error may be one to pass on.
+        let is_late_error = outcome.ending() == Ending::TimedOut && !outcome.is_rejection();
         let next_wait = match outcome.ending() {
+            _ if is_late_error && !self.wants_retry(outcome) => return Decision::PassOn,
             _ if is_out_of_time => Err(StopReason::Deadline),
             _ if self.wants_retry(outcome) => self.next_wait(progress, exit, walk, clock),
             Ending::Refused(reason) if progress.attempt > 1 => Err(StopReason::Refused(reason)),
