@@ -9,10 +9,10 @@ use std::{fmt, mem};
 pub use settings::RegistrySettings;
 
 use crate::call::Guard;
-use crate::error::SettingsError;
+use crate::error::{Checker, SettingsError};
 use crate::event::{Emitter, Event, EventKind, Events, Level};
 use crate::handle::Aftermath;
-use crate::identity::Name;
+use crate::identity::{Name, PolicyKind};
 use crate::{Clock, Pipeline, PipelineSettings};
 
 /// An application's pipelines, by name. The same name always gives the same state.
@@ -149,7 +149,8 @@ impl Registry {
     ///
     /// Every problem with the settings. Nothing is changed then.
     pub fn reconfigure(&self, settings: RegistrySettings) -> Result<(), SettingsError> {
-        settings.check(&self.0.clock)?;
+        let mut checker = Checker::new(PolicyKind::Pipeline, "");
+        settings.check(&mut checker, &self.0.clock);
         let mut resolved = BTreeMap::new();
         // The factory runs outside the lock, while other threads may add more names.
         let mut contents = loop {
@@ -170,8 +171,9 @@ impl Registry {
             }
             drop(contents);
             for name in missing {
-                let stages = settings.resolve(&name, &self.0.clock)?;
-                resolved.insert(name, stages);
+                let stages = settings.resolve(&name, &self.0.clock);
+                let stages = stages.map_err(|error| checker.include(Err(error)));
+                resolved.insert(name, stages.unwrap_or_default());
             }
         };
         for (name, stages) in &settings.declared {
@@ -179,10 +181,12 @@ impl Registry {
                 pipeline,
                 is_managed: false,
             }) = contents.entries.get(name)
+                && stages.check(name, &self.0.clock).is_ok()
             {
-                stages.check(name, pipeline.clock())?;
+                checker.include(stages.check(name, pipeline.clock()));
             }
         }
+        checker.finish()?;
         let replaced = mem::replace(&mut contents.settings, Arc::new(settings));
         let changes = resolved.into_iter();
         let aftermath: Vec<_> = changes

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::Registry;
 use crate::error::{Checker, SettingsError};
-use crate::identity::{Name, PolicyKind};
+use crate::identity::Name;
 use crate::{Clock, PipelineSettings};
 
 /// The settings of a [`Registry`]. By default it declares nothing, and refuses undeclared names.
@@ -71,15 +71,13 @@ impl RegistrySettings {
         Ok(registry)
     }
 
-    pub(super) fn check(&self, clock: &Clock) -> Result<(), SettingsError> {
-        let mut checker = Checker::new(PolicyKind::Pipeline, "");
+    pub(super) fn check(&self, checker: &mut Checker<'_>, clock: &Clock) {
         if let Undeclared::Defaults(settings) = &self.undeclared {
             checker.include(settings.check("defaults", clock));
         }
         for (name, settings) in &self.declared {
             checker.include(settings.check(name, clock));
         }
-        checker.finish()
     }
 
     /// The checked settings of `name`, or `None` if it is refused. This may run the factory.
