@@ -21,7 +21,7 @@ use crate::sync::{Lanes, Mutex};
 /// none to draw, the caller gets the last real failure.
 ///
 /// Several retries can share one budget. A call is counted once however many of them it passes,
-/// even when they are nested.
+/// even when they are nested, unless a retry with another budget lies between them.
 ///
 /// ```
 /// use std::time::Duration;
@@ -39,7 +39,7 @@ use crate::sync::{Lanes, Mutex};
 ///
 /// # Defaults
 ///
-/// 10 retries, and 20 more for every hundred calls, in any 10 seconds.
+/// 10 retries, and 20 more for every hundred calls, over the last 10 seconds.
 ///
 /// # Cancellation
 ///

@@ -41,7 +41,8 @@ impl RetryBudgetSettings {
         self
     }
 
-    /// How long calls and retries are remembered. The default is 10 seconds.
+    /// How long calls and retries are remembered. The default is 10 seconds. They expire a tenth
+    /// of it at a time.
     pub fn window(mut self, window: Duration) -> Self {
         self.window = window;
         self
