@@ -101,7 +101,8 @@ fn breaker_leaves_half_open_unprompted() {
     let breaker = settings.open_wait(secs(3600)).build("payments").unwrap();
     let events = breaker.events().notable().buffer(10);
     breaker.transition_to(HalfOpen);
-    record(&breaker, "s");
+    // On a stalled machine the second may be over already, and the probe refused.
+    drop(breaker.prepare(succeed).call());
     let [entered, left] = [(); 2].map(|()| events.next_within(PATIENCE).unwrap());
     assert!(matches!(
         left.kind(),
@@ -355,4 +356,31 @@ fn the_open_time_backs_off_until_it_closes() {
     }
     record(&breaker, "ssff");
     assert_eq!(sit_out(), 1);
+}
+
+#[test]
+fn breaker_ramps_up_linearly() {
+    let settings = touchy()
+        .open_wait(secs(3))
+        .automatic_half_open(true)
+        .ramp_up(secs(5));
+    both_ways(|way| {
+        let breaker = build(settings.clone().initial_state(Open), &way.clock);
+        let admitted = || {
+            (0..100)
+                .filter(|_| call!(way, breaker, succeed).is_ok())
+                .count()
+        };
+        for (wait, percent) in [(3 + 1, 20), (3, 80)] {
+            way.clock.advance(secs(wait));
+            assert!(admitted().abs_diff(percent) <= 1);
+        }
+        way.clock.advance(secs(1));
+        assert_eq!((breaker.state(), admitted()), (Closed, 100));
+
+        breaker.transition_to(HalfOpen);
+        way.clock.advance(secs(4));
+        (0..5).for_each(|_| drop(call!(way, breaker, fail)));
+        assert_eq!(breaker.state(), Open);
+    });
 }
