@@ -1,10 +1,7 @@
 //! Formats measurements as a table or as lines of JSON.
 
-use crate::cases::Target;
+use crate::cases::{SEAWALL, Target};
 use crate::harness::{Comparison, Measurement};
-
-/// The subject that the targets apply to.
-const OURS: &str = "seawall";
 
 /// One JSON object per measurement, each on a line of its own.
 pub fn json(comparisons: &[Comparison]) -> String {
@@ -60,7 +57,7 @@ fn row([case, threads, subject, ns, allocations, standing]: [&str; 6]) -> String
 /// How Seawall compares with `peer`, if that is the fastest of the peers that a target lists.
 fn standing(comparison: &Comparison, peer: &Measurement) -> Option<String> {
     let measurements = &comparison.measurements;
-    let ours = measurements.iter().find(|m| m.subject == OURS)?;
+    let ours = measurements.iter().find(|m| m.subject == SEAWALL)?;
     let is_set_by_peer = |target: &&Target| {
         measurements
             .iter()
@@ -111,7 +108,7 @@ mod tests {
     #[test]
     fn json_has_one_line_per_measurement() {
         assert_eq!(
-            json(&comparison("bulkhead", &[(OURS, 34.0, 0.0)])),
+            json(&comparison("bulkhead", &[(SEAWALL, 34.0, 0.0)])),
             "{\"case\": \"bulkhead\", \"subject\": \"seawall\", \"threads\": 2, \
              \"ns\": 34.00, \"allocations\": 0}\n",
         );
@@ -120,7 +117,7 @@ mod tests {
     #[test]
     fn each_target_is_judged_against_its_own_peers() {
         let figures = [
-            (OURS, 100.0, 0.0),
+            (SEAWALL, 100.0, 0.0),
             ("assembled", 250.0, 0.0),
             ("tower-resilience", 2000.0, 9.0),
         ];
@@ -132,7 +129,7 @@ mod tests {
     #[test]
     fn a_rare_allocation_shows_and_misses_the_target() {
         let figures = [
-            (OURS, 1.0, 0.000_02),
+            (SEAWALL, 1.0, 0.000_02),
             ("recloser", 90.0, 0.0),
             ("failsafe", 40.0, 0.0),
         ];

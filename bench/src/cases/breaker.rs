@@ -8,9 +8,10 @@ use failsafe::{CircuitBreaker as _, StateMachine};
 use layered::{Execute, Layer as _, Service as _};
 use recloser::{AsyncRecloser, Recloser};
 use seatbelt::breaker::Breaker as SeatbeltBreaker;
+use seawall::{CircuitBreaker, CircuitBreakerSettings, Window};
 use tower_resilience::circuitbreaker::CircuitBreakerLayer;
 
-use super::{Case, Expect, Target, adapters};
+use super::{Case, Expect, NAME, SEAWALL, Target, VALID, adapters};
 use crate::operation::{FAILING_INPUT, Failure, Outcome, flaky, immediate, succeed};
 use crate::subject::{Subject, share};
 
@@ -91,7 +92,9 @@ pub const OPEN: Case = Case {
 fn counting(operation: impl Fn(u64) -> Outcome + Copy + Sync + 'static) -> Vec<Subject> {
     let recloser = share(recloser());
     let failsafe = share(failsafe());
+    let ours = built(seawall());
     vec![
+        Subject::blocking(SEAWALL, move |input| ours.call(|| operation(input))),
         Subject::blocking("recloser", move |input| recloser.call(|| operation(input))),
         Subject::blocking("failsafe", move |input| failsafe.call(|| operation(input))),
     ]
@@ -100,7 +103,9 @@ fn counting(operation: impl Fn(u64) -> Outcome + Copy + Sync + 'static) -> Vec<S
 fn asynchronous() -> Vec<Subject> {
     let recloser = share(AsyncRecloser::from(recloser()));
     let failsafe = share(failsafe());
+    let ours = built(seawall());
     vec![
+        Subject::future(SEAWALL, move |input| ours.run(move || immediate(input))),
         Subject::future("recloser", move |input| recloser.call(immediate(input))),
         Subject::future("failsafe", move |input| {
             failsafe::futures::CircuitBreaker::call(failsafe, immediate(input))
@@ -113,16 +118,22 @@ fn timed() -> Vec<Subject> {
     let tower = CircuitBreakerLayer::builder()
         .slow_call_duration_threshold(SLOW_CALL)
         .build()
-        .expect("the settings are valid")
+        .expect(VALID)
         .layer(tower::service_fn(immediate));
-    vec![adapters::tower_resilience(tower)]
+    let ours = built(seawall().slow_call_duration(SLOW_CALL));
+    vec![
+        Subject::future(SEAWALL, move |input| ours.run(move || immediate(input))),
+        adapters::tower_resilience(tower),
+    ]
 }
 
 fn time_window() -> Vec<Subject> {
     let backoff = backoff::constant(OPEN_FOR);
     let policy = failure_policy::success_rate_over_time_window(0.8, 5, TIME_WINDOW_LENGTH, backoff);
     let failsafe = share(failsafe::Config::new().failure_policy(policy).build());
+    let ours = built(seawall().window(Window::Time(TIME_WINDOW_LENGTH)));
     vec![
+        Subject::blocking(SEAWALL, move |input| ours.call(|| succeed(input))),
         Subject::blocking("failsafe", move |input| failsafe.call(|| succeed(input))),
         adapters::seatbelt(seatbelt(Execute::new(immediate))),
     ]
@@ -132,16 +143,29 @@ fn open() -> Vec<Subject> {
     let seatbelt = seatbelt(Execute::new(immediate));
     let recloser = share(recloser());
     let failsafe = share(failsafe());
+    let ours = built(seawall());
     for _ in 0..FAILURES_TO_OPEN {
+        assert!(ours.call(|| succeed(FAILING_INPUT)).is_err());
         assert!(recloser.call(|| succeed(FAILING_INPUT)).is_err());
         assert!(failsafe.call(|| succeed(FAILING_INPUT)).is_err());
         assert!(adapters::poll_once(seatbelt.execute(FAILING_INPUT)).is_err());
     }
     vec![
+        Subject::blocking(SEAWALL, move |input| ours.call(|| succeed(input))),
         Subject::blocking("recloser", move |input| recloser.call(|| succeed(input))),
         Subject::blocking("failsafe", move |input| failsafe.call(|| succeed(input))),
         adapters::seatbelt(seatbelt),
     ]
+}
+
+pub fn seawall() -> CircuitBreakerSettings {
+    CircuitBreaker::builder()
+        .window(Window::Calls(100))
+        .open_wait(OPEN_FOR)
+}
+
+fn built(settings: CircuitBreakerSettings) -> &'static CircuitBreaker {
+    share(settings.build(NAME).expect(VALID))
 }
 
 /// Has a window of 100 calls.

@@ -3,8 +3,9 @@
 use std::num::NonZeroU32;
 
 use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
+use seawall::RateLimiterSettings;
 
-use super::{Case, Expect, Target};
+use super::{Case, Expect, NAME, SEAWALL, Target, VALID};
 use crate::operation::{Failure, succeed};
 use crate::subject::{Subject, share};
 
@@ -23,13 +24,21 @@ pub const CASE: Case = Case {
 
 fn subjects() -> Vec<Subject> {
     let governor = share(governor());
-    vec![Subject::blocking("governor", move |input| {
-        governor.check().map_err(|_| Failure)?;
-        succeed(input)
-    })]
+    let ours = share(seawall().build(NAME).expect(VALID));
+    vec![
+        Subject::blocking(SEAWALL, move |input| ours.call(|| succeed(input))),
+        Subject::blocking("governor", move |input| {
+            governor.check().map_err(|_| Failure)?;
+            succeed(input)
+        }),
+    ]
 }
 
 /// Reads the CPU's counter, which is governor's default clock.
 pub fn governor() -> DefaultDirectRateLimiter {
     RateLimiter::direct(Quota::per_second(CALLS_PER_SECOND))
+}
+
+pub fn seawall() -> RateLimiterSettings {
+    seawall::RateLimiter::builder().limit(CALLS_PER_SECOND.get())
 }

@@ -16,6 +16,13 @@ use std::ops::Range;
 use crate::operation::FAILURE_PERIOD;
 use crate::subject::{Subject, Tally};
 
+/// The subject that the targets apply to.
+pub const SEAWALL: &str = "seawall";
+
+/// The name of Seawall's policies, which every rejection carries.
+const NAME: &str = "inventory";
+const VALID: &str = "the settings are valid";
+
 /// Every case, in the order of the report.
 pub const ALL: &[Case] = &[
     breaker::CLOSED,

@@ -2,6 +2,7 @@
 
 use backon::Retryable as _;
 use failsafe::futures::CircuitBreaker as _;
+use seawall::{Pipeline, Retry};
 use tokio::sync::Semaphore;
 use tower::ServiceBuilder;
 use tower_resilience::bulkhead::BulkheadLayer;
@@ -10,7 +11,10 @@ use tower_resilience::ratelimiter::RateLimiterLayer;
 use tower_resilience::retry::RetryLayer;
 use tower_resilience::timelimiter::TimeLimiterLayer;
 
-use super::{Case, Expect, Target, adapters, breaker, bulkhead, limiter, retry, timeout};
+use super::{
+    Case, Expect, NAME, SEAWALL, Target, VALID, adapters, breaker, bulkhead, limiter, retry,
+    timeout,
+};
 use crate::operation::{Failure, yield_once};
 use crate::subject::{Subject, share};
 
@@ -27,8 +31,19 @@ pub const CASE: Case = Case {
             lead: [12.0, 10.0],
         },
     ],
-    subjects: || vec![assembled(), tower_resilience()],
+    subjects: || vec![seawall(), assembled(), tower_resilience()],
 };
+
+fn seawall() -> Subject {
+    let stages = Pipeline::builder()
+        .stage(Retry::builder())
+        .stage(breaker::seawall())
+        .stage(limiter::seawall())
+        .stage(bulkhead::seawall())
+        .timeout(timeout::LIMIT);
+    let ours = share(stages.build(NAME).expect(VALID));
+    Subject::future(SEAWALL, move |input| ours.run(move || yield_once(input)))
+}
 
 /// The single-purpose peers, set up as in their own cases and nested by hand.
 fn assembled() -> Subject {
@@ -50,7 +65,6 @@ fn assembled() -> Subject {
 }
 
 fn tower_resilience() -> Subject {
-    const VALID: &str = "the settings are valid";
     let limiter = RateLimiterLayer::per_second(limiter::CALLS_PER_SECOND.get() as usize);
     // Its default of waiting without limit is cheaper than rejecting, which sets a timeout of zero.
     let bulkhead = BulkheadLayer::builder().max_concurrent_calls(bulkhead::MAX_CONCURRENT_CALLS);

@@ -3,10 +3,11 @@
 use backon::{ConstantBuilder, Retryable as _};
 use layered::{Execute, Layer as _};
 use seatbelt::retry::Retry as SeatbeltRetry;
+use seawall::Retry;
 
-use super::{Case, Expect, Target, adapters};
+use super::{Case, Expect, NAME, SEAWALL, Target, VALID, adapters};
 use crate::operation::immediate;
-use crate::subject::Subject;
+use crate::subject::{Subject, share};
 
 pub const CASE: Case = Case {
     name: "retry",
@@ -23,7 +24,9 @@ fn subjects() -> Vec<Subject> {
         .clone_input()
         .recovery_with(|outcome, _| adapters::seatbelt_recovery(outcome))
         .layer(Execute::new(immediate));
+    let ours = share(Retry::builder().build(NAME).expect(VALID));
     vec![
+        Subject::future(SEAWALL, move |input| ours.run(move || immediate(input))),
         Subject::future("backon", |input| (move || immediate(input)).retry(backon())),
         adapters::seatbelt(seatbelt),
     ]

@@ -2,9 +2,11 @@
 
 use std::time::Duration;
 
-use super::{Case, Expect, Target};
+use seawall::Timeout;
+
+use super::{Case, Expect, NAME, SEAWALL, Target, VALID};
 use crate::operation::yield_once;
-use crate::subject::Subject;
+use crate::subject::{Subject, share};
 
 /// Later than the runtime's own next timer, and within the range of pingora's fast timers.
 pub const LIMIT: Duration = Duration::from_secs(5);
@@ -20,7 +22,9 @@ pub const CASE: Case = Case {
 };
 
 fn subjects() -> Vec<Subject> {
+    let ours = share(Timeout::builder().duration(LIMIT).build(NAME).expect(VALID));
     vec![
+        Subject::future(SEAWALL, move |input| ours.run(move || yield_once(input))),
         Subject::future("tokio", |input| {
             tokio::time::timeout(LIMIT, yield_once(input))
         }),

@@ -20,30 +20,30 @@ impl Ambient {
         budget: 0,
     };
 
+    #[inline(always)]
+    pub fn is_absent() -> bool {
+        AMBIENT.get() == Self::NONE
+    }
+
     /// What the enclosing operation passes down, with its deadline expressed on `clock`.
-    #[inline]
     pub fn inherit(clock: &Clock) -> Self {
         let mut ambient = AMBIENT.get();
-        if ambient.deadline != Nanos::NEVER && (HAS_OTHER_CLOCK.get() || !clock.is_system()) {
+        if ambient.deadline != Nanos::NEVER && involves_other_clock(clock) {
             ambient.deadline = clock.translate(ambient.deadline, &ambient_clock());
         }
         ambient
     }
 
-    /// Runs `work` with `self` as what nested calls inherit.
-    #[inline]
-    pub fn scope<T>(self, clock: &Clock, work: impl FnOnce() -> T) -> T {
-        let _restore = (self != Self::NONE).then(|| self.install(clock));
-        work()
-    }
-
-    #[inline]
-    fn install(self, clock: &Clock) -> Restore {
-        let changes_clock = HAS_OTHER_CLOCK.get() || !clock.is_system();
-        Restore {
-            ambient: AMBIENT.replace(self),
-            clock: changes_clock.then(|| swap_clock(clock.clone())),
+    /// Makes `self` what nested calls inherit, until the scope is dropped.
+    #[inline(always)]
+    pub fn enter(self, clock: &Clock) -> Option<Scope> {
+        if self == Self::NONE {
+            return None;
         }
+        Some(Scope {
+            clock: involves_other_clock(clock).then(|| swap_clock(clock)),
+            ambient: AMBIENT.replace(self),
+        })
     }
 }
 
@@ -54,33 +54,45 @@ thread_local! {
     static OTHER_CLOCK: Cell<Option<Clock>> = const { Cell::new(None) };
 }
 
+#[inline(always)]
+fn involves_other_clock(clock: &Clock) -> bool {
+    HAS_OTHER_CLOCK.get() || !clock.is_system()
+}
+
 #[cold]
-fn swap_clock(clock: Clock) -> Clock {
+fn swap_clock(clock: &Clock) -> Clock {
     HAS_OTHER_CLOCK.set(!clock.is_system());
-    let previous = OTHER_CLOCK.try_with(|other| other.replace(Some(clock)));
+    let previous = OTHER_CLOCK.try_with(|other| other.replace(Some(clock.clone())));
     previous.ok().flatten().unwrap_or_default()
 }
 
-#[cold]
 fn ambient_clock() -> Clock {
-    let clock = swap_clock(Clock::system());
-    swap_clock(clock.clone());
+    let clock = swap_clock(&Clock::system());
+    swap_clock(&clock);
     clock
 }
 
-struct Restore {
+/// What to put back.
+#[derive(Debug)]
+#[must_use]
+pub struct Scope {
     ambient: Ambient,
     clock: Option<Clock>,
 }
 
-impl Drop for Restore {
-    #[inline]
+impl Drop for Scope {
+    #[inline(always)]
     fn drop(&mut self) {
         AMBIENT.set(self.ambient);
         if let Some(clock) = self.clock.take() {
-            swap_clock(clock);
+            restore_clock(clock);
         }
     }
+}
+
+#[cold]
+fn restore_clock(clock: Clock) {
+    swap_clock(&clock);
 }
 
 /// The moment by which a call has to be over.
@@ -127,7 +139,8 @@ impl Deadline {
     pub fn enter<T>(&self, work: impl FnOnce() -> T) -> T {
         let mut ambient = self.ambient;
         ambient.deadline = (ambient.deadline).min(Ambient::inherit(&self.clock).deadline);
-        ambient.scope(&self.clock, work)
+        let _scope = ambient.enter(&self.clock);
+        work()
     }
 
     /// Like [`enter`](Self::enter), for every poll of `future`. It does not cut the future short:

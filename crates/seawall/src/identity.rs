@@ -1,6 +1,7 @@
 //! What every policy has: a kind, a name, a clock and listeners.
 
 use std::fmt;
+use std::hint::cold_path;
 use std::sync::Arc;
 
 use smol_str::SmolStr;
@@ -8,6 +9,7 @@ use smol_str::SmolStr;
 use crate::clock::{Clock, Nanos};
 use crate::error::{Reason, Rejection};
 use crate::event::{Emitter, Event, EventKind, Events, Level};
+use crate::trace;
 
 /// Short names are stored inline, so a rejection copies one without touching a shared counter.
 pub(crate) type Name = SmolStr;
@@ -28,6 +30,8 @@ pub enum PolicyKind {
     Bulkhead,
     /// A [`Timeout`](crate::Timeout).
     Timeout,
+    /// A [`Hedge`](crate::Hedge).
+    Hedge,
     /// A [`CustomGate`](crate::CustomGate).
     Gate,
     /// A whole [`Pipeline`](crate::Pipeline).
@@ -43,6 +47,7 @@ impl fmt::Display for PolicyKind {
             Self::RateLimiter => "rate limiter",
             Self::Bulkhead => "bulkhead",
             Self::Timeout => "timeout",
+            Self::Hedge => "hedge",
             Self::Gate => "gate",
             Self::Pipeline => "pipeline",
         })
@@ -71,27 +76,35 @@ impl Identity {
         Events::new(&self.emitter)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn rejection(&self, reason: Reason, retry_after: Option<Nanos>) -> Rejection {
         Rejection::by(self, reason, retry_after)
     }
 
     /// Builds the rejection of a call that this policy turned away, and announces it.
-    #[inline]
+    #[inline(always)]
     pub fn refuse(&self, reason: Reason, retry_after: Option<Nanos>) -> Rejection {
         self.emit(Level::Notable, || EventKind::Rejected { reason });
         self.rejection(reason, retry_after)
     }
 
     /// With no listener this is one load, and `kind` is not called.
-    #[inline]
+    #[inline(always)]
     pub fn emit(&self, level: Level, kind: impl FnOnce() -> EventKind) {
         if self.emitter.wants(level) {
+            cold_path();
             self.emit_at(None, level, kind);
         }
     }
 
+    /// Announces a notable event that is also worth a line in the log.
+    pub fn report(&self, kind: impl Fn() -> EventKind) {
+        trace::log(self, &kind);
+        self.emit(Level::Notable, kind);
+    }
+
     #[cold]
+    #[inline(never)]
     pub fn emit_at(&self, at: Option<Nanos>, level: Level, kind: impl FnOnce() -> EventKind) {
         let at = at.unwrap_or_else(|| self.clock.now());
         self.emitter.deliver(level, || Event::new(self, at, kind()));

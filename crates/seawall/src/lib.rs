@@ -30,6 +30,7 @@
 //! | [`Timeout`] | sets a deadline, which nested calls inherit |
 //! | [`RateLimiter`] | keeps calls within a quota |
 //! | [`Bulkhead`] | limits how many calls run at once |
+//! | [`Hedge`] | starts another attempt beside one that is slow |
 //! | [`Gate`] | a policy of your own |
 //!
 //! # Around them
@@ -44,6 +45,8 @@
 //!
 //! | Feature | What it adds |
 //! |---|---|
+//! | `stream` | `Call::run_stream`, which guards a `Stream` until it ends |
+//! | `tracing` | a span for each call and each attempt, and log events for retries and transitions |
 //! | `tokio` | `Clock::tokio`, for tests that pause tokio's time. Calls run on tokio without it. |
 
 mod backoff;
@@ -58,6 +61,7 @@ mod error;
 mod event;
 mod gate;
 mod handle;
+mod hedge;
 mod identity;
 mod limiter;
 mod pipeline;
@@ -66,6 +70,7 @@ mod retry;
 mod sync;
 mod text;
 mod timeout;
+mod trace;
 mod verdict;
 
 pub use backoff::{Backoff, Jitter};
@@ -75,12 +80,15 @@ pub use breaker::{
 };
 pub use budget::{BudgetSource, RetryBudget, RetryBudgetMetrics, RetryBudgetSettings};
 pub use bulkhead::{Bulkhead, BulkheadMetrics, BulkheadSettings};
-pub use call::{Attempt, Call, FallbackIf, Outcome, Permit};
+#[cfg(feature = "stream")]
+pub use call::GuardedStream;
+pub use call::{Attempt, Call, FallbackIf, Outcome, Permit, Priority};
 pub use clock::{Clock, TestClock};
 pub use deadline::Deadline;
 pub use error::{Error, ErrorKind, Fault, InvalidSetting, Reason, Rejection, SettingsError};
 pub use event::{Event, EventBuffer, EventKind, Events, Subscription};
 pub use gate::{Admission, CustomGate, CustomGateMetrics, Gate, Release, Request};
+pub use hedge::{Hedge, HedgeMetrics, HedgeSettings};
 pub use identity::PolicyKind;
 pub use limiter::{RateLimiter, RateLimiterMetrics, RateLimiterSettings, Reservation};
 pub use pipeline::{

@@ -13,7 +13,7 @@ use std::sync::Arc;
 pub use settings::{CircuitBreakerSettings, Window};
 pub use state::{BreakerState, HalfOpenExpiry};
 
-use crate::call::{Permit, permit_verbs, verbs};
+use crate::call::{permit_verbs, verbs};
 use crate::clock::Clock;
 use crate::handle::{Aftermath, handle};
 use machine::Machine;
@@ -132,4 +132,4 @@ impl CircuitBreaker {
 }
 
 verbs!(CircuitBreaker);
-permit_verbs!(CircuitBreaker, Permit::of_policy);
+permit_verbs!(CircuitBreaker);

@@ -18,6 +18,7 @@ use crate::event::{EventKind, Level};
 use crate::handle::Aftermath;
 use crate::identity::{Identity, PolicyKind};
 use crate::sync::{AtomicU64, Counters, Lanes, Live, Mutex};
+use crate::trace;
 
 // The flags of an admission word, which is also the word of a ticket.
 /// Calls are admitted without asking the machine.
@@ -154,7 +155,10 @@ impl Shared {
     }
 
     fn announce(&self, notices: Notices, own_event: impl FnOnce()) {
-        let emit = |(at, kind)| self.identity.emit_at(Some(at), Level::Notable, || kind);
+        let emit = |(at, kind): (Nanos, EventKind)| {
+            trace::log(&self.identity, || kind.clone());
+            self.identity.emit_at(Some(at), Level::Notable, || kind);
+        };
         let mut all = notices.all.into_iter();
         all.by_ref().take(notices.overdue).for_each(emit);
         own_event();
@@ -173,7 +177,7 @@ impl Shared {
         admission.map_err(|until| self.refuse(now, until))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn refuse(&self, now: Nanos, until: Nanos) -> Rejection {
         self.refusals.add(0);
         if until == Nanos::NEVER {
@@ -215,7 +219,7 @@ impl Shared {
         self.announce(notices, own_event);
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn is_slow(&self, ticket: Ticket, now: impl FnOnce() -> Nanos) -> bool {
         ticket.word & TIMED != 0 && now() - ticket.since > self.slow_after.load(Relaxed)
     }
@@ -256,7 +260,7 @@ impl Shared {
         metrics
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn admission(&self) -> u64 {
         self.admission.load(Acquire)
     }

@@ -7,17 +7,18 @@ use super::shared::{End, FREE, RECORDED, TIMED};
 use super::{CircuitBreaker, CircuitBreakerSettings};
 use crate::call::{Checkpoint, Ending, Exit, Halt, Outcome, Pause, Ticket, Walk};
 use crate::clock::Nanos;
+use crate::error::Rejection;
 use crate::event::{EventKind, Level};
 use crate::identity::Identity;
 
 impl Checkpoint for CircuitBreaker {
-    #[inline]
+    #[inline(always)]
     fn identity(&self) -> &Identity {
         &self.0.identity
     }
 
-    #[inline]
-    fn enter(&self, walk: &mut Walk) -> Result<Ticket, Halt> {
+    #[inline(always)]
+    fn try_enter(&self, walk: &mut Walk) -> Option<Result<Ticket, Rejection>> {
         let (shared, clock) = (&*self.0, &self.0.identity.clock);
         let word = shared.admission();
         if word & FREE != 0 {
@@ -26,16 +27,22 @@ impl Checkpoint for CircuitBreaker {
             } else {
                 walk.now(clock)
             };
-            return Ok(Ticket { since, word });
+            return Some(Ok(Ticket { since, word }));
         }
         let (now, until) = (walk.now(clock), shared.refuses_until.load(Acquire));
         if now < until {
-            return Err(Halt::Refused(shared.refuse(now, until)));
+            Some(Err(shared.refuse(now, until)))
+        } else {
+            None
         }
-        shared.admit(now).map_err(Halt::Refused)
     }
 
-    #[inline]
+    fn enter(&self, walk: &mut Walk) -> Result<Ticket, Halt> {
+        let now = walk.now(&self.0.identity.clock);
+        self.0.admit(now).map_err(Halt::Refused)
+    }
+
+    #[inline(always)]
     fn succeed(&self, ticket: Ticket, walk: &mut Walk) {
         let (shared, clock) = (&*self.0, &self.0.identity.clock);
         let is_counted = !shared.is_slow(ticket, || walk.now(clock))

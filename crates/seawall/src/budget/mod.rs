@@ -7,7 +7,6 @@ use std::sync::Arc;
 pub use settings::{BudgetSource, RetryBudgetSettings};
 
 use crate::buckets::Buckets;
-use crate::call::Walk;
 use crate::clock::{Clock, Nanos};
 use crate::event::{EventKind, Level};
 use crate::handle::{Aftermath, handle};
@@ -125,20 +124,18 @@ impl RetryBudget {
         Box::new(|| {})
     }
 
-    pub(crate) fn identity(&self) -> &Identity {
-        &self.0.identity
+    pub(crate) fn leave(&self, owner: &Identity) {
+        owner.emitter.disown(&self.0.identity.emitter);
     }
 
-    /// Counts a call, unless an enclosing policy already has.
+    /// Counts a call, unless it is the budget that already has. Returns its own mark for that.
     #[inline]
-    pub(crate) fn deposit(&self, walk: &mut Walk) {
-        let id = Arc::as_ptr(&self.0).addr();
-        if std::mem::replace(&mut walk.ambient.budget, id) != id {
-            let now = walk.now(&self.0.identity.clock);
-            if !self.0.calls.try_count(TAG, || now) {
-                self.deposit_slowly(now);
-            }
+    pub(crate) fn deposit(&self, now: Nanos, counted_by: usize) -> usize {
+        let mark = Arc::as_ptr(&self.0).addr();
+        if counted_by != mark && !self.0.calls.try_count(TAG, || now) {
+            self.deposit_slowly(now);
         }
+        mark
     }
 
     #[cold]

@@ -100,14 +100,23 @@ impl BudgetSource {
         }
     }
 
-    /// The budget for `owner`. One that it owned `before` is kept, with what has been spent of it.
+    /// The same source, with the current settings of the `budget` that came from it.
+    pub(crate) fn as_now(&self, budget: &RetryBudget) -> Self {
+        match self {
+            Self::Own(_) => Self::Own(budget.settings()),
+            Self::Shared(_) => self.clone(),
+        }
+    }
+
+    /// The budget for `owner`, whose listeners hear it until it [leaves](RetryBudget::leave). One
+    /// that it owned `before` is kept, with what has been spent of it.
     pub(crate) fn resolve(
         &self,
         owner: &Identity,
         before: Option<(&Self, &RetryBudget)>,
         aftermath: &mut Vec<Aftermath>,
     ) -> RetryBudget {
-        match (self, before) {
+        let budget = match (self, before) {
             (Self::Shared(budget), _) => budget.clone(),
             (Self::Own(settings), Some((Self::Own(_), budget))) => {
                 aftermath.push(budget.adopt(settings.clone()));
@@ -116,6 +125,8 @@ impl BudgetSource {
             (Self::Own(settings), _) => {
                 RetryBudget::create(&owner.name, &owner.clock, settings.clone())
             }
-        }
+        };
+        owner.emitter.adopt(&budget.0.identity.emitter);
+        budget
     }
 }

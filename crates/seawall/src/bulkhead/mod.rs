@@ -9,9 +9,7 @@ use std::time::Duration;
 
 pub use settings::BulkheadSettings;
 
-use crate::call::{
-    Checkpoint, Ending, Exit, Halt, Pause, Permit, Ticket, Walk, permit_verbs, verbs,
-};
+use crate::call::{Checkpoint, Ending, Exit, Halt, Pause, Ticket, Walk, permit_verbs, verbs};
 use crate::clock::{Clock, Nanos};
 use crate::error::{Reason, Rejection};
 use crate::event::{EventKind, Level};
@@ -112,7 +110,7 @@ impl Bulkhead {
         Box::new(|| drop(granted))
     }
 
-    #[inline]
+    #[inline(always)]
     fn admit(&self, wait: Duration) -> Ticket {
         self.0.counters.add(ADMITTED);
         (self.0.identity).emit(Level::Routine, move || EventKind::Admitted { wait });
@@ -127,9 +125,28 @@ impl Bulkhead {
         self.0.counters.add(REJECTED);
         self.0.identity.refuse(Reason::BulkheadFull, None)
     }
+}
 
-    #[cold]
-    fn join_queue(&self, walk: &mut Walk) -> Result<Ticket, Halt> {
+verbs!(Bulkhead);
+permit_verbs!(Bulkhead);
+
+/// The ticket of a pause holds the waiter's place in the queue.
+impl Checkpoint for Bulkhead {
+    #[inline(always)]
+    fn identity(&self) -> &Identity {
+        &self.0.identity
+    }
+
+    #[inline(always)]
+    fn try_enter(&self, _: &mut Walk) -> Option<Result<Ticket, Rejection>> {
+        if self.0.slots.try_take() {
+            Some(Ok(self.admit(Duration::ZERO)))
+        } else {
+            None
+        }
+    }
+
+    fn enter(&self, walk: &mut Walk) -> Result<Ticket, Halt> {
         let (clock, settings) = (&self.0.identity.clock, self.settings());
         let patience = walk.patience(clock, settings.max_wait.into());
         if patience == Nanos::ZERO {
@@ -145,28 +162,8 @@ impl Bulkhead {
             })),
         }
     }
-}
 
-verbs!(Bulkhead);
-permit_verbs!(Bulkhead, Permit::of_policy);
-
-/// The ticket of a pause holds the waiter's place in the queue.
-impl Checkpoint for Bulkhead {
-    #[inline]
-    fn identity(&self) -> &Identity {
-        &self.0.identity
-    }
-
-    #[inline]
-    fn enter(&self, walk: &mut Walk) -> Result<Ticket, Halt> {
-        if self.0.slots.try_take() {
-            Ok(self.admit(Duration::ZERO))
-        } else {
-            self.join_queue(walk)
-        }
-    }
-
-    #[inline]
+    #[inline(always)]
     fn succeed(&self, _: Ticket, _: &mut Walk) {
         self.0.slots.give_back();
         self.0.identity.emit(Level::Routine, || EventKind::Finished);

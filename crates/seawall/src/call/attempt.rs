@@ -13,7 +13,7 @@ pub struct Attempt {
 }
 
 impl Attempt {
-    #[inline]
+    #[inline(always)]
     pub(super) fn new(walk: &Walk, clock: &Clock) -> Self {
         Self {
             number: walk.attempts,

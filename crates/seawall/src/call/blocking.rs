@@ -1,43 +1,85 @@
 //! A call that blocks its thread while it waits.
 
 use super::course::Course;
-use super::settle::{Classifier, Job, Setback, Waits};
-use super::{Attempt, Guard, Walk};
+use super::job::{Classifier, Job, Operation, Waits};
+use super::settle::Setback;
+use super::{Guard, Passage, Terms, Walk};
 use crate::error::Error;
 
-#[inline]
+#[inline(always)]
 pub fn call<G, O, C, W, T, E>(
     guard: &G,
-    walk: Walk,
+    terms: Terms,
     mut job: Job<O, C, W, E>,
 ) -> Result<T, Error<E>>
 where
     G: Guard,
-    O: FnMut(Attempt) -> Result<T, E>,
+    O: Operation<Result<T, E>>,
     C: Classifier<T, E>,
     W: Waits<T, E>,
 {
-    let mut course = Course::new(guard, walk);
+    let terms = Terms {
+        may_overlap: false,
+        ..terms
+    };
+    if !terms.may_hurry() {
+        return carry_on(Course::begin(guard, terms), job, None);
+    }
+    let mut passage = Passage::new(Walk::new(terms));
+    let setback = match guard.try_pass_in(&mut passage) {
+        Some(Ok(())) => {
+            let judged = passage.attempt(guard, |walk| {
+                let result = job.operation.start(walk, &guard.reporter().clock);
+                job.judge(result)
+            });
+            match judged {
+                Ok(value) => {
+                    guard.pass_out(&mut passage);
+                    return Ok(value);
+                }
+                Err(setback) => Some(setback),
+            }
+        }
+        Some(Err(rejection)) if passage.holds_nothing() => {
+            return Err(job.turn_away(guard, rejection));
+        }
+        Some(Err(rejection)) => Some(Setback::Refused(rejection)),
+        None => None,
+    };
+    carry_on(Course::resume(guard, passage.take()), job, setback)
+}
+
+/// Takes over where the quick way ended.
+#[cold]
+#[inline(never)]
+fn carry_on<G, O, C, W, T, E>(
+    mut course: Course<&G>,
+    mut job: Job<O, C, W, E>,
+    mut setback: Option<Setback<T, E>>,
+) -> Result<T, Error<E>>
+where
+    G: Guard,
+    O: Operation<Result<T, E>>,
+    C: Classifier<T, E>,
+    W: Waits<T, E>,
+{
     let mut kept = None;
     loop {
-        let setback = match course.enter_blocking() {
-            Ok(()) => {
-                let result = job.start(&mut course);
-                match job.judge(result) {
-                    Ok(value) => {
-                        course.succeed();
-                        return Ok(value);
-                    }
-                    Err(setback) => setback,
-                }
+        if let Some(settled) = setback.and_then(|it| job.settle(&mut course, &mut kept, it)) {
+            return settled.result;
+        }
+        let entered = course.enter_blocking().map_err(Setback::Refused);
+        let attempt = entered.and_then(|()| {
+            course.start_attempt();
+            let result = course.scope(|walk, clock| job.operation.start(walk, clock));
+            job.judge(result)
+        });
+        match attempt {
+            Ok(value) => {
+                course.succeed();
+                return Ok(value);
             }
-            Err(rejection) if course.holds_nothing() => {
-                return Err(job.turn_away(&mut course, rejection));
-            }
-            Err(rejection) => Setback::Refused(rejection),
-        };
-        if let Some(result) = job.settle(&mut course, &mut kept, setback) {
-            return result;
+            Err(next) => setback = Some(next),
         }
     }
 }

@@ -5,9 +5,10 @@ use std::task::{Context, Poll};
 
 use smallvec::SmallVec;
 
-use super::{Exit, Walk};
+use super::{Exit, Passage, Walk};
 use crate::clock::Nanos;
 use crate::error::Rejection;
+use crate::hedge::Hedge;
 use crate::identity::Identity;
 
 /// All that a stage remembers about a call. Each policy gives the fields its own meaning.
@@ -28,6 +29,8 @@ pub struct Pause {
 pub enum Halt {
     Refused(Rejection),
     Paused(Pause),
+    /// Admitted, and the stages further in are to be passed in lanes.
+    Hedged(Hedge),
 }
 
 /// A policy, as a call sees it.
@@ -37,7 +40,19 @@ pub enum Halt {
 pub trait Checkpoint {
     fn identity(&self) -> &Identity;
 
-    fn enter(&self, walk: &mut Walk) -> Result<Ticket, Halt>;
+    /// The quick way in. `None` means that it has done nothing, and leaves the call to `enter`.
+    ///
+    /// This and `succeed` are inlined into every call. They do not wait or panic, and lend `walk`
+    /// to nothing that is not inlined too.
+    #[inline(always)]
+    fn try_enter(&self, _walk: &mut Walk) -> Option<Result<Ticket, Rejection>> {
+        None
+    }
+
+    /// Every other way in.
+    fn enter(&self, _walk: &mut Walk) -> Result<Ticket, Halt> {
+        unreachable!("a stage that always has a quick answer needs no other")
+    }
 
     /// The quick way out, for a success that leaves nothing to decide.
     fn succeed(&self, ticket: Ticket, walk: &mut Walk);
@@ -80,7 +95,7 @@ pub enum Tally {
 }
 
 /// Something that calls can go through: a pipeline, or one policy.
-pub trait Guard {
+pub trait Guard: Sized {
     type Stage: Checkpoint;
     /// Keeps a call on the list of stages that it started with.
     type Version: Clone + Default;
@@ -90,6 +105,13 @@ pub trait Guard {
     fn version(&self) -> Self::Version;
     fn stages<'a>(&'a self, version: &'a Self::Version) -> &'a [Self::Stage];
     fn tally(&self, _tally: Tally) {}
+
+    /// Begins a call that has no deadline yet, and walks inwards. Returns `None` at the first stage
+    /// that has no quick answer.
+    fn try_pass_in(&self, passage: &mut Passage<Self>) -> Option<Result<(), Rejection>>;
+
+    /// Walks all the way out with a success that leaves nothing to decide.
+    fn pass_out(&self, passage: &mut Passage<Self>);
 }
 
 impl<C: Checkpoint> Guard for C {
@@ -97,17 +119,33 @@ impl<C: Checkpoint> Guard for C {
     type Version = ();
     type Tickets = Option<Ticket>;
 
-    #[inline]
+    #[inline(always)]
     fn reporter(&self) -> &Identity {
         self.identity()
     }
 
-    #[inline]
+    #[inline(always)]
     fn version(&self) {}
 
-    #[inline]
+    #[inline(always)]
     fn stages<'a>(&'a self, (): &()) -> &'a [Self] {
         slice::from_ref(self)
+    }
+
+    #[inline(always)]
+    fn try_pass_in(&self, passage: &mut Passage<Self>) -> Option<Result<(), Rejection>> {
+        match self.try_enter(&mut passage.walk)? {
+            Ok(ticket) => passage.tickets = Some(ticket),
+            Err(rejection) => return Some(Err(rejection)),
+        }
+        Some(Ok(()))
+    }
+
+    #[inline(always)]
+    fn pass_out(&self, passage: &mut Passage<Self>) {
+        if let Some(ticket) = passage.tickets {
+            self.succeed(ticket, &mut passage.walk);
+        }
     }
 }
 
@@ -119,34 +157,34 @@ pub trait Tickets: Clone + Default {
 }
 
 impl Tickets for Option<Ticket> {
-    #[inline]
+    #[inline(always)]
     fn held(&self) -> &[Ticket] {
         self.as_slice()
     }
 
-    #[inline]
+    #[inline(always)]
     fn push(&mut self, ticket: Ticket) {
         *self = Some(ticket);
     }
 
-    #[inline]
+    #[inline(always)]
     fn pop(&mut self) -> Option<Ticket> {
         self.take()
     }
 }
 
 impl Tickets for SmallVec<[Ticket; 8]> {
-    #[inline]
+    #[inline(always)]
     fn held(&self) -> &[Ticket] {
         self
     }
 
-    #[inline]
+    #[inline(always)]
     fn push(&mut self, ticket: Ticket) {
         self.push(ticket);
     }
 
-    #[inline]
+    #[inline(always)]
     fn pop(&mut self) -> Option<Ticket> {
         self.pop()
     }

@@ -1,30 +1,39 @@
 //! One call's progress through the stages. It knows nothing of the operation's types.
 
 use std::future::poll_fn;
+use std::mem;
 use std::ops::Deref;
 use std::task::{Context, Poll, ready};
 
 use super::checkpoint::Tickets;
 use super::outcome::Assessment;
-use super::{Checkpoint, Ending, Exit, Guard, Halt, Outcome, Pause, Tally, Walk};
+use super::{
+    Checkpoint, Ending, Exit, Guard, Halt, Outcome, Passage, Pause, Tally, Terms, Ticket, Walk,
+};
 use crate::clock::{Clock, Nanos, Timer};
 use crate::error::{Reason, Rejection, View};
+use crate::hedge::Hedge;
 use crate::sync::block_on;
+use crate::trace::Spans;
 use crate::verdict::Verdict;
 
 /// `H` is a reference to the guard, or owns it.
+#[expect(
+    missing_debug_implementations,
+    reason = "it cannot be named outside the crate"
+)]
 pub struct Course<H: Deref<Target: Guard>> {
     pub guard: H,
-    version: <H::Target as Guard>::Version,
-    tickets: <H::Target as Guard>::Tickets,
-    pub walk: Walk,
+    pub passage: Passage<H::Target>,
+    /// In a hedge's lane, this many tickets are copies of those that the call itself holds.
+    floor: usize,
     phase: Phase,
     timer: Timer,
+    spans: Spans,
 }
 
 #[derive(Clone, Copy, PartialEq)]
 enum Phase {
-    Fresh,
     Moving,
     /// The last ticket is that of a pause.
     Paused {
@@ -33,149 +42,202 @@ enum Phase {
     Over,
 }
 
-/// Why a course did not reach the operation.
-pub enum Stop {
-    Refused(Rejection),
-    Paused,
+/// Where the way inwards ends.
+#[derive(Debug)]
+pub enum Reached {
+    Operation,
+    Hedge(Hedge),
 }
 
 impl<H: Deref<Target: Guard>> Course<H> {
-    #[inline]
-    pub fn new(guard: H, walk: Walk) -> Self {
+    /// Fixes the list of stages and the deadline.
+    #[inline(never)]
+    pub fn begin(guard: H, terms: Terms) -> Self {
+        let mut passage = Passage::new(Walk::new(terms));
+        passage.version = guard.version();
+        passage.walk.begin(&guard.reporter().clock);
+        let mut course = Self::resume(guard, passage);
+        course.spans = Spans::open(course.guard.reporter());
+        course
+    }
+
+    /// Takes over a passage that has begun.
+    #[inline(always)]
+    pub fn resume(guard: H, passage: Passage<H::Target>) -> Self {
         Self {
             guard,
-            version: Default::default(),
-            tickets: Default::default(),
-            walk,
-            phase: Phase::Fresh,
+            passage,
+            floor: 0,
+            phase: Phase::Moving,
             timer: Timer::default(),
+            spans: Spans::default(),
         }
     }
 
-    #[inline]
+    /// Moves all that it holds to a course on `guard`, which is a clone of its own.
+    pub fn hand_over<Owner>(&mut self, guard: Owner) -> Course<Owner>
+    where
+        Owner: Deref<
+            Target: Guard<
+                Version = <H::Target as Guard>::Version,
+                Tickets = <H::Target as Guard>::Tickets,
+            >,
+        >,
+    {
+        let mut course = Course::resume(guard, self.passage.take());
+        course.phase = mem::replace(&mut self.phase, Phase::Over);
+        course.spans = mem::take(&mut self.spans);
+        course
+    }
+
+    /// A lane that goes on from here, and comes back no further than here.
+    pub fn fork(&self) -> Self
+    where
+        H: Clone,
+    {
+        let passage = Passage {
+            version: self.passage.version.clone(),
+            tickets: self.passage.tickets.clone(),
+            walk: self.passage.walk.clone(),
+        };
+        let mut lane = Self::resume(self.guard.clone(), passage);
+        lane.floor = self.passage.tickets.held().len();
+        lane.spans = self.spans.fork();
+        lane
+    }
+
+    /// Takes over the stages that a lane is inside.
+    pub fn join(&mut self, lane: &mut Self) {
+        self.passage = lane.passage.take();
+        self.spans = mem::take(&mut lane.spans);
+        lane.phase = Phase::Over;
+    }
+
+    #[inline(always)]
     pub fn clock(&self) -> &Clock {
         &self.guard.reporter().clock
     }
 
-    #[inline]
-    pub fn holds_nothing(&self) -> bool {
-        self.tickets.held().is_empty()
+    #[inline(always)]
+    pub fn is_over(&self) -> bool {
+        matches!(self.phase, Phase::Over)
     }
 
-    /// Walks inwards, as far as it can without waiting.
-    #[inline]
-    pub fn enter(&mut self) -> Result<(), Stop> {
-        let clock = &self.guard.reporter().clock;
-        match self.phase {
-            Phase::Fresh => {
-                self.version = self.guard.version();
-                self.walk.begin(clock);
-                self.phase = Phase::Moving;
-            }
-            Phase::Moving => {}
-            Phase::Paused { .. } => return Err(Stop::Paused),
-            Phase::Over => panic!("a guarded call was polled after it had finished"),
+    /// Walks inwards. Returns `None` if it has to wait.
+    fn enter(&mut self) -> Option<Result<Reached, Rejection>> {
+        if self.phase != Phase::Moving {
+            return None;
         }
-        if self.walk.is_late(clock) {
-            return Err(Stop::Refused(self.expiry()));
+        let Passage {
+            version,
+            tickets,
+            walk,
+        } = &mut self.passage;
+        if walk.is_late(&self.guard.reporter().clock) {
+            return Some(Err(self.expiry()));
         }
-        for stage in &self.guard.stages(&self.version)[self.tickets.held().len()..] {
-            match stage.enter(&mut self.walk) {
-                Ok(ticket) => self.tickets.push(ticket),
-                Err(Halt::Refused(rejection)) => return Err(Stop::Refused(rejection)),
+        for stage in &self.guard.stages(version)[tickets.held().len()..] {
+            let quick = stage.try_enter(walk).map(|it| it.map_err(Halt::Refused));
+            match quick.unwrap_or_else(|| stage.enter(walk)) {
+                Ok(ticket) => tickets.push(ticket),
+                Err(Halt::Refused(rejection)) => return Some(Err(rejection)),
+                Err(Halt::Hedged(hedge)) => {
+                    tickets.push(Ticket::default());
+                    return Some(Ok(Reached::Hedge(hedge)));
+                }
                 Err(Halt::Paused(pause)) => {
                     self.pause(pause);
-                    return Err(Stop::Paused);
+                    return None;
                 }
             }
         }
-        Ok(())
+        Some(Ok(Reached::Operation))
     }
 
     /// Walks all the way inwards.
-    #[inline]
-    pub fn poll_enter(&mut self, context: &mut Context<'_>) -> Poll<Result<(), Rejection>> {
+    pub fn poll_enter(&mut self, context: &mut Context<'_>) -> Poll<Result<Reached, Rejection>> {
         loop {
             match self.enter() {
-                Ok(()) => return Poll::Ready(Ok(())),
-                Err(Stop::Refused(rejection)) => return Poll::Ready(Err(rejection)),
-                Err(Stop::Paused) => ready!(self.poll_pause(false, context))?,
+                Some(entered) => return Poll::Ready(entered),
+                None => ready!(self.poll_pause(false, context))?,
             }
         }
     }
 
-    #[inline]
+    /// For a call whose attempts cannot overlap, which no hedge stops.
     pub fn enter_blocking(&mut self) -> Result<(), Rejection> {
         loop {
             match self.enter() {
-                Ok(()) => return Ok(()),
-                Err(Stop::Refused(rejection)) => return Err(rejection),
-                Err(Stop::Paused) => self.block_through_pause()?,
+                Some(entered) => return entered.map(drop),
+                None => block_on(poll_fn(|context| self.poll_pause(true, context)))?,
             }
         }
     }
 
-    #[cold]
-    fn block_through_pause(&mut self) -> Result<(), Rejection> {
-        block_on(poll_fn(|context| self.poll_pause(true, context)))
-    }
-
     fn pause(&mut self, Pause { ticket, until }: Pause) {
-        self.tickets.push(ticket);
+        self.passage.tickets.push(ticket);
         self.phase = Phase::Paused { until };
     }
 
-    #[cold]
     pub fn poll_pause(
         &mut self,
         is_blocking: bool,
         context: &mut Context<'_>,
     ) -> Poll<Result<(), Rejection>> {
-        let (Phase::Paused { until }, [outer @ .., ticket]) = (self.phase, self.tickets.held())
-        else {
+        let Passage {
+            version,
+            tickets,
+            walk,
+        } = &mut self.passage;
+        let (Phase::Paused { until }, [outer @ .., ticket]) = (self.phase, tickets.held()) else {
             return Poll::Ready(Ok(()));
         };
         let clock = &self.guard.reporter().clock;
-        let stage = &self.guard.stages(&self.version)[outer.len()];
-        self.walk.time_passed();
-        let admission = match stage.poll_pause(*ticket, &mut self.walk, context) {
+        let stage = &self.guard.stages(version)[outer.len()];
+        walk.time_passed();
+        let admission = match stage.poll_pause(*ticket, walk, context) {
             Poll::Ready(admission) => admission,
             Poll::Pending => {
                 ready!(self.timer.poll_wait(clock, until, is_blocking, context));
-                self.walk.reached(clock, until);
-                stage.end_pause(*ticket, &mut self.walk)
+                walk.reached(clock, until);
+                stage.end_pause(*ticket, walk)
             }
         };
-        self.tickets.pop();
+        tickets.pop();
         self.phase = Phase::Moving;
-        let admission = admission.map(|ticket| self.tickets.push(ticket));
         self.timer.reset();
-        Poll::Ready(admission)
+        Poll::Ready(admission.map(|ticket| tickets.push(ticket)))
     }
 
-    /// Counts an attempt that is about to start.
-    #[inline]
     pub fn start_attempt(&mut self) {
-        self.walk.attempts = self.walk.attempts.saturating_add(1);
-        self.walk.time_passed();
+        self.passage.walk.start_attempt();
+        let clock = &self.guard.reporter().clock;
+        self.spans.start_attempt(self.passage.walk.attempts, clock);
     }
 
-    /// Runs the operation, or polls it, with what nested calls inherit.
-    #[inline]
-    pub fn scope<T>(&self, work: impl FnOnce() -> T) -> T {
-        self.walk.ambient.scope(self.clock(), work)
+    /// Runs the operation, or polls it, with the span and the deadline that nested calls inherit.
+    #[inline(always)]
+    pub fn scope<R>(&self, user_code: impl FnOnce(&Walk, &Clock) -> R) -> R {
+        let _scope = self.passage.walk.ambient.enter(self.clock());
+        self.spans
+            .in_attempt(|| user_code(&self.passage.walk, self.clock()))
     }
 
     /// Watches the deadline while the operation is pending.
-    #[inline]
+    #[inline(always)]
     pub fn poll_deadline(&mut self, context: &mut Context<'_>) -> Poll<()> {
-        let (clock, deadline) = (&self.guard.reporter().clock, self.walk.deadline());
-        ready!(self.timer.poll_deadline(clock, deadline, context));
-        self.walk.reached(clock, deadline);
+        self.poll_until(self.passage.walk.deadline(), context)
+    }
+
+    #[inline(always)]
+    pub fn poll_until(&mut self, moment: Nanos, context: &mut Context<'_>) -> Poll<()> {
+        let clock = &self.guard.reporter().clock;
+        ready!(self.timer.poll_deadline(clock, moment, context));
+        self.passage.walk.reached(clock, moment);
         Poll::Ready(())
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn stop_timer(&mut self) {
         self.timer.reset();
     }
@@ -183,9 +245,13 @@ impl<H: Deref<Target: Guard>> Course<H> {
     /// The rejection that names whoever set the deadline.
     #[cold]
     pub fn expiry(&self) -> Rejection {
-        let stages = self.guard.stages(&self.version).iter();
-        let mut held = stages.zip(self.tickets.held());
-        match held.rfind(|(stage, ticket)| stage.has_set(**ticket, self.walk.deadline())) {
+        let Passage {
+            version,
+            tickets,
+            walk,
+        } = &self.passage;
+        let mut held = self.guard.stages(version).iter().zip(tickets.held());
+        match held.rfind(|(stage, ticket)| stage.has_set(**ticket, walk.deadline())) {
             Some((timeout, _)) => timeout.identity().rejection(Reason::TimedOut, None),
             None => (self.guard.reporter()).rejection(Reason::DeadlineExceeded, None),
         }
@@ -198,7 +264,8 @@ impl<H: Deref<Target: Guard>> Course<H> {
         };
         let failure = Assessment::of_error(fault).classified(verdict);
         // An operation that watches the time left fails by itself when there is none.
-        if failure.verdict.is_success() || !self.walk.is_late(&self.guard.reporter().clock) {
+        if failure.verdict.is_success() || !self.passage.walk.is_late(&self.guard.reporter().clock)
+        {
             failure
         } else if self.expiry().reason() == Reason::TimedOut {
             Assessment::of(Ending::TimedOut).classified(verdict)
@@ -208,56 +275,75 @@ impl<H: Deref<Target: Guard>> Course<H> {
     }
 
     /// Walks all the way out with a success that leaves nothing to decide.
-    #[inline]
+    #[inline(always)]
     pub fn succeed(&mut self) {
-        let stages = self.guard.stages(&self.version);
-        while let Some(ticket) = self.tickets.pop() {
-            stages[self.tickets.held().len()].succeed(ticket, &mut self.walk);
-        }
-        self.finish(Tally::Succeeded);
+        self.phase = Phase::Over;
+        self.spans
+            .succeed(self.passage.walk.attempts, &self.guard.reporter().clock);
+        self.spans
+            .in_call(|| self.guard.pass_out(&mut self.passage));
+    }
+
+    /// Ends the attempt's span. A refusal gets one of its own.
+    pub fn end_attempt(&mut self, outcome: &Outcome<'_>) {
+        self.spans
+            .end_attempt(outcome, &self.guard.reporter().clock);
     }
 
     /// Walks outwards. Returns `false` if a retry stopped that, and wants another attempt.
     pub fn leave(&mut self, exit: &mut Exit<'_>) -> bool {
-        while let Some(ticket) = self.tickets.pop() {
-            let stage = &self.guard.stages(&self.version)[self.tickets.held().len()];
-            if let Some(pause) = stage.leave(ticket, &mut self.walk, exit) {
-                self.pause(pause);
-                return false;
-            }
-        }
-        true
+        let Passage {
+            version,
+            tickets,
+            walk,
+        } = &mut self.passage;
+        let stages = &self.guard.stages(version)[self.floor..tickets.held().len()];
+        let pause = self.spans.in_call(|| {
+            let mut outwards = stages.iter().rev();
+            outwards.find_map(|stage| stage.leave(tickets.pop()?, walk, exit))
+        });
+        pause.map(|pause| self.pause(pause)).is_none()
     }
 
-    #[inline]
-    pub fn finish(&mut self, tally: Tally) {
+    /// The call, or the lane, has left its stages.
+    pub fn finish(&mut self, tally: Tally, outcome: &Outcome<'_>) {
         self.phase = Phase::Over;
-        self.guard.tally(tally);
+        if self.floor == 0 {
+            self.guard.tally(tally);
+            self.spans.end_call(tally, outcome);
+        }
     }
 
     /// Walks all the way out without a result.
     #[cold]
+    #[inline(never)]
     pub fn cancel(&mut self, ending: Ending) {
-        self.walk.time_passed();
+        let Passage {
+            version,
+            tickets,
+            walk,
+        } = &mut self.passage;
         if let Phase::Paused { .. } = self.phase
-            && let Some(ticket) = self.tickets.pop()
+            && let Some(ticket) = tickets.pop()
         {
-            let stage = &self.guard.stages(&self.version)[self.tickets.held().len()];
-            stage.abandon_pause(ticket, &mut self.walk);
+            self.guard.stages(version)[tickets.held().len()].abandon_pause(ticket, walk);
         }
-        self.leave(&mut Exit::new(Outcome {
+        let outcome = Outcome {
             assessment: Assessment::of(ending),
             fault: None,
-            attempts: self.walk.attempts,
-        }));
-        self.finish(Tally::Cancelled);
+            attempts: walk.attempts,
+        };
+        self.end_attempt(&outcome);
+        self.leave(&mut Exit::new(outcome));
+        self.finish(Tally::Cancelled, &outcome);
     }
 }
 
 impl<H: Deref<Target: Guard>> Drop for Course<H> {
-    #[inline]
+    #[inline(always)]
     fn drop(&mut self) {
-        if let Phase::Moving | Phase::Paused { .. } = self.phase {
+        if !self.is_over() {
+            self.passage.walk.time_passed();
             self.cancel(Ending::Dropped);
         }
     }

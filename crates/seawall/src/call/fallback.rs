@@ -2,11 +2,11 @@
 
 use std::fmt;
 
+use super::job::{Classifier, Unset, Waits};
 use super::prepared::Yields;
-use super::settle::{Classifier, Unset, Waits};
 use super::{Attempt, Call, Guard, Tally};
 use crate::error::{Error, Fault};
-use crate::event::{EventKind, Level};
+use crate::event::EventKind;
 
 /// # Fallbacks
 ///
@@ -230,7 +230,7 @@ fn fell_back<T, E>(
 
 fn report<E>(guard: &impl Guard, error: &Error<E>, succeeded: bool) {
     guard.tally(Tally::FellBack);
-    guard.reporter().emit(Level::Notable, || {
+    guard.reporter().report(|| {
         let error = format!("{error:#}");
         EventKind::FellBack { error, succeeded }
     });

@@ -58,6 +58,13 @@ impl Assessment {
         refusal
     }
 
+    pub fn of_expiry(rejection: &Rejection) -> Self {
+        Self::of(match rejection.reason() {
+            Reason::TimedOut => Ending::TimedOut,
+            _ => Ending::Expired,
+        })
+    }
+
     pub fn of_error(fault: View<'_>) -> Self {
         let mut failure = Self::of(Ending::Failed);
         let nested = fault.causes().find_map(<dyn Error>::downcast_ref::<Reason>);
@@ -158,6 +165,17 @@ pub struct GaveUp {
     pub instead_of_value: Option<Rejection>,
     /// The caller gets the failure from before the backoff, which says more than this one.
     pub returns_earlier: bool,
+}
+
+impl GaveUp {
+    pub fn recorded_in<E>(error: &crate::Error<E>) -> Option<Self> {
+        Some(Self {
+            retry: error.reporter.as_ref()?.1.clone(),
+            reason: error.stop_reason?,
+            instead_of_value: None,
+            returns_earlier: false,
+        })
+    }
 }
 
 /// An outcome on its way out through the stages.

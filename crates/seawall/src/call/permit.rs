@@ -3,12 +3,15 @@
 use std::fmt;
 use std::future::poll_fn;
 use std::ops::Deref;
+use std::task::{Context, Poll, ready};
+use std::time::Duration;
 
 use super::course::Course;
 use super::outcome::Assessment;
-use super::{Ending, Exit, Guard, Outcome, Tally, Walk};
-use crate::deadline::Deadline;
-use crate::error::{Fault, Rejection, View, view};
+use super::{Checkpoint, Ending, Exit, Guard, Outcome, Tally, Terms};
+use crate::clock::Nanos;
+use crate::deadline::{Ambient, Deadline};
+use crate::error::{Fault, Reason, Rejection, View, view};
 use crate::pipeline::{Pipeline, Policy};
 use crate::verdict::Verdict;
 
@@ -30,11 +33,23 @@ use crate::verdict::Verdict;
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 #[must_use = "dropping a permit gives it back at once"]
-pub struct Permit(Held);
+pub struct Permit {
+    held: Held,
+    idle: Option<Idle>,
+}
 
 enum Held {
     Policy(Course<Owned<Policy>>),
     Pipeline(Course<Owned<Pipeline>>),
+}
+
+/// An idle timeout, in place of the deadline.
+struct Idle {
+    limit: Nanos,
+    /// The stages judge the call's speed by this moment.
+    set_at: Nanos,
+    /// Set by the first wait after any progress, so that a slow reader is not timed out.
+    until: Option<Nanos>,
 }
 
 macro_rules! with_course {
@@ -56,48 +71,113 @@ impl<G> Deref for Owned<G> {
     }
 }
 
+/// A guard whose calls can outlive a borrow of it.
+pub trait Lend: Guard {
+    fn lend(course: &mut Course<&Self>) -> Permit;
+}
+
+impl<C: Checkpoint> Lend for C
+where
+    for<'a> Policy: From<&'a C>,
+{
+    fn lend(course: &mut Course<&Self>) -> Permit {
+        Permit::new(Held::Policy(course.hand_over(Owned(course.guard.into()))))
+    }
+}
+
+impl Lend for Pipeline {
+    fn lend(course: &mut Course<&Self>) -> Permit {
+        Permit::new(Held::Pipeline(
+            course.hand_over(Owned(course.guard.clone())),
+        ))
+    }
+}
+
 impl Permit {
-    pub(crate) fn of_policy(policy: impl Into<Policy>) -> Self {
-        Self(Held::Policy(Course::new(
-            Owned(policy.into()),
-            Walk::once(),
-        )))
+    fn new(mut held: Held) -> Self {
+        // Part of the answer may have been delivered by the time that it fails.
+        with_course!(&mut held, course => course.passage.walk.terms.may_repeat = false);
+        Self { held, idle: None }
     }
 
-    pub(crate) fn of_pipeline(pipeline: &Pipeline) -> Self {
-        let pipeline = Owned(pipeline.clone());
-        Self(Held::Pipeline(Course::new(pipeline, Walk::once())))
-    }
-
-    pub(crate) fn take_blocking(mut self, may_wait: bool) -> Result<Self, Rejection> {
-        with_course!(&mut self.0, course => {
-            course.walk.may_wait = may_wait;
-            loop {
-                let entered = course.enter_blocking();
-                if admit_or_retry(course, entered)? {
-                    break;
-                }
+    pub(crate) fn take_blocking<G: Lend>(guard: &G, may_wait: bool) -> Result<Self, Rejection> {
+        let mut course = Course::begin(
+            guard,
+            Terms {
+                may_wait,
+                ..Terms::ONCE
+            },
+        );
+        loop {
+            let entered = course.enter_blocking();
+            if let Some(result) = admit_or_retry(&mut course, entered) {
+                return result;
             }
-        });
-        Ok(self)
+        }
     }
 
-    pub(crate) async fn take(mut self) -> Result<Self, Rejection> {
-        with_course!(&mut self.0, course => loop {
+    pub(crate) async fn take<G: Lend>(guard: &G) -> Result<Self, Rejection> {
+        let mut course = Course::begin(guard, Terms::ONCE);
+        loop {
             let entered = poll_fn(|context| course.poll_enter(context)).await;
-            if admit_or_retry(course, entered)? {
-                break;
+            if let Some(result) = admit_or_retry(&mut course, entered.map(drop)) {
+                return result;
             }
-        });
-        Ok(self)
+        }
     }
 
     /// When the work has to be over. Nothing interrupts it: [enter](Deadline::enter) the deadline
-    /// to pass it on to nested calls.
+    /// to pass it on to nested calls, and watch [`poll_expiry`](Self::poll_expiry).
     pub fn deadline(&self) -> Deadline {
-        with_course!(&self.0, course => Deadline {
-            ambient: course.walk.ambient,
+        with_course!(&self.held, course => Deadline {
+            ambient: if self.idle.is_some() { Ambient::NONE } else { course.passage.walk.ambient },
             clock: course.clock().clone(),
+        })
+    }
+
+    /// Replaces the deadline with a limit on each wait for [progress](Self::made_progress), for work
+    /// that may rightly go on for long. From here on, no time counts towards a slow call.
+    pub fn set_idle_timeout(&mut self, limit: Duration) {
+        let now = with_course!(&self.held, course => course.clock().now());
+        self.made_progress();
+        self.idle = Some(Idle {
+            limit: limit.into(),
+            set_at: self.idle.as_ref().map_or(now, |idle| idle.set_at),
+            until: None,
+        });
+        with_course!(&mut self.held, course => course.stop_timer());
+    }
+
+    /// Starts the idle timeout afresh, if there is one.
+    pub fn made_progress(&mut self) {
+        if let Some(idle) = &mut self.idle {
+            idle.until = None;
+            with_course!(&mut self.held, course => course.stop_timer());
+        }
+    }
+
+    /// To be polled while the work is pending. It is ready when the deadline or the idle timeout has
+    /// passed; the permit has then recorded that and freed its stages, and stays pending for good.
+    pub fn poll_expiry(&mut self, context: &mut Context<'_>) -> Poll<Rejection> {
+        with_course!(&mut self.held, course => {
+            if course.is_over() {
+                return Poll::Pending;
+            }
+            let rejection = if let Some(idle) = &mut self.idle {
+                let until = *idle.until.get_or_insert_with(|| course.clock().now() + idle.limit);
+                ready!(course.poll_until(until, context));
+                course.passage.walk.end_at(idle.set_at);
+                course.guard.reporter().rejection(Reason::TimedOut, None)
+            } else {
+                course.passage.walk.time_passed();
+                if !course.passage.walk.is_late(&course.guard.reporter().clock) {
+                    ready!(course.poll_deadline(context));
+                }
+                course.expiry()
+            };
+            course.stop_timer();
+            conclude(course, Assessment::of_expiry(&rejection), Some(View::Error(&rejection)));
+            Poll::Ready(rejection)
         })
     }
 
@@ -115,83 +195,100 @@ impl Permit {
 
     /// Hands the permit back because no work was done. Nothing is recorded.
     pub fn release(mut self) {
-        with_course!(&mut self.0, course => course.cancel(Ending::Unused));
+        self.cancel(Ending::Unused);
     }
 
-    fn report(mut self, fault: Option<View<'_>>, verdict: Option<Verdict>) {
-        with_course!(&mut self.0, course => {
-            let outcome = Outcome {
-                assessment: course.assess(fault, verdict),
-                fault,
-                attempts: 1,
-            };
-            course.leave(&mut Exit::new(outcome));
-            course.finish(if outcome.is_good() { Tally::Succeeded } else { Tally::Failed });
-        });
+    pub(crate) fn report(mut self, fault: Option<View<'_>>, verdict: Option<Verdict>) {
+        if self.stop_clock() {
+            with_course!(&mut self.held, course => {
+                let assessment = course.assess(fault, verdict);
+                conclude(course, assessment, fault);
+            });
+        }
+    }
+
+    #[cfg(feature = "stream")]
+    pub(crate) fn attempts(&self) -> u32 {
+        with_course!(&self.held, course => course.passage.walk.attempts)
+    }
+
+    /// Runs part of the work with the permit's span and deadline.
+    #[cfg(feature = "stream")]
+    pub(crate) fn scope<R>(&self, work: impl FnOnce() -> R) -> R {
+        match self.idle {
+            Some(_) => work(),
+            None => with_course!(&self.held, course => course.scope(|_, _| work())),
+        }
+    }
+
+    fn cancel(&mut self, ending: Ending) {
+        if self.stop_clock() {
+            with_course!(&mut self.held, course => course.cancel(ending));
+        }
+    }
+
+    /// Returns `false` if the outcome has already been recorded.
+    fn stop_clock(&mut self) -> bool {
+        with_course!(&mut self.held, course => {
+            match &self.idle {
+                Some(idle) => course.passage.walk.end_at(idle.set_at),
+                None => course.passage.walk.time_passed(),
+            }
+            !course.is_over()
+        })
     }
 }
 
-/// Returns `false` after a refusal that a retry wants to wait out.
-fn admit_or_retry<G: Guard>(
+impl Drop for Permit {
+    fn drop(&mut self) {
+        self.cancel(Ending::Dropped);
+    }
+}
+
+fn conclude<G: Guard>(
     course: &mut Course<Owned<G>>,
+    assessment: Assessment,
+    fault: Option<View<'_>>,
+) {
+    let attempts = course.passage.walk.attempts;
+    let outcome = Outcome {
+        assessment,
+        fault,
+        attempts,
+    };
+    course.end_attempt(&outcome);
+    course.leave(&mut Exit::new(outcome));
+    let tally = if outcome.is_good() {
+        Tally::Succeeded
+    } else {
+        Tally::Failed
+    };
+    course.finish(tally, &outcome);
+}
+
+/// Returns `None` after a refusal that a retry wants to wait out.
+fn admit_or_retry<G: Lend>(
+    course: &mut Course<&G>,
     entered: Result<(), Rejection>,
-) -> Result<bool, Rejection> {
+) -> Option<Result<Permit, Rejection>> {
     let Err(rejection) = entered else {
         course.start_attempt();
-        return Ok(true);
+        return Some(Ok(G::lend(course)));
     };
-    let is_out = course.leave(&mut Exit::new(Outcome {
+    let outcome = Outcome {
         assessment: Assessment::of_refusal(&rejection),
         fault: Some(View::Error(&rejection)),
         attempts: 0,
-    }));
-    if is_out {
-        course.finish(Tally::Rejected);
-        return Err(rejection);
-    }
-    Ok(false)
+    };
+    course.end_attempt(&outcome);
+    course.leave(&mut Exit::new(outcome)).then_some(())?;
+    course.finish(Tally::Rejected, &outcome);
+    Some(Err(rejection))
 }
 
 impl fmt::Debug for Permit {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let name = with_course!(&self.0, course => &course.guard.reporter().name);
+        let name = with_course!(&self.held, course => &course.guard.reporter().name);
         f.debug_tuple("Permit").field(name).finish()
     }
 }
-
-macro_rules! permit_verbs {
-    ($guard:ty, $request:path) => {
-        /// # Taking permits
-        impl $guard {
-            /// Takes a [`Permit`](crate::Permit) if that needs no wait.
-            ///
-            /// # Errors
-            ///
-            /// The rejection of the policy that refused.
-            pub fn try_acquire(&self) -> Result<$crate::Permit, $crate::Rejection> {
-                $request(self).take_blocking(false)
-            }
-
-            /// Takes a [`Permit`](crate::Permit), waiting as long as the settings and the current
-            /// deadline allow. Dropping the future gives up its place.
-            ///
-            /// # Errors
-            ///
-            /// The rejection of the policy that refused.
-            pub async fn acquire(&self) -> Result<$crate::Permit, $crate::Rejection> {
-                $request(self).take().await
-            }
-
-            /// Like [`acquire`](Self::acquire), and blocks this thread.
-            ///
-            /// # Errors
-            ///
-            /// The rejection of the policy that refused.
-            pub fn acquire_blocking(&self) -> Result<$crate::Permit, $crate::Rejection> {
-                $request(self).take_blocking(true)
-            }
-        }
-    };
-}
-
-pub(crate) use permit_verbs;

@@ -4,8 +4,9 @@ use std::fmt;
 use std::time::Duration;
 
 use super::future::Run;
-use super::settle::{Classifier, Job, Unset, Waits};
-use super::{Attempt, Guard, Walk, blocking};
+use super::job::{Classifier, Job, Unset, Waits};
+use super::permit::Lend;
+use super::{Attempt, Guard, Permit, Priority, Terms, blocking, held};
 use crate::error::{Error, Fault, view};
 use crate::verdict::Verdict;
 
@@ -34,7 +35,7 @@ use crate::verdict::Verdict;
 #[must_use = "a prepared call does nothing until `call` or `run`"]
 pub struct Call<'a, P, O, C = Unset, W = Unset> {
     pub(super) guard: &'a P,
-    walk: Walk,
+    terms: Terms,
     operation: O,
     classifier: C,
     waits: W,
@@ -55,15 +56,20 @@ impl<T, E> Yields<T, E, Now> for Result<T, E> {}
 impl<T, E, F: Future<Output = Result<T, E>>> Yields<T, E, Later> for F {}
 
 impl<'a, P, O> Call<'a, P, O> {
-    #[inline]
-    pub(crate) fn new(guard: &'a P, walk: Walk, operation: O) -> Self {
+    #[inline(always)]
+    pub(crate) fn new(guard: &'a P, terms: Terms, operation: O) -> Self {
         Self {
             guard,
-            walk,
+            terms,
             operation,
             classifier: Unset,
             waits: Unset,
         }
+    }
+
+    #[cfg(feature = "stream")]
+    pub(super) fn map_operation<New>(self, wrap: impl FnOnce(O) -> New) -> Call<'a, P, New> {
+        Call::new(self.guard, self.terms, wrap(self.operation))
     }
 }
 
@@ -72,7 +78,7 @@ impl<'a, P: Guard, O, C, W> Call<'a, P, O, C, W> {
     /// `Err` is a failure that is worth retrying.
     ///
     /// A classifier that panics takes the call with it, and every permit is released.
-    #[inline]
+    #[inline(always)]
     pub fn classify<F, R, T, E, When>(self, classifier: F) -> Call<'a, P, O, F, W>
     where
         O: FnMut(Attempt) -> R,
@@ -81,7 +87,7 @@ impl<'a, P: Guard, O, C, W> Call<'a, P, O, C, W> {
     {
         Call {
             guard: self.guard,
-            walk: self.walk,
+            terms: self.terms,
             operation: self.operation,
             classifier,
             waits: self.waits,
@@ -90,7 +96,7 @@ impl<'a, P: Guard, O, C, W> Call<'a, P, O, C, W> {
 
     /// Chooses the wait before each retry, from the number of the attempt that failed and its
     /// result. After a timeout there is no result, and the retry's own backoff applies.
-    #[inline]
+    #[inline(always)]
     pub fn wait_with<F, R, T, E, When>(self, waits: F) -> Call<'a, P, O, C, F>
     where
         O: FnMut(Attempt) -> R,
@@ -99,7 +105,7 @@ impl<'a, P: Guard, O, C, W> Call<'a, P, O, C, W> {
     {
         Call {
             guard: self.guard,
-            walk: self.walk,
+            terms: self.terms,
             operation: self.operation,
             classifier: self.classifier,
             waits,
@@ -110,16 +116,38 @@ impl<'a, P: Guard, O, C, W> Call<'a, P, O, C, W> {
     ///
     /// It is the caller's limit and not the dependency's fault, so its expiry counts as a
     /// cancellation: one impatient caller cannot open a shared breaker.
-    #[inline]
+    #[inline(always)]
     pub fn within(mut self, limit: Duration) -> Self {
-        self.walk.ambient.deadline = self.walk.deadline().min(limit.into());
+        self.terms.limit = self.terms.limit.min(limit.into());
         self
     }
 
     /// How many permits the call takes from a rate limiter. The default is 1.
-    #[inline]
+    #[inline(always)]
     pub fn cost(mut self, permits: u32) -> Self {
-        self.walk.cost = permits;
+        self.terms.cost = permits;
+        self
+    }
+
+    /// How much the call matters to a policy that sheds load. The default is normal.
+    #[inline(always)]
+    pub fn priority(mut self, priority: Priority) -> Self {
+        self.terms.priority = priority;
+        self
+    }
+
+    /// Whether the operation is safe to repeat. If not, no retry or hedge starts it a second time.
+    /// It is by default, unless it was prepared to run once.
+    #[inline(always)]
+    pub fn repeatable(mut self, is_safe: bool) -> Self {
+        self.terms.may_repeat &= is_safe;
+        self.hedged(is_safe)
+    }
+
+    /// Whether a [`Hedge`](crate::Hedge) may run attempts side by side. It may by default.
+    #[inline(always)]
+    pub fn hedged(mut self, is_allowed: bool) -> Self {
+        self.terms.may_overlap &= is_allowed;
         self
     }
 
@@ -131,7 +159,7 @@ impl<'a, P: Guard, O, C, W> Call<'a, P, O, C, W> {
     /// # Errors
     ///
     /// The operation's last error, or the rejection of a policy.
-    #[inline]
+    #[inline(always)]
     pub fn call<T, E, Via>(self) -> Result<T, Error<E>>
     where
         O: FnMut(Attempt) -> Result<T, E>,
@@ -139,8 +167,8 @@ impl<'a, P: Guard, O, C, W> Call<'a, P, O, C, W> {
         W: Waits<T, E>,
         E: Fault<Via>,
     {
-        let (guard, walk, job) = self.into_parts();
-        blocking::call(guard, walk, job)
+        let (guard, terms, job) = self.into_parts();
+        blocking::call(guard, terms, job)
     }
 
     /// Makes the call when it is awaited, on any executor. The future is `Send` if its parts are.
@@ -152,7 +180,7 @@ impl<'a, P: Guard, O, C, W> Call<'a, P, O, C, W> {
     /// # Cancel safety
     ///
     /// Dropping the future drops the operation, leaves any queue and releases every permit.
-    #[inline]
+    #[inline(always)]
     pub fn run<F, T, E, Via>(self) -> impl Future<Output = Result<T, Error<E>>>
     where
         O: FnMut(Attempt) -> F,
@@ -161,19 +189,41 @@ impl<'a, P: Guard, O, C, W> Call<'a, P, O, C, W> {
         W: Waits<T, E>,
         E: Fault<Via>,
     {
-        let (guard, walk, job) = self.into_parts();
-        Run::new(guard, walk, job)
+        let (guard, terms, job) = self.into_parts();
+        Run::new(guard, terms, job)
     }
 
-    #[inline]
-    fn into_parts<E: Fault<Via>, Via>(self) -> (&'a P, Walk, Job<O, C, W, E>) {
+    /// Like [`run`](Self::run), for an answer that goes on arriving, such as a response's body.
+    ///
+    /// A success keeps its stages and its deadline in the [`Permit`], which records the outcome
+    /// when it is finished. No retry follows that. A value that the classifier held something
+    /// against has been recorded already, and its permit holds nothing.
+    ///
+    /// # Errors
+    ///
+    /// The operation's last error, or the rejection of a policy.
+    pub fn run_held<F, T, E, Via>(self) -> impl Future<Output = Result<(T, Permit), Error<E>>>
+    where
+        P: Lend,
+        O: FnMut(Attempt) -> F,
+        F: Future<Output = Result<T, E>>,
+        C: Classifier<T, E>,
+        W: Waits<T, E>,
+        E: Fault<Via>,
+    {
+        let (guard, terms, job) = self.into_parts();
+        held::run(guard, terms, job)
+    }
+
+    #[inline(always)]
+    fn into_parts<E: Fault<Via>, Via>(self) -> (&'a P, Terms, Job<O, C, W, E>) {
         let job = Job {
             operation: self.operation,
             classifier: self.classifier,
             waits: self.waits,
             viewer: view::<E, Via>,
         };
-        (self.guard, self.walk, job)
+        (self.guard, self.terms, job)
     }
 }
 

@@ -1,65 +1,26 @@
 //! Turns the end of an attempt into another attempt, or into what the caller gets.
 
-use std::time::Duration;
-
 use super::course::Course;
+use super::job::{Classifier, Job, Waits};
 use super::outcome::{Assessment, GaveUp};
-use super::{Attempt, Ending, Exit, Guard, Outcome, Tally};
-use crate::error::{Cause, Error, Reason, Rejection, View, Viewer};
+use super::{Ending, Exit, Guard, Outcome, Tally};
+use crate::error::{Cause, Error, Rejection, View, Viewer};
 use crate::identity::PolicyKind;
 use crate::verdict::Verdict;
-
-/// Stands for a classifier or a choice of waits that the call does not have.
-#[derive(Debug)]
-pub struct Unset;
-
-pub trait Classifier<T, E> {
-    fn classify(&mut self, result: &Result<T, E>) -> Option<Verdict>;
-}
-
-impl<T, E> Classifier<T, E> for Unset {
-    #[inline]
-    fn classify(&mut self, _: &Result<T, E>) -> Option<Verdict> {
-        None
-    }
-}
-
-impl<T, E, F: FnMut(&Result<T, E>) -> Option<Verdict>> Classifier<T, E> for F {
-    #[inline]
-    fn classify(&mut self, result: &Result<T, E>) -> Option<Verdict> {
-        self(result)
-    }
-}
-
-pub trait Waits<T, E> {
-    fn after(&self, attempt: u32, result: &Result<T, E>) -> Option<Duration>;
-}
-
-impl<T, E> Waits<T, E> for Unset {
-    fn after(&self, _: u32, _: &Result<T, E>) -> Option<Duration> {
-        None
-    }
-}
-
-impl<T, E, F: Fn(u32, &Result<T, E>) -> Duration> Waits<T, E> for F {
-    fn after(&self, attempt: u32, result: &Result<T, E>) -> Option<Duration> {
-        Some(self(attempt, result))
-    }
-}
-
-/// The caller's part of a call.
-pub struct Job<O, C, W, E> {
-    pub operation: O,
-    pub classifier: C,
-    pub waits: W,
-    pub viewer: Viewer<E>,
-}
 
 /// An attempt that did not end in a plain success.
 pub enum Setback<T, E> {
     Returned(Result<T, E>, Option<Verdict>),
     Refused(Rejection),
     OutOfTime,
+    /// What came out of the stages inside a hedge.
+    Raced(Box<Settled<T, E>>),
+}
+
+/// The end of a call, or of one of its lanes.
+pub struct Settled<T, E> {
+    pub result: Result<T, Error<E>>,
+    pub assessment: Assessment,
 }
 
 /// The failure that the last backoff followed. An unwanted value is never kept, because it may
@@ -91,17 +52,7 @@ impl<T, E> Product<T, E> {
 }
 
 impl<O, C, W, E> Job<O, C, W, E> {
-    #[inline]
-    pub fn start<G: Guard, R>(&mut self, course: &mut Course<&G>) -> R
-    where
-        O: FnMut(Attempt) -> R,
-    {
-        course.start_attempt();
-        let attempt = Attempt::new(&course.walk, course.clock());
-        course.scope(|| (self.operation)(attempt))
-    }
-
-    #[inline]
+    #[inline(always)]
     pub fn judge<T>(&mut self, result: Result<T, E>) -> Result<T, Setback<T, E>>
     where
         C: Classifier<T, E>,
@@ -114,9 +65,9 @@ impl<O, C, W, E> Job<O, C, W, E> {
     }
 
     /// Ends a call that was refused before it entered any stage. Under overload, most calls do.
-    #[inline]
-    pub fn turn_away<G: Guard>(&self, course: &mut Course<&G>, rejection: Rejection) -> Error<E> {
-        course.finish(Tally::Rejected);
+    #[inline(always)]
+    pub fn turn_away(&self, guard: &impl Guard, rejection: Rejection) -> Error<E> {
+        guard.tally(Tally::Rejected);
         Error::lone(rejection, 0, self.viewer)
     }
 
@@ -125,14 +76,15 @@ impl<O, C, W, E> Job<O, C, W, E> {
     pub fn settle<G: Guard, T>(
         &self,
         course: &mut Course<&G>,
-        kept: &mut Option<Kept<E>>,
+        kept: &mut Option<Box<Kept<E>>>,
         setback: Setback<T, E>,
-    ) -> Option<Result<T, Error<E>>>
+    ) -> Option<Settled<T, E>>
     where
         W: Waits<T, E>,
     {
-        let (product, assessment) = self.assess(course, setback);
-        let attempts = course.walk.attempts;
+        let has_raced = matches!(setback, Setback::Raced(_));
+        let (product, assessment, gave_up) = self.assess(course, setback);
+        let attempts = course.passage.walk.attempts;
         let mut exit = Exit {
             outcome: Outcome {
                 assessment,
@@ -148,21 +100,31 @@ impl<O, C, W, E> Job<O, C, W, E> {
                 Product::Result(result) => self.waits.after(attempt, result),
                 Product::Rejection(_) => None,
             },
-            gave_up: None,
+            gave_up,
         };
+        if !has_raced {
+            course.end_attempt(&exit.outcome);
+        }
         if course.leave(&mut exit) {
-            let (is_good, gave_up) = (exit.outcome.is_good(), exit.gave_up);
+            let (assessment, gave_up) = (exit.outcome.assessment, exit.gave_up);
             let result = self.conclude(course, product, kept.take(), gave_up);
-            course.finish(match &result {
-                Ok(_) if is_good => Tally::Succeeded,
-                Err(error) if error.attempts == 0 => Tally::Rejected,
+            let fault = result.as_ref().err().map(Error::view);
+            let outcome = Outcome {
+                assessment,
+                fault,
+                attempts,
+            };
+            let tally = match &result {
+                Ok(_) if outcome.is_good() => Tally::Succeeded,
+                Err(_) if attempts == 0 => Tally::Rejected,
                 _ => Tally::Failed,
-            });
-            return Some(result);
+            };
+            course.finish(tally, &outcome);
+            return Some(Settled { result, assessment });
         }
         if kept.is_none() || !matches!(assessment.ending, Ending::Refused(_)) {
             let cause = product.into_result().err();
-            *kept = cause.map(|cause| Kept { cause, assessment });
+            *kept = cause.map(|cause| Box::new(Kept { cause, assessment }));
         }
         None
     }
@@ -171,23 +133,29 @@ impl<O, C, W, E> Job<O, C, W, E> {
         &self,
         course: &mut Course<&G>,
         setback: Setback<T, E>,
-    ) -> (Product<T, E>, Assessment) {
+    ) -> (Product<T, E>, Assessment, Option<GaveUp>) {
         match setback {
             Setback::Returned(result, verdict) => {
                 let assessment = course.assess(result.as_ref().err().map(self.viewer), verdict);
-                (Product::Result(result), assessment)
+                (Product::Result(result), assessment, None)
             }
             Setback::Refused(rejection) => {
                 let assessment = Assessment::of_refusal(&rejection);
-                (Product::Rejection(rejection), assessment)
+                (Product::Rejection(rejection), assessment, None)
             }
             Setback::OutOfTime => {
                 let rejection = course.expiry();
-                let ending = match rejection.reason() {
-                    Reason::TimedOut => Ending::TimedOut,
-                    _ => Ending::Expired,
+                let assessment = Assessment::of_expiry(&rejection);
+                (Product::Rejection(rejection), assessment, None)
+            }
+            Setback::Raced(settled) => {
+                let gave_up = settled.result.as_ref().err().and_then(GaveUp::recorded_in);
+                let product = match settled.result.map_err(Error::into_inner) {
+                    Ok(value) => Product::Result(Ok(value)),
+                    Err(Ok(error)) => Product::Result(Err(error)),
+                    Err(Err(rejection)) => Product::Rejection(rejection),
                 };
-                (Product::Rejection(rejection), Assessment::of(ending))
+                (product, settled.assessment, gave_up)
             }
         }
     }
@@ -196,7 +164,7 @@ impl<O, C, W, E> Job<O, C, W, E> {
         &self,
         course: &Course<&G>,
         product: Product<T, E>,
-        kept: Option<Kept<E>>,
+        kept: Option<Box<Kept<E>>>,
         mut gave_up: Option<GaveUp>,
     ) -> Result<T, Error<E>> {
         let returns_earlier = gave_up.as_ref().is_some_and(|why| why.returns_earlier);
@@ -217,7 +185,7 @@ impl<O, C, W, E> Job<O, C, W, E> {
                 (None, Cause::Rejected(_)) => None,
             },
             cause,
-            attempts: course.walk.attempts,
+            attempts: course.passage.walk.attempts,
             fallback_error: None,
             viewer: self.viewer,
         })

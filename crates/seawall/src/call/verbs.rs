@@ -12,9 +12,13 @@ macro_rules! verbs {
             #[inline]
             pub fn call<T, E: $crate::Fault<Via>, Via>(
                 &self,
-                mut operation: impl FnMut() -> Result<T, E>,
+                operation: impl FnMut() -> Result<T, E>,
             ) -> Result<T, $crate::Error<E>> {
-                self.prepare(move |_| operation()).call()
+                $crate::call::call(
+                    self,
+                    $crate::call::Terms::DEFAULT,
+                    $crate::call::Job::plain(operation),
+                )
             }
 
             /// Like [`call`](Self::call), for an operation that must not be repeated.
@@ -38,13 +42,17 @@ macro_rules! verbs {
             #[inline]
             pub fn run<F, T, E, Via>(
                 &self,
-                mut operation: impl FnMut() -> F,
+                operation: impl FnMut() -> F,
             ) -> impl Future<Output = Result<T, $crate::Error<E>>>
             where
                 F: Future<Output = Result<T, E>>,
                 E: $crate::Fault<Via>,
             {
-                self.prepare(move |_| operation()).run()
+                $crate::call::Run::new(
+                    self,
+                    $crate::call::Terms::DEFAULT,
+                    $crate::call::Job::plain(operation),
+                )
             }
 
             /// Like [`run`](Self::run), for an operation that must not be repeated.
@@ -64,14 +72,14 @@ macro_rules! verbs {
                 self.prepare_once(move |_| operation()).run()
             }
 
-            /// Starts a call that has a classifier, a deadline, a cost or a fallback of its own.
+            /// Starts a call that has a classifier, a deadline, a priority or a fallback of its own.
             /// The operation may be blocking or async.
             #[inline]
             pub fn prepare<O, R>(&self, operation: O) -> $crate::Call<'_, Self, O>
             where
                 O: FnMut($crate::Attempt) -> R,
             {
-                $crate::Call::new(self, $crate::call::Walk::new(), operation)
+                $crate::Call::new(self, $crate::call::Terms::DEFAULT, operation)
             }
 
             /// Like [`prepare`](Self::prepare), for an operation that must not be repeated.
@@ -82,10 +90,45 @@ macro_rules! verbs {
             ) -> $crate::Call<'_, Self, impl FnMut($crate::Attempt) -> R> {
                 let mut operation = Some(operation);
                 let once = move |attempt| operation.take().expect("no stage repeats it")(attempt);
-                $crate::Call::new(self, $crate::call::Walk::once(), once)
+                $crate::Call::new(self, $crate::call::Terms::ONCE, once)
             }
         }
     };
 }
 
-pub(crate) use verbs;
+macro_rules! permit_verbs {
+    ($guard:ty) => {
+        /// # Taking permits
+        impl $guard {
+            /// Takes a [`Permit`](crate::Permit) if that needs no wait.
+            ///
+            /// # Errors
+            ///
+            /// The rejection of the policy that refused.
+            pub fn try_acquire(&self) -> Result<$crate::Permit, $crate::Rejection> {
+                $crate::Permit::take_blocking(self, false)
+            }
+
+            /// Takes a [`Permit`](crate::Permit), waiting as long as the settings and the current
+            /// deadline allow. Dropping the future gives up its place.
+            ///
+            /// # Errors
+            ///
+            /// The rejection of the policy that refused.
+            pub async fn acquire(&self) -> Result<$crate::Permit, $crate::Rejection> {
+                $crate::Permit::take(self).await
+            }
+
+            /// Like [`acquire`](Self::acquire), and blocks this thread.
+            ///
+            /// # Errors
+            ///
+            /// The rejection of the policy that refused.
+            pub fn acquire_blocking(&self) -> Result<$crate::Permit, $crate::Rejection> {
+                $crate::Permit::take_blocking(self, true)
+            }
+        }
+    };
+}
+
+pub(crate) use {permit_verbs, verbs};

@@ -1,54 +1,77 @@
 //! What a call carries from stage to stage.
 
+use super::Priority;
 use crate::clock::{Clock, Nanos};
 use crate::deadline::Ambient;
+
+/// What the caller has settled before the call begins.
+#[derive(Clone, Copy, Debug)]
+pub struct Terms {
+    /// The time that the caller allows.
+    pub limit: Nanos,
+    pub cost: u32,
+    pub priority: Priority,
+    pub may_wait: bool,
+    pub may_repeat: bool,
+    /// Attempts can run side by side.
+    pub may_overlap: bool,
+}
+
+impl Terms {
+    pub const DEFAULT: Self = Self {
+        limit: Nanos::NEVER,
+        cost: 1,
+        priority: Priority::Normal,
+        may_wait: true,
+        may_repeat: true,
+        may_overlap: true,
+    };
+
+    pub const ONCE: Self = Self {
+        may_repeat: false,
+        may_overlap: false,
+        ..Self::DEFAULT
+    };
+
+    /// Whether the call can begin by the quick way, with no deadline and no span to set up.
+    #[inline(always)]
+    pub fn may_hurry(&self) -> bool {
+        self.limit == Nanos::NEVER && Ambient::is_absent() && !crate::trace::has_spans()
+    }
+}
 
 #[derive(Clone, Debug)]
 pub struct Walk {
     /// The stages share one reading of the clock on the way in, and one on the way out.
     now: Nanos,
-    /// Until the call begins, the deadline holds the time that the caller allows for it.
     pub ambient: Ambient,
-    pub cost: u32,
     /// How many times the operation has been started.
     pub attempts: u32,
-    pub may_wait: bool,
-    pub may_repeat: bool,
+    pub terms: Terms,
 }
 
 const UNREAD: Nanos = Nanos::NEVER;
 
 impl Walk {
-    #[inline]
-    pub const fn new() -> Self {
+    #[inline(always)]
+    pub const fn new(terms: Terms) -> Self {
         Self {
             now: UNREAD,
             ambient: Ambient::NONE,
-            cost: 1,
             attempts: 0,
-            may_wait: true,
-            may_repeat: true,
+            terms,
         }
-    }
-
-    #[inline]
-    pub const fn once() -> Self {
-        let mut walk = Self::new();
-        walk.may_repeat = false;
-        walk
     }
 
     /// Fixes the deadline: the earlier of the caller's own and the one that it inherits.
-    #[inline]
     pub fn begin(&mut self, clock: &Clock) {
-        let allowed = self.ambient.deadline;
         self.ambient = Ambient::inherit(clock);
-        if allowed != Nanos::NEVER {
-            self.ambient.deadline = self.deadline().min(self.now(clock) + allowed);
+        if let Some(limit) = self.terms.limit.finite() {
+            self.ambient.deadline = self.deadline().min(self.now(clock) + limit);
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn now(&mut self, clock: &Clock) -> Nanos {
         if self.now == UNREAD {
             self.now = clock.now();
@@ -57,9 +80,16 @@ impl Walk {
     }
 
     /// To be called after anything that may have taken time.
-    #[inline]
+    #[inline(always)]
     pub fn time_passed(&mut self) {
         self.now = UNREAD;
+    }
+
+    /// Counts an attempt that is about to start.
+    #[inline(always)]
+    pub fn start_attempt(&mut self) {
+        self.attempts = self.attempts.saturating_add(1);
+        self.time_passed();
     }
 
     /// Trusts a timer that has fired over a clock that may trail it.
@@ -67,12 +97,16 @@ impl Walk {
         self.now = clock.now().max(moment);
     }
 
-    #[inline]
+    /// Makes the stages see the call end at `moment`.
+    pub fn end_at(&mut self, moment: Nanos) {
+        self.now = moment;
+    }
+
+    #[inline(always)]
     pub fn deadline(&self) -> Nanos {
         self.ambient.deadline
     }
 
-    #[inline]
     pub fn is_late(&mut self, clock: &Clock) -> bool {
         self.deadline() != Nanos::NEVER && self.now(clock) >= self.deadline()
     }
@@ -80,13 +114,13 @@ impl Walk {
     /// How much of `max_wait` this call can afford.
     pub fn patience(&mut self, clock: &Clock, max_wait: Nanos) -> Nanos {
         match self.deadline().finite() {
-            _ if !self.may_wait => Nanos::ZERO,
+            _ if !self.terms.may_wait => Nanos::ZERO,
             Some(deadline) => max_wait.min(deadline - self.now(clock)),
             None => max_wait,
         }
     }
 
     pub fn may_start(&self) -> bool {
-        self.may_repeat || self.attempts == 0
+        self.terms.may_repeat || self.attempts == 0
     }
 }

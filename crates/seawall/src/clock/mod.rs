@@ -76,8 +76,16 @@ impl Clock {
         }));
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn now(&self) -> Nanos {
+        match &self.0 {
+            Source::System(time) => time.now(),
+            _ => self.now_on_any(),
+        }
+    }
+
+    #[cold]
+    fn now_on_any(&self) -> Nanos {
         match &self.0 {
             Source::System(time) => time.now(),
             Source::Test(time) => time.now(),

@@ -68,7 +68,7 @@ impl<E> Cause<E> {
 
 impl<E> Error<E> {
     /// A rejection with nothing to add to it.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn lone(rejection: Rejection, attempts: u32, viewer: Viewer<E>) -> Self {
         Self {
             cause: Cause::Rejected(rejection),

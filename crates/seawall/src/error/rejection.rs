@@ -44,7 +44,7 @@ pub enum Reason {
 }
 
 impl Rejection {
-    #[inline]
+    #[inline(always)]
     pub(crate) fn by(policy: &Identity, reason: Reason, retry_after: Option<Nanos>) -> Self {
         Self {
             policy: policy.name.clone(),

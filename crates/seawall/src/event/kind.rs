@@ -110,6 +110,12 @@ pub enum EventKind {
         /// The number of the attempt that was running or awaited.
         attempt: u32,
     },
+    /// A hedge started an extra attempt.
+    #[non_exhaustive]
+    Hedged {
+        /// Its place among the call's attempts in that hedge, from 2.
+        attempt: u32,
+    },
     /// A retry budget had nothing left for an extra attempt.
     BudgetSpent,
     /// A rate limiter gave up the permits that it had left.
@@ -187,6 +193,7 @@ impl fmt::Display for EventKind {
                 write!(f, "gave up after {attempts}, as {reason}: {error}")
             }
             Self::Cancelled { attempt } => write!(f, "was cancelled at attempt {attempt}"),
+            Self::Hedged { attempt } => write!(f, "started attempt {attempt} beside a slow one"),
             Self::BudgetSpent => f.write_str("had nothing left for another attempt"),
             Self::Drained => f.write_str("was drained"),
             Self::TimedOut { limit } => write!(f, "expired after {limit:.1?}"),

@@ -11,9 +11,7 @@ use slab::Slab;
 
 pub use contract::{Admission, Gate, Release, Request};
 
-use crate::call::{
-    Checkpoint, Exit, Halt, Outcome, Pause, Permit, Ticket, Walk, permit_verbs, verbs,
-};
+use crate::call::{Checkpoint, Exit, Halt, Outcome, Pause, Ticket, Walk, permit_verbs, verbs};
 use crate::clock::{Clock, Nanos};
 use crate::error::{Reason, Rejection};
 use crate::event::{EventKind, Events, Level};
@@ -124,7 +122,7 @@ impl CustomGate {
 }
 
 verbs!(CustomGate);
-permit_verbs!(CustomGate, Permit::of_policy);
+permit_verbs!(CustomGate);
 
 /// A ticket holds the gate's token, and that of a pause holds the key of the pending answer.
 impl Checkpoint for CustomGate {
@@ -135,15 +133,15 @@ impl Checkpoint for CustomGate {
     fn enter(&self, walk: &mut Walk) -> Result<Ticket, Halt> {
         let (clock, until) = (&self.0.identity.clock, walk.deadline());
         let admission = self.0.gate.admit(&Request {
-            cost: walk.cost,
+            cost: walk.terms.cost,
             remaining: until.finite().map(|at| (at - walk.now(clock)).duration()),
-            may_wait: walk.may_wait,
+            may_wait: walk.terms.may_wait,
         });
         walk.time_passed();
         match admission.0 {
             Answer::Granted(token) => Ok(self.admit(token, None, walk)),
             Answer::Refused(wait) => Err(Halt::Refused(self.refuse(wait))),
-            Answer::Pending(_) if !walk.may_wait => Err(Halt::Refused(self.refuse(None))),
+            Answer::Pending(_) if !walk.terms.may_wait => Err(Halt::Refused(self.refuse(None))),
             Answer::Pending(answer) => {
                 let word = self.0.waiting.lock().insert(Some(answer)) as u64;
                 let since = walk.now(clock);

@@ -12,7 +12,7 @@ use std::time::Duration;
 
 pub use settings::RateLimiterSettings;
 
-use crate::call::{Checkpoint, Exit, Halt, Pause, Permit, Ticket, Walk, permit_verbs, verbs};
+use crate::call::{Checkpoint, Exit, Halt, Pause, Ticket, Walk, permit_verbs, verbs};
 use crate::clock::{Clock, Nanos};
 use crate::error::{Reason, Rejection};
 use crate::event::{EventKind, Level};
@@ -165,7 +165,7 @@ impl RateLimiter {
         self.0.identity.clock.now()
     }
 
-    #[inline]
+    #[inline(always)]
     fn count_admission(&self, wait: Duration) {
         self.0.counters.add(ADMITTED);
         (self.0.identity).emit(Level::Routine, move || EventKind::Admitted { wait });
@@ -183,19 +183,6 @@ impl RateLimiter {
         self.count_admission(grant.wait_from(now));
         Ok(grant)
     }
-
-    #[cold]
-    fn enter_slowly(&self, now: Nanos, permits: u32, latest: Nanos) -> Result<Ticket, Halt> {
-        let grant = self.grant(now, permits, latest).map_err(Halt::Refused)?;
-        let Some(word) = grant.place else {
-            return Ok(Ticket::default());
-        };
-        self.0.waiting.fetch_add(1, Relaxed);
-        Err(Halt::Paused(Pause {
-            ticket: Ticket { since: now, word },
-            until: grant.due,
-        }))
-    }
 }
 
 impl Grant {
@@ -206,32 +193,47 @@ impl Grant {
 }
 
 verbs!(RateLimiter);
-permit_verbs!(RateLimiter, Permit::of_policy);
+permit_verbs!(RateLimiter);
 
 /// The ticket of a pause holds the place of its promise.
 impl Checkpoint for RateLimiter {
-    #[inline]
+    #[inline(always)]
     fn identity(&self) -> &Identity {
         &self.0.identity
     }
 
-    #[inline]
+    #[inline(always)]
+    fn try_enter(&self, walk: &mut Walk) -> Option<Result<Ticket, Rejection>> {
+        let now = walk.now(&self.0.identity.clock);
+        if !self.0.quota.try_take(now, walk.terms.cost) {
+            return None;
+        }
+        self.count_admission(Duration::ZERO);
+        Some(Ok(Ticket::default()))
+    }
+
     fn enter(&self, walk: &mut Walk) -> Result<Ticket, Halt> {
         let now = walk.now(&self.0.identity.clock);
-        if self.0.quota.try_take(now, walk.cost) {
-            self.count_admission(Duration::ZERO);
-            return Ok(Ticket::default());
-        }
         // A permit that comes at the deadline would be wasted.
-        let latest = if walk.may_wait {
+        let latest = if walk.terms.may_wait {
             walk.deadline() - Nanos(1)
         } else {
             now
         };
-        self.enter_slowly(now, walk.cost, latest)
+        let grant = self
+            .grant(now, walk.terms.cost, latest)
+            .map_err(Halt::Refused)?;
+        let Some(word) = grant.place else {
+            return Ok(Ticket::default());
+        };
+        self.0.waiting.fetch_add(1, Relaxed);
+        Err(Halt::Paused(Pause {
+            ticket: Ticket { since: now, word },
+            until: grant.due,
+        }))
     }
 
-    #[inline]
+    #[inline(always)]
     fn succeed(&self, _: Ticket, _: &mut Walk) {}
 
     fn leave(&self, _: Ticket, _: &mut Walk, exit: &mut Exit<'_>) -> Option<Pause> {
@@ -249,6 +251,8 @@ impl Checkpoint for RateLimiter {
 
     fn abandon_pause(&self, ticket: Ticket, walk: &mut Walk) {
         self.0.waiting.fetch_sub(1, Relaxed);
-        self.0.quota.cancel(self.now(), ticket.word, walk.cost);
+        self.0
+            .quota
+            .cancel(self.now(), ticket.word, walk.terms.cost);
     }
 }

@@ -66,7 +66,20 @@ impl Layout {
         for old in &before.0 {
             pipeline.emitter.disown(&old.policy.identity().emitter);
         }
+        aftermath.extend(self.link_hedges());
         aftermath.push(Box::new(|| drop(before)));
         aftermath
+    }
+
+    fn link_hedges(&self) -> Vec<Aftermath> {
+        let retry = self.0.iter().find_map(|place| match &place.policy {
+            Policy::Retry(retry) => Some(retry),
+            _ => None,
+        });
+        let link = |place: &Place| match &place.policy {
+            Policy::Hedge(hedge) if place.is_owned => Some(hedge.follow(retry.cloned())),
+            _ => None,
+        };
+        self.0.iter().filter_map(link).collect()
     }
 }

@@ -14,9 +14,9 @@ pub use policy::{Policy, SharedGate, StageSource};
 pub use settings::PipelineSettings;
 pub use stage::Stage;
 
-use crate::call::{Guard, Permit, Tally, Ticket, permit_verbs, verbs};
+use crate::call::{Checkpoint, Guard, Passage, Tally, Ticket, permit_verbs, verbs};
 use crate::clock::Clock;
-use crate::error::SettingsError;
+use crate::error::{Rejection, SettingsError};
 use crate::event::{EventKind, Events, Level};
 use crate::handle::Aftermath;
 use crate::identity::{Identity, PolicyKind};
@@ -197,31 +197,50 @@ impl Pipeline {
 }
 
 verbs!(Pipeline);
-permit_verbs!(Pipeline, Permit::of_pipeline);
+permit_verbs!(Pipeline);
 
 impl Guard for Pipeline {
     type Stage = Policy;
     type Version = Version<Vec<Policy>>;
     type Tickets = SmallVec<[Ticket; 8]>;
 
-    #[inline]
+    #[inline(always)]
     fn reporter(&self) -> &Identity {
         &self.0.identity
     }
 
-    #[inline]
+    #[inline(always)]
     fn version(&self) -> Self::Version {
         self.0.stages.version()
     }
 
-    #[inline]
+    #[inline(always)]
     fn stages<'a>(&'a self, version: &'a Self::Version) -> &'a [Policy] {
         self.0.stages.at(version)
     }
 
-    #[inline]
+    #[inline(always)]
     fn tally(&self, tally: Tally) {
         self.0.counters.add(tally as usize);
+    }
+
+    fn try_pass_in(&self, passage: &mut Passage<Self>) -> Option<Result<(), Rejection>> {
+        passage.version = self.version();
+        for stage in self.stages(&passage.version) {
+            match stage.try_enter(&mut passage.walk)? {
+                Ok(ticket) => passage.tickets.push(ticket),
+                Err(rejection) => return Some(Err(rejection)),
+            }
+        }
+        Some(Ok(()))
+    }
+
+    fn pass_out(&self, passage: &mut Passage<Self>) {
+        let held = self.stages(&passage.version).iter().zip(&passage.tickets);
+        for (stage, ticket) in held.rev() {
+            stage.succeed(*ticket, &mut passage.walk);
+        }
+        self.tally(Tally::Succeeded);
     }
 }
 

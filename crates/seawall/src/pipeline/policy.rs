@@ -144,6 +144,7 @@ policies! {
     rate_limiter: RateLimiter(RateLimiterSettings),
     bulkhead: Bulkhead(BulkheadSettings),
     timeout: Timeout(TimeoutSettings),
+    hedge: Hedge(HedgeSettings),
 }
 
 /// A [`Gate`] as settings hold it.
@@ -187,12 +188,16 @@ impl Checkpoint for Policy {
         dispatch!(self, policy => policy.identity())
     }
 
-    #[inline]
+    #[inline(always)]
+    fn try_enter(&self, walk: &mut Walk) -> Option<Result<Ticket, Rejection>> {
+        dispatch!(self, policy => policy.try_enter(walk))
+    }
+
     fn enter(&self, walk: &mut Walk) -> Result<Ticket, Halt> {
         dispatch!(self, policy => policy.enter(walk))
     }
 
-    #[inline]
+    #[inline(always)]
     fn succeed(&self, ticket: Ticket, walk: &mut Walk) {
         dispatch!(self, policy => policy.succeed(ticket, walk));
     }

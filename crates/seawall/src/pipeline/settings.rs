@@ -107,6 +107,7 @@ impl PipelineSettings {
         let shared = self.stages.iter().find_map(|stage| match &stage.source {
             StageSource::Shared(policy) => Some(&policy.identity().clock),
             StageSource::Retry(retry) => retry.shared_clock(),
+            StageSource::Hedge(hedge) => hedge.shared_clock(),
             _ => None,
         });
         let clock = shared.cloned().unwrap_or_default();

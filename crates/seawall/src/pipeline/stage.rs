@@ -48,6 +48,13 @@ impl Stage {
         &self.source
     }
 
+    /// The same label on other contents.
+    #[must_use]
+    pub fn with_source(self, stage: impl Into<Self>) -> Self {
+        let source = stage.into().source;
+        Self { source, ..self }
+    }
+
     pub(super) fn policy_name(&self, pipeline: &str) -> String {
         (self.label()).map_or_else(
             || pipeline.to_owned(),

@@ -11,7 +11,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 pub use settings::RetrySettings;
 pub use stop::StopReason;
 
-use crate::budget::{BudgetSource, RetryBudget};
+use crate::budget::RetryBudget;
 use crate::call::verbs;
 use crate::clock::Clock;
 use crate::handle::{Aftermath, handle};
@@ -94,11 +94,8 @@ impl Retry {
     pub fn settings(&self) -> RetrySettings {
         self.0.plan.read(|plan| {
             let mut settings = plan.settings.clone();
-            if let (Some(BudgetSource::Own(own)), Some(budget)) =
-                (&mut settings.budget, &plan.budget)
-            {
-                *own = budget.settings();
-            }
+            let budget = settings.budget.zip(plan.budget.as_ref());
+            settings.budget = budget.map(|(source, budget)| source.as_now(budget));
             settings
         })
     }
@@ -155,11 +152,8 @@ fn make_plan(
     let before = before.and_then(|plan| plan.settings.budget.as_ref().zip(plan.budget.as_ref()));
     let budget =
         (settings.budget.as_ref()).map(|source| source.resolve(identity, before, aftermath));
-    if let Some(budget) = &budget {
-        identity.emitter.adopt(&budget.identity().emitter);
-    }
     if let Some((_, budget)) = before {
-        identity.emitter.disown(&budget.identity().emitter);
+        budget.leave(identity);
     }
     Plan::new(settings, budget)
 }

@@ -128,7 +128,7 @@ impl Plan {
         {
             return Err(StopReason::MaxAttempts);
         }
-        if !walk.may_start() || !walk.may_wait {
+        if !walk.may_start() || !walk.terms.may_wait {
             return Err(StopReason::NotRepeatable);
         }
         let wait = self.choose_wait(progress, exit, clock)?;

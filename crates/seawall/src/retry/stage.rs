@@ -4,40 +4,37 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::plan::{Decision, Plan, Progress, UNTIMED};
 use super::{Count, Retry, StopReason};
-use crate::call::{Checkpoint, Ending, Exit, GaveUp, Halt, Pause, Ticket, Walk};
+use crate::call::{Checkpoint, Ending, Exit, GaveUp, Pause, Ticket, Walk};
 use crate::clock::Nanos;
-use crate::error::Reason;
+use crate::error::{Reason, Rejection};
 use crate::event::{EventKind, Level};
 use crate::identity::Identity;
 
 impl Checkpoint for Retry {
-    #[inline]
+    #[inline(always)]
     fn identity(&self) -> &Identity {
         &self.0.identity
     }
 
-    #[inline]
-    fn enter(&self, walk: &mut Walk) -> Result<Ticket, Halt> {
-        let started = if self.0.is_plain.load(Relaxed) {
-            UNTIMED
-        } else {
-            self.start(walk)
-        };
+    #[inline(always)]
+    fn try_enter(&self, walk: &mut Walk) -> Option<Result<Ticket, Rejection>> {
+        let mut started = UNTIMED;
+        if !self.0.is_plain.load(Relaxed) {
+            started = walk.now(&self.0.identity.clock);
+            walk.ambient.budget = self.deposit(started, walk.ambient.budget);
+        }
         self.0.identity.emit(Level::Routine, || EventKind::Started);
-        Ok(Progress::first(started).into())
+        Some(Ok(Progress::first(started).into()))
     }
 
-    #[inline]
+    #[inline(always)]
     fn succeed(&self, ticket: Ticket, _: &mut Walk) {
         let attempts = Progress::from(ticket).attempt;
-        let completed = move || EventKind::Completed { attempts };
-        if attempts == 1 {
-            self.count(Count::SucceededWithoutRetry);
-            self.0.identity.emit(Level::Routine, completed);
-        } else {
-            self.count(Count::SucceededWithRetry);
-            self.0.identity.emit(Level::Notable, completed);
+        if attempts > 1 {
+            return self.succeed_after_retries(attempts);
         }
+        self.count(Count::SucceededWithoutRetry);
+        (self.0.identity).emit(Level::Routine, || EventKind::Completed { attempts: 1 });
     }
 
     fn leave(&self, ticket: Ticket, walk: &mut Walk, exit: &mut Exit<'_>) -> Option<Pause> {
@@ -63,7 +60,7 @@ impl Checkpoint for Retry {
             Decision::RetryAfter(wait) => {
                 let until = walk.now(&identity.clock) + wait;
                 self.count(Count::Retries);
-                identity.emit(Level::Notable, || EventKind::Retrying {
+                identity.report(|| EventKind::Retrying {
                     attempt,
                     wait: wait.duration(),
                     error: outcome.to_string(),
@@ -83,13 +80,18 @@ impl Checkpoint for Retry {
 }
 
 impl Retry {
-    fn start(&self, walk: &mut Walk) -> Nanos {
-        self.0.plan.read(|plan| {
-            if let Some(budget) = &plan.budget {
-                budget.deposit(walk);
-            }
-        });
-        walk.now(&self.0.identity.clock)
+    /// Takes and returns the budget that has counted the call.
+    fn deposit(&self, now: Nanos, counted_by: usize) -> usize {
+        self.0.plan.read(|plan| match &plan.budget {
+            Some(budget) => budget.deposit(now, counted_by),
+            None => counted_by,
+        })
+    }
+
+    #[cold]
+    fn succeed_after_retries(&self, attempts: u32) {
+        self.count(Count::SucceededWithRetry);
+        (self.0.identity).emit(Level::Notable, || EventKind::Completed { attempts });
     }
 
     fn give_up(&self, plan: &Plan, attempts: u32, reason: StopReason, exit: &mut Exit<'_>) {
@@ -117,14 +119,14 @@ impl Retry {
         } else {
             Count::FailedWithoutRetry
         });
-        identity.emit(Level::Notable, || EventKind::GaveUp {
+        identity.report(|| EventKind::GaveUp {
             attempts: attempts - u32::from(is_refusal && attempts > 1),
             reason,
             error: reported.to_string(),
         });
     }
 
-    #[inline]
+    #[inline(always)]
     fn count(&self, count: Count) {
         self.0.counters.add(count as usize);
     }

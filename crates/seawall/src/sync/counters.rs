@@ -21,7 +21,7 @@ pub(crate) struct Counters<const N: usize> {
 }
 
 impl<const N: usize> Counters<N> {
-    #[inline]
+    #[inline(always)]
     pub fn add(&self, counter: usize) {
         match self.stripes.mine() {
             Some(row) => row.0[counter].store(row.0[counter].load(Relaxed) + 1, Relaxed),

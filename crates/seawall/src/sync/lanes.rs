@@ -15,6 +15,8 @@ use crate::clock::{AtomicNanos, Nanos};
 
 #[derive(Debug, Default)]
 struct Lane {
+    /// The tag while the lane is open with no end, and else zero. No tag is zero.
+    open_for_good: AtomicU64,
     /// Zero while the lane is closed.
     open_until: AtomicNanos,
     opened_at: AtomicNanos,
@@ -37,13 +39,13 @@ pub(crate) struct Lanes(Stripes<Lane>);
 
 impl Lanes {
     /// Counts one event, if this thread's lane is open for `tag`.
-    #[inline]
+    #[inline(always)]
     pub fn try_count(&self, tag: u64, now: impl FnOnce() -> Nanos) -> bool {
         let Some(lane) = self.0.mine() else {
             return false;
         };
-        let until = lane.open_until.load(Relaxed);
-        let open = lane.tag.load(Relaxed) == tag && (until == Nanos::NEVER || now() < until);
+        let open = lane.open_for_good.load(Relaxed) == tag
+            || (lane.tag.load(Relaxed) == tag && now() < lane.open_until.load(Relaxed));
         if open {
             lane.counted.store(lane.counted.load(Relaxed) + 1, Relaxed);
         }
@@ -71,6 +73,8 @@ impl Lanes {
             lane.tag.store(tag, Relaxed);
             lane.opened_at.store(now, Relaxed);
             lane.open_until.store(until, Relaxed);
+            let for_good = if until == Nanos::NEVER { tag } else { 0 };
+            lane.open_for_good.store(for_good, Relaxed);
         }
     }
 
@@ -78,6 +82,7 @@ impl Lanes {
         for lane in self.0.iter() {
             if lane.open_until.load(Relaxed) != Nanos::ZERO {
                 lane.open_until.store(Nanos::ZERO, Relaxed);
+                lane.open_for_good.store(0, Relaxed);
             }
         }
     }

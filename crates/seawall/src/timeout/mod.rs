@@ -7,9 +7,9 @@ use std::sync::atomic::Ordering::Relaxed;
 
 pub use settings::TimeoutSettings;
 
-use crate::call::{Checkpoint, Exit, Halt, Pause, Ticket, Walk, verbs};
+use crate::call::{Checkpoint, Exit, Pause, Ticket, Walk, verbs};
 use crate::clock::{AtomicNanos, Clock, Nanos};
-use crate::error::Reason;
+use crate::error::{Reason, Rejection};
 use crate::event::{EventKind, Level};
 use crate::handle::{Aftermath, handle};
 use crate::identity::{Identity, PolicyKind};
@@ -109,22 +109,22 @@ verbs!(Timeout);
 
 /// A ticket holds the deadline with which the call entered.
 impl Checkpoint for Timeout {
-    #[inline]
+    #[inline(always)]
     fn identity(&self) -> &Identity {
         &self.0.identity
     }
 
-    #[inline]
-    fn enter(&self, walk: &mut Walk) -> Result<Ticket, Halt> {
+    #[inline(always)]
+    fn try_enter(&self, walk: &mut Walk) -> Option<Result<Ticket, Rejection>> {
         let (since, outer) = (walk.now(&self.0.identity.clock), walk.deadline());
         walk.ambient.deadline = outer.min(since + self.0.limit.load(Relaxed));
-        Ok(Ticket {
+        Some(Ok(Ticket {
             since,
             word: outer.0,
-        })
+        }))
     }
 
-    #[inline]
+    #[inline(always)]
     fn succeed(&self, ticket: Ticket, walk: &mut Walk) {
         let identity = &self.0.identity;
         walk.ambient.deadline = Nanos(ticket.word);

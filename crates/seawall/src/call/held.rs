@@ -1,0 +1,33 @@
+//! A call whose answer goes on arriving after the operation has returned.
+
+use std::future::poll_fn;
+use std::pin::pin;
+
+use super::course::Course;
+use super::job::{Classifier, Job, Operation, Waits};
+use super::lane::Lane;
+use super::permit::Lend;
+use super::{Permit, Terms};
+use crate::error::Error;
+
+pub async fn run<G, O, C, W, F, T, E>(
+    guard: &G,
+    terms: Terms,
+    mut job: Job<O, C, W, E>,
+) -> Result<(T, Permit), Error<E>>
+where
+    G: Lend,
+    O: Operation<F>,
+    C: Classifier<T, E>,
+    W: Waits<T, E>,
+    F: Future<Output = Result<T, E>>,
+{
+    let mut lane = Lane::new(Course::begin(guard, terms));
+    let mut running = pin!(None);
+    let value = match poll_fn(|context| lane.poll(running.as_mut(), &mut job, None, context)).await
+    {
+        Ok(value) => value,
+        Err(settled) => settled.result?,
+    };
+    Ok((value, G::lend(&mut lane.course)))
+}

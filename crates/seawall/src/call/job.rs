@@ -1,0 +1,96 @@
+//! The caller's part of a call: the operation, and how its results are read.
+
+use std::time::Duration;
+
+use super::{Attempt, Walk};
+use crate::clock::Clock;
+use crate::error::{Fault, Rejection, Viewer, view};
+use crate::verdict::Verdict;
+
+pub trait Operation<R> {
+    const MAY_BE_REFUSED: bool = false;
+
+    fn start(&mut self, walk: &Walk, clock: &Clock) -> R;
+
+    /// Why an async attempt was not started after all.
+    fn refusal(_started: &R) -> Option<Rejection> {
+        None
+    }
+}
+
+impl<R, F: FnMut(Attempt) -> R> Operation<R> for F {
+    #[inline(always)]
+    fn start(&mut self, walk: &Walk, clock: &Clock) -> R {
+        self(Attempt::new(walk, clock))
+    }
+}
+
+/// An operation that takes no [`Attempt`], and so does not pay for one.
+pub struct Plain<F>(F);
+
+impl<R, F: FnMut() -> R> Operation<R> for Plain<F> {
+    #[inline(always)]
+    fn start(&mut self, _: &Walk, _: &Clock) -> R {
+        self.0()
+    }
+}
+
+/// Stands for a classifier or a choice of waits that the call does not have.
+#[derive(Debug)]
+pub struct Unset;
+
+pub trait Classifier<T, E> {
+    fn classify(&mut self, result: &Result<T, E>) -> Option<Verdict>;
+}
+
+impl<T, E> Classifier<T, E> for Unset {
+    #[inline(always)]
+    fn classify(&mut self, _: &Result<T, E>) -> Option<Verdict> {
+        None
+    }
+}
+
+impl<T, E, F: FnMut(&Result<T, E>) -> Option<Verdict>> Classifier<T, E> for F {
+    #[inline(always)]
+    fn classify(&mut self, result: &Result<T, E>) -> Option<Verdict> {
+        self(result)
+    }
+}
+
+pub trait Waits<T, E> {
+    fn after(&self, attempt: u32, result: &Result<T, E>) -> Option<Duration>;
+}
+
+impl<T, E> Waits<T, E> for Unset {
+    fn after(&self, _: u32, _: &Result<T, E>) -> Option<Duration> {
+        None
+    }
+}
+
+impl<T, E, F: Fn(u32, &Result<T, E>) -> Duration> Waits<T, E> for F {
+    fn after(&self, attempt: u32, result: &Result<T, E>) -> Option<Duration> {
+        Some(self(attempt, result))
+    }
+}
+
+pub struct Job<O, C, W, E> {
+    pub operation: O,
+    pub classifier: C,
+    pub waits: W,
+    pub viewer: Viewer<E>,
+}
+
+impl<F, E> Job<Plain<F>, Unset, Unset, E> {
+    #[inline(always)]
+    pub fn plain<Via>(operation: F) -> Self
+    where
+        E: Fault<Via>,
+    {
+        Self {
+            operation: Plain(operation),
+            classifier: Unset,
+            waits: Unset,
+            viewer: view::<E, Via>,
+        }
+    }
+}

@@ -1,0 +1,160 @@
+//! One line of async attempts. A call has one, and a hedge adds more.
+
+use std::pin::Pin;
+use std::task::{Context, Poll, ready};
+
+use super::Guard;
+use super::course::{Course, Reached};
+use super::future::poll_running;
+use super::job::{Classifier, Job, Operation, Waits};
+use super::race::Race;
+use super::settle::{Kept, Setback, Settled};
+use crate::error::Error;
+
+/// Its owner pins the operation's future, and passes it in as `running`.
+pub struct Lane<'a, G: Guard, F, E> {
+    // First, so that the stages inside a hedge are left before those outside it.
+    race: Option<Box<Race<'a, G, F, E>>>,
+    pub course: Course<&'a G>,
+    kept: Option<Box<Kept<E>>>,
+}
+
+impl<'a, G: Guard, F, T, E> Lane<'a, G, F, E>
+where
+    F: Future<Output = Result<T, E>>,
+{
+    #[inline(always)]
+    pub fn new(course: Course<&'a G>) -> Self {
+        Self {
+            race: None,
+            course,
+            kept: None,
+        }
+    }
+
+    /// Watches the deadline of an attempt that is pending.
+    #[inline(always)]
+    pub fn poll_deadline(
+        &mut self,
+        mut running: Pin<&mut Option<F>>,
+        context: &mut Context<'_>,
+    ) -> Poll<Setback<T, E>> {
+        ready!(self.course.poll_deadline(context));
+        running.set(None);
+        self.course.stop_timer();
+        Poll::Ready(Setback::OutOfTime)
+    }
+
+    #[inline(always)]
+    pub fn poll_attempt<O, C: Classifier<T, E>, W>(
+        &mut self,
+        mut running: Pin<&mut Option<F>>,
+        job: &mut Job<O, C, W, E>,
+        context: &mut Context<'_>,
+    ) -> Poll<Result<T, Setback<T, E>>> {
+        let polled = (self.course).scope(|_, _| poll_running(running.as_mut(), context));
+        let Poll::Ready(result) = polled else {
+            return self.poll_deadline(running, context).map(Err);
+        };
+        running.set(None);
+        self.course.stop_timer();
+        Poll::Ready(job.judge(result))
+    }
+
+    /// After a plain success, the course is still inside its stages.
+    pub fn poll<O, C, W>(
+        &mut self,
+        running: Pin<&mut Option<F>>,
+        job: &mut Job<O, C, W, E>,
+        setback: Option<Setback<T, E>>,
+        context: &mut Context<'_>,
+    ) -> Poll<Result<T, Settled<T, E>>>
+    where
+        O: Operation<F>,
+        C: Classifier<T, E>,
+        W: Waits<T, E>,
+    {
+        let setback = match setback {
+            Some(setback) => setback,
+            None => match ready!(self.poll_inwards(running, job, context)) {
+                Ok(value) => return Poll::Ready(Ok(value)),
+                Err(setback) => setback,
+            },
+        };
+        if let Some(settled) = job.settle(&mut self.course, &mut self.kept, setback) {
+            return Poll::Ready(Err(settled));
+        }
+        // Even a backoff of zero yields, or endless retries would starve the executor.
+        if self.course.poll_pause(false, context).is_ready() {
+            self.course.passage.walk.time_passed();
+            context.waker().wake_by_ref();
+        }
+        Poll::Pending
+    }
+
+    /// Takes over where the quick way ended.
+    #[inline(never)]
+    pub fn poll_to_end<O, C, W>(
+        &mut self,
+        running: Pin<&mut Option<F>>,
+        job: &mut Job<O, C, W, E>,
+        setback: Option<Setback<T, E>>,
+        context: &mut Context<'_>,
+    ) -> Poll<Result<T, Error<E>>>
+    where
+        O: Operation<F>,
+        C: Classifier<T, E>,
+        W: Waits<T, E>,
+    {
+        Poll::Ready(match ready!(self.poll(running, job, setback, context)) {
+            Ok(value) => {
+                self.course.succeed();
+                Ok(value)
+            }
+            Err(settled) => settled.result,
+        })
+    }
+
+    fn poll_inwards<O, C, W>(
+        &mut self,
+        mut running: Pin<&mut Option<F>>,
+        job: &mut Job<O, C, W, E>,
+        context: &mut Context<'_>,
+    ) -> Poll<Result<T, Setback<T, E>>>
+    where
+        O: Operation<F>,
+        C: Classifier<T, E>,
+        W: Waits<T, E>,
+    {
+        if running.is_none() && self.race.is_none() {
+            match ready!(self.course.poll_enter(context)).map_err(Setback::Refused)? {
+                Reached::Operation => self.start(running.as_mut(), job)?,
+                Reached::Hedge(hedge) => self.race = Some(Race::new(hedge, &mut self.course)),
+            }
+        }
+        let Some(race) = &mut self.race else {
+            return self.poll_attempt(running, job, context);
+        };
+        let result = ready!(race.poll(&mut self.course, job, context));
+        self.race = None;
+        Poll::Ready(result)
+    }
+
+    fn start<O: Operation<F>, C, W>(
+        &mut self,
+        mut running: Pin<&mut Option<F>>,
+        job: &mut Job<O, C, W, E>,
+    ) -> Result<(), Setback<T, E>> {
+        self.course.start_attempt();
+        running.set(Some(
+            self.course
+                .scope(|walk, clock| job.operation.start(walk, clock)),
+        ));
+        let Some(rejection) = Option::as_ref(&running).and_then(O::refusal) else {
+            return Ok(());
+        };
+        running.set(None);
+        self.course.passage.walk.attempts -= 1;
+        Err(Setback::Refused(rejection))
+    }
+}

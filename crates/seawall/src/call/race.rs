@@ -1,0 +1,161 @@
+//! The lanes of a hedged call. Each passes the stages inside the hedge on its own, in the caller's task.
+
+use std::pin::Pin;
+use std::task::{Context, Poll};
+
+use super::course::Course;
+use super::job::{Classifier, Job, Operation, Waits};
+use super::lane::Lane;
+use super::settle::{Setback, Settled};
+use super::{Ending, Guard};
+use crate::clock::{Nanos, Timer};
+use crate::hedge::Hedge;
+
+pub struct Race<'a, G: Guard, F, E> {
+    runners: Vec<Runner<'a, G, F, E>>,
+    hedge: Hedge,
+    began: Nanos,
+    /// How many lanes there have been.
+    started: u32,
+    next_start: Nanos,
+    timer: Timer,
+    /// What to report if the last lane is refused. A value is never kept, as it may hold a connection.
+    failure: Option<Settled<(), E>>,
+}
+
+struct Runner<'a, G: Guard, F, E> {
+    running: Pin<Box<Option<F>>>,
+    lane: Lane<'a, G, F, E>,
+    is_extra: bool,
+}
+
+impl<'a, G: Guard, F, T, E> Race<'a, G, F, E>
+where
+    F: Future<Output = Result<T, E>>,
+{
+    /// `trunk` has just entered the hedge.
+    pub fn new(hedge: Hedge, trunk: &mut Course<&'a G>) -> Box<Self> {
+        let mut race = Box::new(Self {
+            runners: Vec::with_capacity(2),
+            hedge,
+            began: trunk.passage.walk.now(&trunk.guard.reporter().clock),
+            started: 0,
+            next_start: Nanos::NEVER,
+            timer: Timer::default(),
+            failure: None,
+        });
+        race.add_lane(trunk);
+        race
+    }
+
+    fn add_lane(&mut self, trunk: &mut Course<&'a G>) {
+        self.runners.push(Runner {
+            running: Box::pin(None),
+            lane: Lane::new(trunk.fork()),
+            is_extra: self.started > 0,
+        });
+        self.started += 1;
+        self.next_start = self.hedge.next_start(self.started, &mut trunk.passage.walk);
+    }
+
+    /// After a plain success, `trunk` holds the winner's stages.
+    pub fn poll<O, C, W>(
+        &mut self,
+        trunk: &mut Course<&'a G>,
+        job: &mut Job<O, C, W, E>,
+        context: &mut Context<'_>,
+    ) -> Poll<Result<T, Setback<T, E>>>
+    where
+        O: Operation<F>,
+        C: Classifier<T, E>,
+        W: Waits<T, E>,
+    {
+        let mut index = 0;
+        while index < self.runners.len() || self.starts_another(trunk, context) {
+            let Runner { running, lane, .. } = &mut self.runners[index];
+            // Attempts are numbered across all the lanes.
+            lane.course.passage.walk.attempts = trunk.passage.walk.attempts;
+            let polled = lane.poll(running.as_mut(), job, None, context);
+            trunk.passage.walk.attempts = lane.course.passage.walk.attempts;
+            trunk.passage.walk.time_passed();
+            match polled {
+                Poll::Pending => index += 1,
+                Poll::Ready(Ok(value)) => {
+                    self.hedge.record(trunk.clock().now() - self.began, true);
+                    trunk.join(&mut self.crown(index).course);
+                    return Poll::Ready(Ok(value));
+                }
+                Poll::Ready(Err(settled)) => {
+                    if let Some(last) = self.end_lane(index, settled) {
+                        let is_success = last.assessment.verdict.is_success();
+                        self.hedge
+                            .record(trunk.clock().now() - self.began, is_success);
+                        return Poll::Ready(Err(Setback::Raced(Box::new(last))));
+                    }
+                }
+            }
+        }
+        Poll::Pending
+    }
+
+    fn starts_another(&mut self, trunk: &mut Course<&'a G>, context: &mut Context<'_>) -> bool {
+        let (clock, walk) = (&trunk.guard.reporter().clock, &mut trunk.passage.walk);
+        let is_due = walk.now(clock) >= self.next_start;
+        if !is_due
+            && self
+                .timer
+                .poll_deadline(clock, self.next_start, context)
+                .is_pending()
+        {
+            return false;
+        }
+        self.timer.reset();
+        walk.reached(clock, self.next_start);
+        self.next_start = Nanos::NEVER;
+        let is_allowed = self.hedge.try_add_lane(self.started + 1, walk);
+        if is_allowed {
+            self.add_lane(trunk);
+        }
+        is_allowed
+    }
+
+    /// Drops the losers.
+    fn crown(&mut self, index: usize) -> Lane<'a, G, F, E> {
+        let winner = self.runners.swap_remove(index);
+        self.runners.clear();
+        if winner.is_extra {
+            self.hedge.count_win();
+        }
+        winner.lane
+    }
+
+    /// Returns the result of the race, if this ends it.
+    fn end_lane(&mut self, index: usize, settled: Settled<T, E>) -> Option<Settled<T, E>> {
+        let Settled { result, assessment } = settled;
+        if assessment.verdict.is_success() && !assessment.verdict.is_retryable() {
+            self.crown(index);
+            return Some(Settled { result, assessment });
+        }
+        self.runners.remove(index);
+        let is_refusal = matches!(assessment.ending, Ending::Refused(_));
+        if !self.runners.is_empty() {
+            if let (Err(error), false) = (result, is_refusal) {
+                self.failure = Some(Settled {
+                    result: Err(error),
+                    assessment,
+                });
+            }
+            return None;
+        }
+        Some(match self.failure.take() {
+            Some(Settled {
+                result: Err(error),
+                assessment,
+            }) if is_refusal => Settled {
+                result: Err(error),
+                assessment,
+            },
+            _ => Settled { result, assessment },
+        })
+    }
+}

@@ -1,0 +1,11 @@
+//! Spans and log events for `tracing`. Without the feature, all of it compiles to nothing.
+
+#[cfg(not(feature = "tracing"))]
+mod off;
+#[cfg(feature = "tracing")]
+mod on;
+
+#[cfg(not(feature = "tracing"))]
+pub(crate) use off::{Spans, has_spans, log};
+#[cfg(feature = "tracing")]
+pub(crate) use on::{Spans, has_spans, log};
