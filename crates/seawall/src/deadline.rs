@@ -21,13 +21,30 @@ impl Ambient {
     };
 
     #[inline(always)]
+    fn current() -> Self {
+        Self {
+            deadline: DEADLINE.get(),
+            budget: BUDGET.get(),
+        }
+    }
+
+    /// Returns what was current before.
+    #[inline(always)]
+    fn install(self) -> Self {
+        Self {
+            deadline: DEADLINE.replace(self.deadline),
+            budget: BUDGET.replace(self.budget),
+        }
+    }
+
+    #[inline(always)]
     pub fn is_absent() -> bool {
-        AMBIENT.get() == Self::NONE
+        Self::current() == Self::NONE
     }
 
     /// What the enclosing operation passes down, with its deadline expressed on `clock`.
     pub fn inherit(clock: &Clock) -> Self {
-        let mut ambient = AMBIENT.get();
+        let mut ambient = Self::current();
         if ambient.deadline != Nanos::NEVER && involves_other_clock(clock) {
             ambient.deadline = clock.translate(ambient.deadline, &ambient_clock());
         }
@@ -42,13 +59,15 @@ impl Ambient {
         }
         Some(Scope {
             clock: involves_other_clock(clock).then(|| swap_clock(clock)),
-            ambient: AMBIENT.replace(self),
+            ambient: self.install(),
         })
     }
 }
 
 thread_local! {
-    static AMBIENT: Cell<Ambient> = const { Cell::new(Ambient::NONE) };
+    // Two cells, as copying both words at once stalls on the separate stores that made them.
+    static DEADLINE: Cell<Nanos> = const { Cell::new(Ambient::NONE.deadline) };
+    static BUDGET: Cell<usize> = const { Cell::new(Ambient::NONE.budget) };
     // The clock has a destructor, which makes it dearer to reach. The system clock skips it.
     static HAS_OTHER_CLOCK: Cell<bool> = const { Cell::new(false) };
     static OTHER_CLOCK: Cell<Option<Clock>> = const { Cell::new(None) };
@@ -83,7 +102,7 @@ pub struct Scope {
 impl Drop for Scope {
     #[inline(always)]
     fn drop(&mut self) {
-        AMBIENT.set(self.ambient);
+        self.ambient.install();
         if let Some(clock) = self.clock.take() {
             restore_clock(clock);
         }
@@ -124,7 +143,7 @@ impl Deadline {
     /// The deadline of the operation that is running. Outside of one, it never expires.
     pub fn current() -> Self {
         Self {
-            ambient: AMBIENT.get(),
+            ambient: Ambient::current(),
             clock: ambient_clock(),
         }
     }

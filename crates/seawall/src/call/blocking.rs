@@ -2,10 +2,11 @@
 
 use super::course::Course;
 use super::job::{Classifier, Job, Operation, Waits};
-use super::settle::Setback;
+use super::settle::{Setback, is_plain};
 use super::{Guard, Passage, Terms, Walk};
 use crate::error::Error;
 
+/// `terms` do not let attempts overlap.
 #[inline(always)]
 pub fn call<G, O, C, W, T, E>(
     guard: &G,
@@ -18,26 +19,24 @@ where
     C: Classifier<T, E>,
     W: Waits<T, E>,
 {
-    let terms = Terms {
-        may_overlap: false,
-        ..terms
-    };
     if !terms.may_hurry() {
         return carry_on(Course::begin(guard, terms), job, None);
     }
     let mut passage = Passage::new(Walk::new(terms));
     let setback = match guard.try_pass_in(&mut passage) {
         Some(Ok(())) => {
-            let judged = passage.attempt(guard, |walk| {
+            let mut verdict = None;
+            let result = passage.attempt(guard, |walk| {
                 let result = job.operation.start(walk, &guard.reporter().clock);
-                job.judge(result)
+                verdict = job.classifier.classify(&result);
+                result
             });
-            match judged {
-                Ok(value) => {
+            match result {
+                Ok(value) if is_plain(verdict) => {
                     guard.pass_out(&mut passage);
                     return Ok(value);
                 }
-                Err(setback) => Some(setback),
+                result => Some(Setback::Returned(result, verdict)),
             }
         }
         Some(Err(rejection)) if passage.holds_nothing() => {

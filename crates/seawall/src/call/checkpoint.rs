@@ -100,6 +100,7 @@ pub trait Guard: Sized {
     /// Keeps a call on the list of stages that it started with.
     type Version: Clone + Default;
     type Tickets: Tickets;
+    const IS_ONE_STAGE: bool = false;
 
     fn reporter(&self) -> &Identity;
     fn version(&self) -> Self::Version;
@@ -118,6 +119,7 @@ impl<C: Checkpoint> Guard for C {
     type Stage = Self;
     type Version = ();
     type Tickets = Option<Ticket>;
+    const IS_ONE_STAGE: bool = true;
 
     #[inline(always)]
     fn reporter(&self) -> &Identity {

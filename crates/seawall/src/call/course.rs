@@ -50,15 +50,18 @@ pub enum Reached {
 }
 
 impl<H: Deref<Target: Guard>> Course<H> {
-    /// Fixes the list of stages and the deadline.
     #[inline(never)]
     pub fn begin(guard: H, terms: Terms) -> Self {
-        let mut passage = Passage::new(Walk::new(terms));
-        passage.version = guard.version();
-        passage.walk.begin(&guard.reporter().clock);
-        let mut course = Self::resume(guard, passage);
-        course.spans = Spans::open(course.guard.reporter());
+        let mut course = Self::resume(guard, Passage::new(Walk::new(terms)));
+        course.open();
         course
+    }
+
+    /// Fixes the list of stages and the deadline, and opens the span.
+    pub fn open(&mut self) {
+        self.passage.version = self.guard.version();
+        self.passage.walk.begin(&self.guard.reporter().clock);
+        self.spans = Spans::open(self.guard.reporter());
     }
 
     /// Takes over a passage that has begun.
@@ -209,6 +212,7 @@ impl<H: Deref<Target: Guard>> Course<H> {
         Poll::Ready(admission.map(|ticket| tickets.push(ticket)))
     }
 
+    #[inline(always)]
     pub fn start_attempt(&mut self) {
         self.passage.walk.start_attempt();
         let clock = &self.guard.reporter().clock;

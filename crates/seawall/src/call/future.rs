@@ -9,7 +9,7 @@ use pin_project_lite::pin_project;
 use super::course::Course;
 use super::job::{Classifier, Job, Operation, Waits};
 use super::lane::Lane;
-use super::settle::Setback;
+use super::settle::{Setback, is_plain};
 use super::{Guard, Passage, Terms, Walk};
 use crate::error::Error;
 
@@ -20,7 +20,9 @@ pin_project! {
         running: Option<F>,
         // Only a call that has to wait, or meets trouble, gets one.
         lane: Option<Lane<'a, G, F, E>>,
-        unbegun: Option<(&'a G, Terms)>,
+        // Taken by the first poll.
+        guard: Option<&'a G>,
+        terms: Terms,
         job: Job<O, C, W, E>,
     }
 }
@@ -31,7 +33,8 @@ impl<'a, G: Guard, O, C, W, F, E> Run<'a, G, O, C, W, F, E> {
         Self {
             running: None,
             lane: None,
-            unbegun: Some((guard, terms)),
+            guard: Some(guard),
+            terms,
             job,
         }
     }
@@ -48,68 +51,110 @@ where
     type Output = Result<T, Error<E>>;
 
     #[inline(always)]
-    fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
-        let this = self.project();
+    fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
+        let this = self.as_mut().project();
         let (mut running, job) = (this.running, this.job);
-        let (lane, setback) = match this.unbegun.take() {
-            Some((guard, terms)) if terms.may_hurry() && !O::MAY_BE_REFUSED => {
-                let mut passage = Passage::new(Walk::new(terms));
-                let mut setback = None;
-                match guard.try_pass_in(&mut passage) {
-                    Some(Ok(())) => {
-                        let polled = passage.attempt(guard, |walk| {
-                            running.set(Some(job.operation.start(walk, &guard.reporter().clock)));
-                            let result = ready!(poll_running(running.as_mut(), context));
-                            running.set(None);
-                            Poll::Ready(job.judge(result))
-                        });
-                        match polled {
-                            Poll::Ready(Ok(value)) => {
-                                guard.pass_out(&mut passage);
-                                return Poll::Ready(Ok(value));
-                            }
-                            Poll::Ready(Err(trouble)) => setback = Some(trouble),
-                            Poll::Pending => {}
-                        }
-                    }
-                    Some(Err(rejection)) if passage.holds_nothing() => {
-                        return Poll::Ready(Err(job.turn_away(guard, rejection)));
-                    }
-                    Some(Err(rejection)) => setback = Some(Setback::Refused(rejection)),
-                    None => {}
-                }
-                let lane = this
-                    .lane
-                    .get_or_insert_with(|| Lane::new(Course::resume(guard, passage.take())));
-                if running.is_some() {
-                    setback = Some(ready!(lane.poll_deadline(running.as_mut(), context)));
-                }
-                (lane, setback)
-            }
-            Some((guard, terms)) => (
-                this.lane.insert(Lane::new(Course::begin(guard, terms))),
-                None,
-            ),
-            None => {
-                let lane = this.lane.as_mut().filter(|lane| !lane.course.is_over());
-                let lane = lane.expect("a guarded call was polled after it had finished");
-                let mut setback = None;
-                if running.is_some() {
-                    match ready!(lane.poll_attempt(running.as_mut(), job, context)) {
-                        Ok(value) => {
-                            lane.course.succeed();
+        let setback = if let Some(guard) = *this.guard
+            && G::IS_ONE_STAGE
+            && !O::MAY_BE_REFUSED
+            && this.terms.may_hurry()
+        {
+            *this.guard = None;
+            let mut passage = Passage::new(Walk::new(*this.terms));
+            let setback = match guard.try_pass_in(&mut passage) {
+                Some(Ok(())) => {
+                    let mut verdict = None;
+                    let polled = passage.attempt(guard, |walk| {
+                        running.set(Some(job.operation.start(walk, &guard.reporter().clock)));
+                        let result = ready!(poll_running(running.as_mut(), context));
+                        running.set(None);
+                        verdict = job.classifier.classify(&result);
+                        Poll::Ready(result)
+                    });
+                    match polled {
+                        Poll::Ready(Ok(value)) if is_plain(verdict) => {
+                            guard.pass_out(&mut passage);
                             return Poll::Ready(Ok(value));
                         }
-                        Err(trouble) => setback = Some(trouble),
+                        Poll::Ready(result) => Some(Setback::Returned(result, verdict)),
+                        Poll::Pending => None,
                     }
                 }
-                (lane, setback)
+                Some(Err(rejection)) if passage.holds_nothing() => {
+                    return Poll::Ready(Err(job.turn_away(guard, rejection)));
+                }
+                Some(Err(rejection)) => Some(Setback::Refused(rejection)),
+                None => None,
+            };
+            let lane =
+                (this.lane).get_or_insert_with(|| Lane::new(Course::resume(guard, passage.take())));
+            if running.is_some() {
+                Some(ready!(lane.poll_deadline(running, context)))
+            } else {
+                setback
             }
+        } else {
+            None
         };
-        cold_path();
+        if G::IS_ONE_STAGE {
+            cold_path();
+        }
         // Taken apart, or a quick success would be written to memory and copied out of it too.
-        let value = ready!(lane.poll_to_end(running, job, setback, context))?;
-        Poll::Ready(Ok(value))
+        match ready!(self.carry_on(setback, context)) {
+            Ok(value) => Poll::Ready(Ok(value)),
+            Err(error) => {
+                cold_path();
+                Poll::Ready(Err(error))
+            }
+        }
+    }
+}
+
+impl<G, O, C, W, F, T, E> Run<'_, G, O, C, W, F, E>
+where
+    G: Guard,
+    O: Operation<F>,
+    C: Classifier<T, E>,
+    W: Waits<T, E>,
+    F: Future<Output = Result<T, E>>,
+{
+    /// Takes over where the quick way ended.
+    #[inline(never)]
+    fn carry_on(
+        self: Pin<&mut Self>,
+        mut setback: Option<Setback<T, E>>,
+        context: &mut Context<'_>,
+    ) -> Poll<Result<T, Error<E>>> {
+        let mut this = self.project();
+        if let Some(guard) = this.guard.take() {
+            // Built in place, as the tickets of a pipeline are too many to move.
+            let course = || Course::resume(guard, Passage::new(Walk::new(*this.terms)));
+            let lane = this.lane.get_or_insert_with(|| Lane::new(course()));
+            if let Err(trouble) = lane.open(this.running.as_mut(), this.job) {
+                setback = Some(trouble);
+            }
+        }
+        let lane = this.lane.as_mut().filter(|lane| !lane.course.is_over());
+        let lane = lane.expect("a guarded call was polled after it had finished");
+        if this.running.is_some() {
+            // Most calls that have had to wait end here.
+            match ready!(lane.poll_attempt(this.running.as_mut(), this.job, context)) {
+                Ok(value) => {
+                    lane.course.succeed();
+                    return Poll::Ready(Ok(value));
+                }
+                Err(trouble) => setback = Some(trouble),
+            }
+        }
+        Poll::Ready(
+            match ready!(lane.poll(this.running, this.job, setback, context)) {
+                Ok(value) => {
+                    lane.course.succeed();
+                    Ok(value)
+                }
+                Err(settled) => settled.result,
+            },
+        )
     }
 }
 

@@ -9,7 +9,6 @@ use super::future::poll_running;
 use super::job::{Classifier, Job, Operation, Waits};
 use super::race::Race;
 use super::settle::{Kept, Setback, Settled};
-use crate::error::Error;
 
 /// Its owner pins the operation's future, and passes it in as `running`.
 pub struct Lane<'a, G: Guard, F, E> {
@@ -29,6 +28,25 @@ where
             race: None,
             course,
             kept: None,
+        }
+    }
+
+    /// Begins the call, and starts its first attempt if every stage has a quick answer.
+    #[inline(always)]
+    pub fn open<O: Operation<F>, C, W>(
+        &mut self,
+        running: Pin<&mut Option<F>>,
+        job: &mut Job<O, C, W, E>,
+    ) -> Result<(), Setback<T, E>> {
+        let course = &mut self.course;
+        if !course.passage.walk.terms.may_hurry() {
+            course.open();
+            return Ok(());
+        }
+        match course.guard.try_pass_in(&mut course.passage) {
+            Some(Ok(())) => self.start(running, job),
+            Some(Err(rejection)) => Err(Setback::Refused(rejection)),
+            None => Ok(()),
         }
     }
 
@@ -62,6 +80,7 @@ where
     }
 
     /// After a plain success, the course is still inside its stages.
+    #[inline(never)]
     pub fn poll<O, C, W>(
         &mut self,
         running: Pin<&mut Option<F>>,
@@ -92,29 +111,6 @@ where
         Poll::Pending
     }
 
-    /// Takes over where the quick way ended.
-    #[inline(never)]
-    pub fn poll_to_end<O, C, W>(
-        &mut self,
-        running: Pin<&mut Option<F>>,
-        job: &mut Job<O, C, W, E>,
-        setback: Option<Setback<T, E>>,
-        context: &mut Context<'_>,
-    ) -> Poll<Result<T, Error<E>>>
-    where
-        O: Operation<F>,
-        C: Classifier<T, E>,
-        W: Waits<T, E>,
-    {
-        Poll::Ready(match ready!(self.poll(running, job, setback, context)) {
-            Ok(value) => {
-                self.course.succeed();
-                Ok(value)
-            }
-            Err(settled) => settled.result,
-        })
-    }
-
     fn poll_inwards<O, C, W>(
         &mut self,
         mut running: Pin<&mut Option<F>>,
@@ -140,6 +136,7 @@ where
         Poll::Ready(result)
     }
 
+    #[inline(always)]
     fn start<O: Operation<F>, C, W>(
         &mut self,
         mut running: Pin<&mut Option<F>>,

@@ -167,7 +167,7 @@ impl<'a, P: Guard, O, C, W> Call<'a, P, O, C, W> {
         W: Waits<T, E>,
         E: Fault<Via>,
     {
-        let (guard, terms, job) = self.into_parts();
+        let (guard, terms, job) = self.hedged(false).into_parts();
         blocking::call(guard, terms, job)
     }
 

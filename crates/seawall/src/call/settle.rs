@@ -30,6 +30,12 @@ pub struct Kept<E> {
     assessment: Assessment,
 }
 
+/// Whether a value with this verdict may take the quick way out.
+#[inline(always)]
+pub fn is_plain(verdict: Option<Verdict>) -> bool {
+    verdict.is_none_or(|verdict| verdict.is_plain_success())
+}
+
 enum Product<T, E> {
     Result(Result<T, E>),
     Rejection(Rejection),
@@ -59,7 +65,7 @@ impl<O, C, W, E> Job<O, C, W, E> {
     {
         let verdict = self.classifier.classify(&result);
         match result {
-            Ok(value) if verdict.is_none_or(|verdict| verdict.is_plain_success()) => Ok(value),
+            Ok(value) if is_plain(verdict) => Ok(value),
             result => Err(Setback::Returned(result, verdict)),
         }
     }

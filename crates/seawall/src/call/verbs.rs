@@ -16,7 +16,7 @@ macro_rules! verbs {
             ) -> Result<T, $crate::Error<E>> {
                 $crate::call::call(
                     self,
-                    $crate::call::Terms::DEFAULT,
+                    $crate::call::Terms::BLOCKING,
                     $crate::call::Job::plain(operation),
                 )
             }

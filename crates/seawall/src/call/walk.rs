@@ -27,6 +27,11 @@ impl Terms {
         may_overlap: true,
     };
 
+    pub const BLOCKING: Self = Self {
+        may_overlap: false,
+        ..Self::DEFAULT
+    };
+
     pub const ONCE: Self = Self {
         may_repeat: false,
         may_overlap: false,

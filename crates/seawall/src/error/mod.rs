@@ -51,7 +51,9 @@ pub struct Error<E> {
     pub(crate) viewer: Viewer<E>,
 }
 
+/// A whole word for the tag, which a `Result` around it then shares, makes both cheaper to move.
 #[derive(Clone, Debug)]
+#[repr(u64)]
 pub enum Cause<E> {
     Failed(E),
     Rejected(Rejection),

@@ -36,6 +36,7 @@ impl Spans {
         work()
     }
 
+    #[inline(always)]
     pub fn start_attempt(&mut self, _: u32, _: &Clock) {}
 
     pub fn end_attempt(&mut self, _: &Outcome<'_>, _: &Clock) {}
