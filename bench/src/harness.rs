@@ -6,7 +6,7 @@ use crate::stretch::{Sample, Stretch};
 use crate::subject::Subject;
 
 const WARM_UP_ROUNDS: usize = 3;
-const TIMED_ROUNDS: usize = 150;
+const TIMED_ROUNDS: usize = 100;
 const COUNTING_ROUNDS: usize = 5;
 
 /// The fewest undisturbed rounds that make a median worth reporting.
@@ -33,9 +33,18 @@ pub struct Measurement {
 ///
 /// Every round visits every subject of every case, so a few noisy seconds spoil no figure.
 pub fn compare(cases: &[&'static Case]) -> Vec<Comparison> {
+    compare_on(cases, &[1, 2])
+}
+
+/// Measures one case on this thread.
+pub fn alone(case: &'static Case) -> Vec<Measurement> {
+    compare_on(&[case], &[1]).remove(0).measurements
+}
+
+fn compare_on(cases: &[&'static Case], thread_counts: &[usize]) -> Vec<Comparison> {
     let mut groups = Vec::new();
     for &case in cases {
-        for threads in [1, 2] {
+        for &threads in thread_counts {
             let subjects = runtime::in_task(|_| (case.subjects)());
             let warm_up = |subject| Series::warmed_up(case, subject, threads);
             let series: Vec<_> = subjects.into_iter().map(warm_up).collect();
@@ -46,7 +55,7 @@ pub fn compare(cases: &[&'static Case]) -> Vec<Comparison> {
         for (_, _, series) in &mut groups {
             series.iter_mut().for_each(Series::time);
         }
-        if round % (TIMED_ROUNDS / 10) == 0 {
+        if cases.len() > 1 && round % (TIMED_ROUNDS / 10) == 0 {
             eprintln!("round {round} of {TIMED_ROUNDS}");
         }
     }

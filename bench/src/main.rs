@@ -8,12 +8,11 @@ mod operation;
 mod report;
 mod runtime;
 mod stretch;
+mod studies;
 mod subject;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
-
-use cases::Case;
 
 const USAGE: &str = "usage: seawall-bench [--json] [CASE]...";
 
@@ -26,15 +25,12 @@ fn main() -> ExitCode {
         } else if argument == "--help" || argument == "-h" {
             println!("{}", usage());
             return ExitCode::SUCCESS;
-        } else if let Some(case) = cases::ALL.iter().find(|case| case.name == argument) {
-            chosen.push(case);
+        } else if names().any(|name| name == argument) {
+            chosen.push(argument);
         } else {
             eprintln!("unknown argument `{argument}`\n{}", usage());
             return ExitCode::from(2);
         }
-    }
-    if chosen.is_empty() {
-        chosen.extend(cases::ALL);
     }
     if cfg!(debug_assertions) {
         eprintln!("warning: these timings mean nothing without --release");
@@ -49,17 +45,33 @@ fn main() -> ExitCode {
     }
 }
 
-fn usage() -> String {
-    let names: Vec<_> = cases::ALL.iter().map(|case| case.name).collect();
-    format!("{USAGE}\ncases: {}", names.join(", "))
+fn names() -> impl Iterator<Item = &'static str> {
+    let studies = studies::ALL.iter().map(|study| study.name);
+    cases::ALL.iter().map(|case| case.name).chain(studies)
 }
 
-fn run(cases: &[&'static Case], json: bool) -> io::Result<()> {
-    let comparisons = harness::compare(cases);
+fn usage() -> String {
+    format!("{USAGE}\ncases: {}", names().collect::<Vec<_>>().join(", "))
+}
+
+fn run(chosen: &[String], json: bool) -> io::Result<()> {
+    let is_chosen = |name: &str| chosen.is_empty() || chosen.iter().any(|each| each == name);
+    let cases: Vec<_> = cases::ALL
+        .iter()
+        .filter(|case| is_chosen(case.name))
+        .collect();
+    let mut groups: Vec<_> = harness::compare(&cases)
+        .iter()
+        .map(report::figures)
+        .collect();
+    for study in studies::ALL.iter().filter(|study| is_chosen(study.name)) {
+        eprintln!("{}", study.name);
+        groups.push((study.run)());
+    }
     let report = if json {
-        report::json(&comparisons)
+        report::json(&groups)
     } else {
-        report::table(&comparisons)
+        report::table(&groups)
     };
     io::stdout().write_all(report.as_bytes())
 }

@@ -3,45 +3,83 @@
 use crate::cases::{SEAWALL, Target};
 use crate::harness::{Comparison, Measurement};
 
-/// One JSON object per measurement, each on a line of its own.
-pub fn json(comparisons: &[Comparison]) -> String {
-    let mut out = String::new();
-    for comparison in comparisons {
-        for measurement in &comparison.measurements {
-            out += &format!(
-                r#"{{"case": "{}", "subject": "{}", "threads": {}, "ns": {:.2}, "allocations": {}}}"#,
-                comparison.case.name,
-                measurement.subject,
-                comparison.threads,
-                measurement.ns,
-                three_digits(measurement.allocations),
-            );
-            out.push('\n');
+/// One line of the report.
+pub struct Figure {
+    pub case: &'static str,
+    pub subject: &'static str,
+    pub threads: usize,
+    pub ns: f64,
+    pub allocations: f64,
+    /// How it stands against a target. Only the table shows it.
+    pub remark: String,
+}
+
+impl Figure {
+    pub fn of(
+        case: &'static str,
+        threads: usize,
+        measurement: &Measurement,
+        remark: Option<String>,
+    ) -> Self {
+        Self {
+            case,
+            subject: measurement.subject,
+            threads,
+            ns: measurement.ns,
+            allocations: measurement.allocations,
+            remark: remark.unwrap_or_default(),
         }
+    }
+}
+
+/// A figure per measurement, with Seawall's standing beside the peer that each target is set by.
+pub fn figures(comparison: &Comparison) -> Vec<Figure> {
+    let (case, threads) = (comparison.case.name, comparison.threads);
+    let figure = |each| Figure::of(case, threads, each, standing(comparison, each));
+    comparison.measurements.iter().map(figure).collect()
+}
+
+pub fn verdict(is_met: bool) -> &'static str {
+    if is_met { "met" } else { "MISSED" }
+}
+
+/// One JSON object per figure, each on a line of its own.
+pub fn json(groups: &[Vec<Figure>]) -> String {
+    let mut out = String::new();
+    for figure in groups.iter().flatten() {
+        out += &format!(
+            r#"{{"case": "{}", "subject": "{}", "threads": {}, "ns": {:.2}, "allocations": {}}}"#,
+            figure.case,
+            figure.subject,
+            figure.threads,
+            figure.ns,
+            three_digits(figure.allocations),
+        );
+        out.push('\n');
     }
     out
 }
 
-/// One row per measurement, with Seawall's standing beside the peer that each target is set by.
-pub fn table(comparisons: &[Comparison]) -> String {
+/// One row per figure, and a gap between groups.
+pub fn table(groups: &[Vec<Figure>]) -> String {
     let mut out = row([
         "case",
         "threads",
         "subject",
-        "ns/call",
+        "ns",
         "allocs/call",
         "seawall's lead",
     ]);
-    for comparison in comparisons {
+    for group in groups {
         out.push('\n');
-        for measurement in &comparison.measurements {
+        for figure in group {
             out += &row([
-                comparison.case.name,
-                &comparison.threads.to_string(),
-                measurement.subject,
-                &format!("{:.2}", measurement.ns),
-                &three_digits(measurement.allocations).to_string(),
-                &standing(comparison, measurement).unwrap_or_default(),
+                figure.case,
+                &figure.threads.to_string(),
+                figure.subject,
+                &format!("{:.2}", figure.ns),
+                &three_digits(figure.allocations).to_string(),
+                &figure.remark,
             ]);
         }
     }
@@ -50,7 +88,7 @@ pub fn table(comparisons: &[Comparison]) -> String {
 
 fn row([case, threads, subject, ns, allocations, standing]: [&str; 6]) -> String {
     let row =
-        format!("{case:<20} {threads:>7}  {subject:<17} {ns:>9} {allocations:>12}  {standing}");
+        format!("{case:<20} {threads:>7}  {subject:<17} {ns:>12} {allocations:>12}  {standing}");
     format!("{}\n", row.trim_end())
 }
 
@@ -70,10 +108,8 @@ fn standing(comparison: &Comparison, peer: &Measurement) -> Option<String> {
     let lead = peer.ns / ours.ns;
     let verdict = if ours.allocations > 0.0 {
         "MISSED (allocates)"
-    } else if lead < wanted {
-        "MISSED"
     } else {
-        "met"
+        verdict(lead >= wanted)
     };
     Some(format!("{lead:.2}x, target {wanted}x: {verdict}"))
 }
@@ -90,7 +126,7 @@ mod tests {
     use super::*;
     use crate::cases;
 
-    fn comparison(case: &str, figures: &[(&'static str, f64, f64)]) -> [Comparison; 1] {
+    fn comparison(case: &str, figures: &[(&'static str, f64, f64)]) -> [Vec<Figure>; 1] {
         let measurements = figures
             .iter()
             .map(|&(subject, ns, allocations)| Measurement {
@@ -98,11 +134,11 @@ mod tests {
                 ns,
                 allocations,
             });
-        [Comparison {
+        [super::figures(&Comparison {
             case: cases::ALL.iter().find(|c| c.name == case).unwrap(),
             threads: 2,
             measurements: measurements.collect(),
-        }]
+        })]
     }
 
     #[test]

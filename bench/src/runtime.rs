@@ -24,6 +24,11 @@ static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
     runtime
 });
 
+/// Runs a future on this thread, which sleeps while it is pending.
+pub fn block_on<F: Future>(future: F) -> F::Output {
+    RUNTIME.block_on(future)
+}
+
 /// Runs `body` on this thread as a single poll of a task of the runtime.
 ///
 /// Timers really register with tokio and clone a real, reference-counted waker. The task never

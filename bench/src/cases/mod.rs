@@ -4,12 +4,12 @@
 //! or logs. Other settings keep their defaults unless the case needs them changed.
 
 mod adapters;
-mod breaker;
+pub mod breaker;
 mod bulkhead;
 mod limiter;
 mod pipeline;
 mod retry;
-mod timeout;
+pub mod timeout;
 
 use std::ops::Range;
 
@@ -20,8 +20,8 @@ use crate::subject::{Subject, Tally};
 pub const SEAWALL: &str = "seawall";
 
 /// The name of Seawall's policies, which every rejection carries.
-const NAME: &str = "inventory";
-const VALID: &str = "the settings are valid";
+pub const NAME: &str = "inventory";
+pub const VALID: &str = "the settings are valid";
 
 /// Every case, in the order of the report.
 pub const ALL: &[Case] = &[

@@ -21,10 +21,14 @@ pub const CASE: Case = Case {
     subjects,
 };
 
-fn subjects() -> Vec<Subject> {
+pub fn seawall() -> Subject {
     let ours = share(Timeout::builder().duration(LIMIT).build(NAME).expect(VALID));
+    Subject::future(SEAWALL, move |input| ours.run(move || yield_once(input)))
+}
+
+fn subjects() -> Vec<Subject> {
     vec![
-        Subject::future(SEAWALL, move |input| ours.run(move || yield_once(input))),
+        seawall(),
         Subject::future("tokio", |input| {
             tokio::time::timeout(LIMIT, yield_once(input))
         }),

@@ -1,0 +1,19 @@
+//! Measurements that are not a race between guards on one call. They run one after the other.
+
+mod lateness;
+mod scaling;
+
+use crate::report::Figure;
+
+/// A measurement with a method of its own.
+pub struct Study {
+    pub name: &'static str,
+    pub run: fn() -> Vec<Figure>,
+}
+
+/// Every study, in the order of the report.
+pub const ALL: &[Study] = &[
+    scaling::WINDOW_SIZE,
+    scaling::PENDING_TIMEOUTS,
+    lateness::STUDY,
+];
