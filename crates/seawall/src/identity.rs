@@ -28,6 +28,12 @@ pub enum PolicyKind {
     RateLimiter,
     /// A [`Bulkhead`](crate::Bulkhead).
     Bulkhead,
+    /// An [`AdaptiveLimit`](crate::AdaptiveLimit).
+    AdaptiveLimit,
+    /// An [`AdaptiveThrottle`](crate::AdaptiveThrottle).
+    AdaptiveThrottle,
+    /// A [`FaultInjector`](crate::FaultInjector).
+    FaultInjector,
     /// A [`Timeout`](crate::Timeout).
     Timeout,
     /// A [`Hedge`](crate::Hedge).
@@ -46,6 +52,9 @@ impl fmt::Display for PolicyKind {
             Self::RetryBudget => "retry budget",
             Self::RateLimiter => "rate limiter",
             Self::Bulkhead => "bulkhead",
+            Self::AdaptiveLimit => "adaptive limit",
+            Self::AdaptiveThrottle => "adaptive throttle",
+            Self::FaultInjector => "fault injector",
             Self::Timeout => "timeout",
             Self::Hedge => "hedge",
             Self::Gate => "gate",

@@ -30,11 +30,15 @@
 //! | [`Timeout`] | sets a deadline, which nested calls inherit |
 //! | [`RateLimiter`] | keeps calls within a quota |
 //! | [`Bulkhead`] | limits how many calls run at once |
+//! | [`AdaptiveLimit`] | finds how many calls a service can take at once, and sheds the least important |
+//! | [`AdaptiveThrottle`] | refuses a share of calls that follows the failure rate |
+//! | [`FaultInjector`] | adds failures and latency, for tests and game days |
 //! | [`Hedge`] | starts another attempt beside one that is slow |
 //! | [`Gate`] | a policy of your own |
 //!
 //! # Around them
 //!
+//! - [`Preset`] names the ready-made pipelines.
 //! - [`Call`] holds what belongs to one call: its classifier, deadline, cost and fallback.
 //! - [`Error`] is the one error of every call, and [`Verdict`] says what a result means.
 //! - [`Events`] tell what happens, and every policy has `metrics`.
@@ -49,6 +53,7 @@
 //! | `tracing` | a span for each call and each attempt, and log events for retries and transitions |
 //! | `tokio` | `Clock::tokio`, for tests that pause tokio's time. Calls run on tokio without it. |
 
+mod adaptive;
 mod backoff;
 mod breaker;
 mod buckets;
@@ -63,16 +68,19 @@ mod gate;
 mod handle;
 mod hedge;
 mod identity;
+mod injector;
 mod limiter;
 mod pipeline;
 mod registry;
 mod retry;
 mod sync;
 mod text;
+mod throttle;
 mod timeout;
 mod trace;
 mod verdict;
 
+pub use adaptive::{AdaptiveLimit, AdaptiveLimitMetrics, AdaptiveLimitSettings};
 pub use backoff::{Backoff, Jitter};
 pub use breaker::{
     BreakerState, CircuitBreaker, CircuitBreakerMetrics, CircuitBreakerSettings, HalfOpenExpiry,
@@ -90,12 +98,14 @@ pub use event::{Event, EventBuffer, EventKind, Events, Subscription};
 pub use gate::{Admission, CustomGate, CustomGateMetrics, Gate, Release, Request};
 pub use hedge::{Hedge, HedgeMetrics, HedgeSettings};
 pub use identity::PolicyKind;
+pub use injector::{FaultInjector, FaultInjectorMetrics, FaultInjectorSettings};
 pub use limiter::{RateLimiter, RateLimiterMetrics, RateLimiterSettings, Reservation};
 pub use pipeline::{
-    Pipeline, PipelineMetrics, PipelineSettings, Policy, SharedGate, Stage, StageSource,
+    Pipeline, PipelineMetrics, PipelineSettings, Policy, Preset, SharedGate, Stage, StageSource,
 };
 pub use registry::{Registry, RegistrySettings};
 pub use retry::{Retry, RetryMetrics, RetrySettings, StopReason};
+pub use throttle::{AdaptiveThrottle, AdaptiveThrottleMetrics, AdaptiveThrottleSettings};
 pub use timeout::{Timeout, TimeoutMetrics, TimeoutSettings};
 pub use verdict::Verdict;
 

@@ -16,7 +16,7 @@ use crate::event::{EventKind, Level};
 use crate::handle::{Aftermath, handle};
 use crate::identity::{Identity, PolicyKind};
 use crate::sync::{Counters, Mutex};
-use slots::{Joined, Slots};
+pub(crate) use slots::{Joined, Slots};
 
 /// Limits how many calls run at once, so that one slow dependency cannot tie up all of a service.
 ///

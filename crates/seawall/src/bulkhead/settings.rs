@@ -48,9 +48,7 @@ impl BulkheadSettings {
 
     pub(crate) fn check(&self, name: &str, _: &Clock) -> Result<(), SettingsError> {
         let mut checker = Checker::new(PolicyKind::Bulkhead, name);
-        let has_queue = self.max_waiting > 0 || self.max_wait.is_zero();
-        let allowed = "at least 1, as `max_wait` lets calls wait";
-        checker.require(has_queue, "max_waiting", self.max_waiting, allowed);
+        checker.room_to_wait(self.max_wait, self.max_waiting);
         checker.finish()
     }
 }

@@ -11,6 +11,7 @@ use std::task::{Poll, Waker};
 
 use smallvec::SmallVec;
 
+use crate::call::Priority;
 use crate::sync::{AtomicI64, Mutex, Padded, contain};
 
 const HAS_WAITERS: i64 = 1;
@@ -71,7 +72,14 @@ impl Slots {
 
     #[inline]
     pub fn try_take(&self) -> bool {
-        let take = |word| (word >= SLOT && word & HAS_WAITERS == 0).then(|| word - SLOT);
+        self.try_take_leaving(0)
+    }
+
+    /// Takes a slot only if `kept` others stay free.
+    #[inline]
+    pub fn try_take_leaving(&self, kept: u32) -> bool {
+        let needed = (i64::from(kept) + 1) * SLOT;
+        let take = |word| (word >= needed && word & HAS_WAITERS == 0).then(|| word - SLOT);
         self.word.0.fetch_update(Acquire, Relaxed, take).is_ok()
     }
 
@@ -103,14 +111,19 @@ impl Slots {
     }
 
     pub fn join(&self, max_waiting: u32) -> Joined {
+        self.join_as(Priority::Normal, max_waiting)
+    }
+
+    /// Joins the queue ahead of the waiters of lower priority.
+    pub fn join_as(&self, priority: Priority, max_waiting: u32) -> Joined {
         let mut queue = self.queue.lock();
         queue.joined_so_far += 1;
-        let id = queue.joined_so_far;
+        let id = ((Priority::COUNT - priority.rank()) as u64) << 60 | queue.joined_so_far;
         queue.waiters.insert(id, None);
         // A slot given back before the flag is seen by `grant`, and one after it takes the lock.
         self.word.0.fetch_or(HAS_WAITERS, AcqRel);
         let granted = self.grant(&mut queue);
-        let joined = if queue.waiters.is_empty() {
+        let joined = if !queue.waiters.contains_key(&id) {
             Joined::Granted
         } else if queue.waiters.len() <= max_waiting as usize {
             Joined::Waiting(id)
@@ -155,12 +168,16 @@ impl Slots {
         self.grant(&mut queue)
     }
 
+    /// For a caller that knows the size, and keeps it from changing.
+    pub fn in_use(&self, size: u32) -> u32 {
+        (i64::from(size) - self.word.0.load(Relaxed).div_euclid(SLOT)) as u32
+    }
+
     pub fn occupancy(&self) -> Occupancy {
         let queue = self.queue.lock();
-        let free = self.word.0.load(Relaxed).div_euclid(SLOT);
         Occupancy {
             size: queue.size,
-            in_use: (i64::from(queue.size) - free) as u32,
+            in_use: self.in_use(queue.size),
             waiting: queue.waiters.len() as u32,
         }
     }

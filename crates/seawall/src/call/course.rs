@@ -261,6 +261,18 @@ impl<H: Deref<Target: Guard>> Course<H> {
         }
     }
 
+    /// Assesses a stage's refusal. An injected fault that lasted until the deadline is a timeout.
+    pub fn assess_refusal(&mut self, rejection: Rejection) -> (Rejection, Assessment) {
+        let is_injected = rejection.reason() == Reason::InjectedFault;
+        if is_injected && self.passage.walk.is_late(&self.guard.reporter().clock) {
+            let expiry = self.expiry();
+            let assessment = Assessment::of_expiry(&expiry);
+            return (expiry, assessment);
+        }
+        let assessment = Assessment::of_refusal(&rejection);
+        (rejection, assessment)
+    }
+
     /// Assesses what the operation returned.
     pub fn assess(&mut self, fault: Option<View<'_>>, verdict: Option<Verdict>) -> Assessment {
         let Some(fault) = fault else {

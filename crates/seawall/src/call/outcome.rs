@@ -52,6 +52,9 @@ impl Assessment {
     }
 
     pub fn of_refusal(rejection: &Rejection) -> Self {
+        if rejection.reason() == Reason::InjectedFault {
+            return Self::of(Ending::Failed);
+        }
         let mut refusal = Self::of(Ending::Refused(rejection.reason()));
         let hint = rejection.retry_after().unwrap_or_default();
         refusal.verdict = refusal.verdict.with_retry_after(hint);
@@ -66,10 +69,11 @@ impl Assessment {
     }
 
     pub fn of_error(fault: View<'_>) -> Self {
+        use Reason::{InjectedFault, TimedOut, UnwantedValue};
         let mut failure = Self::of(Ending::Failed);
         let nested = fault.causes().find_map(<dyn Error>::downcast_ref::<Reason>);
         // A policy nested in the operation turned the call away, just as one of ours could have.
-        if nested.is_some_and(|reason| !matches!(reason, Reason::TimedOut | Reason::UnwantedValue))
+        if nested.is_some_and(|reason| !matches!(reason, TimedOut | UnwantedValue | InjectedFault))
         {
             failure.verdict = Verdict::ignore();
         }
@@ -137,6 +141,12 @@ impl<'a> Outcome<'a> {
     /// Whether a policy ended it before the operation could give an error of its own.
     pub(crate) fn is_rejection(&self) -> bool {
         self.error().is_some_and(<dyn Error>::is::<Rejection>)
+    }
+
+    /// Whether a fault injector made it up, here or in a nested call.
+    pub(crate) fn is_injected(&self) -> bool {
+        let reason = (self.fault).and_then(|it| it.causes().find_map(<dyn Error>::downcast_ref));
+        reason == Some(&Reason::InjectedFault)
     }
 
     /// Whether the caller gets a value that nothing was held against.

@@ -275,14 +275,19 @@ fn admit_or_retry<G: Lend>(
         course.start_attempt();
         return Some(Ok(G::lend(course)));
     };
+    let (rejection, assessment) = course.assess_refusal(rejection);
     let outcome = Outcome {
-        assessment: Assessment::of_refusal(&rejection),
+        assessment,
         fault: Some(View::Error(&rejection)),
-        attempts: 0,
+        attempts: course.passage.walk.attempts,
     };
     course.end_attempt(&outcome);
     course.leave(&mut Exit::new(outcome)).then_some(())?;
-    course.finish(Tally::Rejected, &outcome);
+    let tally = match outcome.attempts {
+        0 => Tally::Rejected,
+        _ => Tally::Failed,
+    };
+    course.finish(tally, &outcome);
     Some(Err(rejection))
 }
 

@@ -16,3 +16,13 @@ pub enum Priority {
     /// The last to be shed, such as a payment or a health check.
     Critical,
 }
+
+impl Priority {
+    pub(crate) const COUNT: usize = Self::Critical.rank() + 1;
+
+    /// From 0 for the lowest.
+    #[inline]
+    pub(crate) const fn rank(self) -> usize {
+        self as usize
+    }
+}

@@ -146,7 +146,7 @@ impl<O, C, W, E> Job<O, C, W, E> {
                 (Product::Result(result), assessment, None)
             }
             Setback::Refused(rejection) => {
-                let assessment = Assessment::of_refusal(&rejection);
+                let (rejection, assessment) = course.assess_refusal(rejection);
                 (Product::Rejection(rejection), assessment, None)
             }
             Setback::OutOfTime => {

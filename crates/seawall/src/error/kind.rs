@@ -101,9 +101,10 @@ impl Outcome<'_> {
     /// Applies a policy's list of the only kinds that it acts on to the verdict's `answer`.
     ///
     /// A list overrules a default either way, but never a classifier's "no". It says nothing about
-    /// a value that has no kind.
+    /// a value that has no kind, or about an injected fault.
     pub(crate) fn is_selected(&self, only: &[ErrorKind], answer: bool) -> bool {
-        if only.is_empty() || (self.fault.is_none() && self.verdict().kind().is_none()) {
+        let has_no_kind = self.fault.is_none() && self.verdict().kind().is_none();
+        if only.is_empty() || has_no_kind || self.is_injected() {
             return answer;
         }
         (answer || !self.assessment.is_classified) && self.is_any_of(only)

@@ -32,6 +32,12 @@ pub enum Reason {
     CostTooHigh,
     /// A bulkhead had no free slot within the allowed wait.
     BulkheadFull,
+    /// An adaptive limit had no slot for a call of this priority within the allowed wait.
+    Overloaded,
+    /// An adaptive throttle held the call back, as too many have failed of late.
+    Throttled,
+    /// A [`FaultInjector`](crate::FaultInjector) failed the attempt in the dependency's stead.
+    InjectedFault,
     /// One of the pipeline's own timeouts expired. The operation may still have taken effect.
     TimedOut,
     /// A deadline that the caller set or inherited expired. The operation may still have taken
@@ -89,6 +95,9 @@ impl fmt::Display for Rejection {
             Reason::RateLimited => "is out of permits",
             Reason::CostTooHigh => "can never admit this call",
             Reason::BulkheadFull => "is full",
+            Reason::Overloaded => "is shedding load",
+            Reason::Throttled => "held the call back",
+            Reason::InjectedFault => "failed the call",
             Reason::TimedOut => "expired",
             Reason::DeadlineExceeded => "ran past its caller's deadline",
             Reason::UnwantedValue => "got only unwanted values",
@@ -115,6 +124,9 @@ impl fmt::Display for Reason {
             Self::RateLimited => "no permit was due in time",
             Self::CostTooHigh => "the call costs more than the burst allows",
             Self::BulkheadFull => "no slot became free in time",
+            Self::Overloaded => "the service has as many calls as it can take",
+            Self::Throttled => "too many recent calls have failed",
+            Self::InjectedFault => "the failure was injected on purpose",
             Self::TimedOut => "no answer came in time",
             Self::DeadlineExceeded => "the caller had no time left",
             Self::UnwantedValue => "no attempt gave an acceptable value",

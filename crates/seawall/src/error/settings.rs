@@ -136,6 +136,12 @@ impl<'a> Checker<'a> {
         self.require(holds, setting, value, "a percentage from 1 to 100");
     }
 
+    pub fn room_to_wait(&mut self, max_wait: Duration, max_waiting: u32) {
+        let has_queue = max_waiting > 0 || max_wait.is_zero();
+        let allowed = "at least 1, as `max_wait` lets calls wait";
+        self.require(has_queue, "max_waiting", max_waiting, allowed);
+    }
+
     pub fn same_clock(&mut self, setting: &'static str, found: &Clock, ours: &Clock) {
         if found != ours {
             let allowed = format!("built with the same clock as the {}", self.policy_kind);

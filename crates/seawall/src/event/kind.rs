@@ -16,19 +16,19 @@ use crate::text::{Attempts, OneLine};
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum EventKind {
-    /// A rate limiter, bulkhead or gate let a call in. Routine.
+    /// A limit, bulkhead, throttle or gate let a call in. Routine.
     #[non_exhaustive]
     Admitted {
         /// How long the call has to wait, or has waited, for that.
         wait: Duration,
     },
-    /// A breaker, rate limiter, bulkhead or gate turned a call away.
+    /// A breaker, limit, bulkhead, throttle or gate turned a call away.
     #[non_exhaustive]
     Rejected {
         /// Why.
         reason: Reason,
     },
-    /// A call left a bulkhead. Routine.
+    /// A call left a bulkhead or an adaptive limit. Routine.
     Finished,
     /// A breaker or timeout saw a call succeed. Routine.
     #[non_exhaustive]
@@ -116,6 +116,22 @@ pub enum EventKind {
         /// Its place among the call's attempts in that hedge, from 2.
         attempt: u32,
     },
+    /// An adaptive limit moved.
+    #[non_exhaustive]
+    LimitChanged {
+        /// How many calls could run at once.
+        from: u32,
+        /// How many can now.
+        to: u32,
+    },
+    /// A fault injector failed an attempt.
+    FailureInjected,
+    /// A fault injector began to hold up an attempt.
+    #[non_exhaustive]
+    LatencyInjected {
+        /// For how long, unless the deadline comes first.
+        latency: Duration,
+    },
     /// A retry budget had nothing left for an extra attempt.
     BudgetSpent,
     /// A rate limiter gave up the permits that it had left.
@@ -194,6 +210,9 @@ impl fmt::Display for EventKind {
             }
             Self::Cancelled { attempt } => write!(f, "was cancelled at attempt {attempt}"),
             Self::Hedged { attempt } => write!(f, "started attempt {attempt} beside a slow one"),
+            Self::LimitChanged { from, to } => write!(f, "went from {from} to {to} calls at once"),
+            Self::FailureInjected => f.write_str("injected a failure"),
+            Self::LatencyInjected { latency } => write!(f, "injected {latency:.1?} of latency"),
             Self::BudgetSpent => f.write_str("had nothing left for another attempt"),
             Self::Drained => f.write_str("was drained"),
             Self::TimedOut { limit } => write!(f, "expired after {limit:.1?}"),

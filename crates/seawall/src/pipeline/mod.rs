@@ -2,6 +2,7 @@
 
 mod layout;
 mod policy;
+mod preset;
 mod settings;
 mod stage;
 
@@ -11,6 +12,7 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 pub use policy::{Policy, SharedGate, StageSource};
+pub use preset::Preset;
 pub use settings::PipelineSettings;
 pub use stage::Stage;
 

@@ -145,6 +145,9 @@ policies! {
     bulkhead: Bulkhead(BulkheadSettings),
     timeout: Timeout(TimeoutSettings),
     hedge: Hedge(HedgeSettings),
+    adaptive_limit: AdaptiveLimit(AdaptiveLimitSettings),
+    adaptive_throttle: AdaptiveThrottle(AdaptiveThrottleSettings),
+    fault_injector: FaultInjector(FaultInjectorSettings),
 }
 
 /// A [`Gate`] as settings hold it.

@@ -6,9 +6,7 @@ use std::time::Duration;
 use super::{Pipeline, Stage, StageSource};
 use crate::call::Checkpoint;
 use crate::error::{Checker, SettingsError};
-use crate::{
-    CircuitBreaker, Clock, Gate, HalfOpenExpiry, PolicyKind, Retry, RetryBudget, Timeout, Window,
-};
+use crate::{Clock, Gate, PolicyKind, Timeout};
 
 const MAX_STAGES: usize = 64;
 
@@ -22,34 +20,6 @@ pub struct PipelineSettings {
 }
 
 impl PipelineSettings {
-    /// The settings of [`Pipeline::standard`], to be changed and then built.
-    ///
-    /// ```
-    /// use std::time::Duration;
-    /// use seawall::{Bulkhead, PipelineSettings, Stage, Timeout};
-    ///
-    /// let pipeline = PipelineSettings::standard()
-    ///     .replace(Stage::labelled("attempt", Timeout::builder().duration(Duration::from_secs(1))))
-    ///     .insert(1, Bulkhead::builder().max_concurrent_calls(50))
-    ///     .build("search")?;
-    /// assert_eq!(pipeline.policies().len(), 5);
-    /// # Ok::<(), seawall::SettingsError>(())
-    /// ```
-    pub fn standard() -> Self {
-        let timeout = |seconds| Timeout::builder().duration(Duration::from_secs(seconds));
-        let breaker = CircuitBreaker::builder()
-            .window(Window::Time(Duration::from_secs(5)))
-            // A blocking attempt outlives its timeout, and may then succeed.
-            .slow_call_duration(Duration::from_secs(3))
-            .half_open_limit(Duration::from_secs(10))
-            .half_open_expiry(HalfOpenExpiry::ByResults);
-        Self::default()
-            .stage(Stage::labelled("total", timeout(10)))
-            .stage(Retry::builder().budget(RetryBudget::builder()))
-            .stage(breaker)
-            .stage(Stage::labelled("attempt", timeout(3)))
-    }
-
     /// Adds a stage inside those so far: a policy's settings, or a reference to a policy to share.
     pub fn stage(self, stage: impl Into<Stage>) -> Self {
         self.insert(usize::MAX, stage)

@@ -97,9 +97,8 @@ impl Retry {
     fn give_up(&self, plan: &Plan, attempts: u32, reason: StopReason, exit: &mut Exit<'_>) {
         let identity = &self.0.identity;
         let is_refusal = matches!(exit.outcome.ending(), Ending::Refused(_));
-        let earlier = exit
-            .earlier
-            .filter(|_| is_refusal || reason == StopReason::Deadline);
+        let is_cut_short = reason == StopReason::Deadline && exit.outcome.reason().is_some();
+        let earlier = exit.earlier.filter(|_| is_refusal || is_cut_short);
         let reported = earlier
             .filter(|_| exit.outcome.is_rejection())
             .unwrap_or(exit.outcome);

@@ -119,7 +119,9 @@ impl Spans {
     pub fn end_attempt(&mut self, outcome: &Outcome<'_>, clock: &Clock) {
         let is_running = self.0.as_ref().is_some_and(|open| open.attempt.is_some());
         if !is_running && !outcome.is_cancelled() {
-            self.start_attempt(outcome.attempts.saturating_add(1), clock);
+            // An injected fault has been counted as an attempt, and a refusal has not.
+            let is_refusal = matches!(outcome.ending(), Ending::Refused(_));
+            self.start_attempt(outcome.attempts.saturating_add(is_refusal.into()), clock);
         }
         let Some((span, started)) = self.0.as_mut().and_then(|open| open.attempt.take()) else {
             return;

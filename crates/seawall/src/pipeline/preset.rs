@@ -1,0 +1,98 @@
+//! Ready-made pipelines.
+
+use std::fmt;
+use std::time::Duration;
+
+use super::{PipelineSettings, Stage};
+use crate::{
+    AdaptiveLimit, CircuitBreaker, HalfOpenExpiry, Hedge, Retry, RetryBudget, Timeout, Window,
+};
+
+/// A ready-made list of stages, which needs to know nothing about the service.
+///
+/// ```
+/// use seawall::Preset;
+///
+/// let search = Preset::Adaptive.settings().build("search")?;
+/// assert!(search.adaptive_limit().is_some());
+/// assert_eq!(Preset::from_name("hedged"), Some(Preset::Hedged));
+/// # Ok::<(), seawall::SettingsError>(())
+/// ```
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Preset {
+    /// [`Pipeline::standard`](crate::Pipeline::standard), for a dependency that may fail or hang.
+    #[default]
+    Standard,
+    /// The standard pipeline with a default [`AdaptiveLimit`] inside its breaker, for a dependency
+    /// that may be overloaded.
+    Adaptive,
+    /// The standard pipeline with a default [`Hedge`] inside its retry, for a dependency that is
+    /// now and then slow.
+    Hedged,
+}
+
+impl Preset {
+    /// Every preset.
+    pub const ALL: &[Self] = &[Self::Standard, Self::Adaptive, Self::Hedged];
+
+    /// Its name in files: `standard`, `adaptive` or `hedged`.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Standard => "standard",
+            Self::Adaptive => "adaptive",
+            Self::Hedged => "hedged",
+        }
+    }
+
+    /// The preset with this [name](Self::name).
+    pub fn from_name(name: &str) -> Option<Self> {
+        Self::ALL.iter().copied().find(|it| it.name() == name)
+    }
+
+    /// Its stages, to be changed and then built.
+    pub fn settings(self) -> PipelineSettings {
+        let standard = PipelineSettings::standard();
+        match self {
+            Self::Standard => standard,
+            Self::Adaptive => standard.insert(3, AdaptiveLimit::builder()),
+            Self::Hedged => standard.insert(2, Hedge::builder()),
+        }
+    }
+}
+
+impl fmt::Display for Preset {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
+
+impl PipelineSettings {
+    /// The settings of [`Pipeline::standard`](crate::Pipeline::standard), to be changed and then built.
+    ///
+    /// ```
+    /// use std::time::Duration;
+    /// use seawall::{Bulkhead, PipelineSettings, Stage, Timeout};
+    ///
+    /// let pipeline = PipelineSettings::standard()
+    ///     .replace(Stage::labelled("attempt", Timeout::builder().duration(Duration::from_secs(1))))
+    ///     .insert(1, Bulkhead::builder().max_concurrent_calls(50))
+    ///     .build("search")?;
+    /// assert_eq!(pipeline.policies().len(), 5);
+    /// # Ok::<(), seawall::SettingsError>(())
+    /// ```
+    pub fn standard() -> Self {
+        let timeout = |seconds| Timeout::builder().duration(Duration::from_secs(seconds));
+        let breaker = CircuitBreaker::builder()
+            .window(Window::Time(Duration::from_secs(5)))
+            // A blocking attempt outlives its timeout, and may then succeed.
+            .slow_call_duration(Duration::from_secs(3))
+            .half_open_limit(Duration::from_secs(10))
+            .half_open_expiry(HalfOpenExpiry::ByResults);
+        Self::default()
+            .stage(Stage::labelled("total", timeout(10)))
+            .stage(Retry::builder().budget(RetryBudget::builder()))
+            .stage(breaker)
+            .stage(Stage::labelled("attempt", timeout(3)))
+    }
+}
