@@ -95,7 +95,8 @@ impl<'a, P: Guard, O, C, W> Call<'a, P, O, C, W> {
     }
 
     /// Chooses the wait before each retry, from the number of the attempt that failed and its
-    /// result. After a timeout there is no result, and the retry's own backoff applies.
+    /// result. After a timeout there is no result, and the retry's own backoff applies. No wait is
+    /// shorter than the callee's [hint](Verdict::with_retry_after).
     #[inline(always)]
     pub fn wait_with<F, R, T, E, When>(self, waits: F) -> Call<'a, P, O, C, F>
     where

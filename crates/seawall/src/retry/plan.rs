@@ -160,12 +160,12 @@ impl Plan {
         exit: &Exit<'_>,
         clock: &Clock,
     ) -> Result<Nanos, StopReason> {
-        if let Some(wait) = (exit.chosen_wait)(progress.attempt) {
-            return Ok(wait.into());
-        }
         let hint = exit.outcome.verdict().retry_after;
         if hint > self.settings.max_retry_after.into() {
             return Err(StopReason::RetryAfterTooLong);
+        }
+        if let Some(wait) = (exit.chosen_wait)(progress.attempt) {
+            return Ok(hint.max(wait.into()));
         }
         if hint != Nanos::ZERO {
             return Ok(hint + hint.scale(HINT_JITTER * clock.random()));

@@ -97,6 +97,23 @@ fn a_custom_backoff_sees_each_attempt_and_its_outcome() {
 }
 
 #[test]
+fn a_chosen_wait_is_never_shorter_than_the_hint() {
+    both_ways(|way| {
+        let retry = build(attempts(3), &way.clock);
+        let log = Log::of(retry.events());
+        let wait = |number, _: &Answer| secs(if number == 1 { 1 } else { 30 });
+        call!(way, retry, fail, classify(hint(secs(20))), wait_with(wait)).unwrap_err();
+        assert_eq!(log.waits(), [secs(20), secs(30)]);
+
+        let error = call!(way, retry, fail, classify(hint(secs(61))), wait_with(wait)).unwrap_err();
+        assert_eq!(
+            error.stop_reason(),
+            Some(seawall::StopReason::RetryAfterTooLong)
+        );
+    });
+}
+
+#[test]
 fn after_a_timeout_its_own_backoff_applies() {
     let clock = TestClock::manual();
     let retry = build(attempts(2), &clock);
