@@ -154,7 +154,13 @@ impl<H: Deref<Target: Guard>> Course<H> {
                 }
             }
         }
-        Some(Ok(Reached::Operation))
+        // A user's gate may have taken its time.
+        let is_late = walk.is_late(&self.guard.reporter().clock);
+        Some(if is_late {
+            Err(self.expiry())
+        } else {
+            Ok(Reached::Operation)
+        })
     }
 
     /// Walks all the way inwards.

@@ -331,6 +331,24 @@ fn time_that_it_spends_deciding_counts_against_the_deadline() {
 }
 
 #[test]
+fn a_call_that_it_admits_too_late_is_not_started() {
+    both_ways(|way| {
+        let clock = way.clock.clone();
+        let gate = scripted(move |_| {
+            clock.advance(secs(2));
+            Admission::granted()
+        });
+        let stages = Pipeline::builder().timeout(secs(1)).gate(Arc::clone(&gate));
+        let pipeline = stages.build_with_clock("p", &way.clock).unwrap();
+        assert_eq!(
+            reason(call!(way, pipeline, unreachable)),
+            Some(Reason::TimedOut)
+        );
+        assert_eq!(gate.releases().len(), 1);
+    });
+}
+
+#[test]
 fn it_keeps_its_place_and_its_counters_through_new_settings() {
     let pipeline = Pipeline::builder()
         .gate(Fuse::default())
