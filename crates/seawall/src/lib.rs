@@ -112,3 +112,7 @@ pub use verdict::Verdict;
 #[cfg(doctest)]
 #[doc = include_str!("../../../README.md")]
 struct Readme;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/calls.md")]
+struct Calls;
