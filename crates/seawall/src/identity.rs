@@ -34,6 +34,8 @@ pub enum PolicyKind {
     AdaptiveThrottle,
     /// A [`FaultInjector`](crate::FaultInjector).
     FaultInjector,
+    /// A [`ThreadPool`](crate::ThreadPool).
+    ThreadPool,
     /// A [`Timeout`](crate::Timeout).
     Timeout,
     /// A [`Hedge`](crate::Hedge).
@@ -55,6 +57,7 @@ impl fmt::Display for PolicyKind {
             Self::AdaptiveLimit => "adaptive limit",
             Self::AdaptiveThrottle => "adaptive throttle",
             Self::FaultInjector => "fault injector",
+            Self::ThreadPool => "thread pool",
             Self::Timeout => "timeout",
             Self::Hedge => "hedge",
             Self::Gate => "gate",

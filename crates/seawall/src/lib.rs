@@ -33,6 +33,7 @@
 //! | [`AdaptiveLimit`] | finds how many calls a service can take at once, and sheds the least important |
 //! | [`AdaptiveThrottle`] | refuses a share of calls that follows the failure rate |
 //! | [`FaultInjector`] | adds failures and latency, for tests and game days |
+//! | [`ThreadPool`] | runs blocking work on threads of its own, so that a timeout can free the caller |
 //! | [`Hedge`] | starts another attempt beside one that is slow |
 //! | [`Gate`] | a policy of your own |
 //!
@@ -71,6 +72,7 @@ mod identity;
 mod injector;
 mod limiter;
 mod pipeline;
+mod pool;
 mod registry;
 mod retry;
 mod sync;
@@ -90,7 +92,7 @@ pub use budget::{BudgetSource, RetryBudget, RetryBudgetMetrics, RetryBudgetSetti
 pub use bulkhead::{Bulkhead, BulkheadMetrics, BulkheadSettings};
 #[cfg(feature = "stream")]
 pub use call::GuardedStream;
-pub use call::{Attempt, Call, FallbackIf, Outcome, Permit, Priority};
+pub use call::{Attempt, Call, FallbackIf, Offloaded, Outcome, Permit, Priority};
 pub use clock::{Clock, TestClock};
 pub use deadline::Deadline;
 pub use error::{Error, ErrorKind, Fault, InvalidSetting, Reason, Rejection, SettingsError};
@@ -103,6 +105,7 @@ pub use limiter::{RateLimiter, RateLimiterMetrics, RateLimiterSettings, Reservat
 pub use pipeline::{
     Pipeline, PipelineMetrics, PipelineSettings, Policy, Preset, SharedGate, Stage, StageSource,
 };
+pub use pool::{RefusedJob, Task, ThreadPool, ThreadPoolMetrics, ThreadPoolSettings};
 pub use registry::{Registry, RegistrySettings};
 pub use retry::{Retry, RetryMetrics, RetrySettings, StopReason};
 pub use throttle::{AdaptiveThrottle, AdaptiveThrottleMetrics, AdaptiveThrottleSettings};

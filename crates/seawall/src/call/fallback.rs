@@ -2,9 +2,9 @@
 
 use std::fmt;
 
-use super::job::{Classifier, Unset, Waits};
+use super::job::{Blocking, Classifier, Operation, Unset, Waits};
 use super::prepared::Yields;
-use super::{Attempt, Call, Guard, Tally};
+use super::{Call, Guard, Tally};
 use crate::error::{Error, Fault};
 use crate::event::EventKind;
 
@@ -29,7 +29,7 @@ impl<'a, P: Guard, O, C, W> Call<'a, P, O, C, W> {
     /// Like [`call`](Self::call), with `value` in place of any error.
     pub fn call_or<T, E, Via>(self, value: T) -> T
     where
-        O: FnMut(Attempt) -> Result<T, E>,
+        O: Blocking<T, E>,
         C: Classifier<T, E>,
         W: Waits<T, E>,
         E: Fault<Via>,
@@ -41,7 +41,7 @@ impl<'a, P: Guard, O, C, W> Call<'a, P, O, C, W> {
     /// Like [`run`](Self::run), with `value` in place of any error.
     pub async fn run_or<F, T, E, Via>(self, value: T) -> T
     where
-        O: FnMut(Attempt) -> F,
+        O: Operation<F>,
         F: Future<Output = Result<T, E>>,
         C: Classifier<T, E>,
         W: Waits<T, E>,
@@ -61,7 +61,7 @@ impl<'a, P: Guard, O, C, W> Call<'a, P, O, C, W> {
         fallback: impl FnOnce(&Error<E>) -> Result<T, E>,
     ) -> Result<T, Error<E>>
     where
-        O: FnMut(Attempt) -> Result<T, E>,
+        O: Blocking<T, E>,
         C: Classifier<T, E>,
         W: Waits<T, E>,
         E: Fault<Via>,
@@ -79,7 +79,7 @@ impl<'a, P: Guard, O, C, W> Call<'a, P, O, C, W> {
         fallback: impl AsyncFnOnce(&Error<E>) -> Result<T, E>,
     ) -> impl Future<Output = Result<T, Error<E>>>
     where
-        O: FnMut(Attempt) -> F,
+        O: Operation<F>,
         F: Future<Output = Result<T, E>>,
         C: Classifier<T, E>,
         W: Waits<T, E>,
@@ -91,7 +91,7 @@ impl<'a, P: Guard, O, C, W> Call<'a, P, O, C, W> {
     /// Limits the fallback to the errors that `is_chosen` accepts. Others reach the caller.
     pub fn fallback_if<I, R, T, E, When>(self, is_chosen: I) -> FallbackIf<'a, P, O, I, C, W>
     where
-        O: FnMut(Attempt) -> R,
+        O: Operation<R>,
         R: Yields<T, E, When>,
         I: FnOnce(&Error<E>) -> bool,
     {
@@ -118,7 +118,7 @@ impl<'a, P: Guard, O, I, C, W> FallbackIf<'a, P, O, I, C, W> {
     /// An error that was not chosen.
     pub fn call_or<T, E, Via>(self, value: T) -> Result<T, Error<E>>
     where
-        O: FnMut(Attempt) -> Result<T, E>,
+        O: Blocking<T, E>,
         I: FnOnce(&Error<E>) -> bool,
         C: Classifier<T, E>,
         W: Waits<T, E>,
@@ -134,7 +134,7 @@ impl<'a, P: Guard, O, I, C, W> FallbackIf<'a, P, O, I, C, W> {
     /// An error that was not chosen.
     pub async fn run_or<F, T, E, Via>(self, value: T) -> Result<T, Error<E>>
     where
-        O: FnMut(Attempt) -> F,
+        O: Operation<F>,
         F: Future<Output = Result<T, E>>,
         I: FnOnce(&Error<E>) -> bool,
         C: Classifier<T, E>,
@@ -158,7 +158,7 @@ impl<'a, P: Guard, O, I, C, W> FallbackIf<'a, P, O, I, C, W> {
         fallback: impl FnOnce(&Error<E>) -> Result<T, E>,
     ) -> Result<T, Error<E>>
     where
-        O: FnMut(Attempt) -> Result<T, E>,
+        O: Blocking<T, E>,
         I: FnOnce(&Error<E>) -> bool,
         C: Classifier<T, E>,
         W: Waits<T, E>,
@@ -184,7 +184,7 @@ impl<'a, P: Guard, O, I, C, W> FallbackIf<'a, P, O, I, C, W> {
         fallback: impl AsyncFnOnce(&Error<E>) -> Result<T, E>,
     ) -> Result<T, Error<E>>
     where
-        O: FnMut(Attempt) -> F,
+        O: Operation<F>,
         F: Future<Output = Result<T, E>>,
         I: FnOnce(&Error<E>) -> bool,
         C: Classifier<T, E>,

@@ -2,11 +2,12 @@
 
 use std::time::Duration;
 
-use super::{Attempt, Walk};
+use super::{Attempt, Guard, Terms, Walk, blocking};
 use crate::clock::Clock;
-use crate::error::{Fault, Rejection, Viewer, view};
+use crate::error::{Error, Fault, Rejection, Viewer, view};
 use crate::verdict::Verdict;
 
+/// A closure that takes an [`Attempt`], or an offloaded one. Starting it gives `R`.
 pub trait Operation<R> {
     const MAY_BE_REFUSED: bool = false;
 
@@ -25,7 +26,29 @@ impl<R, F: FnMut(Attempt) -> R> Operation<R> for F {
     }
 }
 
+/// An operation whose caller can block until it has its result.
+pub trait Blocking<T, E>: Sized {
+    fn call<G: Guard, C: Classifier<T, E>, W: Waits<T, E>>(
+        guard: &G,
+        terms: Terms,
+        job: Job<Self, C, W, E>,
+    ) -> Result<T, Error<E>>;
+}
+
+impl<T, E, F: FnMut(Attempt) -> Result<T, E>> Blocking<T, E> for F {
+    #[inline(always)]
+    fn call<G: Guard, C: Classifier<T, E>, W: Waits<T, E>>(
+        guard: &G,
+        mut terms: Terms,
+        job: Job<Self, C, W, E>,
+    ) -> Result<T, Error<E>> {
+        terms.may_overlap = false;
+        blocking::call(guard, terms, job)
+    }
+}
+
 /// An operation that takes no [`Attempt`], and so does not pay for one.
+#[derive(Debug)]
 pub struct Plain<F>(F);
 
 impl<R, F: FnMut() -> R> Operation<R> for Plain<F> {
@@ -73,6 +96,7 @@ impl<T, E, F: Fn(u32, &Result<T, E>) -> Duration> Waits<T, E> for F {
     }
 }
 
+#[derive(Debug)]
 pub struct Job<O, C, W, E> {
     pub operation: O,
     pub classifier: C,

@@ -4,16 +4,17 @@ use std::fmt;
 use std::time::Duration;
 
 use super::future::Run;
-use super::job::{Classifier, Job, Unset, Waits};
+use super::job::{Blocking, Classifier, Job, Operation, Unset, Waits};
 use super::permit::Lend;
-use super::{Attempt, Guard, Permit, Priority, Terms, blocking, held};
+use super::{Guard, Permit, Priority, Terms, held};
 use crate::error::{Error, Fault, view};
 use crate::verdict::Verdict;
 
 /// An operation that is ready to go through a policy or a pipeline `P`.
 ///
 /// It comes from `prepare`, takes options, and ends in [`call`](Self::call) if the operation
-/// blocks or in [`run`](Self::run) if it is async. Each of those has forms with a fallback.
+/// blocks or in [`run`](Self::run) if it is async. Each of those has forms with a fallback. One that
+/// comes from [`offload`](crate::Pipeline::offload) can end in either.
 ///
 /// ```
 /// use std::time::Duration;
@@ -81,7 +82,7 @@ impl<'a, P: Guard, O, C, W> Call<'a, P, O, C, W> {
     #[inline(always)]
     pub fn classify<F, R, T, E, When>(self, classifier: F) -> Call<'a, P, O, F, W>
     where
-        O: FnMut(Attempt) -> R,
+        O: Operation<R>,
         R: Yields<T, E, When>,
         F: FnMut(&Result<T, E>) -> Option<Verdict>,
     {
@@ -100,7 +101,7 @@ impl<'a, P: Guard, O, C, W> Call<'a, P, O, C, W> {
     #[inline(always)]
     pub fn wait_with<F, R, T, E, When>(self, waits: F) -> Call<'a, P, O, C, F>
     where
-        O: FnMut(Attempt) -> R,
+        O: Operation<R>,
         R: Yields<T, E, When>,
         F: Fn(u32, &Result<T, E>) -> Duration,
     {
@@ -155,7 +156,8 @@ impl<'a, P: Guard, O, C, W> Call<'a, P, O, C, W> {
     /// Makes the call on this thread, which blocks during any wait.
     ///
     /// A deadline cannot interrupt the operation. It bounds waits and retries, and shows in
-    /// [`Attempt::remaining`]; a success that comes late is still returned.
+    /// [`Attempt::remaining`](crate::Attempt::remaining); a success that comes late is still
+    /// returned. To be freed on time, [offload](crate::Pipeline::offload) the operation.
     ///
     /// # Errors
     ///
@@ -163,13 +165,13 @@ impl<'a, P: Guard, O, C, W> Call<'a, P, O, C, W> {
     #[inline(always)]
     pub fn call<T, E, Via>(self) -> Result<T, Error<E>>
     where
-        O: FnMut(Attempt) -> Result<T, E>,
+        O: Blocking<T, E>,
         C: Classifier<T, E>,
         W: Waits<T, E>,
         E: Fault<Via>,
     {
-        let (guard, terms, job) = self.hedged(false).into_parts();
-        blocking::call(guard, terms, job)
+        let (guard, terms, job) = self.into_parts();
+        O::call(guard, terms, job)
     }
 
     /// Makes the call when it is awaited, on any executor. The future is `Send` if its parts are.
@@ -184,7 +186,7 @@ impl<'a, P: Guard, O, C, W> Call<'a, P, O, C, W> {
     #[inline(always)]
     pub fn run<F, T, E, Via>(self) -> impl Future<Output = Result<T, Error<E>>>
     where
-        O: FnMut(Attempt) -> F,
+        O: Operation<F>,
         F: Future<Output = Result<T, E>>,
         C: Classifier<T, E>,
         W: Waits<T, E>,
@@ -206,7 +208,7 @@ impl<'a, P: Guard, O, C, W> Call<'a, P, O, C, W> {
     pub fn run_held<F, T, E, Via>(self) -> impl Future<Output = Result<(T, Permit), Error<E>>>
     where
         P: Lend,
-        O: FnMut(Attempt) -> F,
+        O: Operation<F>,
         F: Future<Output = Result<T, E>>,
         C: Classifier<T, E>,
         W: Waits<T, E>,

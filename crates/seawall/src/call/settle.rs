@@ -9,6 +9,7 @@ use crate::identity::PolicyKind;
 use crate::verdict::Verdict;
 
 /// An attempt that did not end in a plain success.
+#[derive(Debug)]
 pub enum Setback<T, E> {
     Returned(Result<T, E>, Option<Verdict>),
     Refused(Rejection),
@@ -18,6 +19,7 @@ pub enum Setback<T, E> {
 }
 
 /// The end of a call, or of one of its lanes.
+#[derive(Debug)]
 pub struct Settled<T, E> {
     pub result: Result<T, Error<E>>,
     pub assessment: Assessment,
@@ -25,6 +27,7 @@ pub struct Settled<T, E> {
 
 /// The failure that the last backoff followed. An unwanted value is never kept, because it may
 /// hold a connection.
+#[derive(Debug)]
 pub struct Kept<E> {
     cause: Cause<E>,
     assessment: Assessment,

@@ -15,6 +15,8 @@ pub struct Terms {
     pub may_repeat: bool,
     /// Attempts can run side by side.
     pub may_overlap: bool,
+    /// Each attempt is a job on a thread pool.
+    pub is_offloaded: bool,
 }
 
 impl Terms {
@@ -25,6 +27,7 @@ impl Terms {
         may_wait: true,
         may_repeat: true,
         may_overlap: true,
+        is_offloaded: false,
     };
 
     pub const BLOCKING: Self = Self {

@@ -76,6 +76,13 @@ impl Clock {
         }));
     }
 
+    /// Blocks this thread for a future whose timers are on this clock.
+    pub(crate) fn block_for<F: Future>(&self, future: F) -> F::Output {
+        #[cfg(feature = "tokio")]
+        let _blocked = matches!(self.0, Source::Tokio(_)).then(tokio::Blocked::enter);
+        block_on(future)
+    }
+
     #[inline(always)]
     pub(crate) fn now(&self) -> Nanos {
         match &self.0 {

@@ -1,5 +1,6 @@
 //! A clock that follows tokio's.
 
+use std::cell::Cell;
 use std::pin::Pin;
 use std::sync::Arc;
 
@@ -45,9 +46,31 @@ impl TokioTime {
 
     /// `None` where tokio cannot keep the timer.
     pub fn timer(&self, deadline: Nanos) -> Option<TokioTimer> {
-        Handle::try_current().ok()?;
+        Handle::try_current().ok().filter(|_| !IS_BLOCKED.get())?;
         let deadline = self.origin.checked_add(deadline.duration())?;
         Some(TokioTimer(Box::pin(unconstrained(sleep_until(deadline)))))
+    }
+}
+
+thread_local! {
+    static IS_BLOCKED: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Keeps this thread's timers away from the runtime, as it may be the thread that drives them.
+pub(super) struct Blocked {
+    was_blocked: bool,
+}
+
+impl Blocked {
+    pub fn enter() -> Self {
+        let was_blocked = IS_BLOCKED.replace(true);
+        Self { was_blocked }
+    }
+}
+
+impl Drop for Blocked {
+    fn drop(&mut self) {
+        IS_BLOCKED.set(self.was_blocked);
     }
 }
 

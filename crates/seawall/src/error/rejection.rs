@@ -30,7 +30,7 @@ pub enum Reason {
     RateLimited,
     /// The call costs more than a smooth rate limiter's burst, so it can never be admitted.
     CostTooHigh,
-    /// A bulkhead had no free slot within the allowed wait.
+    /// A bulkhead or a thread pool had no free slot within the allowed wait.
     BulkheadFull,
     /// An adaptive limit had no slot for a call of this priority within the allowed wait.
     Overloaded,
@@ -38,6 +38,8 @@ pub enum Reason {
     Throttled,
     /// A [`FaultInjector`](crate::FaultInjector) failed the attempt in the dependency's stead.
     InjectedFault,
+    /// A thread pool needed another thread, and the operating system refused it.
+    SpawnFailed,
     /// One of the pipeline's own timeouts expired. The operation may still have taken effect.
     TimedOut,
     /// A deadline that the caller set or inherited expired. The operation may still have taken
@@ -98,6 +100,7 @@ impl fmt::Display for Rejection {
             Reason::Overloaded => "is shedding load",
             Reason::Throttled => "held the call back",
             Reason::InjectedFault => "failed the call",
+            Reason::SpawnFailed => "could not grow",
             Reason::TimedOut => "expired",
             Reason::DeadlineExceeded => "ran past its caller's deadline",
             Reason::UnwantedValue => "got only unwanted values",
@@ -127,6 +130,7 @@ impl fmt::Display for Reason {
             Self::Overloaded => "the service has as many calls as it can take",
             Self::Throttled => "too many recent calls have failed",
             Self::InjectedFault => "the failure was injected on purpose",
+            Self::SpawnFailed => "the operating system refused another thread",
             Self::TimedOut => "no answer came in time",
             Self::DeadlineExceeded => "the caller had no time left",
             Self::UnwantedValue => "no attempt gave an acceptable value",

@@ -143,6 +143,7 @@ policies! {
     retry: Retry(RetrySettings),
     rate_limiter: RateLimiter(RateLimiterSettings),
     bulkhead: Bulkhead(BulkheadSettings),
+    thread_pool: ThreadPool(ThreadPoolSettings),
     timeout: Timeout(TimeoutSettings),
     hedge: Hedge(HedgeSettings),
     adaptive_limit: AdaptiveLimit(AdaptiveLimitSettings),

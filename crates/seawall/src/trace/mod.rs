@@ -6,6 +6,6 @@ mod off;
 mod on;
 
 #[cfg(not(feature = "tracing"))]
-pub(crate) use off::{Spans, has_spans, log};
+pub(crate) use off::{Origin, Spans, has_spans, log};
 #[cfg(feature = "tracing")]
-pub(crate) use on::{Spans, has_spans, log};
+pub(crate) use on::{Origin, Spans, has_spans, log};

@@ -46,3 +46,15 @@ impl Spans {
     #[inline(always)]
     pub fn succeed(&mut self, _: u32, _: &Clock) {}
 }
+
+pub struct Origin(());
+
+impl Origin {
+    pub fn current() -> Self {
+        Self(())
+    }
+
+    pub fn enter<R>(self, work: impl FnOnce() -> R) -> R {
+        work()
+    }
+}

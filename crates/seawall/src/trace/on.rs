@@ -1,7 +1,7 @@
 //! A span for each call, a child for each attempt, and log events for what operators look for.
 
 use tracing::field::{Empty, debug, display};
-use tracing::{Level, Span, enabled, event, info_span, span_enabled};
+use tracing::{Dispatch, Level, Span, dispatcher, enabled, event, info_span, span_enabled};
 
 use crate::breaker::BreakerState;
 use crate::call::{Ending, Outcome, Tally};
@@ -178,5 +178,27 @@ fn record(span: &Span, label: &str, outcome: &Outcome<'_>) {
     if label != "ok" && label != "cancelled" {
         span.record("otel.status_code", "ERROR");
         span.record("error", display(OneLine(&outcome.to_string())));
+    }
+}
+
+/// The span that work belongs to, to be entered on another thread.
+pub struct Origin(Option<(Span, Dispatch)>);
+
+impl Origin {
+    pub fn current() -> Self {
+        let span = Span::current();
+        let subscriber = span.with_subscriber(|(_, subscriber)| subscriber.clone());
+        Self(subscriber.map(|subscriber| (span, subscriber)))
+    }
+
+    /// The span's subscriber comes along, as it may be the default of the first thread only.
+    pub fn enter<R>(self, work: impl FnOnce() -> R) -> R {
+        match self.0 {
+            Some((span, subscriber)) => dispatcher::with_default(&subscriber, || {
+                let _entered = span.entered();
+                work()
+            }),
+            None => work(),
+        }
     }
 }

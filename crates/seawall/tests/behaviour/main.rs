@@ -16,6 +16,7 @@ mod gate;
 mod limiter;
 mod permits;
 mod pipeline;
+mod pool;
 mod reconfiguring;
 mod registry;
 mod retry;
