@@ -141,7 +141,7 @@ impl<H: Deref<Target: Guard>> Course<H> {
         }
         for stage in &self.guard.stages(version)[tickets.held().len()..] {
             let quick = stage.try_enter(walk).map(|it| it.map_err(Halt::Refused));
-            match quick.unwrap_or_else(|| stage.enter(walk)) {
+            match quick.unwrap_or_else(|| self.spans.in_call(|| stage.enter(walk))) {
                 Ok(ticket) => tickets.push(ticket),
                 Err(Halt::Refused(rejection)) => return Some(Err(rejection)),
                 Err(Halt::Hedged(hedge)) => {
@@ -233,6 +233,11 @@ impl<H: Deref<Target: Guard>> Course<H> {
             .in_attempt(|| user_code(&self.passage.walk, self.clock()))
     }
 
+    /// Runs a stage's work in the call's span.
+    pub fn in_call<R>(&mut self, work: impl FnOnce(&mut Walk) -> R) -> R {
+        self.spans.in_call(|| work(&mut self.passage.walk))
+    }
+
     /// Watches the deadline while the operation is pending.
     #[inline(always)]
     pub fn poll_deadline(&mut self, context: &mut Context<'_>) -> Poll<()> {
@@ -301,9 +306,9 @@ impl<H: Deref<Target: Guard>> Course<H> {
     pub fn succeed(&mut self) {
         self.phase = Phase::Over;
         self.spans
-            .succeed(self.passage.walk.attempts, &self.guard.reporter().clock);
-        self.spans
             .in_call(|| self.guard.pass_out(&mut self.passage));
+        self.spans
+            .succeed(self.passage.walk.attempts, &self.guard.reporter().clock);
     }
 
     /// Ends the attempt's span. A refusal gets one of its own.

@@ -81,15 +81,14 @@ where
             match polled {
                 Poll::Pending => index += 1,
                 Poll::Ready(Ok(value)) => {
-                    self.hedge.record(trunk.clock().now() - self.began, true);
                     trunk.join(&mut self.crown(index).course);
                     return Poll::Ready(Ok(value));
                 }
                 Poll::Ready(Err(settled)) => {
+                    // The lane may have trusted a timer that the clock trails.
+                    let clock = &trunk.guard.reporter().clock;
+                    (trunk.passage.walk).reached(clock, lane.course.passage.walk.now(clock));
                     if let Some(last) = self.end_lane(index, settled) {
-                        let is_success = last.assessment.verdict.is_success();
-                        self.hedge
-                            .record(trunk.clock().now() - self.began, is_success);
                         return Poll::Ready(Err(Setback::Raced(Box::new(last))));
                     }
                 }
@@ -112,7 +111,7 @@ where
         self.timer.reset();
         walk.reached(clock, self.next_start);
         self.next_start = Nanos::NEVER;
-        let is_allowed = self.hedge.try_add_lane(self.started + 1, walk);
+        let is_allowed = trunk.in_call(|walk| self.hedge.try_add_lane(self.started + 1, walk));
         if is_allowed {
             self.add_lane(trunk);
         }
@@ -123,9 +122,8 @@ where
     fn crown(&mut self, index: usize) -> Lane<'a, G, F, E> {
         let winner = self.runners.swap_remove(index);
         self.runners.clear();
-        if winner.is_extra {
-            self.hedge.count_win();
-        }
+        let duration = winner.lane.course.clock().now() - self.began;
+        self.hedge.record_win(duration, winner.is_extra);
         winner.lane
     }
 
@@ -136,7 +134,7 @@ where
             self.crown(index);
             return Some(Settled { result, assessment });
         }
-        self.runners.remove(index);
+        let now = self.runners.remove(index).lane.course.clock().now();
         let is_refusal = matches!(assessment.ending, Ending::Refused(_));
         if !self.runners.is_empty() {
             if let (Err(error), false) = (result, is_refusal) {
@@ -147,6 +145,7 @@ where
             }
             return None;
         }
+        self.hedge.record_failure(now - self.began);
         Some(match self.failure.take() {
             Some(Settled {
                 result: Err(error),

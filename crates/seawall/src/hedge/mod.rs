@@ -26,7 +26,8 @@ use latencies::Latencies;
 /// nothing else running ends the call at once. Each attempt passes the stages inside the hedge on
 /// its own, and all run in the caller's task.
 ///
-/// Only hedge what is safe to repeat. Blocking calls, `run_once` and permits pass through unhedged.
+/// Only hedge what is safe to repeat. `run_once` and permits pass through unhedged, and so do
+/// blocking calls unless they are [offloaded](crate::Pipeline::offload).
 ///
 /// ```
 /// use std::time::Duration;
@@ -196,7 +197,7 @@ impl Plan {
     fn delay(&self, latencies: &Latencies) -> Nanos {
         let settings = &self.settings;
         match (settings.get_percentile()).and_then(|percent| latencies.percentile(percent)) {
-            Some(observed) => observed.max(settings.min_delay.into()),
+            Some(observed) => observed.clamp(settings.min_delay.into(), settings.max_delay.into()),
             None => settings.get_delay().into(),
         }
     }

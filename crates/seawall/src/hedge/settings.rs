@@ -17,6 +17,7 @@ pub struct HedgeSettings {
     delay: Option<Duration>,
     percentile: Option<f64>,
     pub(super) min_delay: Duration,
+    pub(super) max_delay: Option<Duration>,
     pub(super) max_attempts: u32,
     pub(super) budget: Option<BudgetSource>,
 }
@@ -27,6 +28,7 @@ impl Default for HedgeSettings {
             delay: None,
             percentile: None,
             min_delay: Duration::from_millis(1),
+            max_delay: None,
             max_attempts: 2,
             budget: None,
         }
@@ -41,8 +43,8 @@ impl HedgeSettings {
         self
     }
 
-    /// Waits as long as this percentage of the last 1000 calls took, from 1 to 99.9. If neither
-    /// this nor a [`delay`](Self::delay) is set, it is 95.
+    /// Waits as long as this percentage of the last 1000 first attempts needed, from 1 to 99.9. If
+    /// neither this nor a [`delay`](Self::delay) is set, it is 95.
     pub fn percentile(mut self, percent: f64) -> Self {
         self.percentile = Some(percent);
         self
@@ -54,15 +56,23 @@ impl HedgeSettings {
         self
     }
 
-    /// How many attempts a call may have side by side, the first included, up to 100. The default is 2.
+    /// The longest delay that a percentile can lead to. Without one, which is the default, the delay
+    /// keeps growing while more attempts hang than the percentile leaves out.
+    pub fn max_delay(mut self, delay: impl Into<Option<Duration>>) -> Self {
+        self.max_delay = delay.into();
+        self
+    }
+
+    /// How many attempts it may start side by side, the first included, up to 100. One that fails is
+    /// not replaced. The default is 2.
     pub fn max_attempts(mut self, attempts: u32) -> Self {
         self.max_attempts = attempts;
         self
     }
 
     /// Draws each extra attempt from a budget: a [`&RetryBudget`](crate::RetryBudget) that it
-    /// shares, or the settings of one of its own. By default it is that of the pipeline's retry, or
-    /// else a default one of its own.
+    /// shares, or the settings of one of its own. By default it is that of the retry in the pipeline
+    /// that owns the hedge, or else a default one of its own.
     pub fn budget(mut self, budget: impl Into<BudgetSource>) -> Self {
         self.budget = Some(budget.into());
         self
@@ -94,6 +104,10 @@ impl HedgeSettings {
             checker.not_zero("delay", self.delay);
         }
         checker.not_zero("min_delay", self.min_delay);
+        if let Some(max) = self.max_delay {
+            let allowed = format!("at least `min_delay`, which is {:?}", self.min_delay);
+            checker.require(max >= self.min_delay, "max_delay", max, &allowed);
+        }
         let (attempts, allowed) = (self.max_attempts, format!("from 1 to {MOST_ATTEMPTS}"));
         checker.require(
             (1..=MOST_ATTEMPTS).contains(&attempts),
@@ -110,6 +124,7 @@ impl HedgeSettings {
 
 getters!(HedgeSettings {
     get_min_delay => min_delay: Duration,
+    get_max_delay => max_delay: Option<Duration>,
     get_max_attempts => max_attempts: u32,
     get_budget => budget: Option<BudgetSource>,
 });

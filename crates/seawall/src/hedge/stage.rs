@@ -2,6 +2,7 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
+use super::latencies::Latency;
 use super::{Count, Hedge};
 use crate::call::{Checkpoint, Exit, Halt, Pause, Ticket, Walk};
 use crate::clock::Nanos;
@@ -61,17 +62,22 @@ impl Hedge {
         is_granted
     }
 
-    pub(crate) fn count_win(&self) {
-        self.count(Count::Won);
+    /// A race has been won after `duration`.
+    pub(crate) fn record_win(&self, duration: Nanos, is_extra: bool) {
+        if is_extra {
+            self.count(Count::Won);
+        }
+        self.record(duration, is_extra);
     }
 
-    /// A call that an extra attempt won took longer than the delay, as its first attempt would
-    /// have. So whole calls rank as first attempts do, and the percentile is not biased by hedging.
-    pub(crate) fn record(&self, duration: Nanos, is_success: bool) {
-        // A quick failure says nothing about how long an answer takes. A slow one is a lower bound.
-        if !is_success && duration <= self.0.delay.load(Relaxed) {
-            return;
+    /// A quick failure says nothing about how long an answer takes. A slow one is a lower bound.
+    pub(crate) fn record_failure(&self, duration: Nanos) {
+        if duration > self.0.delay.load(Relaxed) {
+            self.record(duration, true);
         }
+    }
+
+    fn record(&self, duration: Nanos, is_lower_bound: bool) {
         if self
             .0
             .plan
@@ -80,7 +86,10 @@ impl Hedge {
             return;
         }
         let mut latencies = self.0.latencies.lock();
-        if latencies.record(duration) {
+        if latencies.record(Latency {
+            duration,
+            is_lower_bound,
+        }) {
             let delay = self.0.plan.read(|plan| plan.delay(&latencies));
             self.0.delay.store(delay, Relaxed);
         }

@@ -13,6 +13,7 @@ mod events;
 mod fallback;
 mod faults;
 mod gate;
+mod hedge;
 mod limiter;
 mod permits;
 mod pipeline;
