@@ -191,8 +191,9 @@ impl Shared {
     #[cold]
     pub fn finish(&self, ticket: Ticket, now: Nanos, end: End, own_event: impl FnOnce()) {
         let is_slow = self.is_slow(ticket, || now) && end != End::Ignored;
+        // A call under an idle timeout is timed to a moment that may be long past.
         let ((), notices) = self.update(
-            now,
+            now.max(self.identity.clock.now()),
             |Locked {
                  machine, totals, ..
              }| {

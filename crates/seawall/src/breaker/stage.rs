@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::shared::{End, FREE, RECORDED, TIMED};
 use super::{CircuitBreaker, CircuitBreakerSettings};
 use crate::call::{Checkpoint, Ending, Exit, Halt, Outcome, Pause, Ticket, Walk};
-use crate::clock::Nanos;
+use crate::clock::{Clock, Nanos};
 use crate::error::Rejection;
 use crate::event::{EventKind, Level};
 use crate::identity::Identity;
@@ -44,12 +44,7 @@ impl Checkpoint for CircuitBreaker {
 
     #[inline(always)]
     fn succeed(&self, ticket: Ticket, walk: &mut Walk) {
-        let (shared, clock) = (&*self.0, &self.0.identity.clock);
-        let is_counted = !shared.is_slow(ticket, || walk.now(clock))
-            && shared.successes.try_count(ticket.word, || walk.now(clock));
-        if !is_counted || shared.identity.emitter.wants(Level::Routine) {
-            self.succeed_slowly(ticket, walk.now(clock), is_counted);
-        }
+        self.count_success(ticket, walk, Walk::now);
     }
 
     fn leave(&self, ticket: Ticket, walk: &mut Walk, exit: &mut Exit<'_>) -> Option<Pause> {
@@ -59,7 +54,7 @@ impl Checkpoint for CircuitBreaker {
         let (identity, outcome) = (self.identity(), &exit.outcome);
         let end = self.0.settings.read(|settings| settings.judge(outcome));
         if end == End::Succeeded {
-            self.succeed(ticket, walk);
+            self.count_success(ticket, walk, |_, clock| clock.now());
             return None;
         }
         let now = walk.now(&identity.clock);
@@ -89,6 +84,23 @@ impl Checkpoint for CircuitBreaker {
 }
 
 impl CircuitBreaker {
+    #[inline(always)]
+    fn count_success(
+        &self,
+        ticket: Ticket,
+        walk: &mut Walk,
+        present: impl FnOnce(&mut Walk, &Clock) -> Nanos,
+    ) {
+        let (shared, clock) = (&*self.0, &self.0.identity.clock);
+        let is_counted = !shared.is_slow(ticket, || walk.now(clock))
+            && shared
+                .successes
+                .try_count(ticket.word, || present(walk, clock));
+        if !is_counted || shared.identity.emitter.wants(Level::Routine) {
+            self.succeed_slowly(ticket, walk.now(clock), is_counted);
+        }
+    }
+
     #[cold]
     fn succeed_slowly(&self, ticket: Ticket, now: Nanos, is_counted: bool) {
         let duration = duration(ticket, now);

@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::future::poll_fn;
+use std::mem;
 use std::ops::Deref;
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
@@ -10,7 +11,7 @@ use super::course::Course;
 use super::outcome::Assessment;
 use super::{Checkpoint, Ending, Exit, Guard, Outcome, Tally, Terms};
 use crate::clock::Nanos;
-use crate::deadline::{Ambient, Deadline};
+use crate::deadline::Deadline;
 use crate::error::{Fault, Reason, Rejection, View, view};
 use crate::pipeline::{Pipeline, Policy};
 use crate::verdict::Verdict;
@@ -123,6 +124,8 @@ impl Permit {
             if let Some(result) = admit_or_retry(&mut course, entered.map(drop)) {
                 return result;
             }
+            // Even a backoff of zero yields, or the task that holds what it waits for might never run.
+            yield_now().await;
         }
     }
 
@@ -130,22 +133,25 @@ impl Permit {
     /// to pass it on to nested calls, and watch [`poll_expiry`](Self::poll_expiry).
     pub fn deadline(&self) -> Deadline {
         with_course!(&self.held, course => Deadline {
-            ambient: if self.idle.is_some() { Ambient::NONE } else { course.passage.walk.ambient },
+            ambient: course.passage.walk.ambient,
             clock: course.clock().clone(),
         })
     }
 
     /// Replaces the deadline with a limit on each wait for [progress](Self::made_progress), for work
-    /// that may rightly go on for long. From here on, no time counts towards a slow call.
+    /// that may rightly go on for long. From here on, no time counts towards a slow call, except
+    /// with a breaker that [counts hanging calls](crate::CircuitBreakerSettings::count_hanging_calls).
     pub fn set_idle_timeout(&mut self, limit: Duration) {
         let now = with_course!(&self.held, course => course.clock().now());
-        self.made_progress();
         self.idle = Some(Idle {
             limit: limit.into(),
             set_at: self.idle.as_ref().map_or(now, |idle| idle.set_at),
             until: None,
         });
-        with_course!(&mut self.held, course => course.stop_timer());
+        with_course!(&mut self.held, course => {
+            course.passage.walk.ambient.deadline = Nanos::NEVER;
+            course.stop_timer();
+        });
     }
 
     /// Starts the idle timeout afresh, if there is one.
@@ -215,10 +221,7 @@ impl Permit {
     /// Runs part of the work with the permit's span and deadline.
     #[cfg(feature = "stream")]
     pub(crate) fn scope<R>(&self, work: impl FnOnce() -> R) -> R {
-        match self.idle {
-            Some(_) => work(),
-            None => with_course!(&self.held, course => course.scope(|_, _| work())),
-        }
+        with_course!(&self.held, course => course.scope(|_, _| work()))
     }
 
     fn cancel(&mut self, ending: Ending) {
@@ -243,6 +246,18 @@ impl Drop for Permit {
     fn drop(&mut self) {
         self.cancel(Ending::Dropped);
     }
+}
+
+async fn yield_now() {
+    let mut has_yielded = false;
+    poll_fn(|context| {
+        if mem::replace(&mut has_yielded, true) {
+            return Poll::Ready(());
+        }
+        context.waker().wake_by_ref();
+        Poll::Pending
+    })
+    .await;
 }
 
 fn conclude<G: Guard>(

@@ -105,7 +105,8 @@ impl Walk {
         self.now = clock.now().max(moment);
     }
 
-    /// Makes the stages see the call end at `moment`.
+    /// Makes the stages time the call as if it had ended at `moment`. So a stage that files an outcome
+    /// under the present has to read the clock itself in `leave`.
     pub fn end_at(&mut self, moment: Nanos) {
         self.now = moment;
     }

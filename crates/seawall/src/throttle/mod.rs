@@ -160,12 +160,11 @@ impl Checkpoint for AdaptiveThrottle {
         self.record(now, walk.terms.priority, End::Succeeded);
     }
 
-    fn leave(&self, ticket: Ticket, walk: &mut Walk, exit: &mut Exit<'_>) -> Option<Pause> {
-        let verdict = exit.outcome.verdict();
+    fn leave(&self, _: Ticket, walk: &mut Walk, exit: &mut Exit<'_>) -> Option<Pause> {
+        let (verdict, now) = (exit.outcome.verdict(), self.0.identity.clock.now());
         if verdict.is_success() {
-            self.succeed(ticket, walk);
+            self.record(now, walk.terms.priority, End::Succeeded);
         } else if verdict.is_failure() || verdict.is_retryable() {
-            let now = walk.now(&self.0.identity.clock);
             self.record(now, walk.terms.priority, End::Failed);
         }
         None

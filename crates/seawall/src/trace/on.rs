@@ -144,7 +144,7 @@ impl Spans {
     }
 
     pub fn end_call(&mut self, tally: Tally, outcome: &Outcome<'_>) {
-        let Some(open) = &self.0 else { return };
+        let Some(open) = self.0.take() else { return };
         let label = match tally {
             Tally::Succeeded => "ok",
             Tally::Rejected => "rejected",
