@@ -7,6 +7,7 @@ use std::time::Duration;
 use crate::call::Outcome;
 use crate::clock::Nanos;
 use crate::error::Checker;
+use crate::handle::getters;
 
 /// The waits between a retry's attempts, or the times for which a breaker stays open.
 ///
@@ -46,6 +47,24 @@ enum Shape {
 }
 
 type CustomWait = dyn Fn(u32, &Outcome<'_>) -> Duration + Send + Sync;
+
+/// Which sort of [`Backoff`] one is, named for the function that makes it.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum BackoffShape {
+    /// [`Backoff::fixed`].
+    Fixed,
+    /// [`Backoff::exponential`], with its factor.
+    Exponential(f64),
+    /// [`Backoff::decorrelated`].
+    Decorrelated,
+    /// [`Backoff::range`], with its bounds.
+    Range(Duration, Duration),
+    /// [`Backoff::cycle`], with its waits.
+    Cycle(Vec<Duration>),
+    /// [`Backoff::custom`].
+    Custom,
+}
 
 /// Randomness in a wait, which keeps callers that failed together from returning together.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -130,6 +149,18 @@ impl Backoff {
     pub fn whole_milliseconds(mut self) -> Self {
         self.whole_milliseconds = true;
         self
+    }
+
+    /// Which sort it is.
+    pub fn get_shape(&self) -> BackoffShape {
+        match &self.shape {
+            Shape::Fixed => BackoffShape::Fixed,
+            Shape::Exponential(factor) => BackoffShape::Exponential(*factor),
+            Shape::Decorrelated => BackoffShape::Decorrelated,
+            Shape::Range(shortest, longest) => BackoffShape::Range(*shortest, *longest),
+            Shape::Cycle(waits) => BackoffShape::Cycle(waits.to_vec()),
+            Shape::Custom(_) => BackoffShape::Custom,
+        }
     }
 
     pub(crate) fn is_custom(&self) -> bool {
@@ -226,6 +257,12 @@ impl Backoff {
         Nanos::MILLISECOND * milliseconds
     }
 }
+
+getters!(Backoff {
+    get_max => max: Option<Duration>,
+    get_jitter => jitter: Option<Jitter>,
+    get_whole_milliseconds => whole_milliseconds: bool,
+});
 
 impl fmt::Debug for Shape {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -83,7 +83,7 @@ mod trace;
 mod verdict;
 
 pub use adaptive::{AdaptiveLimit, AdaptiveLimitMetrics, AdaptiveLimitSettings};
-pub use backoff::{Backoff, Jitter};
+pub use backoff::{Backoff, BackoffShape, Jitter};
 pub use breaker::{
     BreakerState, CircuitBreaker, CircuitBreakerMetrics, CircuitBreakerSettings, HalfOpenExpiry,
     Window,

@@ -2,7 +2,7 @@
 
 mod settings;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 use std::{fmt, mem};
 
@@ -149,6 +149,21 @@ impl Registry {
     ///
     /// Every problem with the settings. Nothing is changed then.
     pub fn reconfigure(&self, settings: RegistrySettings) -> Result<(), SettingsError> {
+        self.reconfigure_except(settings, [])
+    }
+
+    /// Like [`reconfigure`](Self::reconfigure), but neither changes nor announces the existing
+    /// pipelines that are named in `unchanged`.
+    ///
+    /// # Errors
+    ///
+    /// Every problem with the settings. Nothing is changed then.
+    pub fn reconfigure_except<'a>(
+        &self,
+        settings: RegistrySettings,
+        unchanged: impl IntoIterator<Item = &'a str>,
+    ) -> Result<(), SettingsError> {
+        let unchanged: BTreeSet<_> = unchanged.into_iter().collect();
         let mut checker = Checker::new(PolicyKind::Pipeline, "");
         settings.check(&mut checker, &self.0.clock);
         let mut resolved = BTreeMap::new();
@@ -190,7 +205,12 @@ impl Registry {
         let replaced = mem::replace(&mut contents.settings, Arc::new(settings));
         let changes = resolved.into_iter();
         let aftermath: Vec<_> = changes
-            .map(|(name, stages)| self.apply(&mut contents, &name, stages))
+            .map(|(name, stages)| -> Aftermath {
+                match unchanged.contains(&*name) && contents.entries.contains_key(&name) {
+                    true => Box::new(|| drop(stages)),
+                    false => self.apply(&mut contents, &name, stages),
+                }
+            })
             .collect();
         drop(contents);
         aftermath.into_iter().for_each(|work| work());

@@ -108,6 +108,12 @@ impl RetrySettings {
         self
     }
 
+    /// Takes away its [`budget`](Self::budget).
+    pub fn without_budget(mut self) -> Self {
+        self.budget = None;
+        self
+    }
+
     /// The value of [`wait`](Self::wait).
     pub fn get_wait(&self) -> Duration {
         self.wait.unwrap_or(Duration::from_millis(100))

@@ -1,0 +1,182 @@
+//! Settings that defeat each other.
+
+use std::fmt;
+use std::time::Duration;
+
+use seawall::{CircuitBreakerSettings, RetrySettings, StageSource, Window};
+
+use super::latency::{self, Bound};
+use super::{requests, waits};
+
+/// A combination of settings that defeats itself.
+#[derive(Clone, Debug)]
+pub struct Finding {
+    stage: usize,
+    message: String,
+    /// The stage's keys that lead to it, the most telling first.
+    pub(crate) keys: &'static [&'static str],
+    pub(crate) needs_written_key: bool,
+}
+
+impl Finding {
+    /// The index of the stage that cannot do its job, from the outside.
+    pub fn stage(&self) -> usize {
+        self.stage
+    }
+
+    /// What goes wrong.
+    pub fn message(&self) -> &str {
+        &self.message
+    }
+}
+
+impl fmt::Display for Finding {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+/// `inside` holds the longest time of what is inside each stage.
+pub(super) fn find(sources: &[StageSource], inside: &[Bound]) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    // The least of the timeouts outside the stage in hand.
+    let mut deadline = None;
+    for (stage, source) in sources.iter().enumerate() {
+        let mut note = |keys, needs_written_key, message: Option<String>| {
+            findings.extend(message.map(|message| Finding {
+                stage,
+                message,
+                keys,
+                needs_written_key,
+            }));
+        };
+        let time_allowed = latency::least(deadline, inside[stage]);
+        match source {
+            StageSource::Timeout(timeout) => {
+                let limit = timeout.get_duration();
+                let message = (deadline.filter(|outer| *outer < limit)).map(|outer| {
+                    format!(
+                        "this timeout of {limit:?} never expires, as it is inside one of {outer:?}"
+                    )
+                });
+                note(&["timeout-duration"], false, message);
+                deadline = latency::least(deadline, Some(limit));
+            }
+            StageSource::Retry(retry) => {
+                note(&["max-attempts"], false, unbounded(retry, deadline));
+                note(
+                    &["max-attempts", "wait-duration"],
+                    false,
+                    unfitting(retry, inside[stage], deadline),
+                );
+            }
+            StageSource::CircuitBreaker(breaker) => {
+                let keys = &["slow-call-duration-threshold", "slow-call-rate-threshold"];
+                note(keys, true, never_slow(breaker, time_allowed));
+                let keys = &["minimum-number-of-calls", "sliding-window-size"];
+                note(keys, false, starved(breaker, stage, sources));
+            }
+            StageSource::Hedge(hedge) if hedge.get_percentile().is_none() => {
+                let delay = hedge.get_delay();
+                let message = (time_allowed.filter(|limit| *limit <= delay)).map(|limit| {
+                    format!(
+                        "the hedge never starts: its delay is {delay:?}, but the timeout ends a \
+                         call within {limit:?}"
+                    )
+                });
+                note(&["delay"], false, message);
+            }
+            _ => {}
+        }
+    }
+    findings
+}
+
+fn unbounded(retry: &RetrySettings, deadline: Bound) -> Option<String> {
+    if retry.get_max_attempts().is_some() {
+        return None;
+    }
+    let is_unpaced =
+        retry.get_budget().is_none() && waits::longest(retry, 1) == Some(Duration::ZERO);
+    match latency::least(deadline, retry.get_max_duration()) {
+        None => Some(
+            "retries have no bound: attempts are unlimited, with no maximum duration and no \
+             timeout around them"
+                .to_owned(),
+        ),
+        Some(limit) => is_unpaced.then(|| {
+            format!(
+                "retries have no bound on their number: attempts are unlimited, and follow each \
+                 other with no wait for {limit:?}"
+            )
+        }),
+    }
+}
+
+fn unfitting(retry: &RetrySettings, attempt: Bound, deadline: Bound) -> Option<String> {
+    let attempts = retry.get_max_attempts().filter(|attempts| *attempts > 1)?;
+    let least_waits = waits::shortest(retry, attempts - 1);
+    let waits_alone = |what: &str, limit: Duration| {
+        format!(
+            "{attempts} attempts cannot fit the {what} of {limit:?}: the waits between them \
+             alone take at least {least_waits:.1?}"
+        )
+    };
+    match (deadline, retry.get_max_duration()) {
+        (Some(limit), _) if least_waits >= limit => Some(waits_alone("deadline", limit)),
+        (_, Some(limit)) if least_waits > limit => Some(waits_alone("maximum duration", limit)),
+        _ => {
+            let (limit, attempt, all) =
+                (deadline?, attempt?, latency::all_attempts(retry, attempt)?);
+            (all > limit).then(|| {
+                format!(
+                    "{attempts} attempts of up to {attempt:?} cannot all fit the deadline of \
+                     {limit:?}: with their waits they can take {all:?}"
+                )
+            })
+        }
+    }
+}
+
+fn never_slow(breaker: &CircuitBreakerSettings, time_allowed: Bound) -> Option<String> {
+    let (threshold, limit) = (breaker.get_slow_call_duration()?, time_allowed?);
+    (threshold > limit).then(|| {
+        format!(
+            "no call counts as slow: the slow-call threshold of {threshold:?} is above the \
+             timeout, which ends a call within {limit:?}"
+        )
+    })
+}
+
+fn starved(
+    breaker: &CircuitBreakerSettings,
+    stage: usize,
+    sources: &[StageSource],
+) -> Option<String> {
+    let Window::Time(window) = breaker.get_window() else {
+        return None;
+    };
+    let needed = (breaker.get_failure_threshold())
+        .map_or(breaker.get_minimum_calls(), |(failures, _)| failures);
+    sources.iter().enumerate().find_map(|(index, source)| {
+        let StageSource::RateLimiter(limiter) = source else {
+            return None;
+        };
+        let periods = window
+            .as_nanos()
+            .div_ceil(limiter.get_period().as_nanos().max(1));
+        let permits = periods.checked_mul(limiter.get_limit().into())?
+            + u128::from(
+                limiter
+                    .get_smooth()
+                    .map_or(0, |burst| burst.saturating_sub(1)),
+            );
+        let calls = permits.checked_mul(requests(&sources[index.min(stage)..stage])?.into())?;
+        (calls < needed.into()).then(|| {
+            format!(
+                "the breaker never opens: it needs a minimum of {needed} calls in its window of \
+                 {window:?}, and the rate limiter lets through {calls}"
+            )
+        })
+    })
+}

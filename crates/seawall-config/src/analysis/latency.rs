@@ -1,0 +1,121 @@
+//! What each stage does to the longest time of what is inside it.
+
+use std::time::Duration;
+
+use seawall::{HedgeSettings, RetrySettings, StageSource, ThreadPoolSettings};
+
+use super::waits;
+
+/// A longest time, or `None` if there is none.
+pub(super) type Bound = Option<Duration>;
+
+fn plus(one: Bound, other: Bound) -> Bound {
+    one?.checked_add(other?)
+}
+
+pub(super) fn least(one: Bound, other: Bound) -> Bound {
+    one.into_iter().chain(other).min()
+}
+
+fn text(bound: Bound) -> String {
+    bound.map_or("no limit".to_owned(), |time| format!("{time:?}"))
+}
+
+/// The bound outside a stage and the sum that gives it, or `None` if the stage makes no difference.
+pub(super) fn around(source: &StageSource, inside: Bound) -> Option<(Bound, String)> {
+    let after_waiting = |policy: &str, wait: Duration| {
+        let total = plus(Some(wait), inside);
+        let sum = format!(
+            "{policy}: a wait of {wait:?} + {} = {}",
+            text(inside),
+            text(total)
+        );
+        (!wait.is_zero()).then_some((total, sum))
+    };
+    match source {
+        StageSource::Timeout(timeout) => {
+            let limit = timeout.get_duration();
+            let total = least(Some(limit), inside);
+            let sum = format!(
+                "timeout: the less of {limit:?} and {} = {}",
+                text(inside),
+                text(total)
+            );
+            Some((total, sum))
+        }
+        StageSource::Retry(retry) => Some(retried(retry, inside)),
+        StageSource::Hedge(hedge) => Some(hedged(hedge, inside)),
+        StageSource::ThreadPool(pool) => queued(pool, inside),
+        StageSource::RateLimiter(limiter) => after_waiting("rate-limiter", limiter.get_max_wait()),
+        StageSource::Bulkhead(bulkhead) => after_waiting("bulkhead", bulkhead.get_max_wait()),
+        StageSource::AdaptiveLimit(limit) => after_waiting("adaptive-limit", limit.get_max_wait()),
+        StageSource::FaultInjector(injector)
+            if injector.get_enabled() && injector.get_latency_rate() > 0.0 =>
+        {
+            after_waiting("fault-injector", injector.get_latency())
+        }
+        _ => None,
+    }
+}
+
+/// Every attempt at its longest, with every wait at its longest.
+pub(super) fn all_attempts(retry: &RetrySettings, attempt: Bound) -> Bound {
+    let attempts = retry.get_max_attempts()?;
+    plus(
+        attempt?.checked_mul(attempts),
+        waits::longest(retry, attempts.saturating_sub(1)),
+    )
+}
+
+fn retried(retry: &RetrySettings, inside: Bound) -> (Bound, String) {
+    let by_count = all_attempts(retry, inside);
+    let total = least(by_count, plus(retry.get_max_duration(), inside));
+    let sum = match (retry.get_max_attempts(), retry.get_max_duration()) {
+        (_, Some(limit)) if total != by_count => {
+            format!("a last attempt that starts at {limit:?} + {}", text(inside))
+        }
+        (Some(attempts), _) => {
+            let waits = waits::longest(retry, attempts.saturating_sub(1));
+            format!("{attempts} × {} + waits of {}", text(inside), text(waits))
+        }
+        (None, _) => format!("unlimited attempts × {}", text(inside)),
+    };
+    (total, format!("retry: {sum} = {}", text(total)))
+}
+
+fn hedged(hedge: &HedgeSettings, inside: Bound) -> (Bound, String) {
+    // An extra attempt starts only while another runs, and a percentile can come that late.
+    let delay = match hedge.get_percentile() {
+        Some(_) => inside,
+        None => Some(hedge.get_delay()).map(|delay| match inside {
+            Some(inside) if delay >= inside => Duration::ZERO,
+            _ => delay,
+        }),
+    };
+    let last_start =
+        delay.and_then(|delay| delay.checked_mul(hedge.get_max_attempts().saturating_sub(1)));
+    let total = plus(last_start, inside);
+    let (start, inside) = (text(last_start), text(inside));
+    (
+        total,
+        format!(
+            "hedge: a last attempt that starts at {start} + {inside} = {}",
+            text(total)
+        ),
+    )
+}
+
+fn queued(pool: &ThreadPoolSettings, inside: Bound) -> Option<(Bound, String)> {
+    let threads = match pool.get_grow_first() {
+        true => pool.get_max_threads(),
+        false => pool.get_core_threads(),
+    };
+    let turns = pool.get_queue_capacity().div_ceil(threads.max(1));
+    let total = inside.and_then(|job| job.checked_mul(turns.checked_add(1)?));
+    let sum = format!(
+        "thread-pool-bulkhead: ({turns} turns in the queue + 1) × {} = {}",
+        text(inside),
+        text(total)
+    );
+    (turns > 0).then_some((total, sum))
+}

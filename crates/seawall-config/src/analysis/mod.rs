@@ -1,0 +1,127 @@
+//! What a pipeline's settings add up to.
+
+mod findings;
+mod latency;
+mod waits;
+
+use std::time::Duration;
+
+use seawall::{PipelineSettings, StageSource};
+
+pub use findings::Finding;
+
+use crate::policies;
+use latency::Bound;
+
+/// The worst that one call through a pipeline can do, and the settings that defeat each other.
+///
+/// ```
+/// use std::time::Duration;
+/// use seawall::PipelineSettings;
+/// use seawall_config::Analysis;
+///
+/// let analysis = Analysis::of(&PipelineSettings::standard());
+/// // Three attempts of 3 s, and waits of at most 150 and 300 ms.
+/// assert_eq!(analysis.worst_case(), Some(Duration::from_millis(9450)));
+/// assert_eq!(analysis.max_requests(), Some(3));
+/// assert!(analysis.findings().is_empty());
+/// ```
+///
+/// It assumes that timeouts can interrupt the operation, that the callee asks for no longer wait
+/// than the backoff's, and that gates of the user's do not wait.
+#[derive(Clone, Debug)]
+pub struct Analysis {
+    worst_case: Bound,
+    without_deadline: Bound,
+    max_requests: Option<u64>,
+    arithmetic: Vec<String>,
+    findings: Vec<Finding>,
+}
+
+impl Analysis {
+    /// For an operation that may take any time.
+    pub fn of(settings: &PipelineSettings) -> Self {
+        Self::with_attempt_limit(settings, None)
+    }
+
+    /// For an operation that ends within `limit` by itself, as a client with timeouts of its own does.
+    pub fn with_attempt_limit(
+        settings: &PipelineSettings,
+        limit: impl Into<Option<Duration>>,
+    ) -> Self {
+        let (limit, stages) = (limit.into(), settings.get_stages());
+        let sources: Vec<_> = stages
+            .iter()
+            .map(|stage| policies::settings_of(stage.source()))
+            .collect();
+        let repeats =
+            |source: &StageSource| matches!(source, StageSource::Retry(_) | StageSource::Hedge(_));
+        let outermost_repeat = sources.iter().position(repeats).unwrap_or(sources.len());
+        let is_deadline = |index: usize| {
+            matches!(sources[index], StageSource::Timeout(_))
+                && index < outermost_repeat
+                && stages[index].label() != Some("attempt")
+        };
+
+        let mut arithmetic = vec![match limit {
+            Some(limit) => format!("the operation takes up to {limit:?}"),
+            None => "the operation may take any time".to_owned(),
+        }];
+        let (mut worst_case, mut without_deadline) = (limit, limit);
+        let mut inside = vec![None; sources.len()];
+        for (index, source) in sources.iter().enumerate().rev() {
+            inside[index] = worst_case;
+            if let Some((bound, sum)) = latency::around(source, worst_case) {
+                worst_case = bound;
+                arithmetic.push(sum);
+            }
+            if !is_deadline(index) {
+                without_deadline = latency::around(source, without_deadline)
+                    .map_or(without_deadline, |(bound, _)| bound);
+            }
+        }
+        Self {
+            worst_case,
+            without_deadline,
+            max_requests: requests(&sources),
+            arithmetic,
+            findings: findings::find(&sources, &inside),
+        }
+    }
+
+    /// The longest that a call can take, or `None` if nothing limits it.
+    pub fn worst_case(&self) -> Option<Duration> {
+        self.worst_case
+    }
+
+    /// The same without the timeouts that span the whole call.
+    pub fn worst_case_without_deadline(&self) -> Option<Duration> {
+        self.without_deadline
+    }
+
+    /// The most attempts that one call can cause, or `None` if no count limits them.
+    pub fn max_requests(&self) -> Option<u64> {
+        self.max_requests
+    }
+
+    /// How the worst case comes about: a line for the operation, and one for each stage that adds to
+    /// it or cuts it, from the inside out.
+    pub fn arithmetic(&self) -> &[String] {
+        &self.arithmetic
+    }
+
+    /// The settings that defeat each other.
+    pub fn findings(&self) -> &[Finding] {
+        &self.findings
+    }
+}
+
+fn requests(sources: &[StageSource]) -> Option<u64> {
+    sources.iter().try_fold(1_u64, |requests, source| {
+        requests.checked_mul(u64::from(match source {
+            StageSource::Retry(retry) => retry.get_max_attempts()?,
+            StageSource::Hedge(hedge) => hedge.get_max_attempts(),
+            _ => 1,
+        }))
+    })
+}

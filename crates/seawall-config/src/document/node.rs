@@ -1,0 +1,192 @@
+//! The tree that every file becomes.
+
+use std::fmt;
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+
+use super::{Place, Scalar, relaxed, suggestion};
+use crate::diagnostic::{Diagnostics, Severity, quoted};
+
+/// A key of a file, with its value and the keys beneath it.
+///
+/// Dotted keys are nested keys, and `maxAttempts`, `max-attempts` and `max_attempts` are one key.
+#[derive(Clone, Debug)]
+pub struct Node {
+    pub(crate) place: Place,
+    pub(crate) value: Option<Written>,
+    /// By relaxed name or, where the user chooses the names, as written.
+    pub(super) children: IndexMap<Box<str>, Node>,
+    /// With their indexes, which a `.properties` file may give in any order.
+    pub(super) items: IndexMap<usize, Node>,
+    /// The priority of the document that gave the value or the items.
+    pub(crate) rank: usize,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Written {
+    Text(Arc<str>),
+    Unreadable(Arc<str>),
+}
+
+impl Node {
+    pub(crate) fn new(place: Place) -> Self {
+        Self {
+            place,
+            value: None,
+            children: IndexMap::new(),
+            items: IndexMap::new(),
+            rank: 0,
+        }
+    }
+
+    /// The last part of its key, as the file spells it.
+    pub fn name(&self) -> &str {
+        let name = self.place.name();
+        let bracketed = name
+            .strip_prefix('[')
+            .and_then(|rest| rest.strip_suffix(']'));
+        bracketed.unwrap_or(name)
+    }
+
+    /// The key beneath it with this name, which may be dotted.
+    pub fn get(&self, key: &str) -> Option<&Self> {
+        key.split('.').try_fold(self, Self::child)
+    }
+
+    pub(crate) fn child(&self, name: &str) -> Option<&Self> {
+        (self.children.get(name)).or_else(|| self.children.get(&*relaxed(name)))
+    }
+
+    /// The keys beneath it, in the file's order.
+    pub fn children(&self) -> impl ExactSizeIterator<Item = &Self> {
+        self.children.values()
+    }
+
+    /// The same, each with its relaxed name, or with the name that the user chose.
+    pub(crate) fn entries(&self) -> impl Iterator<Item = (&str, &Self)> {
+        self.children.iter().map(|(key, child)| (&**key, child))
+    }
+
+    /// Its items, if it is a list.
+    pub fn items(&self) -> impl ExactSizeIterator<Item = &Self> {
+        let mut items: Vec<_> = self.items.iter().collect();
+        items.sort_by_key(|(index, _)| **index);
+        items.into_iter().map(|(_, item)| item)
+    }
+
+    /// The item that comes after a gap in the indexes.
+    pub(crate) fn item_after_gap(&self) -> Option<&Self> {
+        let mut items = self.items.iter();
+        let stray = items.find(|(index, _)| **index >= self.items.len());
+        stray.map(|(_, item)| item)
+    }
+
+    pub(crate) fn item(&self, index: usize) -> Option<&Self> {
+        self.items.get(&index)
+    }
+
+    /// Its value, if it is neither a list nor a mapping. A null is the empty text.
+    pub fn text(&self) -> Option<&str> {
+        match &self.value {
+            Some(Written::Text(text)) => Some(text),
+            _ => None,
+        }
+    }
+
+    /// Its value as a `T`. If it is not one, that is reported.
+    pub fn parse<T: Scalar>(&self, diagnostics: &mut Diagnostics) -> Option<T> {
+        let value = self.text().and_then(T::parse);
+        if value.is_none() {
+            let found = self.text().map_or("not a single value".to_owned(), quoted);
+            let (name, expected) = (quoted(self.name()), T::EXPECTED);
+            self.error(
+                format_args!("{name} is {found}, but must be {expected}"),
+                diagnostics,
+            );
+        }
+        value
+    }
+
+    /// Reports every key beneath it that is not one of these, with the likely intended one.
+    pub fn deny_unknown(&self, known: &[&str], diagnostics: &mut Diagnostics) {
+        self.expect_mapping(Severity::Error, diagnostics);
+        for child in self.unknown(known) {
+            child.report_unknown(known.iter().copied(), Severity::Error, diagnostics);
+        }
+    }
+
+    /// Reports an error at this key.
+    pub fn error(&self, message: impl fmt::Display, diagnostics: &mut Diagnostics) {
+        diagnostics.error(&self.place, message);
+    }
+
+    /// Reports a warning at this key.
+    pub fn warn(&self, message: impl fmt::Display, diagnostics: &mut Diagnostics) {
+        diagnostics.warn(&self.place, message);
+    }
+
+    pub(crate) fn unknown(&self, known: &[&str]) -> impl Iterator<Item = &Self> + use<'_> {
+        let known: Vec<_> = known.iter().map(|name| relaxed(name)).collect();
+        self.children()
+            .filter(move |child| !known.contains(&relaxed(child.name())))
+    }
+
+    pub(crate) fn report_unknown<'a>(
+        &self,
+        known: impl IntoIterator<Item = &'a str>,
+        severity: Severity,
+        diagnostics: &mut Diagnostics,
+    ) {
+        if !diagnostics.is_full(severity) {
+            self.report_unknown_with(&suggestion(self.name(), known), severity, diagnostics);
+        }
+    }
+
+    /// An error is reported once. A warning is given for each value that has no effect.
+    pub(crate) fn report_unknown_with(
+        &self,
+        hint: &str,
+        severity: Severity,
+        diagnostics: &mut Diagnostics,
+    ) {
+        let name = quoted(self.name());
+        match severity {
+            Severity::Error => self.error(format_args!("unknown key {name}{hint}"), diagnostics),
+            Severity::Warning => self.each_leaf(&mut |leaf| {
+                leaf.warn(
+                    format_args!("unknown key {name} has no effect{hint}"),
+                    diagnostics,
+                );
+            }),
+        }
+    }
+
+    pub(crate) fn each_leaf(&self, visit: &mut impl FnMut(&Self)) {
+        if self.children.is_empty() || self.has_value() {
+            visit(self);
+        }
+        self.children().for_each(|child| child.each_leaf(visit));
+    }
+
+    /// Reports a value or a list where keys belong.
+    pub(crate) fn expect_mapping(&self, severity: Severity, diagnostics: &mut Diagnostics) {
+        if self.has_value() {
+            let name = match self.name() {
+                "" => "the file".to_owned(),
+                name => quoted(name),
+            };
+            let found = if self.items.is_empty() {
+                "a single value"
+            } else {
+                "a list"
+            };
+            let message = format_args!("{name} must hold keys, but holds {found}");
+            diagnostics.report(severity, Some(&self.place), message);
+        }
+    }
+
+    pub(crate) fn has_value(&self) -> bool {
+        !self.items.is_empty() || (self.value.is_some() && self.text() != Some(""))
+    }
+}

@@ -1,0 +1,120 @@
+//! The formats. Each turns its section of the tree into drafts of pipelines, in our own keys.
+
+pub(crate) mod native;
+
+use seawall::StageSource;
+
+use crate::diagnostic::Severity;
+use crate::document::{Node, Place};
+use crate::keys::{Block, Field, Reader};
+use crate::policies::Described;
+
+pub(crate) struct Format {
+    /// Its top-level key.
+    pub root: &'static str,
+    pub strictness: Severity,
+    pub read: fn(&Node, &mut Reader<'_>) -> Drafts,
+    /// Its keys, for environment variables to be matched against.
+    pub families: fn() -> Vec<Family>,
+}
+
+/// Where two formats give the same name, the earlier one wins.
+pub(crate) static ALL: &[Format] = &[native::FORMAT];
+
+/// The keys `<root>.<prefix>.<key>` or, if `is_named`, `<root>.<prefix>.<name>.<key>`.
+pub(crate) struct Family {
+    pub prefix: String,
+    pub is_named: bool,
+    pub keys: Vec<String>,
+}
+
+impl Family {
+    fn new(prefix: &str, is_named: bool, fields: &[Field]) -> Self {
+        let keys = fields
+            .iter()
+            .flat_map(Field::names)
+            .map(str::to_owned)
+            .collect();
+        Self {
+            prefix: prefix.to_owned(),
+            is_named,
+            keys,
+        }
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Drafts {
+    pub named: Vec<(String, Draft)>,
+    /// What a name gets that is not declared.
+    pub undeclared: Option<Draft>,
+}
+
+pub(crate) struct Draft {
+    pub place: Place,
+    pub stages: Vec<StageDraft>,
+    pub http: Option<Block>,
+}
+
+impl Draft {
+    fn new(place: &Place, stages: Vec<StageDraft>) -> Self {
+        Self {
+            place: place.clone(),
+            stages,
+            http: None,
+        }
+    }
+}
+
+#[derive(Clone)]
+pub(crate) struct StageDraft {
+    pub policy: &'static dyn Described,
+    pub label: Option<&'static str>,
+    /// What the keys are laid over, if not the policy's defaults.
+    pub base: Option<StageSource>,
+    pub block: Block,
+    pub place: Option<Place>,
+}
+
+impl StageDraft {
+    fn new(policy: &'static dyn Described, block: Block, place: &Place) -> Self {
+        Self {
+            policy,
+            label: None,
+            base: None,
+            block,
+            place: Some(place.clone()),
+        }
+    }
+}
+
+/// How the user's own names are told from the keys around them.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Naming {
+    /// A dot ends the name, as in Spring.
+    Dotted,
+    /// A key of the mapping is a name, dots and all.
+    Whole,
+}
+
+/// Whether the keys beneath this relaxed path are names that the user chooses.
+pub(crate) fn naming(path: &[String]) -> Option<Naming> {
+    if path.len() > 4 {
+        return None;
+    }
+    let part = |index: usize| path.get(index).map(String::as_str);
+    match (part(0)?, part(1)?, part(2), part(3)) {
+        ("seawall", "pipelines" | "caches" | "keyed", None, None) => Some(Naming::Whole),
+        ("resilience4j", _, Some("configs" | "instances" | "backends" | "limiters"), None)
+        | ("riptide", "clients", None, None)
+        | ("hystrix", "command" | "threadpool", None, None)
+        | ("firefly", "data", Some("enrichment"), Some("providers")) => Some(Naming::Dotted),
+        _ => None,
+    }
+}
+
+/// Whether a relaxed path is beneath the top-level key of a format.
+pub(crate) fn is_section(path: &[String]) -> bool {
+    path.first()
+        .is_some_and(|root| ALL.iter().any(|format| format.root == root))
+}

@@ -1,0 +1,264 @@
+//! Our own format, under `seawall`.
+
+use std::sync::Arc;
+
+use seawall::{Preset, Stage};
+
+use super::{Draft, Drafts, Family, Format, StageDraft};
+use crate::diagnostic::{Diagnostics, Severity};
+use crate::document::{Node, Place, relaxed};
+use crate::http;
+use crate::keys::{Block, Field, Reader, Type};
+use crate::policies::{self, Described};
+
+pub(super) const FORMAT: Format = Format {
+    root: "seawall",
+    strictness: Severity::Error,
+    read,
+    families,
+};
+
+/// A place in a pipeline that a file can fill.
+pub(crate) struct Slot {
+    pub name: &'static str,
+    pub aliases: &'static [&'static str],
+    pub policy: &'static dyn Described,
+    label: Option<&'static str>,
+    pub doc: &'static str,
+}
+
+macro_rules! slots {
+    ($($name:literal $(| $alias:literal)*: $policy:ident, $label:expr, $doc:literal;)*) => {
+        /// In the default order, outermost first.
+        pub(crate) static SLOTS: &[Slot] = &[$(Slot {
+            name: $name,
+            aliases: &[$($alias),*],
+            policy: policies::$policy,
+            label: $label,
+            doc: $doc,
+        }),*];
+
+        const SLOT_NAMES: &[&str] = &[$($name),*];
+    };
+}
+
+slots! {
+    "timeout" | "time-limiter": TIMEOUT, Some("total"), "A deadline for the whole call.";
+    "retry": RETRY, None, "Tries again after a failure.";
+    "hedge": HEDGE, None, "Starts another attempt beside one that is slow.";
+    "circuit-breaker": BREAKER, None, "Stops calling a dependency that is failing or slow.";
+    "adaptive-throttle": THROTTLE, None, "Refuses a growing share of calls as more of them fail.";
+    "rate-limiter": LIMITER, None, "Keeps calls within a quota.";
+    "adaptive-limit": ADAPTIVE_LIMIT, None, "Finds from latency how many calls may run at once.";
+    "bulkhead": BULKHEAD, None, "Limits how many calls run at once.";
+    "attempt-timeout": TIMEOUT, Some("attempt"), "A deadline for each attempt.";
+    "thread-pool-bulkhead" | "thread-pool": POOL, None, "Runs blocking work on threads of its own.";
+    "fault-injector": INJECTOR, None, "Adds failures and latency on purpose.";
+}
+
+const ENABLED: Field =
+    Field::new("enabled", Type::Flag).doc("Whether the pipeline has this stage.");
+
+/// The keys of a pipeline that are not blocks.
+pub(crate) const PIPELINE: &[Field] = &[
+    Field {
+        nothing: Some("none"),
+        ..Field::new("preset", Type::Choice(&["standard", "adaptive", "hedged"]))
+            .doc("The stages to start from. The blocks add to them and override them key by key.")
+    },
+    Field::new("order", Type::List(&Type::Choice(SLOT_NAMES)))
+        .doc("The stages, outermost first. It must name every one that is enabled."),
+];
+
+impl Slot {
+    pub fn fields(&self) -> Vec<Field> {
+        [vec![ENABLED], self.policy.fields()].concat()
+    }
+
+    fn is_named(&self, key: &str) -> bool {
+        relaxed(self.name) == key || self.aliases.iter().any(|alias| relaxed(alias) == key)
+    }
+
+    fn holds(&self, stage: &Stage) -> bool {
+        stage.label() == self.label
+            && self
+                .policy
+                .show(stage.source(), &Block::default())
+                .is_some()
+    }
+}
+
+/// What one mapping says: the defaults, or a pipeline.
+#[derive(Clone, Default)]
+struct Layer {
+    keys: Block,
+    /// By slot.
+    stages: Vec<Option<(Block, Place)>>,
+    http: Option<Block>,
+}
+
+/// Reads layers, with the fields of each slot at hand.
+struct Layers {
+    fields: Vec<Vec<Field>>,
+}
+
+fn read(root: &Node, reader: &mut Reader<'_>) -> Drafts {
+    root.deny_unknown(&["defaults", "pipelines"], reader.diagnostics);
+    let layers = Layers {
+        fields: SLOTS.iter().map(Slot::fields).collect(),
+    };
+    let mut drafts = Drafts::default();
+    let mut defaults = Layer {
+        stages: vec![None; SLOTS.len()],
+        ..Layer::default()
+    };
+    if let Some(node) = root.child("defaults") {
+        defaults = layers.read(node, &defaults, reader);
+        drafts.undeclared = Some(draft(defaults.clone(), &node.place, reader.diagnostics));
+    }
+    let Some(pipelines) = root.child("pipelines") else {
+        return drafts;
+    };
+    pipelines.expect_mapping(Severity::Error, reader.diagnostics);
+    for (name, node) in pipelines.entries() {
+        let draft = draft(
+            layers.read(node, &defaults, reader),
+            &node.place,
+            reader.diagnostics,
+        );
+        if draft.stages.is_empty() && draft.http.is_none() && node.children().len() == 0 {
+            node.warn(
+                "this pipeline has no policies, so its calls are not guarded",
+                reader.diagnostics,
+            );
+        }
+        match name {
+            "default" => drafts.undeclared = Some(draft),
+            _ => drafts.named.push((name.to_owned(), draft)),
+        }
+    }
+    drafts
+}
+
+impl Layers {
+    fn read(&self, node: &Node, base: &Layer, reader: &mut Reader<'_>) -> Layer {
+        node.expect_mapping(Severity::Error, reader.diagnostics);
+        let mut layer = base.clone();
+        for (key, child) in node.entries() {
+            if let Some(field) = PIPELINE.iter().find(|field| field.name == key) {
+                if let Some(given) = reader.field(child, field) {
+                    layer.keys.insert(field.name, given);
+                }
+            } else if key == "http" {
+                let block = reader.block(child, &http::TABLE.fields());
+                layer.http.get_or_insert_default().overlay(&block);
+            } else if let Some(index) = SLOTS.iter().position(|slot| slot.is_named(key)) {
+                let nearer = reader.block(child, &self.fields[index]);
+                let mut block = layer.stages[index]
+                    .take()
+                    .map(|(block, _)| block)
+                    .unwrap_or_default();
+                if block.get("enabled") == Some(false) && !nearer.has("enabled") {
+                    let message = "the defaults turn this policy off, so these keys have no \
+                                   effect without `enabled: true`";
+                    child.warn(message, reader.diagnostics);
+                }
+                block.yield_to(&nearer, &self.fields[index]);
+                block.overlay(&nearer);
+                layer.stages[index] = Some((block, child.place.clone()));
+            } else {
+                self.unknown(key, child, reader.diagnostics);
+            }
+        }
+        layer
+    }
+
+    fn unknown(&self, key: &str, node: &Node, diagnostics: &mut Diagnostics) {
+        if diagnostics.is_full(Severity::Error) {
+            return;
+        }
+        let mut slots = SLOTS.iter().zip(&self.fields);
+        let has_key = |fields: &[Field]| fields[1..].iter().any(|field| relaxed(field.name) == key);
+        match slots.find(|(_, fields)| has_key(fields)) {
+            Some((slot, _)) => {
+                let hint = format!("; it belongs beneath a policy such as `{}`", slot.name);
+                node.report_unknown_with(&hint, Severity::Error, diagnostics);
+            }
+            None => {
+                let known = SLOT_NAMES
+                    .iter()
+                    .copied()
+                    .chain(["preset", "order", "http"]);
+                node.report_unknown(known, Severity::Error, diagnostics);
+            }
+        }
+    }
+}
+
+fn draft(layer: Layer, place: &Place, diagnostics: &mut Diagnostics) -> Draft {
+    let preset = (layer.keys.get::<Arc<str>>("preset")).and_then(|name| Preset::from_name(&name));
+    let preset = preset.map(Preset::settings).unwrap_or_default();
+    let mut stages = Vec::new();
+    for (slot, written) in SLOTS.iter().zip(layer.stages) {
+        let base = preset.get_stages().iter().find(|stage| slot.holds(stage));
+        let from_preset = base
+            .and(layer.keys.place("preset"))
+            .map(|place| (Block::default(), place.clone()));
+        if let Some((block, place)) = written.or(from_preset)
+            && block.get("enabled") != Some(false)
+        {
+            let (label, base) = (slot.label, base.map(|stage| stage.source().clone()));
+            stages.push((
+                slot.name,
+                StageDraft {
+                    label,
+                    base,
+                    ..StageDraft::new(slot.policy, block, &place)
+                },
+            ));
+        }
+    }
+    if let Some(order) = layer
+        .keys
+        .get::<Vec<Arc<str>>>("order")
+        .filter(|order| !order.is_empty())
+    {
+        let position = |name: &str| order.iter().position(|it| **it == *name);
+        let mut report = |message| diagnostics.error(layer.keys.place("order"), message);
+        for (_, name) in order
+            .iter()
+            .enumerate()
+            .filter(|(index, name)| position(name) != Some(*index))
+        {
+            report(format!("`order` names `{name}` twice"));
+        }
+        for (name, _) in stages.iter().filter(|(name, _)| position(name).is_none()) {
+            report(format!("`order` leaves out `{name}`, which is enabled"));
+        }
+        stages.sort_by_key(|(name, _)| position(name));
+    }
+    let stages = stages.into_iter().map(|(_, stage)| stage).collect();
+    Draft {
+        http: layer.http,
+        ..Draft::new(place, stages)
+    }
+}
+
+fn families() -> Vec<Family> {
+    let blocks = SLOTS.iter().map(|slot| (slot.name, slot.fields()));
+    let mut keys = Family::new("", false, PIPELINE).keys;
+    for (block, fields) in blocks.chain([("http", http::TABLE.fields())]) {
+        keys.extend(
+            fields
+                .iter()
+                .flat_map(Field::names)
+                .map(|key| format!("{block}.{key}")),
+        );
+    }
+    let family = |prefix: &str, is_named| Family {
+        prefix: prefix.to_owned(),
+        is_named,
+        keys: keys.clone(),
+    };
+    vec![family("defaults", false), family("pipelines", true)]
+}

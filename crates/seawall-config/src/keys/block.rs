@@ -1,0 +1,108 @@
+//! The keys that are set for one policy, and where each was written.
+
+use super::{Convert, Field, Value};
+use crate::document::Place;
+
+/// A value and its origin. One that comes from a format's defaults has no place.
+#[derive(Clone, Debug)]
+pub(crate) struct Given {
+    pub value: Value,
+    pub place: Option<Place>,
+    pub rank: usize,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Block(Vec<(&'static str, Given)>);
+
+impl Block {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (&'static str, &Given)> {
+        self.0.iter().map(|(key, given)| (*key, given))
+    }
+
+    pub fn given(&self, key: &str) -> Option<&Given> {
+        self.iter()
+            .find(|(name, _)| *name == key)
+            .map(|(_, given)| given)
+    }
+
+    pub fn has(&self, key: &str) -> bool {
+        self.given(key).is_some()
+    }
+
+    pub fn get<T: Convert>(&self, key: &str) -> Option<T> {
+        T::from_value(&self.given(key)?.value)
+    }
+
+    pub fn is_on(&self, key: &str) -> bool {
+        self.get(key) == Some(true)
+    }
+
+    pub fn is(&self, key: &str, choice: &str) -> bool {
+        self.given(key).and_then(|given| given.value.text()) == Some(choice)
+    }
+
+    pub fn place(&self, key: &str) -> Option<&Place> {
+        self.given(key)?.place.as_ref()
+    }
+
+    pub fn insert(&mut self, key: &'static str, given: Given) {
+        self.remove(key);
+        self.0.push((key, given));
+    }
+
+    pub fn remove(&mut self, key: &str) -> Option<Given> {
+        let index = self.0.iter().position(|(name, _)| *name == key)?;
+        Some(self.0.remove(index).1)
+    }
+
+    /// Sets a value that was worked out from what is written at `place`.
+    pub fn set(&mut self, key: &'static str, value: impl Convert, place: Option<&Place>) {
+        let (value, place) = (value.into_value(), place.cloned());
+        self.insert(
+            key,
+            Given {
+                value,
+                place,
+                rank: 0,
+            },
+        );
+    }
+
+    /// Gives a key a format's default, unless it is set.
+    pub fn or(mut self, key: &'static str, default: impl Convert) -> Self {
+        if !self.has(key) {
+            self.set(key, default, None);
+        }
+        self
+    }
+
+    /// Some of its keys, under other names.
+    pub fn renamed(&self, names: &[(&str, &'static str)]) -> Self {
+        let rename = |(from, to): &(&str, &'static str)| Some((*to, self.given(from)?.clone()));
+        Self(names.iter().filter_map(rename).collect())
+    }
+
+    /// Overrides it key by key.
+    pub fn overlay(&mut self, nearer: &Self) {
+        for (key, given) in nearer.iter() {
+            self.insert(key, given.clone());
+        }
+    }
+
+    /// Drops the keys that a nearer layer says another way.
+    pub fn yield_to(&mut self, nearer: &Self, fields: &[Field]) {
+        for field in fields {
+            for rival in field.rivals {
+                for (winner, loser) in [(field.name, *rival), (*rival, field.name)] {
+                    if nearer.has(winner) {
+                        self.remove(loser);
+                    }
+                }
+            }
+        }
+    }
+}

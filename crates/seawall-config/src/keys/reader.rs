@@ -1,0 +1,310 @@
+//! Reads a mapping by a table of its keys.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::{Block, Convert, Field, Given, Type, Value};
+use crate::diagnostic::{Diagnostics, Severity, quoted};
+use crate::document::{Node, Scalar, Written, relaxed, scalar, suggestion};
+use crate::kinds::Kinds;
+use crate::layers::Placeholders;
+
+const MOST_ITEMS: usize = 256;
+
+/// All that reading a section needs.
+pub(crate) struct Reader<'a> {
+    pub diagnostics: &'a mut Diagnostics,
+    pub kinds: &'a Kinds,
+    pub placeholders: Placeholders<'a>,
+    /// How bad an unknown or misplaced key is in the format that is being read.
+    pub strictness: Severity,
+}
+
+impl Reader<'_> {
+    /// The keys beneath `node`. Unknown keys and bad values are reported and left out.
+    pub fn block(&mut self, node: &Node, fields: &[Field]) -> Block {
+        let mut block = Block::default();
+        let names: Vec<_> = (fields.iter())
+            .flat_map(|field| field.names().map(move |name| (name, field)))
+            .collect();
+        self.fill(&mut block, node, &names, fields);
+        for field in fields.iter().filter(|field| block.has(field.name)) {
+            for rival in field.rivals.iter().filter(|rival| block.has(rival)) {
+                let message = format!("`{}` and `{rival}` cannot both be set", field.name);
+                self.diagnostics.error(block.place(field.name), message);
+            }
+        }
+        block
+    }
+
+    /// `names` are what is left of each field's name beneath `node`.
+    fn fill(&mut self, block: &mut Block, node: &Node, names: &[(&str, &Field)], all: &[Field]) {
+        node.expect_mapping(self.strictness, self.diagnostics);
+        for (written, child) in node.entries() {
+            let (mut exact, mut deeper) = (None, Vec::new());
+            for &(name, field) in names {
+                match name.split_once('.') {
+                    None if spells(name, written) => exact = Some((name, field)),
+                    Some((first, rest)) if spells(first, written) => deeper.push((rest, field)),
+                    _ => {}
+                }
+            }
+            match exact {
+                Some((name, field)) => {
+                    let given = self.field(child, field);
+                    // Of two spellings in one document, the main one wins.
+                    let wins = |given: &Given| {
+                        let old = block.given(field.name).map(|old| old.rank);
+                        old.is_none_or(|old| {
+                            old < given.rank + usize::from(field.name.ends_with(name))
+                        })
+                    };
+                    if let Some(given) = given.filter(wins) {
+                        block.insert(field.name, given);
+                    }
+                }
+                None if deeper.is_empty() => self.unknown(child, names, all),
+                None => self.fill(block, child, &deeper, all),
+            }
+        }
+    }
+
+    fn unknown(&mut self, node: &Node, siblings: &[(&str, &Field)], all: &[Field]) {
+        if self.diagnostics.is_full(self.strictness) {
+            return;
+        }
+        let current = siblings
+            .iter()
+            .filter(|(_, field)| field.successor.is_none());
+        let firsts = current.map(|(name, _)| name.split('.').next().unwrap_or(name));
+        let hint = Some(suggestion(node.name(), firsts))
+            .filter(|hint| !hint.is_empty())
+            .unwrap_or_else(|| {
+                suggestion(
+                    node.name(),
+                    all.iter()
+                        .map(|field| field.successor.unwrap_or(field.name)),
+                )
+            });
+        node.report_unknown_with(&hint, self.strictness, self.diagnostics);
+    }
+
+    /// The value of one key, or `None` if it is empty or bad.
+    pub fn field(&mut self, node: &Node, field: &Field) -> Option<Given> {
+        if field.kind == Type::Unrelated {
+            return None;
+        }
+        for child in node.children() {
+            child.each_leaf(&mut |leaf| {
+                let message = format_args!("`{}` takes a value, not keys of its own", field.name);
+                self.diagnostics
+                    .report(self.strictness, Some(&leaf.place), message);
+            });
+        }
+        let value = match field.kind {
+            Type::List(item) => self.list(
+                node,
+                &Field {
+                    kind: *item,
+                    ..*field
+                },
+            )?,
+            Type::Kinds | Type::Classes => self.list(node, field)?,
+            _ if node.items().len() > 0 => {
+                let message = format_args!("`{}` takes one value, not a list", field.name);
+                self.diagnostics
+                    .report(self.strictness, Some(&node.place), message);
+                return None;
+            }
+            _ => match self.text(node)? {
+                text if text.trim().is_empty() => {
+                    if node.children().len() == 0 {
+                        let message =
+                            format_args!("`{}` is empty, so it counts as unset", field.name);
+                        node.warn(message, self.diagnostics);
+                    }
+                    return None;
+                }
+                text => self.scalar(node, field, &text)?,
+            },
+        };
+        let (place, rank) = (Some(node.place.clone()), node.rank);
+        Some(Given { value, place, rank })
+    }
+
+    fn text(&mut self, node: &Node) -> Option<String> {
+        let text = match node.value.as_ref()? {
+            Written::Text(text) => self.placeholders.resolve(text),
+            Written::Unreadable(why) => Err(why.to_string()),
+        };
+        text.map_err(|why| {
+            node.error(
+                format_args!("{} {why}", quoted(node.name())),
+                self.diagnostics,
+            )
+        })
+        .ok()
+    }
+
+    fn list(&mut self, node: &Node, field: &Field) -> Option<Value> {
+        if let Some(stray) = node.item_after_gap() {
+            let message = format_args!(
+                "the items of `{}` must count up from 0 with no gap",
+                field.name
+            );
+            stray.error(message, self.diagnostics);
+            return None;
+        }
+        let mut texts = Vec::new();
+        for item in node.items().take(MOST_ITEMS + 1) {
+            if item.value.is_none() {
+                let message = format_args!("an item of `{}` must be a single value", field.name);
+                item.error(message, self.diagnostics);
+            }
+            texts.extend(self.text(item).map(|text| (item, text)));
+        }
+        if node.items().len() == 0 {
+            let text = self.text(node)?;
+            let items = text.split(',').take(MOST_ITEMS + 1);
+            texts.extend(items.map(|item| (node, item.to_owned())));
+        }
+        if texts.len() > MOST_ITEMS {
+            let message = format_args!(
+                "`{}` has more than the limit of {MOST_ITEMS} items",
+                field.name
+            );
+            node.error(message, self.diagnostics);
+            return None;
+        }
+        texts.retain(|(_, text)| !text.trim().is_empty());
+        let items: Arc<[Value]> = (texts.iter())
+            .filter_map(|(item, text)| self.scalar(item, field, text.trim()))
+            .collect();
+        let is_all_waived = items.is_empty()
+            && texts
+                .iter()
+                .any(|(_, text)| self.kinds.is_waived(text.trim()));
+        if is_all_waived && !field.name.starts_with("ignore") && field.name.ends_with("exceptions")
+        {
+            let message = format_args!(
+                "nothing is left of `{}`, so it applies to every error",
+                field.name
+            );
+            node.warn(message, self.diagnostics);
+        }
+        Some(Value::List(items))
+    }
+
+    fn scalar(&mut self, node: &Node, field: &Field, text: &str) -> Option<Value> {
+        if field
+            .nothing
+            .is_some_and(|word| text.trim().eq_ignore_ascii_case(word))
+        {
+            return Some(Value::None);
+        }
+        let is_unresolved = text.contains("${");
+        let value = match field.kind {
+            Type::Kinds | Type::Classes | Type::Code if !is_unresolved => {
+                let name = text.trim();
+                let is_kept = self
+                    .kinds
+                    .admit(name, field.kind, &node.place, self.diagnostics);
+                return is_kept.then(|| name.into_value());
+            }
+            kind => parse(kind, text),
+        };
+        let expected = match (value, field.rule) {
+            (Some(value), Some((holds, allowed))) if !value.magnitude().is_none_or(holds) => {
+                allowed.to_owned()
+            }
+            (Some(value), _) => {
+                if is_unresolved {
+                    let message = format_args!("`{}` has a placeholder with no value", field.name);
+                    node.warn(message, self.diagnostics);
+                }
+                return Some(value);
+            }
+            (None, _) => expectation(field, text),
+        };
+        let (name, found) = (field.name, quoted(text));
+        let message = match is_unresolved {
+            true => format!(
+                "`{name}` is {found}, an unresolved placeholder; set it, or give it a fallback \
+                 as in `${{NAME:fallback}}`"
+            ),
+            false => format!("`{name}` is {found}, but must be {expected}"),
+        };
+        node.error(message, self.diagnostics);
+        None
+    }
+}
+
+/// Whether a table's ASCII `name` has this relaxed form.
+fn spells(name: &str, relaxed: &str) -> bool {
+    let letters = name.bytes().filter(u8::is_ascii_alphanumeric);
+    letters
+        .map(|letter| letter.to_ascii_lowercase())
+        .eq(relaxed.bytes())
+}
+
+fn parse(kind: Type, text: &str) -> Option<Value> {
+    Some(match kind {
+        Type::Flag => Value::Flag(bool::parse(text)?),
+        Type::Count => u32::parse(text)?.into_value(),
+        Type::Integer => Value::Number(i32::parse(text)?.into()),
+        Type::Number => Value::Number(f64::parse(text)?),
+        Type::Duration => Value::Duration(Duration::parse(text)?),
+        Type::SpringDuration => Value::Duration(scalar::spring_duration(text)?),
+        Type::Millis => Value::Duration(Duration::from_millis(u64::parse(text)?)),
+        Type::RiptideSpan => Value::Duration(scalar::riptide_span(text)?),
+        Type::Ratio => scalar::ratio(text)?.into_value(),
+        Type::Rate => {
+            let (ratio, span) = text.split_once(" in ")?;
+            vec![parse(Type::Ratio, ratio)?, parse(Type::RiptideSpan, span)?].into_value()
+        }
+        Type::Text => text.trim().into_value(),
+        Type::Choice(choices) => {
+            let written = relaxed(text);
+            choices
+                .iter()
+                .find(|choice| spells(choice, &written))?
+                .into_value()
+        }
+        Type::Kinds | Type::Classes | Type::Code | Type::List(_) | Type::Unrelated => return None,
+    })
+}
+
+fn expectation(field: &Field, text: &str) -> String {
+    let expected = match field.kind {
+        _ if text != text.trim() && parse(field.kind, text.trim()).is_some() => {
+            "written without the spaces around it, which Spring keeps in the value"
+        }
+        Type::Flag => bool::EXPECTED,
+        Type::Count => u32::EXPECTED,
+        Type::Integer => i32::EXPECTED,
+        Type::Number => f64::EXPECTED,
+        Type::Duration => Duration::EXPECTED,
+        Type::SpringDuration => {
+            "a duration from zero up: milliseconds, a whole number with a unit such as 500ms or \
+             10s, or ISO 8601 such as PT1.5S"
+        }
+        Type::Millis => "a whole number of milliseconds",
+        Type::RiptideSpan => {
+            "a whole number, a space and a unit in full, such as `50 milliseconds`"
+        }
+        Type::Ratio => "a ratio such as `3 out of 5`",
+        Type::Rate => "a rate such as `50 out of 20 in 10 seconds`",
+        Type::Choice(choices) => {
+            return format!(
+                "one of {}{}",
+                choices.join(", "),
+                suggestion(text, choices.iter().copied())
+            );
+        }
+        _ => "a name",
+    };
+    match field.nothing {
+        Some(word) => format!("{expected}, or `{word}`"),
+        None => expected.to_owned(),
+    }
+}

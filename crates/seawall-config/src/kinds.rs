@@ -1,0 +1,277 @@
+//! The names by which files speak of errors.
+
+use std::collections::{HashMap, HashSet};
+use std::io;
+
+use seawall::{ErrorKind, Reason};
+
+use crate::diagnostic::{Diagnostics, Severity, quoted};
+use crate::document::{Place, suggestion};
+use crate::keys::Type;
+
+/// The kinds that every file may name, and what each matches.
+pub(crate) const BUILT_IN: &[(&str, &str)] = &[
+    ("any", "every error, rejections included"),
+    (
+        "io",
+        "a `std::io::Error` anywhere in the chain of sources, or an HTTP transport fault",
+    ),
+    (
+        "timeout",
+        "an expired timeout of the pipeline, of I/O or of an HTTP client",
+    ),
+    ("breaker-open", "a circuit breaker's rejection"),
+    ("rate-limited", "a rate limiter's rejection"),
+    ("bulkhead-full", "a bulkhead's or a thread pool's rejection"),
+    ("overloaded", "an adaptive limit's rejection"),
+    ("throttled", "an adaptive throttle's rejection"),
+    ("http-4xx", "an HTTP response from 400 to 499"),
+    ("http-429", "an HTTP response of 429"),
+    ("http-5xx", "an HTTP response from 500 up"),
+];
+
+/// Java reports a bad status, and a client's own timeout, by throwing.
+const ANY_EXCEPTION: &[&str] = &["any", "http-4xx", "http-5xx"];
+const HTTP_STATUS: &[&str] = &["http-4xx", "http-5xx"];
+const TRANSPORT: &[&str] = &["io", CLIENT_TIMEOUT];
+const CLIENT_TIMEOUT: &str = "client timeout";
+
+/// Java's classes by the kinds that they stand for. Nested classes are written with a dot.
+pub(crate) const JAVA_CLASSES: &[(&[&str], &[&str])] = &[
+    (
+        ANY_EXCEPTION,
+        &[
+            "java.lang.Throwable",
+            "java.lang.Exception",
+            "java.lang.RuntimeException",
+        ],
+    ),
+    (
+        TRANSPORT,
+        &[
+            "java.io.IOException",
+            "java.io.UncheckedIOException",
+            "org.springframework.web.client.ResourceAccessException",
+            "org.springframework.web.reactive.function.client.WebClientRequestException",
+            "feign.RetryableException",
+        ],
+    ),
+    (
+        &["io"],
+        &[
+            "java.net.SocketException",
+            "java.net.ConnectException",
+            "java.net.UnknownHostException",
+        ],
+    ),
+    (
+        &["timeout"],
+        &[
+            "java.util.concurrent.TimeoutException",
+            "java.net.SocketTimeoutException",
+            "java.net.http.HttpTimeoutException",
+            "io.netty.handler.timeout.ReadTimeoutException",
+        ],
+    ),
+    (
+        &["breaker-open"],
+        &["io.github.resilience4j.circuitbreaker.CallNotPermittedException"],
+    ),
+    (
+        &["rate-limited"],
+        &["io.github.resilience4j.ratelimiter.RequestNotPermitted"],
+    ),
+    (
+        &["bulkhead-full"],
+        &[
+            "io.github.resilience4j.bulkhead.BulkheadFullException",
+            "java.util.concurrent.RejectedExecutionException",
+        ],
+    ),
+    (
+        &["http-4xx"],
+        &[
+            "org.springframework.web.client.HttpClientErrorException",
+            "feign.FeignException.FeignClientException",
+        ],
+    ),
+    (
+        &["http-429"],
+        &[
+            "org.springframework.web.client.HttpClientErrorException.TooManyRequests",
+            "org.springframework.web.reactive.function.client.WebClientResponseException.TooManyRequests",
+            "feign.FeignException.TooManyRequests",
+        ],
+    ),
+    (
+        &["http-5xx"],
+        &[
+            "org.springframework.web.client.HttpServerErrorException",
+            "feign.FeignException.FeignServerException",
+        ],
+    ),
+    (
+        HTTP_STATUS,
+        &[
+            "org.springframework.web.client.HttpStatusCodeException",
+            "org.springframework.web.client.RestClientResponseException",
+            "org.springframework.web.reactive.function.client.WebClientResponseException",
+        ],
+    ),
+    (
+        &["http-4xx", "http-5xx", "io", CLIENT_TIMEOUT],
+        &[
+            "org.springframework.web.client.RestClientException",
+            "feign.FeignException",
+        ],
+    ),
+];
+
+const LONGEST_NAME: usize = 256;
+
+/// The built-in kinds, with what the application has declared and waived.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Kinds {
+    declared: HashMap<String, Vec<ErrorKind>>,
+    waived: HashSet<String>,
+    pub waives_all: bool,
+}
+
+impl Kinds {
+    pub fn declare(&mut self, name: &str, kind: ErrorKind) {
+        self.declared.entry(dotted(name)).or_default().push(kind);
+    }
+
+    pub fn waive(&mut self, name: &str) {
+        self.waived.insert(dotted(name));
+    }
+
+    pub fn is_waived(&self, name: &str) -> bool {
+        self.waives_all || self.waived.contains(&dotted(name))
+    }
+
+    /// What a name matches. It is empty if the name is unknown.
+    pub fn resolve(&self, name: &str) -> Vec<ErrorKind> {
+        let name = dotted(name);
+        if let Some(declared) = self.declared.get(&name) {
+            return declared.clone();
+        }
+        match JAVA_CLASSES
+            .iter()
+            .find(|(_, classes)| classes.contains(&&*name))
+        {
+            Some((kinds, _)) => kinds.iter().flat_map(|kind| built_in(kind)).collect(),
+            None => built_in(&name),
+        }
+    }
+
+    /// Whether a name that a file gives has a meaning. If not, that is reported.
+    pub fn admit(
+        &self,
+        name: &str,
+        role: Type,
+        place: &Place,
+        diagnostics: &mut Diagnostics,
+    ) -> bool {
+        let shown = quoted(name);
+        if name.len() > LONGEST_NAME {
+            let message = format_args!("{shown} is longer than the limit of {LONGEST_NAME} bytes");
+            diagnostics.error(place, message);
+        } else if !self.resolve(name).is_empty() {
+            return true;
+        } else if role != Type::Kinds && !is_class_name(name) {
+            let hint = match name.contains(['[', ']']) {
+                true => "; a list in a .properties file is written `a,b`, without brackets",
+                false => "",
+            };
+            diagnostics.error(
+                place,
+                format_args!("{shown} is not the name of a Java class{hint}"),
+            );
+        } else if !self.waived.contains(&dotted(name)) {
+            self.report_undeclared(name, role, place, diagnostics);
+        }
+        false
+    }
+
+    fn report_undeclared(
+        &self,
+        name: &str,
+        role: Type,
+        place: &Place,
+        diagnostics: &mut Diagnostics,
+    ) {
+        let severity = if self.waives_all {
+            Severity::Warning
+        } else {
+            Severity::Error
+        };
+        if diagnostics.is_full(severity) {
+            return;
+        }
+        let shown = quoted(name);
+        let (problem, method, hint) = match role {
+            Type::Kinds => {
+                let built_in = BUILT_IN.iter().map(|(name, _)| *name);
+                let known = built_in.chain(self.declared.keys().map(String::as_str));
+                (
+                    format!("{shown} is not a known error kind"),
+                    "error_kind",
+                    suggestion(name, known),
+                )
+            }
+            _ => (
+                format!("the Java class {shown} stands for no known error kind"),
+                "java_class",
+                String::new(),
+            ),
+        };
+        let left_out = if self.waives_all {
+            ", so it is left out here"
+        } else {
+            ""
+        };
+        let remedy =
+            format!("the application must declare it with `Loader::{method}`, or `waive` it");
+        diagnostics.report(
+            severity,
+            Some(place),
+            format_args!("{problem}{left_out}; {remedy}{hint}"),
+        );
+    }
+}
+
+fn dotted(name: &str) -> String {
+    name.replace('$', ".")
+}
+
+fn is_class_name(name: &str) -> bool {
+    name.split('.').all(|part| {
+        part.starts_with(|first: char| !first.is_numeric())
+            && (part.chars()).all(|letter| letter.is_alphanumeric() || matches!(letter, '_' | '$'))
+    })
+}
+
+fn built_in(name: &str) -> Vec<ErrorKind> {
+    let rejection =
+        |wanted: Reason| ErrorKind::matching(name, move |reason: &Reason| *reason == wanted);
+    match name {
+        "any" => vec![ErrorKind::any()],
+        "io" => vec![ErrorKind::of::<io::Error>(name)],
+        "timeout" => vec![
+            rejection(Reason::TimedOut),
+            ErrorKind::matching(name, |error: &io::Error| {
+                error.kind() == io::ErrorKind::TimedOut
+            }),
+        ],
+        CLIENT_TIMEOUT => vec![ErrorKind::named("timeout")],
+        "breaker-open" => vec![rejection(Reason::BreakerOpen)],
+        "rate-limited" => vec![rejection(Reason::RateLimited)],
+        "bulkhead-full" => vec![rejection(Reason::BulkheadFull)],
+        "overloaded" => vec![rejection(Reason::Overloaded)],
+        "throttled" => vec![rejection(Reason::Throttled)],
+        "http-4xx" => vec![ErrorKind::named(name), ErrorKind::named("http-429")],
+        "http-429" | "http-5xx" => vec![ErrorKind::named(name)],
+        _ => Vec::new(),
+    }
+}

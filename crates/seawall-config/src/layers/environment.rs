@@ -1,0 +1,148 @@
+//! Environment variables, and the keys that they override.
+
+use std::collections::{BTreeMap, HashMap};
+
+use crate::diagnostic::{Diagnostics, quoted};
+use crate::document::{Merger, Node, Place, Source, relaxed};
+use crate::formats::{self, Family};
+
+#[derive(Clone, Default)]
+pub(crate) struct Environment(pub BTreeMap<String, String>);
+
+impl Environment {
+    pub fn of_process() -> Self {
+        let variables = std::env::vars_os();
+        let readable = variables.filter_map(|(name, value)| {
+            Some((name.into_string().ok()?, value.into_string().ok()?))
+        });
+        Self(readable.collect())
+    }
+
+    pub fn get(&self, name: &str) -> Option<&str> {
+        self.0.get(name).map(String::as_str)
+    }
+
+    /// Sets the keys that variables name, in Spring's spelling.
+    pub(super) fn apply(&self, root: &mut Node, rank: usize, diagnostics: &mut Diagnostics) {
+        let source = Source::named("environment");
+        for format in formats::ALL {
+            let ours = |name: &str| {
+                name.split(['_', '.'])
+                    .next()
+                    .is_some_and(|first| first.eq_ignore_ascii_case(format.root))
+            };
+            let variables: Vec<_> = self.0.iter().filter(|(name, _)| ours(name)).collect();
+            if variables.is_empty() {
+                continue;
+            }
+            let matcher = Matcher::new((format.families)(), root.child(format.root));
+            for (name, value) in variables {
+                let words: Vec<_> = name
+                    .split(['_', '.'])
+                    .skip(1)
+                    .filter(|word| !word.is_empty())
+                    .collect();
+                let place = Place::new(&source, None).child(name, None);
+                match matcher.key(&words) {
+                    Some(key) => {
+                        let parts: Vec<_> = [format.root]
+                            .into_iter()
+                            .chain(key.iter().map(String::as_str))
+                            .collect();
+                        Merger::new(rank, diagnostics).set(root, &parts, &place, value);
+                    }
+                    None if matcher.is_in_a_family(&words) => {
+                        diagnostics.warn(
+                            &place,
+                            format_args!(
+                                "the variable {} names no key, and has no effect",
+                                quoted(name)
+                            ),
+                        );
+                    }
+                    None => {}
+                }
+            }
+        }
+    }
+}
+
+/// Finds the key behind a variable, in which `_` may be a dot or a dash.
+struct Matcher {
+    families: Vec<Family>,
+    /// The names that the files declare, by their relaxed forms.
+    declared: HashMap<String, String>,
+}
+
+impl Matcher {
+    fn new(families: Vec<Family>, section: Option<&Node>) -> Self {
+        let named = families.iter().filter(|family| family.is_named);
+        let parents = named.filter_map(|family| section?.get(&family.prefix));
+        let names = parents
+            .flat_map(Node::entries)
+            .map(|(name, _)| (relaxed(name), name.to_owned()));
+        Self {
+            declared: names.collect(),
+            families,
+        }
+    }
+
+    fn is_in_a_family(&self, words: &[&str]) -> bool {
+        let mut prefixes = self.families.iter().filter(|family| family.is_named);
+        prefixes.any(|family| after(&family.prefix, words).is_some())
+    }
+
+    /// The parts of the key. A declared name wins, and then the shortest.
+    fn key(&self, words: &[&str]) -> Option<Vec<String>> {
+        let (words, index) = match words.split_last() {
+            Some((last, rest)) if last.parse::<usize>().is_ok() => {
+                (rest, Some(format!("[{last}]")))
+            }
+            _ => (words, None),
+        };
+        let mut matches = Vec::new();
+        for family in &self.families {
+            let Some(rest) = after(&family.prefix, words) else {
+                continue;
+            };
+            for length in if family.is_named { 1..rest.len() } else { 0..1 } {
+                let (name, key) = rest.split_at(length);
+                let spelled = relaxed(&key.concat());
+                if let Some(key) = family.keys.iter().find(|key| relaxed(key) == spelled) {
+                    let declared = self.declared.get(&relaxed(&name.concat())).cloned();
+                    let order = (family.is_named && declared.is_none(), length);
+                    let name = family.is_named.then(|| {
+                        format!(
+                            "[{}]",
+                            declared.unwrap_or_else(|| name.join("-").to_lowercase())
+                        )
+                    });
+                    let parts =
+                        |dotted: &str| dotted.split('.').map(str::to_owned).collect::<Vec<_>>();
+                    matches.push((
+                        order,
+                        [
+                            parts(&family.prefix),
+                            Vec::from_iter(name),
+                            parts(key),
+                            Vec::from_iter(index.clone()),
+                        ]
+                        .concat(),
+                    ));
+                }
+            }
+        }
+        matches
+            .into_iter()
+            .min_by_key(|(order, _)| *order)
+            .map(|(_, key)| key)
+    }
+}
+
+/// The words that are left after those that spell `prefix`.
+fn after<'a>(prefix: &str, words: &'a [&'a str]) -> Option<&'a [&'a str]> {
+    let prefix = relaxed(prefix);
+    let length = (1..=words.len().min(prefix.len()))
+        .find(|length| relaxed(&words[..*length].concat()) == prefix)?;
+    Some(&words[length..])
+}

@@ -1,0 +1,112 @@
+//! Files, profiles, the environment and overrides, laid over each other into one tree.
+
+mod environment;
+mod inputs;
+mod placeholders;
+mod profiles;
+
+use std::sync::Arc;
+
+pub(crate) use environment::Environment;
+pub(crate) use inputs::{Input, Snapshot};
+pub(crate) use placeholders::Placeholders;
+
+use crate::diagnostic::Diagnostics;
+use crate::document::syntax::{self, Entry, Raw};
+use crate::document::{Merger, Node, Place, Source};
+use profiles::Profiles;
+
+/// One document of a file.
+struct Document {
+    source: Arc<Source>,
+    raw: Raw,
+}
+
+/// Where the settings come from, in rising priority.
+#[derive(Clone, Default)]
+pub(crate) struct Layers {
+    pub inputs: Vec<Input>,
+    pub environment: Environment,
+    pub overrides: Vec<(String, String)>,
+    pub profiles: Vec<String>,
+}
+
+impl Layers {
+    /// The tree, and the files as they were when it was read.
+    pub fn read(&self, diagnostics: &mut Diagnostics) -> (Node, Snapshot) {
+        let mut snapshot = Snapshot::default();
+        let inputs = inputs::in_priority(&self.inputs, diagnostics);
+        let mut read = |input: &Input, diagnostics: &mut Diagnostics| -> Vec<_> {
+            let documents = input.documents(&mut snapshot, diagnostics).into_iter();
+            documents
+                .map(|document| (profiles::Condition::of(&document), document))
+                .collect()
+        };
+        let mut documents: Vec<_> = inputs
+            .iter()
+            .flat_map(|input| read(input, diagnostics))
+            .collect();
+
+        let unconditional = documents
+            .iter()
+            .filter(|(condition, _)| condition.is_absent());
+        let spring_keys: Vec<_> = unconditional
+            .map(|(condition, _)| &condition.document)
+            .collect();
+        let profiles =
+            Profiles::active(self, &self.merge(&spring_keys, &mut Diagnostics::default()));
+        for sibling in inputs::of_profiles(&inputs, profiles.names()) {
+            documents.extend(read(&sibling, diagnostics));
+        }
+
+        documents
+            .retain(|(condition, _)| condition.holds(&profiles, &self.environment, diagnostics));
+        let documents: Vec<_> = documents.iter().map(|(_, document)| document).collect();
+        (self.merge(&documents, diagnostics), snapshot)
+    }
+
+    fn merge(&self, documents: &[&Document], diagnostics: &mut Diagnostics) -> Node {
+        let mut root = empty_tree();
+        for (rank, Document { source, raw }) in documents.iter().enumerate() {
+            Merger::new(rank, diagnostics).document(&mut root, source, raw);
+        }
+        let rank = documents.len();
+        self.environment.apply(&mut root, rank, diagnostics);
+        for (offset, Document { source, raw }) in
+            self.above_environment(diagnostics).iter().enumerate()
+        {
+            Merger::new(rank + 1 + offset, diagnostics).document(&mut root, source, raw);
+        }
+        root
+    }
+
+    fn above_environment(&self, diagnostics: &mut Diagnostics) -> Vec<Document> {
+        const JSON: &str = "SPRING_APPLICATION_JSON";
+        let json = (self.environment.get(JSON))
+            .map(|text| Input::Text(format!("{JSON}.json"), text.into()));
+        let mut documents = json.map_or_else(Vec::new, |json| {
+            json.documents(&mut Snapshot::default(), diagnostics)
+        });
+        documents.extend(self.overrides.iter().map(|(key, value)| Document {
+            source: Source::named("overrides"),
+            raw: Raw::Map([Entry::new(key, None, Raw::Text(value.as_str().into()))].into()),
+        }));
+        documents
+    }
+}
+
+fn empty_tree() -> Node {
+    Node::new(Place::new(&Source::named("settings"), None))
+}
+
+impl Document {
+    fn all_of(source: &Arc<Source>, diagnostics: &mut Diagnostics) -> Vec<Self> {
+        let documents = syntax::parse(source, diagnostics).into_iter();
+        documents
+            .map(|raw| Self {
+                source: Arc::clone(source),
+                raw,
+            })
+            .collect()
+    }
+}

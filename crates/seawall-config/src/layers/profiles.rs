@@ -1,0 +1,196 @@
+//! Which profiles are active, and which documents they switch on.
+
+use std::iter::Peekable;
+
+use super::{Document, Environment, Layers, Placeholders, empty_tree};
+use crate::diagnostic::{Diagnostics, quoted};
+use crate::document::syntax::Raw;
+use crate::document::{MOST_LEVELS, Merger, Node, relaxed, split_key};
+
+const MOST_PROFILES: usize = 64;
+
+/// The active profiles, in rising priority.
+pub(super) struct Profiles(Vec<String>);
+
+impl Profiles {
+    /// `tree` holds the documents that have no condition.
+    pub fn active(layers: &Layers, tree: &Node) -> Self {
+        let mut placeholders = Placeholders::new(tree, &layers.environment);
+        let mut listed = |key: &str| -> Vec<String> {
+            let variable = format!("SPRING_PROFILES_{}", key.to_uppercase().replace('.', "_"));
+            let texts = match layers.environment.get(&variable) {
+                Some(text) => vec![text],
+                None => tree
+                    .get(&format!("spring.profiles.{key}"))
+                    .map(texts)
+                    .unwrap_or_default(),
+            };
+            let resolved = texts
+                .into_iter()
+                .filter_map(|text| placeholders.resolve(text).ok());
+            resolved
+                .flat_map(|text| names(&text))
+                .take(MOST_PROFILES)
+                .collect()
+        };
+        let mut active = listed("include");
+        match layers.profiles.as_slice() {
+            [] => active.extend(listed("active")),
+            given => active.extend(given.iter().flat_map(|text| names(text))),
+        }
+        if active.is_empty() {
+            active = listed("default");
+        }
+        if active.is_empty() {
+            active.push("default".to_owned());
+        }
+        let mut profiles = Vec::new();
+        active.reverse();
+        while let Some(name) = active.pop().filter(|_| profiles.len() < MOST_PROFILES) {
+            if !profiles.contains(&name) {
+                active.extend(listed(&format!("group.{name}")).into_iter().rev());
+                profiles.push(name);
+            }
+        }
+        Self(profiles)
+    }
+
+    pub fn names(&self) -> &[String] {
+        &self.0
+    }
+
+    /// Whether an expression such as `prod & !(eu | uk)` holds, or `None` if it is malformed.
+    fn satisfy(&self, expression: &str) -> Option<bool> {
+        const SIGNS: [char; 5] = ['!', '&', '|', '(', ')'];
+        let pieces = expression.split_inclusive(SIGNS).flat_map(|piece| {
+            let (name, sign) = piece.split_at(piece.trim_end_matches(SIGNS).len());
+            [name.trim(), sign]
+        });
+        let mut tokens = pieces.filter(|token| !token.is_empty()).peekable();
+        self.chain(&mut tokens, 0)
+            .filter(|_| tokens.next().is_none())
+    }
+
+    /// Operands joined by one operator. Mixing the two takes parentheses.
+    fn chain<'a>(
+        &self,
+        tokens: &mut Peekable<impl Iterator<Item = &'a str>>,
+        depth: usize,
+    ) -> Option<bool> {
+        let mut holds = self.operand(tokens, depth)?;
+        let operator = tokens
+            .peek()
+            .copied()
+            .filter(|token| matches!(*token, "&" | "|"));
+        while tokens.next_if(|token| Some(*token) == operator).is_some() {
+            let next = self.operand(tokens, depth)?;
+            holds = if operator == Some("&") {
+                holds && next
+            } else {
+                holds || next
+            };
+        }
+        Some(holds)
+    }
+
+    fn operand<'a>(
+        &self,
+        tokens: &mut Peekable<impl Iterator<Item = &'a str>>,
+        depth: usize,
+    ) -> Option<bool> {
+        match tokens.next().filter(|_| depth < MOST_LEVELS)? {
+            "!" => self.operand(tokens, depth + 1).map(|holds| !holds),
+            "(" => self
+                .chain(tokens, depth + 1)
+                .filter(|_| tokens.next() == Some(")")),
+            "&" | "|" | ")" => None,
+            name => Some(self.0.iter().any(|active| active == name)),
+        }
+    }
+}
+
+fn texts(node: &Node) -> Vec<&str> {
+    node.text()
+        .into_iter()
+        .chain(node.items().filter_map(Node::text))
+        .collect()
+}
+
+fn names(list: &str) -> Vec<String> {
+    let names = list
+        .split(',')
+        .map(str::trim)
+        .filter(|name| !name.is_empty());
+    names.take(MOST_PROFILES).map(str::to_owned).collect()
+}
+
+/// When a document applies.
+pub(super) struct Condition {
+    /// The document without the sections of the formats, which say nothing about profiles.
+    pub document: Document,
+    profiles: Option<Node>,
+    platform: Option<Node>,
+}
+
+impl Condition {
+    pub fn of(whole: &Document) -> Self {
+        let is_kept = |key: &str| {
+            !crate::formats::is_section(&Vec::from_iter(split_key(key).next().map(relaxed)))
+        };
+        let raw = match &whole.raw {
+            Raw::Map(entries) => Raw::Map(
+                entries
+                    .iter()
+                    .filter(|entry| is_kept(&entry.key))
+                    .cloned()
+                    .collect(),
+            ),
+            other => other.clone(),
+        };
+        let mut tree = empty_tree();
+        Merger::new(0, &mut Diagnostics::default()).document(&mut tree, &whole.source, &raw);
+        let given = |key| tree.get(key).filter(|node| node.has_value()).cloned();
+        Self {
+            profiles: given("spring.config.activate.on-profile")
+                .or_else(|| given("spring.profiles")),
+            platform: given("spring.config.activate.on-cloud-platform"),
+            document: Document {
+                source: whole.source.clone(),
+                raw,
+            },
+        }
+    }
+
+    pub fn is_absent(&self) -> bool {
+        self.profiles.is_none() && self.platform.is_none()
+    }
+
+    pub fn holds(
+        &self,
+        active: &Profiles,
+        environment: &Environment,
+        diagnostics: &mut Diagnostics,
+    ) -> bool {
+        let on_platform = self.platform.as_ref().is_none_or(|node| {
+            let is_kubernetes = environment.get("KUBERNETES_SERVICE_HOST").is_some();
+            node.text().map(relaxed).as_deref()
+                == Some(if is_kubernetes { "kubernetes" } else { "none" })
+        });
+        let Some(node) = &self.profiles else {
+            return on_platform;
+        };
+        let mut holds = false;
+        let expressions = texts(node).into_iter().flat_map(|text| text.split(','));
+        for expression in expressions.filter(|expression| !expression.trim().is_empty()) {
+            holds |= active.satisfy(expression).unwrap_or_else(|| {
+                let message = format_args!(
+                    "{} is not a profile expression such as `prod & !(eu | uk)`",
+                    quoted(expression)
+                );
+                node.error(message, diagnostics);
+                false
+            });
+        }
+        holds && on_platform
+    }
+}

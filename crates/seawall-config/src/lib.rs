@@ -1,0 +1,57 @@
+//! Seawall's policies from files, with live reload and checks.
+//!
+//! ```
+//! use seawall_config::Config;
+//!
+//! let file = "
+//! seawall:
+//!   pipelines:
+//!     partner:
+//!       rate-limiter: {limit-for-period: 50, limit-refresh-period: 1s, timeout-duration: 0s}
+//!       retry: {max-attempts: 3, wait-duration: 100ms}
+//! ";
+//! let config = Config::loader().text("seawall.yml", file).load()?; // or Config::load("seawall.yml")
+//! let partner = config.registry()?.pipeline("partner")?;
+//! assert_eq!(partner.call(|| "42".parse::<u32>())?, 42);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! Files are YAML, TOML, JSON or `.properties`. Beside `seawall`, they may hold the sections of
+//! Resilience4j, Firefly, Riptide and Hystrix, with Spring's profiles, placeholders and environment
+//! overrides.
+//!
+//! - [`Loader`] says which files to read, and what the error names in them mean.
+//! - [`Config`] builds a registry, and a [`Watcher`] keeps that in step with the files.
+//! - Every problem is a [`Diagnostic`] with its file, line and key.
+//! - [`Analysis`] gives a pipeline's worst case, and [`EffectiveSettings`] a policy's keys and values.
+
+#![expect(dead_code, reason = "the other formats read these kinds of key")]
+
+mod analysis;
+mod config;
+mod diagnostic;
+pub mod document;
+mod effective;
+mod formats;
+mod http;
+mod keys;
+mod kinds;
+mod layers;
+mod loader;
+mod monitoring;
+mod pipeline;
+mod policies;
+mod report;
+mod watch;
+
+pub use analysis::{Analysis, Finding};
+pub use config::Config;
+pub use diagnostic::{ConfigError, Diagnostic, Diagnostics, Severity};
+pub use effective::{EffectiveSettings, Setting};
+pub use http::HttpSettings;
+pub use keys::Value;
+pub use loader::{Loader, Section};
+pub use monitoring::Monitoring;
+pub use pipeline::PipelineConfig;
+pub use report::Report;
+pub use watch::{ReloadMetrics, Watcher};

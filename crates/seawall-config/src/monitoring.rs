@@ -1,0 +1,43 @@
+//! What a file says about watching a policy.
+
+use crate::keys::{AT_LEAST_ONE, Block, Type};
+use crate::policies::table::Key;
+
+const HEALTH: &str = "register-health-indicator";
+const MAY_FAIL: &str = "allow-health-indicator-to-fail";
+const BUFFER: &str = "event-consumer-buffer-size";
+
+pub(crate) const fn health_keys<S>() -> [Key<S>; 2] {
+    [
+        Key::new(HEALTH, Type::Flag).doc("Lists it in the service's health check."),
+        Key::new(MAY_FAIL, Type::Flag).doc("Lets it fail that check while it refuses calls."),
+    ]
+}
+
+pub(crate) const fn buffer_key<S>() -> Key<S> {
+    Key::new(BUFFER, Type::Count)
+        .doc("How many recent events the monitor keeps.")
+        .rule(AT_LEAST_ONE)
+}
+
+/// What a file asks of whatever monitors a policy. The policy itself reads none of it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Monitoring {
+    /// `register-health-indicator`: the policy is listed in the health check.
+    pub health_indicator: bool,
+    /// `allow-health-indicator-to-fail`: it may fail that check.
+    pub may_fail_health: bool,
+    /// `event-consumer-buffer-size`: how many recent events to keep, if the file says.
+    pub event_buffer_size: Option<usize>,
+}
+
+impl Monitoring {
+    pub(crate) fn of(block: &Block) -> Self {
+        Self {
+            health_indicator: block.is_on(HEALTH),
+            may_fail_health: block.is_on(MAY_FAIL),
+            event_buffer_size: block.get(BUFFER),
+        }
+    }
+}

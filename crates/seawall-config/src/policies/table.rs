@@ -1,0 +1,275 @@
+//! How a policy's keys are described. Reading, showing, the schema and the reference follow from it.
+
+use seawall::{
+    ErrorKind, InvalidSetting, PipelineSettings, Policy, RegistrySettings, StageSource, TestClock,
+};
+
+use crate::Setting;
+use crate::diagnostic::Diagnostics;
+use crate::document::Place;
+use crate::keys::{Block, Convert, Field, Rule, Type, Value};
+use crate::kinds::Kinds;
+
+/// One key of our own format, and its link to the settings `S`.
+pub(crate) struct Key<S> {
+    pub field: Field,
+    /// The setter that the core names when it finds the value bad.
+    core: &'static str,
+    read: Option<fn(S, &Value, &Kinds) -> S>,
+    /// Gives `None` while the key plays no part.
+    show: fn(&S) -> Option<Value>,
+}
+
+impl<S> Key<S> {
+    /// A key that the table's `combine` reads together with others, or that is not the policy's own.
+    pub const fn new(name: &'static str, kind: Type) -> Self {
+        Self {
+            field: Field::new(name, kind),
+            core: "",
+            read: None,
+            show: |_| None,
+        }
+    }
+
+    pub const fn doc(mut self, doc: &'static str) -> Self {
+        self.field.doc = doc;
+        self
+    }
+
+    pub const fn core(self, core: &'static str) -> Self {
+        Self { core, ..self }
+    }
+
+    pub const fn read(self, read: fn(S, &Value, &Kinds) -> S) -> Self {
+        Self {
+            read: Some(read),
+            ..self
+        }
+    }
+
+    pub const fn show(self, show: fn(&S) -> Option<Value>) -> Self {
+        Self { show, ..self }
+    }
+
+    pub const fn aliases(mut self, aliases: &'static [&'static str]) -> Self {
+        self.field.aliases = aliases;
+        self
+    }
+
+    pub const fn or(mut self, nothing: &'static str) -> Self {
+        self.field.nothing = Some(nothing);
+        self
+    }
+
+    pub const fn rule(mut self, rule: Rule) -> Self {
+        self.field.rule = Some(rule);
+        self
+    }
+
+    pub const fn rivals(mut self, rivals: &'static [&'static str]) -> Self {
+        self.field.rivals = rivals;
+        self
+    }
+}
+
+/// A key that is one setter and one getter.
+macro_rules! plain {
+    ($name:literal, $kind:expr, $setter:ident, $getter:ident) => {
+        Key::new($name, $kind)
+            .core(stringify!($setter))
+            .read(|settings, value, _| {
+                let value = $crate::policies::table::or_current(value, settings.$getter());
+                settings.$setter(value)
+            })
+            .show(|settings| $crate::policies::table::shown(settings.$getter()))
+    };
+}
+
+/// A key that lists kinds of error.
+macro_rules! kinds {
+    ($name:literal, $adder:ident, $getter:ident) => {
+        Key::new($name, $crate::keys::Type::Kinds)
+            .read(|settings, names, kinds| {
+                let names = names.items().iter().filter_map(|name| name.text());
+                let kinds = names.flat_map(|name| kinds.resolve(name));
+                kinds.fold(settings, |settings, kind| settings.$adder(kind))
+            })
+            .show(|settings| $crate::policies::table::names_of(&settings.$getter()))
+    };
+}
+
+pub(super) use {kinds, plain};
+
+pub(crate) fn or_current<T: Convert>(value: &Value, current: T) -> T {
+    T::from_value(value).unwrap_or(current)
+}
+
+pub(crate) fn shown(value: impl Convert) -> Option<Value> {
+    Some(value.into_value())
+}
+
+pub(crate) fn names_of(kinds: &[ErrorKind]) -> Option<Value> {
+    let mut names = Vec::new();
+    for name in kinds.iter().map(ErrorKind::name) {
+        if !names.contains(&name) {
+            names.push(name);
+        }
+    }
+    shown(names)
+}
+
+/// All the keys of the settings `S`.
+pub(crate) struct Table<S: 'static> {
+    /// In groups, as some are shared between policies.
+    pub keys: &'static [&'static [Key<S>]],
+    /// Applies the keys that have a meaning only together, after the others.
+    pub combine: fn(S, &Block, &mut Diagnostics) -> S,
+}
+
+impl<S> Table<S> {
+    pub const fn of(keys: &'static [&'static [Key<S>]]) -> Self {
+        Self {
+            keys,
+            combine: |settings, _, _| settings,
+        }
+    }
+
+    fn keys(&self) -> impl Iterator<Item = &'static Key<S>> + use<S> {
+        self.keys.iter().copied().flatten()
+    }
+
+    pub fn fields(&self) -> Vec<Field> {
+        self.keys().map(|key| key.field).collect()
+    }
+
+    pub fn apply(
+        &self,
+        mut settings: S,
+        block: &Block,
+        kinds: &Kinds,
+        diagnostics: &mut Diagnostics,
+    ) -> S {
+        for key in self.keys() {
+            if let (Some(read), Some(given)) = (key.read, block.given(key.field.name)) {
+                settings = read(settings, &given.value, kinds);
+            }
+        }
+        (self.combine)(settings, block, diagnostics)
+    }
+
+    /// The effective settings, with those keys of `block` that the settings do not hold.
+    pub fn show(&self, settings: &S, block: &Block) -> Vec<Setting> {
+        let setting = |key: &Key<S>| {
+            let value = (key.show)(settings).or_else(|| block.get(key.field.name))?;
+            Some(Setting::new(&key.field, value))
+        };
+        self.keys().filter_map(setting).collect()
+    }
+
+    fn report(
+        &self,
+        problem: &InvalidSetting,
+        block: &Block,
+        place: Option<&Place>,
+        diagnostics: &mut Diagnostics,
+    ) {
+        let keys_of = |setter| {
+            self.keys()
+                .filter(move |key| key.core == setter)
+                .map(|key| key.field.name)
+        };
+        let mut allowed = problem.allowed().to_owned();
+        for key in self.keys().filter(|key| !key.core.is_empty()) {
+            allowed = allowed.replace(&format!("`{}`", key.core), &format!("`{}`", key.field.name));
+        }
+        let written = keys_of(problem.setting())
+            .find_map(|key| Some((key, block.given(key)?, block.place(key)?)));
+        let (key, value, place) = match written {
+            Some((key, given, place)) => (key, given.value.to_string(), Some(place)),
+            None => (
+                keys_of(problem.setting())
+                    .next()
+                    .unwrap_or(problem.setting()),
+                problem.value().to_owned(),
+                place,
+            ),
+        };
+        diagnostics.error(
+            place,
+            format_args!("`{key}` is {value}, but must be {allowed}"),
+        );
+    }
+}
+
+/// A [`Table`] of a policy that can be a stage.
+pub(crate) struct PolicyTable<S: 'static> {
+    pub name: &'static str,
+    pub table: &'static Table<S>,
+    pub into_source: fn(S) -> StageSource,
+    pub from_source: fn(&StageSource) -> Option<&S>,
+    pub from_policy: fn(&Policy) -> Option<S>,
+}
+
+/// Any policy's table.
+pub(crate) trait Described: Sync {
+    fn name(&self) -> &'static str;
+    fn fields(&self) -> Vec<Field>;
+    fn default_source(&self) -> StageSource;
+    /// The settings of a running policy, if it is of this kind.
+    fn source_of(&self, policy: &Policy) -> Option<StageSource>;
+    /// As [`Table::show`], if the settings are of this kind.
+    fn show(&self, source: &StageSource, block: &Block) -> Option<Vec<Setting>>;
+    /// `block` over `base` or the defaults. What the core finds wrong with the result is reported at
+    /// the key that caused it, or else at `place`.
+    fn build(
+        &self,
+        base: Option<&StageSource>,
+        block: &Block,
+        place: Option<&Place>,
+        kinds: &Kinds,
+        diagnostics: &mut Diagnostics,
+    ) -> StageSource;
+}
+
+impl<S: Clone + Default> Described for PolicyTable<S> {
+    fn name(&self) -> &'static str {
+        self.name
+    }
+
+    fn fields(&self) -> Vec<Field> {
+        self.table.fields()
+    }
+
+    fn default_source(&self) -> StageSource {
+        (self.into_source)(S::default())
+    }
+
+    fn source_of(&self, policy: &Policy) -> Option<StageSource> {
+        (self.from_policy)(policy).map(self.into_source)
+    }
+
+    fn show(&self, source: &StageSource, block: &Block) -> Option<Vec<Setting>> {
+        Some(self.table.show((self.from_source)(source)?, block))
+    }
+
+    fn build(
+        &self,
+        base: Option<&StageSource>,
+        block: &Block,
+        place: Option<&Place>,
+        kinds: &Kinds,
+        diagnostics: &mut Diagnostics,
+    ) -> StageSource {
+        let base = base.and_then(self.from_source).cloned().unwrap_or_default();
+        let source = (self.into_source)(self.table.apply(base, block, kinds, diagnostics));
+        // A registry checks its defaults without building them.
+        let registry =
+            RegistrySettings::default().defaults(PipelineSettings::default().stage(source.clone()));
+        if let Err(error) = registry.build_with_clock(&TestClock::manual()) {
+            for problem in error.problems() {
+                self.table.report(problem, block, place, diagnostics);
+            }
+        }
+        source
+    }
+}

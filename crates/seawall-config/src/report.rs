@@ -1,0 +1,204 @@
+//! Reads the tree in every format, and keeps all that was found.
+
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
+
+use serde::ser::{Serialize, SerializeMap, Serializer};
+
+use crate::diagnostic::{Diagnostics, Severity, quoted};
+use crate::document::{Node, Place, suggestion};
+use crate::formats::{self, Draft};
+use crate::keys::Reader;
+use crate::layers::{Placeholders, Snapshot};
+use crate::{Config, ConfigError, Diagnostic, Loader, PipelineConfig};
+
+/// The pipelines of some files and their problems, whether or not they are valid. A bad value is
+/// left at its default.
+///
+/// It serialises as `seawall check --json` prints it.
+#[derive(Clone, Debug)]
+pub struct Report {
+    pub(crate) named: BTreeMap<String, PipelineConfig>,
+    pub(crate) undeclared: Option<PipelineConfig>,
+    pub(crate) diagnostics: Vec<Diagnostic>,
+    pub(crate) loader: Loader,
+    pub(crate) snapshot: Snapshot,
+}
+
+impl Report {
+    pub(crate) fn read(loader: &Loader) -> Self {
+        let mut diagnostics = Diagnostics::default();
+        let (tree, snapshot) = loader.layers.read(&mut diagnostics);
+        let mut report = Self {
+            named: BTreeMap::new(),
+            undeclared: None,
+            diagnostics: Vec::new(),
+            loader: loader.clone(),
+            snapshot,
+        };
+        let mut reader = Reader {
+            diagnostics: &mut diagnostics,
+            kinds: &loader.kinds,
+            placeholders: Placeholders::new(&tree, &loader.layers.environment),
+            strictness: Severity::Error,
+        };
+        for format in formats::ALL {
+            if let Some(section) = tree.child(format.root) {
+                reader.strictness = format.strictness;
+                let drafts = (format.read)(section, &mut reader);
+                for (name, draft) in drafts.named {
+                    report.add(format.root, Some(name), draft, &mut reader);
+                }
+                if let Some(draft) = drafts.undeclared {
+                    report.add(format.root, None, draft, &mut reader);
+                }
+            }
+        }
+        if report.is_empty() && !diagnostics.has_errors() {
+            warn_of_nothing(&tree, &mut diagnostics);
+        }
+        report.diagnostics = diagnostics.into_sorted();
+        report
+    }
+
+    fn add(
+        &mut self,
+        format: &'static str,
+        name: Option<String>,
+        draft: Draft,
+        reader: &mut Reader<'_>,
+    ) {
+        let place = draft.place.clone();
+        let pipeline = PipelineConfig::build(format, draft, reader.kinds, reader.diagnostics);
+        let (what, winner) = match name {
+            None => (
+                "what undeclared names get".to_owned(),
+                &*self.undeclared.get_or_insert(pipeline),
+            ),
+            Some(name) => {
+                check_name(&name, &place, reader.diagnostics);
+                match self.named.entry(name) {
+                    Entry::Vacant(entry) => {
+                        entry.insert(pipeline);
+                        return;
+                    }
+                    Entry::Occupied(entry) => (
+                        format!("the pipeline {}", quoted(entry.key())),
+                        &*entry.into_mut(),
+                    ),
+                }
+            }
+        };
+        if winner.format() != format {
+            let message = format_args!("`{}` also sets {what}, and wins", winner.format());
+            reader.diagnostics.warn(&place, message);
+        }
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.named.is_empty() && self.undeclared.is_none()
+    }
+
+    /// Whether no problem is an error.
+    pub fn is_valid(&self) -> bool {
+        (self.diagnostics.iter()).all(|diagnostic| diagnostic.severity() != Severity::Error)
+    }
+
+    /// Every problem, in the order of their files and lines.
+    pub fn diagnostics(&self) -> &[Diagnostic] {
+        &self.diagnostics
+    }
+
+    /// The declared pipelines by name, and then what undeclared names get, as `default`. If a
+    /// Resilience4j instance has that name as well, it is listed as `instances.default`.
+    pub fn pipelines(&self) -> impl Iterator<Item = (&str, &PipelineConfig)> {
+        let named = self
+            .named
+            .iter()
+            .map(|(name, pipeline)| match name.as_str() {
+                "default" if self.undeclared.is_some() => ("instances.default", pipeline),
+                name => (name, pipeline),
+            });
+        named.chain(self.undeclared.iter().map(|pipeline| ("default", pipeline)))
+    }
+
+    /// What undeclared names get, if they are not refused.
+    pub fn defaults(&self) -> Option<&PipelineConfig> {
+        self.undeclared.as_ref()
+    }
+
+    /// The configuration, if it is valid.
+    ///
+    /// # Errors
+    ///
+    /// Every problem, if any is an error.
+    pub fn into_config(self) -> Result<Config, ConfigError> {
+        match self.is_valid() {
+            true => Ok(Config(self.into())),
+            false => Err(ConfigError {
+                diagnostics: self.diagnostics,
+            }),
+        }
+    }
+}
+
+/// A name that was saved in another encoding would never match the one in the code.
+fn check_name(name: &str, place: &Place, diagnostics: &mut Diagnostics) {
+    let shown = || quoted(name);
+    if name.contains(char::REPLACEMENT_CHARACTER) {
+        diagnostics.error(
+            place,
+            format_args!(
+                "the name {} is not valid UTF-8; save the file as UTF-8",
+                shown()
+            ),
+        );
+    } else if !name.is_ascii()
+        && let (bytes, _, false) = encoding_rs::WINDOWS_1252.encode(name)
+        && let Ok(meant) = str::from_utf8(&bytes)
+    {
+        let message = format_args!(
+            "the name {} is probably {}, but a .properties file is read as ISO-8859-1; write \
+             `\\u` escapes, or save it as UTF-8 with a byte-order mark",
+            shown(),
+            quoted(meant)
+        );
+        diagnostics.error(place, message);
+    }
+}
+
+fn warn_of_nothing(tree: &Node, diagnostics: &mut Diagnostics) {
+    let roots = || formats::ALL.iter().map(|format| format.root);
+    let mut others = tree
+        .children()
+        .take(100)
+        .filter(|node| !roots().any(|root| root == node.name()));
+    let misspelt = others.find_map(|node| {
+        Some((node, suggestion(node.name(), roots()))).filter(|(_, hint)| !hint.is_empty())
+    });
+    let (place, hint) = misspelt.map(|(node, hint)| (&node.place, hint)).unzip();
+    let roots = roots().collect::<Vec<_>>().join("`, `");
+    let message = format_args!(
+        "no policies were found under `{roots}`{}",
+        hint.unwrap_or_default()
+    );
+    diagnostics.warn(place, message);
+}
+
+impl Serialize for Report {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        struct Pipelines<'a>(&'a Report);
+
+        impl Serialize for Pipelines<'_> {
+            fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+                serializer.collect_map(self.0.pipelines())
+            }
+        }
+
+        let mut map = serializer.serialize_map(Some(3))?;
+        map.serialize_entry("valid", &self.is_valid())?;
+        map.serialize_entry("pipelines", &Pipelines(self))?;
+        map.serialize_entry("diagnostics", &self.diagnostics)?;
+        map.end()
+    }
+}

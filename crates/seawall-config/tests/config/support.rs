@@ -1,0 +1,101 @@
+//! Short ways to load some text and to look at the result.
+
+use seawall_config::{Config, Loader, Report, Severity};
+use serde_json::Value;
+
+/// A loader that cannot see the variables of whoever runs the tests.
+pub fn loader() -> Loader {
+    Config::loader().environment::<&str, &str>([])
+}
+
+pub fn check(text: &str) -> Checked {
+    Checked::of(loader().text("app.yml", text))
+}
+
+/// A report, and the JSON that `seawall check` prints for it.
+pub struct Checked {
+    pub report: Report,
+    pub json: Value,
+}
+
+impl Checked {
+    pub fn of(loader: Loader) -> Self {
+        let report = loader.check();
+        let json = serde_json::to_value(&report).unwrap();
+        Self { report, json }
+    }
+
+    pub fn pipeline(&self, name: &str) -> &Value {
+        let pipeline = self.json["pipelines"].get(name);
+        pipeline.unwrap_or_else(|| panic!("no pipeline {name:?} in {}", self.json))
+    }
+
+    fn stages(&self, name: &str) -> &[Value] {
+        self.pipeline(name)["stages"].as_array().unwrap()
+    }
+
+    /// The policies of a pipeline, outermost first.
+    pub fn order(&self, name: &str) -> Vec<&str> {
+        let stages = self.stages(name).iter();
+        stages
+            .map(|stage| stage["policy"].as_str().unwrap())
+            .collect()
+    }
+
+    /// The settings of the outermost stage that has this policy or this label.
+    pub fn settings(&self, name: &str, policy: &str) -> &Value {
+        let mut stages = self.stages(name).iter();
+        let stage = stages.find(|stage| stage["policy"] == policy || stage["label"] == policy);
+        &stage.unwrap_or_else(|| panic!("{name:?} has no {policy} in {}", self.json))["settings"]
+    }
+
+    /// Checks some settings of a stage. A key that is expected to be null may also be absent.
+    #[track_caller]
+    pub fn has(&self, name: &str, policy: &str, expected: Value) -> &Self {
+        let settings = self.settings(name, policy);
+        for (key, value) in expected.as_object().unwrap() {
+            assert_eq!(&settings[key], value, "{key} of {name}: {settings}");
+        }
+        self
+    }
+
+    /// Checks that there are exactly these errors, by their lines and a piece of each message.
+    #[track_caller]
+    pub fn errors(&self, expected: &[(usize, &str)]) -> &Self {
+        assert_eq!(
+            self.report.is_valid(),
+            expected.is_empty(),
+            "{}",
+            self.json["diagnostics"]
+        );
+        self.problems(Severity::Error, expected)
+    }
+
+    /// The same for warnings.
+    #[track_caller]
+    pub fn warnings(&self, expected: &[(usize, &str)]) -> &Self {
+        self.problems(Severity::Warning, expected)
+    }
+
+    #[track_caller]
+    pub fn is_clean(&self) -> &Self {
+        self.errors(&[]).warnings(&[])
+    }
+
+    /// A problem that has no line is on line 0.
+    #[track_caller]
+    fn problems(&self, severity: Severity, expected: &[(usize, &str)]) -> &Self {
+        let found: Vec<_> = (self.report.diagnostics().iter())
+            .filter(|problem| problem.severity() == severity)
+            .map(|problem| (problem.line().unwrap_or(0), problem.message()))
+            .collect();
+        let agree = |((line, message), (at, piece)): (&(usize, &str), &(usize, &str))| {
+            line == at && message.contains(piece)
+        };
+        assert!(
+            found.len() == expected.len() && found.iter().zip(expected).all(agree),
+            "expected {expected:#?}, found {found:#?}"
+        );
+        self
+    }
+}
