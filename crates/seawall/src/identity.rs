@@ -44,6 +44,8 @@ pub enum PolicyKind {
     Gate,
     /// A whole [`Pipeline`](crate::Pipeline).
     Pipeline,
+    /// A set of [`KeyedPipelines`](crate::KeyedPipelines).
+    KeyedPipelines,
 }
 
 impl fmt::Display for PolicyKind {
@@ -62,6 +64,7 @@ impl fmt::Display for PolicyKind {
             Self::Hedge => "hedge",
             Self::Gate => "gate",
             Self::Pipeline => "pipeline",
+            Self::KeyedPipelines => "keyed pipeline",
         })
     }
 }

@@ -44,6 +44,7 @@
 //! - [`Error`] is the one error of every call, and [`Verdict`] says what a result means.
 //! - [`Events`] tell what happens, and every policy has `metrics`.
 //! - [`Registry`] keeps pipelines by name. Everything takes new settings while it is in use.
+//! - [`KeyedPipelines`] give each host or tenant a pipeline of its own, in bounded memory.
 //! - [`TestClock`] puts time and randomness under a test's control.
 //!
 //! # Features
@@ -70,6 +71,7 @@ mod handle;
 mod hedge;
 mod identity;
 mod injector;
+mod keyed;
 mod limiter;
 mod pipeline;
 mod pool;
@@ -101,12 +103,13 @@ pub use gate::{Admission, CustomGate, CustomGateMetrics, Gate, Release, Request}
 pub use hedge::{Hedge, HedgeMetrics, HedgeSettings};
 pub use identity::PolicyKind;
 pub use injector::{FaultInjector, FaultInjectorMetrics, FaultInjectorSettings};
+pub use keyed::{KeyedMetrics, KeyedPipelines, KeyedSettings, WhenFull};
 pub use limiter::{RateLimiter, RateLimiterMetrics, RateLimiterSettings, Reservation};
 pub use pipeline::{
     Pipeline, PipelineMetrics, PipelineSettings, Policy, Preset, SharedGate, Stage, StageSource,
 };
 pub use pool::{RefusedJob, Task, ThreadPool, ThreadPoolMetrics, ThreadPoolSettings};
-pub use registry::{Registry, RegistrySettings};
+pub use registry::{Erased, Registry, RegistrySettings};
 pub use retry::{Retry, RetryMetrics, RetrySettings, StopReason};
 pub use throttle::{AdaptiveThrottle, AdaptiveThrottleMetrics, AdaptiveThrottleSettings};
 pub use timeout::{Timeout, TimeoutMetrics, TimeoutSettings};

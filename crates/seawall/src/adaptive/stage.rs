@@ -53,6 +53,10 @@ impl Checkpoint for AdaptiveLimit {
         self.finish();
     }
 
+    fn kept_until(&self, _: Nanos) -> Nanos {
+        Nanos::never_if(self.metrics().running > 0)
+    }
+
     fn leave(&self, ticket: Ticket, walk: &mut Walk, exit: &mut Exit<'_>) -> Option<Pause> {
         let health = exit.outcome.verdict().health;
         if health != Health::Neither {

@@ -36,6 +36,10 @@ pub(super) struct Machine {
     /// How many calls that have not been counted yet started at each moment.
     hanging: BTreeMap<Nanos, u32>,
     random: Rng,
+    /// It has been told which state to be in, since it was built.
+    was_moved: bool,
+    /// A whole trial has passed without a call, and none has come since.
+    is_deserted: bool,
     /// A state has begun whose refusals count from zero.
     pub has_started_afresh: bool,
     pub notices: Vec<(Nanos, EventKind)>,
@@ -66,11 +70,14 @@ impl Machine {
             announced: Exceeded::default(),
             hanging: BTreeMap::new(),
             random,
+            was_moved: false,
+            is_deserted: false,
             has_started_afresh: false,
             notices: Vec::new(),
             settings,
         };
         machine.transition_to(machine.settings.initial_state);
+        machine.was_moved = false;
         machine.notices.clear();
         machine
     }
@@ -85,6 +92,17 @@ impl Machine {
             Open if self.settings.automatic_half_open => self.end_of_wait(),
             Open => self.end_of_wait() + Nanos(1),
             ForcedOpen => Nanos::NEVER,
+            _ => Nanos::ZERO,
+        }
+    }
+
+    /// Until when a new breaker would not do in its place. One that goes half-open by itself would
+    /// cycle for ever without callers, so only its first idle trial counts.
+    pub fn kept_until(&self) -> Nanos {
+        match self.state {
+            Open => self.end_of_wait() + Nanos(1),
+            HalfOpen if !self.is_deserted => self.entered_at + self.longest_trial() + Nanos(1),
+            ForcedOpen | Disabled | MetricsOnly if self.was_moved => Nanos::NEVER,
             _ => Nanos::ZERO,
         }
     }
@@ -182,6 +200,7 @@ impl Machine {
             self.judge_trial();
         } else {
             let counts = self.trial.finished;
+            self.is_deserted = counts.calls == 0 && self.trial.probes_taken == 0;
             self.end_trial(match self.settings.half_open_expiry {
                 HalfOpenExpiry::Reopen => false,
                 HalfOpenExpiry::Close => true,
@@ -193,6 +212,7 @@ impl Machine {
     }
 
     pub fn admit(&mut self) -> bool {
+        self.is_deserted = false;
         if self.now < self.refuses_until() {
             return false;
         }
@@ -281,6 +301,7 @@ impl Machine {
 
     pub fn transition_to(&mut self, state: BreakerState) {
         if state != self.state {
+            (self.was_moved, self.is_deserted) = (true, false);
             self.enter(state);
         }
     }

@@ -236,6 +236,10 @@ impl Shared {
         Box::new(move || this.announce(notices, || drop(replaced)))
     }
 
+    pub fn kept_until(&self) -> Nanos {
+        self.locked.lock().machine.kept_until()
+    }
+
     pub fn metrics(&self) -> CircuitBreakerMetrics {
         let (metrics, notices) = self.update(self.identity.clock.now(), |locked| {
             let (machine, rejected) = (&locked.machine, self.refusals.get(0));

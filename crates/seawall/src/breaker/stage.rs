@@ -47,6 +47,10 @@ impl Checkpoint for CircuitBreaker {
         self.count_success(ticket, walk, Walk::now);
     }
 
+    fn kept_until(&self, _: Nanos) -> Nanos {
+        self.0.kept_until()
+    }
+
     fn leave(&self, ticket: Ticket, walk: &mut Walk, exit: &mut Exit<'_>) -> Option<Pause> {
         if ticket.word & RECORDED == 0 {
             return None;

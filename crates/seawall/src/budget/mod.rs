@@ -165,6 +165,16 @@ impl RetryBudget {
         is_granted
     }
 
+    /// While it has nothing left, the next moment at which it might.
+    fn kept_until(&self, now: Nanos) -> Nanos {
+        self.update(now, |ledger| match ledger.recent.totals() {
+            [_, retries] if retries > 0 && ledger.available() == 0 => {
+                ledger.recent.end_of_bucket(now)
+            }
+            _ => Nanos::ZERO,
+        })
+    }
+
     fn update<R>(&self, now: Nanos, change: impl FnOnce(&mut Ledger) -> R) -> R {
         let ledger = &mut *self.0.ledger.lock();
         (self.0.calls).collect(|batch| ledger.recent.add(batch.at, [batch.count, 0]));

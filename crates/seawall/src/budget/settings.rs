@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::RetryBudget;
-use crate::clock::Clock;
+use crate::clock::{Clock, Nanos};
 use crate::error::{Checker, SettingsError};
 use crate::handle::{Aftermath, getters};
 use crate::identity::{Identity, PolicyKind};
@@ -97,6 +97,14 @@ impl BudgetSource {
         match self {
             Self::Own(settings) => checker.include(settings.check(name, clock)),
             Self::Shared(budget) => checker.same_clock("budget", &budget.0.identity.clock, clock),
+        }
+    }
+
+    /// Until when its owner has to be kept for the sake of the `budget` that came from it.
+    pub(crate) fn kept_until(&self, budget: &RetryBudget, now: Nanos) -> Nanos {
+        match self {
+            Self::Own(_) => budget.kept_until(now),
+            Self::Shared(_) => Nanos::ZERO,
         }
     }
 

@@ -177,6 +177,10 @@ impl Checkpoint for Bulkhead {
         None
     }
 
+    fn kept_until(&self, _: Nanos) -> Nanos {
+        Nanos::never_if(self.metrics().running > 0)
+    }
+
     fn poll_pause(
         &self,
         ticket: Ticket,

@@ -78,6 +78,12 @@ pub trait Checkpoint {
     /// The caller has gone.
     fn abandon_pause(&self, _ticket: Ticket, _walk: &mut Walk) {}
 
+    /// Until when it has state that replacing it with a new one would wrongly reset, if no call
+    /// comes. It is asked under a lock, so it announces nothing.
+    fn kept_until(&self, _now: Nanos) -> Nanos {
+        Nanos::ZERO
+    }
+
     /// Whether `deadline` is earlier than the one with which the call entered this stage.
     fn has_set(&self, _ticket: Ticket, _deadline: Nanos) -> bool {
         false

@@ -27,6 +27,11 @@ impl Nanos {
         (self != Self::NEVER).then_some(self)
     }
 
+    /// The end of a condition that nothing can foretell: never while it holds, and else long past.
+    pub fn never_if(holds: bool) -> Self {
+        if holds { Self::NEVER } else { Self::ZERO }
+    }
+
     pub fn scale(self, factor: f64) -> Self {
         Self((self.0 as f64 * factor).round() as u64)
     }

@@ -49,6 +49,8 @@ pub enum Reason {
     UnwantedValue,
     /// A [`Gate`](crate::Gate) refused the call for a reason of its own.
     Refused,
+    /// [`KeyedPipelines`](crate::KeyedPipelines) had no room for a new key.
+    TooManyKeys,
 }
 
 impl Rejection {
@@ -106,6 +108,7 @@ impl fmt::Display for Rejection {
             Reason::DeadlineExceeded => "ran past its caller's deadline",
             Reason::UnwantedValue => "got only unwanted values",
             Reason::Refused => "refused the call",
+            Reason::TooManyKeys => "has no room for another key",
         };
         write!(f, "{} {happened}", Titled(self.policy_kind, &self.policy))?;
         match self.retry_after() {
@@ -136,6 +139,7 @@ impl fmt::Display for Reason {
             Self::DeadlineExceeded => "the caller had no time left",
             Self::UnwantedValue => "no attempt gave an acceptable value",
             Self::Refused => "the call was not admitted",
+            Self::TooManyKeys => "every key has state that must be kept",
         })
     }
 }

@@ -156,6 +156,10 @@ pub enum EventKind {
     Added,
     /// A pipeline left a registry.
     Removed,
+    /// A key's pipeline was evicted or removed. Routine.
+    Evicted,
+    /// A key found no room, and was given the overflow pipeline.
+    Overflowed,
 }
 
 struct After(Option<Duration>);
@@ -223,6 +227,8 @@ impl fmt::Display for EventKind {
             Self::Reconfigured => f.write_str("took new settings"),
             Self::Added => f.write_str("was added to the registry"),
             Self::Removed => f.write_str("was removed from the registry"),
+            Self::Evicted => f.write_str("was evicted"),
+            Self::Overflowed => f.write_str("sent a key to its overflow pipeline"),
         }
     }
 }

@@ -30,6 +30,10 @@ impl Checkpoint for Hedge {
     #[inline(always)]
     fn succeed(&self, _: Ticket, _: &mut Walk) {}
 
+    fn kept_until(&self, now: Nanos) -> Nanos {
+        (self.0.plan).read(|plan| plan.source.kept_until(&plan.budget, now))
+    }
+
     fn leave(&self, _: Ticket, _: &mut Walk, _: &mut Exit<'_>) -> Option<Pause> {
         None
     }

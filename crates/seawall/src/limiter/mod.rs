@@ -244,6 +244,10 @@ impl Checkpoint for RateLimiter {
         None
     }
 
+    fn kept_until(&self, now: Nanos) -> Nanos {
+        self.0.quota.full_at(now)
+    }
+
     fn end_pause(&self, ticket: Ticket, _: &mut Walk) -> Result<Ticket, Rejection> {
         self.0.waiting.fetch_sub(1, Relaxed);
         Ok(ticket)

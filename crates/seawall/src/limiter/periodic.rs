@@ -64,10 +64,7 @@ impl Periodic {
     ) -> Result<Nanos, Nanos> {
         let wait_at = |balance: i64| match u64::try_from(i64::from(permits) - balance) {
             Ok(0) | Err(_) => Nanos::ZERO,
-            Ok(short) => {
-                let later_periods = short.div_ceil(settings.limit.into()) - 1;
-                self.period_end.load(Relaxed) + Nanos::from(settings.period) * later_periods - now
-            }
+            Ok(short) => self.earned_at(settings, short) - now,
         };
         let take = |balance: i64| {
             let left = balance
@@ -81,6 +78,19 @@ impl Periodic {
 
     pub fn balance(&self) -> i64 {
         self.balance.0.load(Relaxed)
+    }
+
+    pub fn full_at(&self, settings: &RateLimiterSettings) -> Nanos {
+        match u64::try_from(i64::from(settings.limit) - self.balance()) {
+            Ok(0) | Err(_) => Nanos::ZERO,
+            Ok(spent) => self.earned_at(settings, spent),
+        }
+    }
+
+    /// The start of the period by which this many more permits have come.
+    fn earned_at(&self, settings: &RateLimiterSettings, permits: u64) -> Nanos {
+        let later_periods = permits.div_ceil(settings.limit.into()) - 1;
+        self.period_end.load(Relaxed) + Nanos::from(settings.period) * later_periods
     }
 
     /// Takes back the latest promises.

@@ -134,6 +134,14 @@ impl Quota {
         self.update(now, |locked| self.balance_of(locked))
     }
 
+    /// When every spent permit will have been earned back.
+    pub fn full_at(&self, now: Nanos) -> Nanos {
+        self.update(now, |locked| match locked.settings.smooth {
+            Some(_) => self.smooth.full_at(),
+            None => self.periodic.full_at(&locked.settings),
+        })
+    }
+
     fn balance_of(&self, locked: &Locked) -> i64 {
         match locked.settings.smooth {
             Some(_) => self.smooth.balance(locked.now),

@@ -88,6 +88,10 @@ impl Smooth {
         self.balance_at(self.rested_at.0.load(Relaxed), now)
     }
 
+    pub fn full_at(&self) -> Nanos {
+        Nanos(self.rested_at.0.load(Relaxed))
+    }
+
     fn balance_at(&self, rested_at: u64, now: Nanos) -> i64 {
         let spent = (Nanos(rested_at) - now)
             .0

@@ -4,6 +4,7 @@ use std::mem;
 
 use super::{PipelineSettings, Policy, Stage, StageSource};
 use crate::call::Checkpoint;
+use crate::clock::Nanos;
 use crate::handle::Aftermath;
 use crate::identity::{Identity, Name};
 
@@ -25,6 +26,13 @@ impl Layout {
     pub fn labelled(&self, label: &str) -> Option<Policy> {
         let place = (self.0.iter()).find(|place| place.label.as_deref() == Some(label));
         place.map(|place| place.policy.clone())
+    }
+
+    /// A shared policy outlives the pipeline, and so gives no reason to keep it.
+    pub fn kept_until(&self, now: Nanos) -> Nanos {
+        let owned = self.0.iter().filter(|place| place.is_owned);
+        let moments = owned.map(|place| place.policy.kept_until(now));
+        moments.max().unwrap_or_default()
     }
 
     pub fn settings(self) -> PipelineSettings {

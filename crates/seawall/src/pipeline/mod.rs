@@ -3,6 +3,7 @@
 mod layout;
 mod policy;
 mod preset;
+mod retention;
 mod settings;
 mod stage;
 

@@ -227,6 +227,10 @@ impl Checkpoint for Policy {
         dispatch!(self, policy => policy.abandon_pause(ticket, walk));
     }
 
+    fn kept_until(&self, now: Nanos) -> Nanos {
+        dispatch!(self, policy => policy.kept_until(now))
+    }
+
     fn has_set(&self, ticket: Ticket, deadline: Nanos) -> bool {
         dispatch!(self, policy => policy.has_set(ticket, deadline))
     }

@@ -74,14 +74,18 @@ impl PipelineSettings {
     ///
     /// Every setting of every stage that is out of range, or that contradicts another.
     pub fn build(self, name: &str) -> Result<Pipeline, SettingsError> {
+        let clock = self.natural_clock();
+        self.build_with_clock(name, &clock)
+    }
+
+    pub(crate) fn natural_clock(&self) -> Clock {
         let shared = self.stages.iter().find_map(|stage| match &stage.source {
             StageSource::Shared(policy) => Some(&policy.identity().clock),
             StageSource::Retry(retry) => retry.shared_clock(),
             StageSource::Hedge(hedge) => hedge.shared_clock(),
             _ => None,
         });
-        let clock = shared.cloned().unwrap_or_default();
-        self.build_with_clock(name, &clock)
+        shared.cloned().unwrap_or_default()
     }
 
     /// Like [`build`](Self::build), with time and randomness from `clock`.

@@ -6,6 +6,7 @@ use std::time::Duration;
 use super::ThreadPool;
 use super::engine::{Arrival, Count, Entry};
 use crate::call::{Checkpoint, Ending, Exit, Halt, Pause, Ticket, Walk};
+use crate::clock::Nanos;
 use crate::error::{Reason, Rejection};
 use crate::identity::Identity;
 
@@ -40,6 +41,11 @@ impl Checkpoint for ThreadPool {
         if !walk.terms.is_offloaded {
             self.finish_call();
         }
+    }
+
+    fn kept_until(&self, _: Nanos) -> Nanos {
+        let metrics = self.metrics();
+        Nanos::never_if(metrics.running > 0 || metrics.queue_depth > 0)
     }
 
     fn leave(&self, ticket: Ticket, walk: &mut Walk, exit: &mut Exit<'_>) -> Option<Pause> {

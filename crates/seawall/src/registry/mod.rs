@@ -1,11 +1,13 @@
 //! Pipelines by name.
 
+mod keyed;
 mod settings;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 use std::{fmt, mem};
 
+pub use keyed::Erased;
 pub use settings::RegistrySettings;
 
 use crate::call::Guard;
@@ -13,7 +15,7 @@ use crate::error::{Checker, SettingsError};
 use crate::event::{Emitter, Event, EventKind, Events, Level};
 use crate::handle::Aftermath;
 use crate::identity::{Name, PolicyKind};
-use crate::{Clock, Pipeline, PipelineSettings};
+use crate::{Clock, KeyedPipelines, Pipeline, PipelineSettings};
 
 /// An application's pipelines, by name. The same name always gives the same state.
 ///
@@ -53,6 +55,7 @@ struct Entry {
     pipeline: Pipeline,
     /// It was built from the registry's settings, and follows them.
     is_managed: bool,
+    keyed: Option<KeyedPipelines>,
 }
 
 impl Registry {
@@ -195,6 +198,7 @@ impl Registry {
             if let Some(Entry {
                 pipeline,
                 is_managed: false,
+                ..
             }) = contents.entries.get(name)
                 && stages.check(name, &self.0.clock).is_ok()
             {
@@ -227,7 +231,7 @@ impl Registry {
         let is_declared = contents.settings.declared.contains_key(name);
         let entry = (contents.entries.get(name)).filter(|entry| entry.is_managed || is_declared);
         match (entry, stages) {
-            (Some(entry), Some(stages)) => entry.pipeline.adopt(stages),
+            (Some(entry), Some(stages)) => entry.adopt(stages),
             (Some(_), None) => {
                 let removed = self.take(contents, name);
                 Box::new(|| drop(removed.map(finish_removal)))
@@ -261,16 +265,26 @@ impl Registry {
             Entry {
                 pipeline,
                 is_managed,
+                keyed: None,
             },
         );
         announcement
     }
 
     fn take(&self, contents: &mut Contents, name: &str) -> Option<(Pipeline, Aftermath)> {
-        let pipeline = contents.entries.remove(name)?.pipeline;
+        let Entry {
+            pipeline, keyed, ..
+        } = contents.entries.remove(name)?;
         self.0.emitter.disown(&pipeline.reporter().emitter);
-        let announcement = self.announcement(&pipeline, EventKind::Removed);
-        Some((pipeline, announcement))
+        if let Some(keyed) = &keyed {
+            self.0.emitter.disown(&keyed.identity().emitter);
+        }
+        let announce = self.announcement(&pipeline, EventKind::Removed);
+        let aftermath = Box::new(|| {
+            announce();
+            drop(keyed);
+        });
+        Some((pipeline, aftermath))
     }
 
     fn announcement(&self, pipeline: &Pipeline, kind: EventKind) -> Aftermath {
@@ -291,6 +305,14 @@ impl Registry {
             .contents
             .write()
             .unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Entry {
+    fn adopt(&self, stages: PipelineSettings) -> Aftermath {
+        let of_keys = (self.keyed.as_ref()).map(|keyed| keyed.follow(stages.clone()));
+        let own = self.pipeline.adopt(stages);
+        Box::new(|| [own].into_iter().chain(of_keys).for_each(|work| work()))
     }
 }
 

@@ -37,6 +37,15 @@ impl Checkpoint for Retry {
         (self.0.identity).emit(Level::Routine, || EventKind::Completed { attempts: 1 });
     }
 
+    fn kept_until(&self, now: Nanos) -> Nanos {
+        self.0.plan.read(|plan| {
+            let budget = plan.settings.budget.as_ref().zip(plan.budget.as_ref());
+            budget.map_or(Nanos::ZERO, |(source, budget)| {
+                source.kept_until(budget, now)
+            })
+        })
+    }
+
     fn leave(&self, ticket: Ticket, walk: &mut Walk, exit: &mut Exit<'_>) -> Option<Pause> {
         let (identity, progress) = (&self.0.identity, Progress::from(ticket));
         let (outcome, attempt) = (exit.outcome, progress.attempt);

@@ -160,6 +160,10 @@ impl Checkpoint for AdaptiveThrottle {
         self.record(now, walk.terms.priority, End::Succeeded);
     }
 
+    fn kept_until(&self, _: Nanos) -> Nanos {
+        Nanos::never_if(self.metrics().rejection_rate > 0.0)
+    }
+
     fn leave(&self, _: Ticket, walk: &mut Walk, exit: &mut Exit<'_>) -> Option<Pause> {
         let (verdict, now) = (exit.outcome.verdict(), self.0.identity.clock.now());
         if verdict.is_success() {

@@ -15,6 +15,7 @@ mod faults;
 mod gate;
 mod hedge;
 mod held;
+mod keyed;
 mod limiter;
 mod permits;
 mod pipeline;

@@ -1,0 +1,37 @@
+//! The name of a key's pipeline, which goes into logs and labels although the key may be any text.
+
+use std::fmt::{self, Display, Write};
+
+use crate::text::OneLine;
+
+/// In bytes.
+const LONGEST_KEY: usize = 64;
+
+/// Gives `group[key]`. A key that has to be cut or escaped is followed by its `hash`, so that it
+/// cannot pass for another.
+pub(super) fn of_key(group: &str, key: impl Display, hash: u64) -> String {
+    let (mut plain, mut shown) = (Bounded::default(), Bounded::default());
+    let is_whole = write!(plain, "{key}").is_ok();
+    let is_whole = write!(shown, "{}", OneLine(&plain.0)).is_ok() && is_whole;
+    if is_whole && shown.0 == plain.0 {
+        format!("{group}[{}]", shown.0)
+    } else {
+        format!("{group}[{}~{hash:016x}]", shown.0)
+    }
+}
+
+pub(super) fn of_overflow(group: &str) -> String {
+    format!("{group}:overflow")
+}
+
+/// Fails once it is full, which stops the key from printing any more.
+#[derive(Default)]
+struct Bounded(String);
+
+impl Write for Bounded {
+    fn write_str(&mut self, text: &str) -> fmt::Result {
+        let fits = text.floor_char_boundary(LONGEST_KEY - self.0.len());
+        self.0.push_str(&text[..fits]);
+        (fits == text.len()).then_some(()).ok_or(fmt::Error)
+    }
+}
