@@ -58,6 +58,13 @@ impl Drop for Granted {
     }
 }
 
+/// The word with one slot fewer, if a newcomer may have it and leave `kept` others free.
+#[inline]
+fn taken(word: i64, kept: u32) -> Option<i64> {
+    let needed = (i64::from(kept) + 1) * SLOT;
+    (word >= needed && word & HAS_WAITERS == 0).then(|| word - SLOT)
+}
+
 impl Slots {
     pub fn new(size: u32) -> Self {
         Self {
@@ -78,8 +85,7 @@ impl Slots {
     /// Takes a slot only if `kept` others stay free.
     #[inline]
     pub fn try_take_leaving(&self, kept: u32) -> bool {
-        let needed = (i64::from(kept) + 1) * SLOT;
-        let take = |word| (word >= needed && word & HAS_WAITERS == 0).then(|| word - SLOT);
+        let take = |word| taken(word, kept);
         self.word.0.fetch_update(Acquire, Relaxed, take).is_ok()
     }
 
@@ -117,11 +123,16 @@ impl Slots {
     /// Joins the queue ahead of the waiters of lower priority.
     pub fn join_as(&self, priority: Priority, max_waiting: u32) -> Joined {
         let mut queue = self.queue.lock();
+        // One step, because a flag raised over free slots would turn away callers that cannot wait.
+        // A slot given back after it takes the lock.
+        let take_or_flag = |word| Some(taken(word, 0).unwrap_or(word | HAS_WAITERS));
+        let before = self.word.0.fetch_update(AcqRel, Relaxed, take_or_flag);
+        if before.is_ok_and(|word| taken(word, 0).is_some()) {
+            return Joined::Granted;
+        }
         queue.joined_so_far += 1;
         let id = ((Priority::COUNT - priority.rank()) as u64) << 60 | queue.joined_so_far;
         queue.waiters.insert(id, None);
-        // A slot given back before the flag is seen by `grant`, and one after it takes the lock.
-        self.word.0.fetch_or(HAS_WAITERS, AcqRel);
         let granted = self.grant(&mut queue);
         let joined = if !queue.waiters.contains_key(&id) {
             Joined::Granted

@@ -2,52 +2,64 @@
 //!
 //! The whole state is the moment at which every spent permit will have been earned back. Only
 //! `try_take` may be called without the limiter's lock.
+//!
+//! That moment means nothing without the pace that goes with it. So a taker reads the word first
+//! and the pace second, and each change of pace moves the word to a new range of values. A taker
+//! that saw any of the old pace then fails its compare-and-swap.
 
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 
 use super::RateLimiterSettings;
 use crate::clock::{AtomicNanos, Nanos};
 use crate::sync::{AtomicU64, Padded};
 
+/// How far a change of pace moves the word: over two years.
+const RANGE: u64 = 1 << 56;
+
 #[derive(Debug, Default)]
 pub(super) struct Smooth {
-    rested_at: Padded<AtomicU64>,
-    /// The time that earns one permit. Zero while the limiter is in its other mode.
+    /// The moment of rest, plus `offset`.
+    word: Padded<AtomicU64>,
+    offset: AtomicU64,
+    /// The time that earns one permit. Zero in the other mode, and while the pace changes.
     interval: AtomicNanos,
     burst: AtomicU64,
-    /// `rested_at` just after the latest promise.
+    /// The moment of rest just after the latest promise.
     last_promise: AtomicNanos,
 }
 
 impl Smooth {
     #[inline]
     pub fn try_take(&self, now: Nanos, permits: u32) -> bool {
-        let interval = self.interval.load(Acquire);
-        interval != Nanos::ZERO && self.take(interval, now, permits, Nanos::ZERO).is_ok()
+        self.take(now, permits, Nanos::ZERO).is_ok()
     }
 
     #[inline]
-    fn take(
-        &self,
-        interval: Nanos,
-        now: Nanos,
-        permits: u32,
-        patience: Nanos,
-    ) -> Result<Nanos, Nanos> {
-        let free_until = now + interval * self.burst.load(Relaxed);
-        let after = |rested_at| Nanos(rested_at).max(now) + interval * permits.into();
-        let take = |rested_at| {
-            let after = after(rested_at).finite()?;
-            (after - free_until <= patience).then_some(after.0)
-        };
-        let wait = |rested_at| after(rested_at) - free_until;
-        let taken = self.rested_at.0.fetch_update(Relaxed, Relaxed, take);
-        taken.map(wait).map_err(wait)
+    fn take(&self, now: Nanos, permits: u32, patience: Nanos) -> Result<Nanos, Nanos> {
+        let mut wait = Nanos::NEVER;
+        let taken = self.word.0.fetch_update(AcqRel, Acquire, |word| {
+            let interval = self.interval.load(Acquire);
+            let after = self.rested_at(word).max(now) + interval * permits.into();
+            wait = after - (now + interval * self.burst.load(Relaxed));
+            let is_allowed = interval != Nanos::ZERO && after != Nanos::NEVER && wait <= patience;
+            is_allowed.then(|| self.word_for(after))
+        });
+        taken.map(|_| wait).map_err(|_| wait)
+    }
+
+    #[inline]
+    fn rested_at(&self, word: u64) -> Nanos {
+        Nanos(word.wrapping_sub(self.offset.load(Relaxed)))
+    }
+
+    #[inline]
+    fn word_for(&self, rested_at: Nanos) -> u64 {
+        rested_at.0.wrapping_add(self.offset.load(Relaxed))
     }
 
     /// Takes the permits if they are due within `patience`. Either way, says when they are due.
     pub fn reserve(&self, now: Nanos, permits: u32, patience: Nanos) -> Result<Nanos, Nanos> {
-        let wait = self.take(self.interval.load(Relaxed), now, permits, patience)?;
+        let wait = self.take(now, permits, patience)?;
         if wait != Nanos::ZERO {
             self.last_promise
                 .store(now + wait + self.capacity(), Relaxed);
@@ -61,41 +73,46 @@ impl Smooth {
 
     /// Keeps the balance, and the share of the next permit that has been earned.
     pub fn change_pace(&self, settings: &RateLimiterSettings, burst: u32, now: Nanos) {
-        let (before, interval) = (self.interval.load(Relaxed).0, settings.interval());
-        let rested_at = self.rested_at.0.swap(u64::MAX, Relaxed);
-        let earned = (before - (Nanos(rested_at) - now).0 % before) % before;
-        let earned = u128::from(earned) * u128::from(interval.0) / u128::from(before);
-        let balance = self.balance_at(rested_at, now);
+        let ((rested_at, before), interval) = (self.pause(), settings.interval());
+        let balance = self.balance_at(rested_at, before, now);
+        let earned = (before.0 - (rested_at - now).0 % before.0) % before.0;
+        let earned = u128::from(earned) * u128::from(interval.0) / u128::from(before.0);
         self.resume(interval, burst, now, balance, Nanos(earned as u64));
+    }
+
+    /// Returns the last balance.
+    pub fn stop(&self, now: Nanos) -> i64 {
+        let (rested_at, interval) = self.pause();
+        self.balance_at(rested_at, interval, now)
+    }
+
+    /// Shuts out takers, even those part-way through. Returns the last moment of rest and interval.
+    fn pause(&self) -> (Nanos, Nanos) {
+        let interval = self.interval.load(Relaxed);
+        self.interval.store(Nanos::ZERO, Relaxed);
+        let rested_at = self.rested_at(self.word.0.fetch_add(RANGE, AcqRel));
+        self.offset.fetch_add(RANGE, Relaxed);
+        (rested_at, interval)
     }
 
     fn resume(&self, interval: Nanos, burst: u32, now: Nanos, balance: i64, earned: Nanos) {
         let spent = u64::try_from(i64::from(burst).saturating_sub(balance)).unwrap_or(0);
         let rested_at = now + (interval * spent - earned);
-        self.rested_at.0.store(rested_at.0, Relaxed);
+        self.word.0.store(self.word_for(rested_at), Release);
         self.burst.store(burst.into(), Relaxed);
         self.interval.store(interval, Release);
     }
 
-    /// Returns the last balance. A caller that is part-way through `try_take` finds nothing left.
-    pub fn stop(&self, now: Nanos) -> i64 {
-        let balance = self.balance_at(self.rested_at.0.swap(u64::MAX, Relaxed), now);
-        self.interval.store(Nanos::ZERO, Release);
-        balance
-    }
-
     pub fn balance(&self, now: Nanos) -> i64 {
-        self.balance_at(self.rested_at.0.load(Relaxed), now)
+        self.balance_at(self.full_at(), self.interval.load(Relaxed), now)
     }
 
     pub fn full_at(&self) -> Nanos {
-        Nanos(self.rested_at.0.load(Relaxed))
+        self.rested_at(self.word.0.load(Relaxed))
     }
 
-    fn balance_at(&self, rested_at: u64, now: Nanos) -> i64 {
-        let spent = (Nanos(rested_at) - now)
-            .0
-            .div_ceil(self.interval.load(Relaxed).0);
+    fn balance_at(&self, rested_at: Nanos, interval: Nanos, now: Nanos) -> i64 {
+        let spent = (rested_at - now).0.div_ceil(interval.0);
         (self.burst.load(Relaxed) as i64).saturating_sub_unsigned(spent)
     }
 
@@ -103,20 +120,17 @@ impl Smooth {
     pub fn refund(&self, permits: u64) {
         let promised = self.last_promise.load(Relaxed);
         let earlier = promised - self.interval.load(Relaxed) * permits;
-        if (self
-            .rested_at
-            .0
-            .compare_exchange(promised.0, earlier.0, Relaxed, Relaxed))
-        .is_ok()
-        {
+        let (from, to) = (self.word_for(promised), self.word_for(earlier));
+        let refunded = self.word.0.compare_exchange(from, to, Relaxed, Relaxed);
+        if refunded.is_ok() {
             self.last_promise.store(earlier, Relaxed);
         }
     }
 
     pub fn drain(&self, now: Nanos) {
-        self.rested_at
-            .0
-            .fetch_max((now + self.capacity()).0, Relaxed);
+        let empty = now + self.capacity();
+        let drain = |word| Some(self.word_for(self.rested_at(word).max(empty)));
+        let _previous = self.word.0.fetch_update(Relaxed, Relaxed, drain);
     }
 
     fn capacity(&self) -> Nanos {
