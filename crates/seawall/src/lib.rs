@@ -73,6 +73,8 @@ mod identity;
 mod injector;
 mod keyed;
 mod limiter;
+#[cfg(all(test, seawall_loom))]
+mod models;
 mod pipeline;
 mod pool;
 mod registry;

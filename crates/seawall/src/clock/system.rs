@@ -2,7 +2,7 @@
 
 use std::sync::{LazyLock, OnceLock};
 use std::task::{Poll, Waker};
-use std::thread::{self, Thread};
+use std::thread;
 
 use super::Nanos;
 use super::timers::{Key, Timers};
@@ -30,7 +30,21 @@ impl SystemTime {
     }
 }
 
-static TIMERS: LazyLock<Timers> = LazyLock::new(|| Timers::new(stripe_count()));
+static TIMERS: OnceLock<Timers> = OnceLock::new();
+
+/// The first use starts the thread that serves them.
+#[inline]
+fn timers() -> &'static Timers {
+    TIMERS.get_or_init(|| {
+        spawn("seawall-timer", || {
+            let (timers, time) = (TIMERS.wait(), SystemTime::get());
+            loop {
+                timers.serve(|| time.now());
+            }
+        });
+        Timers::new(stripe_count())
+    })
+}
 
 /// A timer on the system clock, which is cancelled when dropped.
 #[derive(Debug)]
@@ -39,43 +53,22 @@ pub(super) struct SystemTimer(Key);
 impl SystemTimer {
     #[inline]
     pub fn arm(deadline: Nanos, waker: &Waker) -> Self {
-        let armed = TIMERS.arm(thread_slot(), deadline, waker.clone());
-        if armed.is_earliest {
-            timer_thread().unpark();
-        }
-        Self(armed.key)
+        Self(timers().arm(thread_slot(), deadline, waker.clone()))
     }
 
     pub fn poll(&self, waker: &Waker) -> Poll<()> {
-        TIMERS.poll(self.0, waker)
+        timers().poll(self.0, waker)
     }
 }
 
 impl Drop for SystemTimer {
     #[inline]
     fn drop(&mut self) {
-        TIMERS.cancel(self.0);
+        timers().cancel(self.0);
     }
 }
 
-#[cold]
-fn timer_thread() -> &'static Thread {
-    static THREAD: OnceLock<Thread> = OnceLock::new();
-    THREAD.get_or_init(|| spawn("seawall-timer", serve_timers))
-}
-
-fn serve_timers() {
-    let time = SystemTime::get();
-    loop {
-        match TIMERS.fire(time.now()).finite() {
-            Some(next) => thread::park_timeout((next - time.now()).duration()),
-            None => thread::park(),
-        }
-    }
-}
-
-pub(super) fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> Thread {
+pub(super) fn spawn(name: &str, work: impl FnOnce() + Send + 'static) {
     let spawned = thread::Builder::new().name(name.to_owned()).spawn(work);
-    let handle = spawned.expect("the operating system should allow one more thread");
-    handle.thread().clone()
+    spawned.expect("the operating system should allow one more thread");
 }

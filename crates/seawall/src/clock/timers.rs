@@ -3,16 +3,21 @@
 //! Each thread arms into its own shard, so arming and cancelling take an uncontended lock. Wakers
 //! are other people's code: they are cloned, woken and dropped outside that lock.
 
+#[cfg(all(test, seawall_loom))]
+mod models;
+
 use std::mem;
 use std::task::{Poll, Waker};
 
 use super::Nanos;
 use super::wheel::Wheel;
-use crate::sync::{Mutex, Padded, contain};
+use crate::sync::{Bell, Mutex, Padded, contain};
 
 #[derive(Debug)]
 pub(super) struct Timers {
     shards: Box<[Padded<Mutex<Shard>>]>,
+    /// Tells the firing thread that it may be asleep past a deadline.
+    bell: Bell,
 }
 
 #[derive(Debug)]
@@ -29,13 +34,6 @@ pub(super) struct Key {
     entry: u32,
 }
 
-#[derive(Debug)]
-pub(super) struct Armed {
-    pub key: Key,
-    /// The firing thread may be asleep past this deadline, and has to be woken.
-    pub is_earliest: bool,
-}
-
 impl Timers {
     /// `shards` is a power of two.
     pub fn new(shards: usize) -> Self {
@@ -47,11 +45,12 @@ impl Timers {
         };
         Self {
             shards: (0..shards).map(shard).collect(),
+            bell: Bell::default(),
         }
     }
 
     #[inline]
-    pub fn arm(&self, thread: usize, deadline: Nanos, waker: Waker) -> Armed {
+    pub fn arm(&self, thread: usize, deadline: Nanos, waker: Waker) -> Key {
         let index = thread & (self.shards.len() - 1);
         let mut shard = self.shards[index].0.lock();
         let is_earliest = deadline < shard.next_visit;
@@ -62,7 +61,11 @@ impl Timers {
             shard: index as u32,
             entry: shard.wheel.insert(deadline, waker),
         };
-        Armed { key, is_earliest }
+        drop(shard);
+        if is_earliest {
+            self.bell.ring();
+        }
+        key
     }
 
     /// Ready once the timer has fired. Until then, `waker` replaces the one it was armed with.
@@ -88,8 +91,14 @@ impl Timers {
         drop(waker);
     }
 
+    /// One round of the firing thread: wakes what is due, and sleeps until there may be more.
+    pub fn serve(&self, now: impl Fn() -> Nanos) {
+        let next = self.fire(now()).finite();
+        self.bell.wait(next.map(|next| (next - now()).duration()));
+    }
+
     /// Wakes timers that are due, and says when to call again.
-    pub fn fire(&self, now: Nanos) -> Nanos {
+    fn fire(&self, now: Nanos) -> Nanos {
         let mut due = Vec::new();
         let mut next = Nanos::NEVER;
         for shard in &self.shards {

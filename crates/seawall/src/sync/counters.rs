@@ -1,7 +1,9 @@
 //! Exact lifetime counters that cost a busy thread no atomic read-modify-write.
 
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::array;
+use std::sync::atomic::Ordering::Relaxed;
 
+use super::AtomicU64;
 use super::stripes::Stripes;
 
 #[derive(Debug)]
@@ -9,7 +11,7 @@ struct Row<const N: usize>([AtomicU64; N]);
 
 impl<const N: usize> Default for Row<N> {
     fn default() -> Self {
-        Self([const { AtomicU64::new(0) }; N])
+        Self(array::from_fn(|_| AtomicU64::new(0)))
     }
 }
 
@@ -31,8 +33,8 @@ impl<const N: usize> Counters<N> {
 
     #[cold]
     fn add_shared(&self, counter: usize) {
-        self.shared.0[counter].fetch_add(1, Relaxed);
-        self.stripes.claim();
+        let uses = self.shared.0[counter].fetch_add(1, Relaxed);
+        self.stripes.claim(uses);
     }
 
     pub fn get(&self, counter: usize) -> u64 {

@@ -10,6 +10,7 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::AtomicU64;
+use super::primitives::is_busy;
 use super::stripes::Stripes;
 use crate::clock::{AtomicNanos, Nanos};
 
@@ -35,13 +36,17 @@ pub(crate) struct Batch {
 }
 
 #[derive(Debug, Default)]
-pub(crate) struct Lanes(Stripes<Lane>);
+pub(crate) struct Lanes {
+    stripes: Stripes<Lane>,
+    /// Stops counting once it is busy, as every call reads the cache line that it shares.
+    openings: AtomicU64,
+}
 
 impl Lanes {
     /// Counts one event, if this thread's lane is open for `tag`.
     #[inline(always)]
     pub fn try_count(&self, tag: u64, now: impl FnOnce() -> Nanos) -> bool {
-        let Some(lane) = self.0.mine() else {
+        let Some(lane) = self.stripes.mine() else {
             return false;
         };
         let open = lane.open_for_good.load(Relaxed) == tag
@@ -53,7 +58,7 @@ impl Lanes {
     }
 
     pub fn collect(&self, mut take: impl FnMut(Batch)) {
-        for lane in self.0.iter() {
+        for lane in self.stripes.iter() {
             let counted = lane.counted.load(Relaxed);
             let count = counted - lane.collected.load(Relaxed);
             if count > 0 {
@@ -67,9 +72,16 @@ impl Lanes {
         }
     }
 
-    /// Opens this thread's lane, whose earlier counts must have been collected.
+    /// Opens this thread's lane, unless it holds counts, which would take on the new tag and time.
+    /// Even straight after `collect` it may: its last owner can count once more, and then exit.
     pub fn open(&self, tag: u64, now: Nanos, until: Nanos) {
-        if let Some(lane) = self.0.claim() {
+        let openings = self.openings.load(Relaxed);
+        if !is_busy(openings) {
+            self.openings.store(openings + 1, Relaxed);
+        }
+        if let Some(lane) = self.stripes.claim(openings)
+            && lane.counted.load(Relaxed) == lane.collected.load(Relaxed)
+        {
             lane.tag.store(tag, Relaxed);
             lane.opened_at.store(now, Relaxed);
             lane.open_until.store(until, Relaxed);
@@ -79,7 +91,7 @@ impl Lanes {
     }
 
     pub fn close_all(&self) {
-        for lane in self.0.iter() {
+        for lane in self.stripes.iter() {
             if lane.open_until.load(Relaxed) != Nanos::ZERO {
                 lane.open_until.store(Nanos::ZERO, Relaxed);
                 lane.open_for_good.store(0, Relaxed);

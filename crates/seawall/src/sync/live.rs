@@ -1,9 +1,9 @@
 //! A value that can be replaced while it is being read, and is free to read until then.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::Ordering;
 
-use arc_swap::{ArcSwap, Guard};
+use super::primitives::{ArcSwap, AtomicBool, Guard};
 
 /// Readers borrow the first value without announcing themselves, so it lives as long as the cell.
 /// Later values are freed as soon as their last reader is done.

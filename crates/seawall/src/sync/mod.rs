@@ -1,18 +1,24 @@
 //! The building blocks of the fast paths, and the one place where loom replaces `std`.
 
+mod bell;
 mod counters;
 mod lanes;
 mod live;
+#[cfg_attr(all(test, seawall_loom), path = "modelled.rs")]
+mod primitives;
 mod stripes;
 
+pub(crate) use bell::Bell;
 pub(crate) use counters::Counters;
 pub(crate) use lanes::Lanes;
 pub(crate) use live::{Live, Version};
-pub(crate) use stripes::{Padded, stripe_count, thread_slot};
+pub(crate) use stripes::{Padded, thread_slot};
 
 pub(crate) use pollster::block_on;
-pub(crate) use std::sync::atomic::{AtomicI64, AtomicU64};
-use std::sync::{Mutex as RawMutex, MutexGuard};
+#[cfg(all(test, seawall_loom))]
+pub(crate) use primitives::drop_thread_locals;
+pub(crate) use primitives::{AtomicI64, AtomicU64, stripe_count};
+use primitives::{Mutex as RawMutex, MutexGuard};
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::PoisonError;

@@ -6,19 +6,21 @@
 use std::cell::Cell;
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
-use std::num::NonZero;
-use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering::Relaxed};
-use std::sync::{LazyLock, Mutex, OnceLock, PoisonError};
-use std::thread;
+use std::sync::PoisonError;
+use std::sync::atomic::Ordering::Relaxed;
 
-/// Stripes take a kibibyte or more, so a policy gets them only after this many uses.
-const BUSY_AFTER: u32 = 128;
+use super::primitives::{
+    AtomicUsize, Mutex, OnceLock, is_busy, per_process, per_thread, stripe_count,
+};
+
 const NO_SLOT: usize = usize::MAX;
 
-static SLOTS_ISSUED: AtomicUsize = AtomicUsize::new(0);
-static FREE_SLOTS: Mutex<BinaryHeap<Reverse<usize>>> = Mutex::new(BinaryHeap::new());
+per_process! {
+    static SLOTS_ISSUED: AtomicUsize = AtomicUsize::new(0);
+    static FREE_SLOTS: Mutex<BinaryHeap<Reverse<usize>>> = Mutex::new(BinaryHeap::new());
+}
 
-thread_local! {
+per_thread! {
     // Kept apart from the lease, because a thread-local with no destructor is a bare load.
     static SLOT: Cell<usize> = const { Cell::new(NO_SLOT) };
     static LEASE: Lease = Lease::take();
@@ -54,15 +56,6 @@ pub(crate) fn thread_slot() -> usize {
     }
 }
 
-/// How many threads get a stripe of their own. Always a power of two.
-pub(crate) fn stripe_count() -> usize {
-    static COUNT: LazyLock<usize> = LazyLock::new(|| {
-        let cores = thread::available_parallelism().map_or(1, NonZero::get);
-        (cores * 2).clamp(8, 256).next_power_of_two()
-    });
-    *COUNT
-}
-
 /// Two cache lines, because processors fetch them in pairs.
 #[derive(Debug, Default)]
 #[repr(align(128))]
@@ -71,7 +64,6 @@ pub(crate) struct Padded<T>(pub T);
 #[derive(Debug, Default)]
 pub(super) struct Stripes<T> {
     cells: OnceLock<Box<[Padded<T>]>>,
-    uses: AtomicU32,
 }
 
 impl<T: Default> Stripes<T> {
@@ -81,9 +73,9 @@ impl<T: Default> Stripes<T> {
         Some(&self.cells.get()?.get(SLOT.get())?.0)
     }
 
-    /// Notes a use that found no stripe, and provides one once there have been enough.
-    pub fn claim(&self) -> Option<&T> {
-        if self.cells.get().is_none() && self.uses.fetch_add(1, Relaxed) < BUSY_AFTER {
+    /// Provides this thread's stripe, once there have been enough `uses` without one.
+    pub fn claim(&self, uses: u64) -> Option<&T> {
+        if self.cells.get().is_none() && !is_busy(uses) {
             return None;
         }
         let cells = self
