@@ -50,6 +50,10 @@ impl<const N: usize> Buckets<N> {
             Some(index) if self.filled[index].0 == start => index,
             _ => {
                 let index = before.map_or(0, |index| index + 1);
+                // A policy that is seldom called never needs a second.
+                if self.filled.capacity() == 0 {
+                    self.filled.reserve_exact(1);
+                }
                 self.filled.insert(index, (start, [0; N]));
                 index
             }

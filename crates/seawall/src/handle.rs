@@ -4,9 +4,18 @@
 pub(crate) type Aftermath = Box<dyn FnOnce()>;
 
 /// Needs `Settings::check`, `Handle::create` and `Handle::apply`, and an `identity` behind the
-/// handle's `Arc`.
+/// handle's `Arc`. One that passes on the events of others names the method that gives them all.
 macro_rules! handle {
     ($handle:ident, $settings:ident) => {
+        impl $handle {
+            fn own_events(&self) -> $crate::Events<'_> {
+                self.0.identity.events()
+            }
+        }
+
+        $crate::handle::handle!($handle, $settings, own_events);
+    };
+    ($handle:ident, $settings:ident, $events:ident) => {
         impl $handle {
             /// The default settings, to be changed and then built.
             pub fn builder() -> $settings {
@@ -20,7 +29,7 @@ macro_rules! handle {
 
             /// Its events.
             pub fn events(&self) -> $crate::Events<'_> {
-                self.0.identity.events()
+                self.$events()
             }
 
             /// Takes new settings while it is in use. Its state, its counters and its listeners
@@ -92,4 +101,26 @@ macro_rules! getters {
     };
 }
 
-pub(crate) use {getters, handle};
+/// Makes `$settings`, which wraps an `Arc<$fields>`, read and write like the fields themselves. They
+/// are copied at the first write, so all the policies built from the same settings share them.
+macro_rules! copy_on_write {
+    ($settings:ident($fields:ident)) => {
+        #[doc(hidden)]
+        impl std::ops::Deref for $settings {
+            type Target = $fields;
+
+            fn deref(&self) -> &$fields {
+                &self.0
+            }
+        }
+
+        #[doc(hidden)]
+        impl std::ops::DerefMut for $settings {
+            fn deref_mut(&mut self) -> &mut $fields {
+                std::sync::Arc::make_mut(&mut self.0)
+            }
+        }
+    };
+}
+
+pub(crate) use {copy_on_write, getters, handle};

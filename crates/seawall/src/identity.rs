@@ -2,13 +2,12 @@
 
 use std::fmt;
 use std::hint::cold_path;
-use std::sync::Arc;
 
 use smol_str::SmolStr;
 
 use crate::clock::{Clock, Nanos};
 use crate::error::{Reason, Rejection};
-use crate::event::{Emitter, Event, EventKind, Events, Level};
+use crate::event::{Event, EventKind, Events, LazyEmitter, Level};
 use crate::trace;
 
 /// Short names are stored inline, so a rejection copies one without touching a shared counter.
@@ -74,7 +73,7 @@ pub struct Identity {
     pub kind: PolicyKind,
     pub name: Name,
     pub clock: Clock,
-    pub(crate) emitter: Arc<Emitter>,
+    pub(crate) emitter: LazyEmitter,
 }
 
 impl Identity {
@@ -83,12 +82,13 @@ impl Identity {
             kind,
             name: name.into(),
             clock: clock.clone(),
-            emitter: Arc::default(),
+            emitter: LazyEmitter::default(),
         }
     }
 
+    /// For a policy that has no other below it.
     pub fn events(&self) -> Events<'_> {
-        Events::new(&self.emitter)
+        self.emitter.events(None)
     }
 
     #[inline(always)]

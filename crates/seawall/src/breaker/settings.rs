@@ -1,12 +1,13 @@
 //! What a circuit breaker can be told.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::{BreakerState, HalfOpenExpiry};
 use crate::backoff::Backoff;
 use crate::clock::Clock;
 use crate::error::{Checker, ErrorKind, SettingsError};
-use crate::handle::getters;
+use crate::handle::{copy_on_write, getters};
 use crate::identity::PolicyKind;
 
 /// The calls by which a closed breaker judges.
@@ -21,9 +22,14 @@ pub enum Window {
 }
 
 /// The settings of a [`CircuitBreaker`](crate::CircuitBreaker). Each setter states its default.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 #[must_use = "settings do nothing until they are built or applied"]
-pub struct CircuitBreakerSettings {
+pub struct CircuitBreakerSettings(Arc<Fields>);
+
+copy_on_write!(CircuitBreakerSettings(Fields));
+
+#[derive(Clone, Debug)]
+pub struct Fields {
     pub(super) window: Window,
     pub(super) minimum_calls: u32,
     pub(super) failure_rate: f64,
@@ -46,7 +52,7 @@ pub struct CircuitBreakerSettings {
 
 pub(super) const DEFAULT_OPEN_WAIT: Duration = Duration::from_secs(5);
 
-impl Default for CircuitBreakerSettings {
+impl Default for Fields {
     fn default() -> Self {
         Self {
             window: Window::Time(Duration::from_secs(10)),

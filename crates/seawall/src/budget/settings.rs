@@ -134,7 +134,7 @@ impl BudgetSource {
                 RetryBudget::create(&owner.name, &owner.clock, settings.clone())
             }
         };
-        owner.emitter.adopt(&budget.0.identity.emitter);
+        owner.emitter.adopt(|| budget.events());
         budget
     }
 }

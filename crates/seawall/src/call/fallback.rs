@@ -1,9 +1,11 @@
 //! What a call gives instead of an error.
 
 use std::fmt;
+use std::future::ready;
 
 use super::job::{Blocking, Classifier, Operation, Unset, Waits};
 use super::prepared::Yields;
+use super::then::then;
 use super::{Call, Guard, Tally};
 use crate::error::{Error, Fault};
 use crate::event::EventKind;
@@ -39,7 +41,7 @@ impl<'a, P: Guard, O, C, W> Call<'a, P, O, C, W> {
     }
 
     /// Like [`run`](Self::run), with `value` in place of any error.
-    pub async fn run_or<F, T, E, Via>(self, value: T) -> T
+    pub fn run_or<F, T, E, Via>(self, value: T) -> impl Future<Output = T>
     where
         O: Operation<F>,
         F: Future<Output = Result<T, E>>,
@@ -48,7 +50,9 @@ impl<'a, P: Guard, O, C, W> Call<'a, P, O, C, W> {
         E: Fault<Via>,
     {
         let guard = self.guard;
-        or_value(guard, self.run().await, value)
+        then(self.run(), move |result| {
+            ready(or_value(guard, result, value))
+        })
     }
 
     /// Like [`call`](Self::call), and calls `fallback` after any error.
@@ -132,7 +136,7 @@ impl<'a, P: Guard, O, I, C, W> FallbackIf<'a, P, O, I, C, W> {
     /// # Errors
     ///
     /// An error that was not chosen.
-    pub async fn run_or<F, T, E, Via>(self, value: T) -> Result<T, Error<E>>
+    pub fn run_or<F, T, E, Via>(self, value: T) -> impl Future<Output = Result<T, Error<E>>>
     where
         O: Operation<F>,
         F: Future<Output = Result<T, E>>,
@@ -141,11 +145,13 @@ impl<'a, P: Guard, O, I, C, W> FallbackIf<'a, P, O, I, C, W> {
         W: Waits<T, E>,
         E: Fault<Via>,
     {
-        let guard = self.call.guard;
-        match self.call.run().await {
-            Err(error) if (self.is_chosen)(&error) => fell_back(guard, error, Ok(value)),
-            result => result,
-        }
+        let (guard, is_chosen) = (self.call.guard, self.is_chosen);
+        then(self.call.run(), move |result| {
+            ready(match result {
+                Err(error) if is_chosen(&error) => fell_back(guard, error, Ok(value)),
+                result => result,
+            })
+        })
     }
 
     /// Like [`Call::call`], and calls `fallback` after a chosen error.
@@ -179,10 +185,10 @@ impl<'a, P: Guard, O, I, C, W> FallbackIf<'a, P, O, I, C, W> {
     /// # Errors
     ///
     /// An error that was not chosen, or one whose fallback failed too.
-    pub async fn run_or_else<F, T, E, Via>(
+    pub fn run_or_else<F, T, E, Via>(
         self,
         fallback: impl AsyncFnOnce(&Error<E>) -> Result<T, E>,
-    ) -> Result<T, Error<E>>
+    ) -> impl Future<Output = Result<T, Error<E>>>
     where
         O: Operation<F>,
         F: Future<Output = Result<T, E>>,
@@ -191,13 +197,15 @@ impl<'a, P: Guard, O, I, C, W> FallbackIf<'a, P, O, I, C, W> {
         W: Waits<T, E>,
         E: Fault<Via>,
     {
-        let guard = self.call.guard;
-        let error = match self.call.run().await {
-            Err(error) if (self.is_chosen)(&error) => error,
-            result => return result,
-        };
-        let substitute = fallback(&error).await;
-        fell_back(guard, error, substitute)
+        let (guard, is_chosen) = (self.call.guard, self.is_chosen);
+        then(self.call.run(), move |result| async move {
+            let error = match result {
+                Err(error) if is_chosen(&error) => error,
+                result => return result,
+            };
+            let substitute = fallback(&error).await;
+            fell_back(guard, error, substitute)
+        })
     }
 }
 

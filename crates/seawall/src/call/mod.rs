@@ -26,6 +26,7 @@ mod race;
 mod settle;
 #[cfg(feature = "stream")]
 mod stream;
+mod then;
 mod verbs;
 mod walk;
 

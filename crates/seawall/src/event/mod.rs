@@ -3,14 +3,16 @@
 mod buffer;
 mod emitter;
 mod kind;
+mod lazy;
 mod subscription;
 
 use std::fmt;
 use std::time::Duration;
 
 pub use buffer::EventBuffer;
-pub(crate) use emitter::{Emitter, Level};
+pub(crate) use emitter::Level;
 pub use kind::EventKind;
+pub(crate) use lazy::LazyEmitter;
 pub use subscription::{Events, Subscription};
 
 use crate::clock::Nanos;

@@ -3,8 +3,8 @@
 use std::fmt;
 use std::sync::{Arc, Weak};
 
-use super::emitter::Listener;
-use super::{Emitter, Event, EventBuffer, Level};
+use super::emitter::{Emitter, Listener};
+use super::{Event, EventBuffer, Level};
 
 /// The events of a policy, a pipeline or a registry.
 ///
@@ -26,7 +26,7 @@ use super::{Emitter, Event, EventBuffer, Level};
 #[derive(Clone, Debug)]
 #[must_use = "nothing is heard until `subscribe` or `buffer` is called"]
 pub struct Events<'a> {
-    emitter: &'a Arc<Emitter>,
+    pub(super) emitter: &'a Arc<Emitter>,
     up_to: Level,
 }
 

@@ -13,6 +13,7 @@ pub use settings::HedgeSettings;
 use crate::budget::{BudgetSource, RetryBudget};
 use crate::call::verbs;
 use crate::clock::{AtomicNanos, Clock, Nanos};
+use crate::event::Events;
 use crate::handle::{Aftermath, handle};
 use crate::identity::{Identity, PolicyKind};
 use crate::retry::Retry;
@@ -100,7 +101,7 @@ pub struct HedgeMetrics {
     pub rejected: u64,
 }
 
-handle!(Hedge, HedgeSettings);
+handle!(Hedge, HedgeSettings, events_with_budget);
 
 impl Hedge {
     /// Its current settings.
@@ -139,6 +140,11 @@ impl Hedge {
             counters: Counters::default(),
             latencies: Mutex::default(),
         }))
+    }
+
+    fn events_with_budget(&self) -> Events<'_> {
+        let _alone = self.0.latencies.lock();
+        (self.0.identity.emitter).events([self.0.plan.get().budget.events()])
     }
 
     fn apply(&self, settings: HedgeSettings) -> Aftermath {

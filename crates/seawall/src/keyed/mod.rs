@@ -208,7 +208,8 @@ impl<K> KeyedPipelines<K> {
 
     /// Its events, with those of all its pipelines, present and future.
     pub fn events(&self) -> Events<'_> {
-        self.0.identity.events()
+        let locked = self.0.read();
+        (self.0.identity.emitter).events(locked.pipelines().map(Pipeline::events))
     }
 
     /// How full it is, and its totals.

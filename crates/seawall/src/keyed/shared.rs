@@ -93,7 +93,7 @@ impl Shared {
         let create = |name: &str| {
             let settings = locked.settings.pipeline.clone();
             let pipeline = Pipeline::create(name, &self.identity.clock, settings);
-            self.identity.emitter.adopt(&pipeline.reporter().emitter);
+            self.identity.emitter.adopt(|| pipeline.events());
             pipeline
         };
         let room = match locked.settings.when_full {

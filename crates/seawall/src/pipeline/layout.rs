@@ -5,6 +5,7 @@ use std::mem;
 use super::{PipelineSettings, Policy, Stage, StageSource};
 use crate::call::Checkpoint;
 use crate::clock::Nanos;
+use crate::event::Events;
 use crate::handle::Aftermath;
 use crate::identity::{Identity, Name};
 
@@ -21,6 +22,10 @@ struct Place {
 impl Layout {
     pub fn policies(&self) -> Vec<Policy> {
         self.0.iter().map(|place| place.policy.clone()).collect()
+    }
+
+    pub fn events(&self) -> impl Iterator<Item = Events<'_>> {
+        self.0.iter().map(|place| place.policy.events())
     }
 
     pub fn labelled(&self, label: &str) -> Option<Policy> {
@@ -64,7 +69,7 @@ impl Layout {
                 }
                 None => source.create(&name, &pipeline.clock),
             };
-            pipeline.emitter.adopt(&policy.identity().emitter);
+            pipeline.emitter.adopt(|| policy.events());
             self.0.push(Place {
                 label,
                 policy,

@@ -112,7 +112,8 @@ impl Pipeline {
 
     /// Its events, with those of its stages.
     pub fn events(&self) -> Events<'_> {
-        self.0.identity.events()
+        let layout = self.0.layout.lock();
+        self.0.identity.emitter.events(layout.events())
     }
 
     /// Its totals.
@@ -148,6 +149,11 @@ impl Pipeline {
     ///
     /// A policy that it owns keeps its state and its listeners if a new stage has the same kind and
     /// label. Stages without labels are matched in order.
+    ///
+    /// The stages that it was built with are dropped only with the pipeline, because calls borrow
+    /// that first list at no cost. Once removed they get no new calls and its listeners no longer
+    /// hear them, but a gate keeps what it owns and a breaker still makes its timed transitions. A
+    /// stage that was added later is dropped as soon as it is removed and its calls have finished.
     ///
     /// ```
     /// use seawall::{BreakerState, Pipeline, PolicyKind};

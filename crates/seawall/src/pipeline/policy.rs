@@ -174,7 +174,7 @@ impl Policy {
 
     /// Its events.
     pub fn events(&self) -> Events<'_> {
-        self.identity().events()
+        dispatch!(self, policy => policy.events())
     }
 }
 

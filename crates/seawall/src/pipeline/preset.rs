@@ -1,6 +1,7 @@
 //! Ready-made pipelines.
 
 use std::fmt;
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use super::{PipelineSettings, Stage};
@@ -82,6 +83,13 @@ impl PipelineSettings {
     /// # Ok::<(), seawall::SettingsError>(())
     /// ```
     pub fn standard() -> Self {
+        // Clones share their larger settings, which are a fifth of an idle pipeline.
+        static STAGES: LazyLock<PipelineSettings> =
+            LazyLock::new(PipelineSettings::standard_stages);
+        STAGES.clone()
+    }
+
+    fn standard_stages() -> Self {
         let timeout = |seconds| Timeout::builder().duration(Duration::from_secs(seconds));
         let breaker = CircuitBreaker::builder()
             .window(Window::Time(Duration::from_secs(5)))

@@ -39,7 +39,7 @@ impl Registry {
             let keyed = entry.keyed.get_or_insert_with(|| {
                 let settings = KeyedSettings::default().pipeline(entry.pipeline.settings());
                 let keyed = KeyedPipelines::create(name, entry.pipeline.clock(), settings);
-                self.0.emitter.adopt(&keyed.identity().emitter);
+                self.0.emitter.adopt(|| keyed.events());
                 keyed
             });
             return Ok(keyed.with_keys());

@@ -12,7 +12,7 @@ pub use settings::RegistrySettings;
 
 use crate::call::Guard;
 use crate::error::{Checker, SettingsError};
-use crate::event::{Emitter, Event, EventKind, Events, Level};
+use crate::event::{Event, EventKind, Events, LazyEmitter, Level};
 use crate::handle::Aftermath;
 use crate::identity::{Name, PolicyKind};
 use crate::{Clock, KeyedPipelines, Pipeline, PipelineSettings};
@@ -42,7 +42,7 @@ pub struct Registry(Arc<Shared>);
 
 struct Shared {
     clock: Clock,
-    emitter: Arc<Emitter>,
+    emitter: Arc<LazyEmitter>,
     contents: RwLock<Contents>,
 }
 
@@ -132,7 +132,8 @@ impl Registry {
 
     /// Additions and removals, with the events of all its pipelines.
     pub fn events(&self) -> Events<'_> {
-        Events::new(&self.0.emitter)
+        let contents = self.read();
+        (self.0.emitter).events(contents.entries.values().flat_map(Entry::events))
     }
 
     /// The clock of the pipelines that it creates.
@@ -257,7 +258,7 @@ impl Registry {
     }
 
     fn add(&self, contents: &mut Contents, pipeline: &Pipeline, is_managed: bool) -> Aftermath {
-        self.0.emitter.adopt(&pipeline.reporter().emitter);
+        self.0.emitter.adopt(|| pipeline.events());
         let announcement = self.announcement(pipeline, EventKind::Added);
         let (name, pipeline) = (pipeline.reporter().name.clone(), pipeline.clone());
         contents.entries.insert(
@@ -309,6 +310,11 @@ impl Registry {
 }
 
 impl Entry {
+    fn events(&self) -> impl Iterator<Item = Events<'_>> {
+        let of_keys = self.keyed.as_ref().map(KeyedPipelines::events);
+        [self.pipeline.events()].into_iter().chain(of_keys)
+    }
+
     fn adopt(&self, stages: PipelineSettings) -> Aftermath {
         let of_keys = (self.keyed.as_ref()).map(|keyed| keyed.follow(stages.clone()));
         let own = self.pipeline.adopt(stages);

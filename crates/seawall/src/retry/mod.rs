@@ -14,6 +14,7 @@ pub use stop::StopReason;
 use crate::budget::RetryBudget;
 use crate::call::verbs;
 use crate::clock::Clock;
+use crate::event::Events;
 use crate::handle::{Aftermath, handle};
 use crate::identity::{Identity, PolicyKind};
 use crate::sync::{Counters, Live, Mutex};
@@ -87,14 +88,14 @@ pub struct RetryMetrics {
     pub retries: u64,
 }
 
-handle!(Retry, RetrySettings);
+handle!(Retry, RetrySettings, events_with_budget);
 
 impl Retry {
     /// Its current settings.
     pub fn settings(&self) -> RetrySettings {
         self.0.plan.read(|plan| {
             let mut settings = plan.settings.clone();
-            let budget = settings.budget.zip(plan.budget.as_ref());
+            let budget = settings.budget.take().zip(plan.budget.as_ref());
             settings.budget = budget.map(|(source, budget)| source.as_now(budget));
             settings
         })
@@ -128,6 +129,12 @@ impl Retry {
             plan: Live::new(plan),
             reconfiguring: Mutex::default(),
         }))
+    }
+
+    fn events_with_budget(&self) -> Events<'_> {
+        let _alone = self.0.reconfiguring.lock();
+        let budget = self.budget();
+        (self.0.identity.emitter).events(budget.as_ref().map(RetryBudget::events))
     }
 
     fn apply(&self, settings: RetrySettings) -> Aftermath {

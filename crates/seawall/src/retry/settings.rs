@@ -1,18 +1,24 @@
 //! What a retry can be told.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use crate::backoff::{Backoff, Jitter};
 use crate::budget::BudgetSource;
 use crate::clock::Clock;
 use crate::error::{Checker, ErrorKind, SettingsError};
-use crate::handle::getters;
+use crate::handle::{copy_on_write, getters};
 use crate::identity::PolicyKind;
 
 /// The settings of a [`Retry`](crate::Retry). Each setter states its default.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 #[must_use = "settings do nothing until they are built or applied"]
-pub struct RetrySettings {
+pub struct RetrySettings(Arc<Fields>);
+
+copy_on_write!(RetrySettings(Fields));
+
+#[derive(Clone, Debug)]
+pub struct Fields {
     pub(super) max_attempts: Option<u32>,
     pub(super) max_duration: Option<Duration>,
     wait: Option<Duration>,
@@ -24,7 +30,7 @@ pub struct RetrySettings {
     pub(super) budget: Option<BudgetSource>,
 }
 
-impl Default for RetrySettings {
+impl Default for Fields {
     fn default() -> Self {
         Self {
             max_attempts: Some(3),

@@ -1,0 +1,6 @@
+//! What calls and policies take in allocations, bytes and crates. Speed is for the benchmark.
+
+mod allocations;
+mod crates;
+mod futures;
+mod memory;
