@@ -65,12 +65,26 @@ impl<const N: usize> Buckets<N> {
     }
 
     pub fn expire(&mut self, now: Nanos) {
+        self.expire_keeping(now, 0, Nanos::ZERO);
+    }
+
+    /// Spares buckets for up to `longest`, while the first total would fall short of `fewest`.
+    pub fn expire_keeping(&mut self, now: Nanos, fewest: u64, longest: Nanos) {
         let span = self.width * self.count;
-        while let Some((_, counts)) = self.filled.pop_front_if(|bucket| bucket.0 + span <= now) {
+        while let Some((_, counts)) = self.filled.pop_front_if(|(start, counts)| {
+            let is_spared = self.totals[0] - counts[0] < fewest && now < *start + longest;
+            *start + span <= now && !is_spared
+        }) {
             for (total, count) in self.totals.iter_mut().zip(counts) {
                 *total -= count;
             }
         }
+    }
+
+    /// Whether it holds a bucket that has been spared.
+    pub fn is_stretched(&self, now: Nanos) -> bool {
+        let span = self.width * self.count;
+        (self.filled.front()).is_some_and(|(start, _)| *start + span <= now)
     }
 
     pub fn totals(&self) -> [u64; N] {

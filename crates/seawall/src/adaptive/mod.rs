@@ -43,7 +43,7 @@ use search::Search;
 ///
 /// # How the limit moves
 ///
-/// - It grows to at most twice what calls have used, so it stays put while traffic is light.
+/// - It grows to at most three times what calls have used, so it stays put while traffic is light.
 /// - It falls when calls take longer than the [tolerance](AdaptiveLimitSettings::tolerance) allows,
 ///   and either fill the limit or fail. Slow failures count as latency, and quick ones do not count.
 /// - Under overload, it now and then halves itself for a few calls' time to measure the latency

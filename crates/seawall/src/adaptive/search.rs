@@ -4,6 +4,10 @@
 //! limit grows; when they do not, it is cut. A baseline that followed recent latency would creep
 //! upwards under overload, so only an experiment can raise it: a *probe* halves the limit until
 //! latency stops falling, and what is left then is not of our making.
+//!
+//! What is left may be of other clients' making, though. If each then allowed itself the whole
+//! tolerance on top, they would drive one another up without end. So until the overload is over, a
+//! higher baseline comes with a *ceiling* that leaves less room each time.
 
 use super::AdaptiveLimitSettings;
 use super::round::{Reading, Round, Sample};
@@ -12,6 +16,10 @@ use super::round::{Reading, Round, Sample};
 const BACK_OFF: f64 = 0.85;
 /// Latency that halving the limit leaves above this share has stopped falling.
 const FLAT: f64 = 0.85;
+/// The least room that a ceiling leaves above the baseline.
+const LEAST_ROOM: f64 = 1.15;
+/// So many rounds in a row with a slot for every call end an overload.
+const CALM_ROUNDS: u32 = 16;
 /// The rounds of overload between probes. The gap doubles while they confirm the baseline.
 const SHORTEST_GAP: u32 = 16;
 const LONGEST_GAP: u32 = 128;
@@ -23,6 +31,8 @@ pub(super) struct Search {
     /// In nanoseconds, as is `latency`.
     pub baseline: Option<f64>,
     pub latency: Option<f64>,
+    ceiling: f64,
+    calm_rounds: u32,
     round: Round,
     /// The limit before the cuts that have so far failed to bring latency back.
     cut_from: Option<f64>,
@@ -47,6 +57,8 @@ impl Search {
             settings,
             baseline: None,
             latency: None,
+            ceiling: f64::INFINITY,
+            calm_rounds: 0,
             round: Round::default(),
             cut_from: None,
             probe: None,
@@ -78,6 +90,13 @@ impl Search {
             return;
         };
         self.latency = Some(reading.latency);
+        self.calm_rounds = match reading.crowded_share > 0.0 {
+            true => 0,
+            false => self.calm_rounds.saturating_add(1),
+        };
+        if self.calm_rounds == CALM_ROUNDS {
+            self.ceiling = f64::INFINITY;
+        }
         match (self.probe.take(), self.target()) {
             (Some(probe), _) => self.continue_probe(probe, reading),
             (None, Some(target)) => self.steer(target, reading),
@@ -93,23 +112,25 @@ impl Search {
     }
 
     fn target(&self) -> Option<f64> {
-        Some(self.baseline? * self.settings.tolerance)
+        Some((self.baseline? * self.settings.tolerance).min(self.ceiling))
     }
 
     fn steer(&mut self, target: f64, reading: Reading) {
         let headroom = target / reading.latency;
-        // Probing turns calls away, so it waits until that is happening anyway.
-        let is_overloaded =
-            reading.crowded_share > 0.2 && headroom < self.settings.tolerance * FLAT;
-        if is_overloaded && self.rounds_to_probe == 0 {
-            return self.start_probe(reading, false);
+        if headroom * reading.error < 1.0 {
+            if reading.crowded_share > 0.0 || reading.failed_share > 0.1 {
+                self.cut(headroom, reading);
+            }
+            return;
         }
-        self.rounds_to_probe -= u32::from(is_overloaded);
-        if headroom * reading.error >= 1.0 {
-            self.cut_from = None;
+        self.cut_from = None;
+        // Probing turns calls away, so it waits until that is happening anyway.
+        let is_overloaded = reading.crowded_share > 0.2 && headroom * BACK_OFF < 1.25;
+        if is_overloaded && self.rounds_to_probe == 0 {
+            self.start_probe(reading, false);
+        } else {
+            self.rounds_to_probe -= u32::from(is_overloaded);
             self.grow(headroom, reading.peak);
-        } else if reading.crowded_share > 0.0 || reading.failed_share > 0.1 {
-            self.cut(headroom, reading);
         }
     }
 
@@ -118,14 +139,14 @@ impl Search {
         let by_headroom = self.limit * (headroom * BACK_OFF).min(2.0);
         let wanted = by_headroom.max(self.limit + self.limit.sqrt() / 2.0);
         let useful = peak
-            .saturating_mul(2)
+            .saturating_mul(3)
             .max(self.settings.get_initial_limit());
         self.set_limit(wanted.min(useful.into()).max(self.limit));
     }
 
     fn cut(&mut self, headroom: f64, reading: Reading) {
         let cut_from = *self.cut_from.get_or_insert(self.limit);
-        if self.limit < cut_from / 2.0 || self.is_at_minimum() {
+        if self.limit <= cut_from / 2.0 || self.is_at_minimum() {
             self.start_probe(reading, true);
         } else {
             self.set_limit(self.limit * headroom.clamp(0.5, BACK_OFF));
@@ -156,20 +177,25 @@ impl Search {
 
     fn end_probe(&mut self, probe: Probe, reading: Reading) {
         self.cut_from = None;
-        let (found, known) = (reading.latency, self.baseline.unwrap_or(reading.latency));
-        let has_risen = probe.may_raise_baseline && found * FLAT > known;
+        let (Some(known), Some(target)) = (self.baseline, self.target()) else {
+            return;
+        };
+        if reading.is_mostly_failures() {
+            return;
+        }
+        let found = reading.latency;
+        let has_risen = probe.may_raise_baseline && found > target;
+        if has_risen {
+            self.ceiling = found * (found / target).sqrt().max(LEAST_ROOM);
+        }
+        self.baseline = Some(if has_risen { found } else { found.min(known) });
         self.gap = match has_risen || found < known * FLAT {
             true => SHORTEST_GAP,
             false => (self.gap * 2).clamp(SHORTEST_GAP, LONGEST_GAP),
         };
         self.rounds_to_probe = self.gap;
-        if reading.is_mostly_failures() {
-            return;
-        }
-        let baseline = if has_risen { found } else { found.min(known) };
-        self.baseline = Some(baseline);
-        // By Little's law, this many calls keep up that throughput within the tolerance.
-        let fitting = probe.throughput * baseline * self.settings.tolerance * BACK_OFF;
+        // By Little's law, this many calls keep up that throughput within the target.
+        let fitting = probe.throughput * self.target().unwrap_or(target) * BACK_OFF;
         self.set_limit(fitting.min(probe.limit_before));
     }
 

@@ -179,7 +179,7 @@ impl Machine {
 
     fn set_time(&mut self, now: Nanos) {
         self.now = now;
-        self.results.expire(now);
+        self.results.expire(now, &self.settings);
     }
 
     fn count_hanging_call(&mut self) {
@@ -264,9 +264,14 @@ impl Machine {
     /// A call of this generation ended with a result that counts.
     pub fn record(&mut self, sample: Sample) {
         self.results.add(self.now, sample, 1);
+        self.results.expire(self.now, &self.settings);
         if self.state == HalfOpen {
             self.trial.finished.add(sample, 1);
             return self.judge_trial();
+        }
+        // A success is better evidence than the older failures that it would complete.
+        if sample == Sample::default() && self.results.is_stretched(self.now) {
+            return;
         }
         let counts = self.counts();
         let exceeded = self.settings.exceeded(counts);
@@ -320,6 +325,7 @@ impl Machine {
         if self.state != Open {
             let window = self.window();
             self.results.reshape(window, self.now);
+            self.set_time(self.now);
             self.minimum = self.settings.minimum_in(window);
         }
         if self.state == HalfOpen {

@@ -31,6 +31,7 @@ copy_on_write!(CircuitBreakerSettings(Fields));
 #[derive(Clone, Debug)]
 pub struct Fields {
     pub(super) window: Window,
+    pub(super) max_window: Option<Duration>,
     pub(super) minimum_calls: u32,
     pub(super) failure_rate: f64,
     pub(super) failure_threshold: Option<(u32, u32)>,
@@ -56,6 +57,7 @@ impl Default for Fields {
     fn default() -> Self {
         Self {
             window: Window::Time(Duration::from_secs(10)),
+            max_window: None,
             minimum_calls: 10,
             failure_rate: 50.0,
             failure_threshold: None,
@@ -82,6 +84,14 @@ impl CircuitBreakerSettings {
     /// The calls that it judges by. The default is those of the last 10 seconds.
     pub fn window(mut self, window: Window) -> Self {
         self.window = window;
+        self
+    }
+
+    /// Lets a window of time reach back this far while it would hold fewer than the
+    /// [minimum](Self::minimum_calls), so that it serves busy and quiet callers alike. While it does,
+    /// only a failed or slow call opens the breaker. By default the window is fixed.
+    pub fn max_window(mut self, longest: impl Into<Option<Duration>>) -> Self {
+        self.max_window = longest.into();
         self
     }
 
@@ -208,6 +218,7 @@ impl CircuitBreakerSettings {
 
 getters!(CircuitBreakerSettings {
     get_window => window: Window,
+    get_max_window => max_window: Option<Duration>,
     get_minimum_calls => minimum_calls: u32,
     get_failure_rate => failure_rate: f64,
     get_failure_threshold => failure_threshold: Option<(u32, u32)>,
@@ -237,6 +248,7 @@ impl CircuitBreakerSettings {
         let is_empty = matches!(self.window, Window::Calls(0) | Window::Time(Duration::ZERO));
         let allowed = "at least 1 call, or longer than zero";
         checker.require(!is_empty, "window", self.window, allowed);
+        checker.not_zero("max_window", self.max_window);
         checker.at_least_one("minimum_calls", self.minimum_calls);
         checker.percentage("failure_rate", self.failure_rate);
         checker.percentage("slow_call_rate", self.slow_call_rate);

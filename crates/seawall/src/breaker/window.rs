@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use super::Window;
+use super::{CircuitBreakerSettings, Window};
 use crate::buckets::Buckets;
 use crate::clock::Nanos;
 
@@ -96,10 +96,16 @@ impl Results {
         }
     }
 
-    pub fn expire(&mut self, now: Nanos) {
+    pub fn expire(&mut self, now: Nanos, settings: &CircuitBreakerSettings) {
         if let Self::Recent(buckets) = self {
-            buckets.expire(now);
+            let longest = settings.max_window.unwrap_or_default().into();
+            buckets.expire_keeping(now, settings.minimum_calls.into(), longest);
         }
+    }
+
+    /// Whether it reaches back further than usual, for want of calls.
+    pub fn is_stretched(&self, now: Nanos) -> bool {
+        matches!(self, Self::Recent(buckets) if buckets.is_stretched(now))
     }
 
     /// Until this moment, the counts change only by what is added.
@@ -139,7 +145,6 @@ impl Results {
             (Self::Recent(buckets), Window::Time(span)) => {
                 let (width, count) = bucket_layout(span.into());
                 buckets.reshape(width, count);
-                buckets.expire(now);
             }
             _ => {
                 *self = Self::new(window);

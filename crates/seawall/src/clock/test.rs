@@ -1,7 +1,6 @@
 //! Clocks that move only when a test lets them.
 
 use std::collections::BTreeMap;
-use std::mem;
 use std::ops::Deref;
 use std::pin::pin;
 use std::sync::Arc;
@@ -11,6 +10,7 @@ use std::thread::{self, Thread};
 use std::time::Duration;
 
 use fastrand::Rng;
+use smallvec::SmallVec;
 
 use super::{AtomicNanos, Clock, Nanos, Source};
 use crate::deadline::Ambient;
@@ -167,10 +167,12 @@ impl TestTime {
         let mut timers = self.timers.lock();
         let now = step(self.now()).min(Nanos::NEVER - Nanos(1));
         self.now.store(now, Ordering::Release);
-        let later = timers.wakers.split_off(&(now + Nanos(1), 0));
-        let due = mem::replace(&mut timers.wakers, later);
+        let mut due = SmallVec::<[Waker; 4]>::new();
+        while let Some(first) = timers.wakers.first_entry().filter(|it| it.key().0 <= now) {
+            due.push(first.remove());
+        }
         drop(timers);
-        due.into_values().for_each(Waker::wake);
+        due.into_iter().for_each(Waker::wake);
     }
 }
 

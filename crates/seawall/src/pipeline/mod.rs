@@ -92,7 +92,7 @@ impl Pipeline {
     /// |---|---|
     /// | timeout `total` | 10 s for the whole call |
     /// | retry | 3 attempts, about 100 and 200 ms apart, within a budget of 10 and 20% of calls |
-    /// | breaker | opens for 5 s if half of at least 10 attempts in 5 s fail or take over 3 s; 3 probes decide within 10 s |
+    /// | breaker | opens for 5 s if half the attempts of the last 5 s fail or take over 3 s, looking back up to 60 s to find 10; 3 probes decide within 10 s |
     /// | timeout `attempt` | 3 s for each attempt |
     ///
     /// [`PipelineSettings::standard`] gives the same stages to change.

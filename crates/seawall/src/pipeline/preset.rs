@@ -93,6 +93,8 @@ impl PipelineSettings {
         let timeout = |seconds| Timeout::builder().duration(Duration::from_secs(seconds));
         let breaker = CircuitBreaker::builder()
             .window(Window::Time(Duration::from_secs(5)))
+            // A lone caller of a service that hangs takes half a minute to make ten attempts.
+            .max_window(Duration::from_secs(60))
             // A blocking attempt outlives its timeout, and may then succeed.
             .slow_call_duration(Duration::from_secs(3))
             .half_open_limit(Duration::from_secs(10))
