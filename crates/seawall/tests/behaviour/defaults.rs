@@ -92,3 +92,34 @@ fn a_bulkhead_runs_twenty_five_calls_without_waiting() {
 fn a_timeout_allows_ten_seconds() {
     assert_eq!(Timeout::builder().get_duration(), secs(10));
 }
+
+#[test]
+fn an_adaptive_limit_starts_at_twenty_and_tolerates_twice_the_latency() {
+    let settings = seawall::AdaptiveLimit::builder();
+    let limits = [
+        settings.get_min_limit(),
+        settings.get_initial_limit(),
+        settings.get_max_limit(),
+    ];
+    assert_eq!(limits, [1, 20, 1000]);
+    assert_eq!(
+        (settings.get_tolerance(), settings.get_max_wait()),
+        (2.0, Duration::ZERO)
+    );
+}
+
+#[test]
+fn a_throttle_starts_at_a_tenth_of_ten_calls_in_thirty_seconds() {
+    let settings = seawall::AdaptiveThrottle::builder();
+    assert_eq!(
+        (settings.get_window(), settings.get_minimum_calls()),
+        (secs(30), 10)
+    );
+    assert_eq!(
+        (
+            settings.get_failure_rate(),
+            settings.get_max_rejection_rate()
+        ),
+        (10.0, 90.0)
+    );
+}

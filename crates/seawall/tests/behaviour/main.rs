@@ -2,6 +2,7 @@
 
 mod support;
 
+mod adaptive;
 mod backoff;
 mod breaker;
 mod budget;
@@ -15,6 +16,7 @@ mod faults;
 mod gate;
 mod hedge;
 mod held;
+mod injector;
 mod keyed;
 mod limiter;
 mod permits;
@@ -26,6 +28,7 @@ mod retry;
 mod settings;
 mod standard;
 mod streams;
+mod throttle;
 mod timeout;
 mod tokio_clock;
 mod traces;

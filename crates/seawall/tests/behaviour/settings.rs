@@ -224,3 +224,33 @@ fn a_replaced_stage_keeps_its_place_and_its_label() {
     );
     assert_eq!(pipeline.policies()[4].kind(), PolicyKind::Bulkhead);
 }
+
+#[test]
+fn an_adaptive_limit_refuses_values_out_of_range() {
+    let limit = seawall::AdaptiveLimit::builder;
+    assert_refused! { "adaptive limit":
+        limit().min_limit(0) => "`min_limit` is 0, but must be at least 1",
+        limit().min_limit(5).max_limit(4)
+            => "`max_limit` is 4, but must be at least `min_limit`, which is 5",
+        limit().initial_limit(1001)
+            => "`initial_limit` is 1001, but must be from `min_limit` to `max_limit`, which are 1 and 1000",
+        limit().tolerance(f64::NAN) => "`tolerance` is NaN, but must be from 1.2 to 100",
+    }
+}
+
+#[test]
+fn a_throttle_and_an_injector_refuse_values_out_of_range() {
+    let (throttle, injector) = (
+        seawall::AdaptiveThrottle::builder,
+        seawall::FaultInjector::builder,
+    );
+    assert_refused! { "adaptive throttle":
+        throttle().window(ZERO) => "`window` is 0ns, but must be longer than zero",
+        throttle().failure_rate(100.0)
+            => "`failure_rate` is 100.0, but must be a percentage from 0 to 99",
+    }
+    assert_refused! { "fault injector":
+        injector().latency_rate(-1.0)
+            => "`latency_rate` is -1.0, but must be a percentage from 0 to 100",
+    }
+}

@@ -172,3 +172,45 @@ fn it_cannot_stick_in_half_open() {
         assert_eq!(state(&pipeline), expected);
     }
 }
+
+/// How many calls, one after the other with `pause` between them, it takes to open the breaker.
+fn calls_to_open(pause: Duration, service: impl AsyncFn() -> Answer) -> Option<usize> {
+    let clock = TestClock::manual();
+    let pipeline = standard(&clock);
+    (1..=20).find(|_| {
+        clock.advance(pause);
+        clock.block_on(pipeline.run(|| service())).unwrap_err();
+        state(&pipeline) == BreakerState::Open
+    })
+}
+
+#[test]
+fn the_breaker_opens_for_a_sequential_caller_of_a_dependency_that_hangs() {
+    assert_eq!(calls_to_open(Duration::ZERO, hang), Some(4));
+}
+
+#[test]
+fn the_breaker_opens_for_a_quiet_caller() {
+    for pause in [secs(2), secs(10), secs(15)] {
+        let calls = calls_to_open(pause, async || Err(Trouble::Down));
+        assert_eq!(calls, Some(4), "{pause:?} apart");
+    }
+}
+
+#[test]
+fn each_preset_has_the_stages_that_its_name_promises() {
+    use seawall::PolicyKind::{AdaptiveLimit, CircuitBreaker, Hedge, Retry, Timeout};
+    let kinds = |name| {
+        let settings = seawall::Preset::from_name(name).unwrap().settings();
+        Vec::from_iter(settings.get_stages().iter().map(seawall::Stage::kind))
+    };
+    assert_eq!(kinds("standard"), [Timeout, Retry, CircuitBreaker, Timeout]);
+    assert_eq!(
+        kinds("adaptive"),
+        [Timeout, Retry, CircuitBreaker, AdaptiveLimit, Timeout]
+    );
+    assert_eq!(
+        kinds("hedged"),
+        [Timeout, Retry, Hedge, CircuitBreaker, Timeout]
+    );
+}

@@ -2,6 +2,7 @@ mod counting;
 mod opening;
 mod operating;
 mod recovering;
+mod stretching;
 
 use seawall::{CircuitBreaker, CircuitBreakerSettings, Clock, Verdict, Window};
 
