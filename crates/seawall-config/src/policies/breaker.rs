@@ -73,6 +73,9 @@ const OPENING: &[Key] = &[
             Window::Time(length) => shown(length.as_secs_f64()),
             _ => None,
         }),
+    plain!("max-window", Duration, max_window, get_max_window)
+        .doc("How far back a window of time may reach while it holds fewer calls than the minimum.")
+        .or("none"),
     plain!(
         "minimum-number-of-calls",
         Count,
