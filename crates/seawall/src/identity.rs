@@ -45,6 +45,8 @@ pub enum PolicyKind {
     Pipeline,
     /// A set of [`KeyedPipelines`](crate::KeyedPipelines).
     KeyedPipelines,
+    /// A `Cache`.
+    Cache,
 }
 
 impl fmt::Display for PolicyKind {
@@ -64,6 +66,7 @@ impl fmt::Display for PolicyKind {
             Self::Gate => "gate",
             Self::Pipeline => "pipeline",
             Self::KeyedPipelines => "keyed pipeline",
+            Self::Cache => "cache",
         })
     }
 }

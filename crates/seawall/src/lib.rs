@@ -41,6 +41,7 @@
 //!
 //! - [`Preset`] names the ready-made pipelines.
 //! - [`Call`] holds what belongs to one call: its classifier, deadline, cost and fallback.
+//! - `Cache` answers a call from an earlier one, or with a stale value if it fails.
 //! - [`Error`] is the one error of every call, and [`Verdict`] says what a result means.
 //! - [`Events`] tell what happens, and every policy has `metrics`.
 //! - [`Registry`] keeps pipelines by name. Everything takes new settings while it is in use.
@@ -51,6 +52,7 @@
 //!
 //! | Feature | What it adds |
 //! |---|---|
+//! | `cache` | `Cache`, with one load per key, a time to live and stale values on error |
 //! | `stream` | `Call::run_stream`, which guards a `Stream` until it ends |
 //! | `tracing` | a span for each call and each attempt, and log events for retries and transitions |
 //! | `tokio` | `Clock::tokio`, for tests that pause tokio's time. Calls run on tokio without it. |
@@ -61,6 +63,8 @@ mod breaker;
 mod buckets;
 mod budget;
 mod bulkhead;
+#[cfg(feature = "cache")]
+mod cache;
 mod call;
 mod clock;
 mod deadline;
@@ -94,6 +98,13 @@ pub use breaker::{
 };
 pub use budget::{BudgetSource, RetryBudget, RetryBudgetMetrics, RetryBudgetSettings};
 pub use bulkhead::{Bulkhead, BulkheadMetrics, BulkheadSettings};
+#[cfg(feature = "cache")]
+pub use cache::{
+    Cache, CacheLookup, CacheMetrics, CacheSettings, CacheStore, CacheStoreError, CacheWrite,
+    Cached, StoredCacheSettings,
+};
+#[cfg(feature = "cache")]
+pub use call::CachedCall;
 #[cfg(feature = "stream")]
 pub use call::GuardedStream;
 pub use call::{Attempt, Call, FallbackIf, Offloaded, Outcome, Permit, Priority};

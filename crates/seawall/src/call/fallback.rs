@@ -219,7 +219,7 @@ fn any_error<E>(_: &Error<E>) -> bool {
     true
 }
 
-fn or_value<T, E>(guard: &impl Guard, result: Result<T, Error<E>>, value: T) -> T {
+pub(super) fn or_value<T, E>(guard: &impl Guard, result: Result<T, Error<E>>, value: T) -> T {
     let result = result.inspect_err(|error| report(guard, error, true));
     result.unwrap_or(value)
 }

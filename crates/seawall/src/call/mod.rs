@@ -9,6 +9,8 @@
 
 mod attempt;
 mod blocking;
+#[cfg(feature = "cache")]
+mod cached;
 mod checkpoint;
 mod course;
 mod fallback;
@@ -32,6 +34,8 @@ mod walk;
 
 pub use attempt::Attempt;
 pub(crate) use blocking::call;
+#[cfg(feature = "cache")]
+pub use cached::CachedCall;
 pub(crate) use checkpoint::{Checkpoint, Guard, Halt, Pause, Tally, Ticket};
 pub use fallback::FallbackIf;
 pub(crate) use future::Run;

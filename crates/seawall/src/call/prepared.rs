@@ -36,7 +36,7 @@ use crate::verdict::Verdict;
 #[must_use = "a prepared call does nothing until `call` or `run`"]
 pub struct Call<'a, P, O, C = Unset, W = Unset> {
     pub(super) guard: &'a P,
-    terms: Terms,
+    pub(super) terms: Terms,
     operation: O,
     classifier: C,
     waits: W,
@@ -74,6 +74,19 @@ impl<'a, P, O> Call<'a, P, O> {
     }
 }
 
+impl<'a, P, O, C, W> Call<'a, P, O, C, W> {
+    #[inline(always)]
+    pub(super) fn map_classifier<New>(self, wrap: impl FnOnce(C) -> New) -> Call<'a, P, O, New, W> {
+        Call {
+            guard: self.guard,
+            terms: self.terms,
+            operation: self.operation,
+            classifier: wrap(self.classifier),
+            waits: self.waits,
+        }
+    }
+}
+
 impl<'a, P: Guard, O, C, W> Call<'a, P, O, C, W> {
     /// Judges each result. `None` keeps the default, by which every `Ok` is a success and every
     /// `Err` is a failure that is worth retrying.
@@ -86,13 +99,7 @@ impl<'a, P: Guard, O, C, W> Call<'a, P, O, C, W> {
         R: Yields<T, E, When>,
         F: FnMut(&Result<T, E>) -> Option<Verdict>,
     {
-        Call {
-            guard: self.guard,
-            terms: self.terms,
-            operation: self.operation,
-            classifier,
-            waits: self.waits,
-        }
+        self.map_classifier(|_| classifier)
     }
 
     /// Chooses the wait before each retry, from the number of the attempt that failed and its

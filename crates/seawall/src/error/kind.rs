@@ -4,7 +4,7 @@ use std::error::Error;
 use std::fmt;
 use std::sync::Arc;
 
-use super::Reason;
+use super::{Reason, View};
 use crate::call::Outcome;
 use crate::identity::Name;
 use crate::sync::contain;
@@ -81,12 +81,16 @@ impl ErrorKind {
         if outcome.verdict().kind() == Some(self.name()) {
             return true;
         }
-        match (&self.test, outcome.fault) {
-            (Test::NameOnly, _) | (_, None) => false,
-            (Test::AnyError, Some(_)) => true,
-            (Test::Cause(test), Some(fault)) => {
-                // An error that came too late is also a timeout.
-                let by_reason = || outcome.reason().is_some_and(|reason| test(&reason));
+        (outcome.fault).is_some_and(|fault| self.accepts(fault, outcome.reason()))
+    }
+
+    /// An error that came too late is also a timeout, and so has a `reason` of its own.
+    pub(crate) fn accepts(&self, fault: View<'_>, reason: Option<Reason>) -> bool {
+        match &self.test {
+            Test::NameOnly => false,
+            Test::AnyError => true,
+            Test::Cause(test) => {
+                let by_reason = || reason.is_some_and(|reason| test(&reason));
                 contain(|| fault.causes().any(&**test) || by_reason()) == Some(true)
             }
         }

@@ -4,6 +4,8 @@ mod fault;
 mod kind;
 mod rejection;
 mod settings;
+#[cfg(feature = "cache")]
+mod shared;
 
 use std::fmt;
 

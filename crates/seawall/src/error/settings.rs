@@ -30,10 +30,20 @@ impl SettingsError {
         &self.problems
     }
 
-    pub(crate) fn undeclared(name: &str) -> Self {
-        let mut checker = Checker::new(PolicyKind::Pipeline, name);
+    pub(crate) fn undeclared(kind: PolicyKind, name: &str) -> Self {
         let allowed = "declared, as the registry has no defaults";
-        checker.require(false, "name", name, allowed);
+        Self::single(kind, name, "name", name, allowed)
+    }
+
+    pub(crate) fn single(
+        kind: PolicyKind,
+        name: &str,
+        setting: &'static str,
+        value: impl Debug,
+        allowed: &str,
+    ) -> Self {
+        let mut checker = Checker::new(kind, name);
+        checker.require(false, setting, value, allowed);
         let problems = checker.problems;
         Self { problems }
     }

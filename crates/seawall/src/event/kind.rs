@@ -22,7 +22,7 @@ pub enum EventKind {
         /// How long the call has to wait, or has waited, for that.
         wait: Duration,
     },
-    /// A breaker, limit, bulkhead, throttle or gate turned a call away.
+    /// A breaker, limit, bulkhead, throttle or gate turned a call away, or a wait for a cache ran out.
     #[non_exhaustive]
     Rejected {
         /// Why.
@@ -30,13 +30,13 @@ pub enum EventKind {
     },
     /// A call left a bulkhead or an adaptive limit. Routine.
     Finished,
-    /// A breaker or timeout saw a call succeed. Routine.
+    /// A breaker or timeout saw a call succeed, or a cache a load. Routine.
     #[non_exhaustive]
     Succeeded {
         /// How long it took, if the policy times calls.
         duration: Option<Duration>,
     },
-    /// A breaker or timeout saw a call fail.
+    /// A breaker or timeout saw a call fail, or a cache a load.
     #[non_exhaustive]
     Failed {
         /// How long it took, if the policy times calls.
@@ -160,6 +160,30 @@ pub enum EventKind {
     Evicted,
     /// A key found no room, and was given the overflow pipeline.
     Overflowed,
+    /// A cache had a fresh value for a call. Routine.
+    #[non_exhaustive]
+    Hit {
+        /// How long ago it was loaded.
+        age: Duration,
+    },
+    /// A cache had no fresh value for a call. Routine.
+    Missed,
+    /// A cache answered with an expired value.
+    #[non_exhaustive]
+    ServedStale {
+        /// How long ago it was loaded.
+        age: Duration,
+        /// The failure that it stood in for.
+        error: String,
+    },
+    /// A cache was told to forget one key, or all. Routine.
+    Invalidated,
+    /// A request to a cache's store failed or timed out.
+    #[non_exhaustive]
+    StoreFailed {
+        /// The failure.
+        error: String,
+    },
 }
 
 struct After(Option<Duration>);
@@ -229,6 +253,13 @@ impl fmt::Display for EventKind {
             Self::Removed => f.write_str("was removed from the registry"),
             Self::Evicted => f.write_str("was evicted"),
             Self::Overflowed => f.write_str("sent a key to its overflow pipeline"),
+            Self::Hit { age } => write!(f, "had a value, {age:.1?} old"),
+            Self::Missed => f.write_str("had no fresh value"),
+            Self::ServedStale { age, error } => {
+                write!(f, "served a stale value, {age:.1?} old: {}", OneLine(error))
+            }
+            Self::Invalidated => f.write_str("was invalidated"),
+            Self::StoreFailed { error } => write!(f, "could not use its store: {}", OneLine(error)),
         }
     }
 }

@@ -4,8 +4,8 @@ use super::Registry;
 use crate::error::SettingsError;
 use crate::{KeyedPipelines, KeyedSettings};
 
-/// Stands for a type that monitoring code does not know, as in `KeyedPipelines<Erased>`. Such a
-/// handle has its name, metrics, events and settings, and cannot look anything up.
+/// Stands for a type that monitoring code does not know, as in `KeyedPipelines<Erased>` or a
+/// cache. Such a handle has its name, metrics, events and settings, and cannot look anything up.
 #[derive(Debug)]
 pub enum Erased {}
 

@@ -1,5 +1,7 @@
 //! Pipelines by name.
 
+#[cfg(feature = "cache")]
+mod caches;
 mod keyed;
 mod settings;
 
@@ -49,6 +51,8 @@ struct Shared {
 struct Contents {
     settings: Arc<RegistrySettings>,
     entries: BTreeMap<Name, Entry>,
+    #[cfg(feature = "cache")]
+    caches: BTreeMap<Name, caches::Entry>,
 }
 
 struct Entry {
@@ -64,9 +68,12 @@ impl Registry {
         RegistrySettings::default()
     }
 
-    /// A registry in which every name is a [standard pipeline](Pipeline::standard).
+    /// A registry in which every name is a [standard pipeline](Pipeline::standard), and every
+    /// cache has the default settings.
     pub fn standard() -> Self {
         let settings = Self::builder().defaults(PipelineSettings::standard());
+        #[cfg(feature = "cache")]
+        let settings = settings.cache_defaults(crate::Cache::builder());
         Self::empty(&Clock::system(), settings)
     }
 
@@ -84,7 +91,8 @@ impl Registry {
             let consulted = Arc::clone(&contents.settings);
             drop(contents);
             let settings = consulted.resolve(name, &self.0.clock)?;
-            let settings = settings.ok_or_else(|| SettingsError::undeclared(name))?;
+            let settings =
+                settings.ok_or_else(|| SettingsError::undeclared(PolicyKind::Pipeline, name))?;
             let pipeline = Pipeline::create(name, &self.0.clock, settings);
 
             let mut contents = self.write();
@@ -217,8 +225,12 @@ impl Registry {
                 }
             })
             .collect();
+        #[cfg(feature = "cache")]
+        let of_caches = self.apply_to_caches(&mut contents);
         drop(contents);
         aftermath.into_iter().for_each(|work| work());
+        #[cfg(feature = "cache")]
+        of_caches();
         drop(replaced);
         Ok(())
     }
@@ -253,6 +265,8 @@ impl Registry {
             contents: RwLock::new(Contents {
                 settings: Arc::new(settings),
                 entries: BTreeMap::new(),
+                #[cfg(feature = "cache")]
+                caches: BTreeMap::new(),
             }),
         }))
     }

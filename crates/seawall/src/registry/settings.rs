@@ -15,6 +15,8 @@ use crate::{Clock, PipelineSettings};
 pub struct RegistrySettings {
     pub(super) declared: BTreeMap<Name, PipelineSettings>,
     undeclared: Undeclared,
+    #[cfg(feature = "cache")]
+    pub(super) caches: super::caches::Declared,
 }
 
 #[derive(Clone, Default)]
@@ -72,6 +74,8 @@ impl RegistrySettings {
     }
 
     pub(super) fn check(&self, checker: &mut Checker<'_>, clock: &Clock) {
+        #[cfg(feature = "cache")]
+        self.caches.check(checker);
         if let Undeclared::Defaults(settings) = &self.undeclared {
             checker.include(settings.check("defaults", clock));
         }

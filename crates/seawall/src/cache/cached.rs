@@ -1,0 +1,77 @@
+//! A value with its age.
+
+use std::ops::Deref;
+use std::time::Duration;
+
+use crate::clock::Nanos;
+
+/// What a [`Cache`](crate::Cache) answers with. It dereferences to the value.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Cached<V> {
+    value: V,
+    age: Duration,
+    is_stale: bool,
+}
+
+impl<V> Cached<V> {
+    /// Takes out the value.
+    pub fn into_value(self) -> V {
+        self.value
+    }
+
+    /// How long ago the value's load ended.
+    pub fn age(&self) -> Duration {
+        self.age
+    }
+
+    /// Whether the value has expired, and stands in for a load that failed.
+    pub fn is_stale(&self) -> bool {
+        self.is_stale
+    }
+}
+
+impl<V> Deref for Cached<V> {
+    type Target = V;
+
+    fn deref(&self) -> &V {
+        &self.value
+    }
+}
+
+pub(super) struct Entry<V> {
+    pub value: V,
+    seen_at: Nanos,
+    /// A store's value can be older than our clock.
+    age_then: Nanos,
+}
+
+impl<V> Entry<V> {
+    pub fn new(value: V, age: Nanos, now: Nanos) -> Self {
+        Self {
+            value,
+            seen_at: now,
+            age_then: age,
+        }
+    }
+
+    pub fn age(&self, now: Nanos) -> Nanos {
+        self.age_then + (now - self.seen_at)
+    }
+}
+
+impl<V: Clone> Entry<V> {
+    pub fn fresh(&self, now: Nanos) -> Cached<V> {
+        Cached {
+            value: self.value.clone(),
+            age: self.age(now).duration(),
+            is_stale: false,
+        }
+    }
+
+    pub fn stale(&self, now: Nanos) -> Cached<V> {
+        Cached {
+            is_stale: true,
+            ..self.fresh(now)
+        }
+    }
+}
