@@ -16,7 +16,7 @@ pub use settings::{KeyedSettings, WhenFull};
 use crate::error::{Error, Fault, Rejection, SettingsError, view};
 use crate::handle::Aftermath;
 use crate::identity::Identity;
-use crate::{Clock, Erased, Events, Pipeline, PipelineMetrics, PipelineSettings};
+use crate::{Clock, Erased, Events, Pipeline, PipelineMetrics};
 use shared::Shared;
 
 /// A [`Pipeline`] for each key, such as a host or a tenant, so that one key's trouble stays its own.
@@ -248,9 +248,9 @@ impl<K> KeyedPipelines<K> {
         Self(Arc::new(Shared::new(name, clock, settings)), PhantomData)
     }
 
-    /// Takes checked stages, and keeps its other settings.
-    pub(crate) fn follow(&self, stages: PipelineSettings) -> Aftermath {
-        self.0.adopt(|settings| settings.clone().pipeline(stages))
+    /// Takes the checked settings that `change` makes of its current ones.
+    pub(crate) fn follow(&self, change: impl FnOnce(KeyedSettings) -> KeyedSettings) -> Aftermath {
+        self.0.adopt(|settings| change(settings.clone()))
     }
 
     /// Keys of different types share the cap, and are never equal.

@@ -80,7 +80,7 @@ impl KeyedSettings {
         Ok(KeyedPipelines::create(name, clock, self))
     }
 
-    pub(super) fn check(&self, name: &str, clock: &Clock) -> Result<(), SettingsError> {
+    pub(crate) fn check(&self, name: &str, clock: &Clock) -> Result<(), SettingsError> {
         let mut checker = Checker::new(PolicyKind::KeyedPipelines, name);
         checker.at_least_one("max_keys", self.max_keys);
         checker.include(self.pipeline.check(name, clock));

@@ -18,7 +18,7 @@ pub(super) struct Declared {
 }
 
 pub(super) struct Entry {
-    cache: Cache,
+    pub cache: Cache,
     /// It was built from the registry's settings, and follows them.
     is_managed: bool,
 }
@@ -147,7 +147,7 @@ impl Registry {
 
     fn add_cache(&self, contents: &mut Contents, cache: Cache, is_managed: bool) -> Option<Cache> {
         let replaced = self.take_cache(contents, cache.name());
-        self.0.emitter.adopt(&cache.identity().emitter);
+        self.0.emitter.adopt(|| cache.events());
         (contents.caches).insert(cache.name().into(), Entry { cache, is_managed });
         replaced
     }

@@ -1,20 +1,75 @@
 //! Keyed pipelines that follow a registry's settings.
 
-use super::Registry;
+use super::{Contents, Registry, RegistrySettings};
 use crate::error::SettingsError;
-use crate::{KeyedPipelines, KeyedSettings};
+use crate::handle::Aftermath;
+use crate::{KeyedPipelines, KeyedSettings, WhenFull};
 
 /// Stands for a type that monitoring code does not know, as in `KeyedPipelines<Erased>` or a
 /// cache. Such a handle has its name, metrics, events and settings, and cannot look anything up.
 #[derive(Debug)]
 pub enum Erased {}
 
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) struct KeyLimit {
+    max_keys: u32,
+    when_full: WhenFull,
+}
+
+impl KeyLimit {
+    pub fn over(self, settings: KeyedSettings) -> KeyedSettings {
+        settings.max_keys(self.max_keys).when_full(self.when_full)
+    }
+}
+
+impl RegistrySettings {
+    /// The [`max_keys`](KeyedSettings::max_keys) and [`when_full`](KeyedSettings::when_full) of the
+    /// [keyed pipelines](Registry::keyed) of this name. Without it they have the defaults.
+    pub fn key_limit(mut self, name: &str, max_keys: u32, when_full: WhenFull) -> Self {
+        (self.key_limits).insert(
+            name.into(),
+            KeyLimit {
+                max_keys,
+                when_full,
+            },
+        );
+        self
+    }
+
+    fn key_limit_of(&self, name: &str) -> KeyLimit {
+        self.key_limits.get(name).copied().unwrap_or_else(|| {
+            let defaults = KeyedSettings::default();
+            KeyLimit {
+                max_keys: defaults.get_max_keys(),
+                when_full: defaults.get_when_full(),
+            }
+        })
+    }
+}
+
+impl Contents {
+    /// Passes on the limits that are not as they were in `earlier`.
+    pub(super) fn apply_key_limits(&self, earlier: &RegistrySettings) -> Vec<Aftermath> {
+        let all = self
+            .entries
+            .values()
+            .filter_map(|entry| entry.keyed.as_ref());
+        let changes = all.filter_map(|keyed| {
+            let limit = self.settings.key_limit_of(keyed.name());
+            let has_changed = limit != earlier.key_limit_of(keyed.name());
+            has_changed.then(|| keyed.follow(|settings| limit.over(settings)))
+        });
+        changes.collect()
+    }
+}
+
 impl Registry {
     /// A pipeline for each key, with the stages of [the pipeline of this name](Self::pipeline). New
     /// settings for the registry reach every key's pipeline, and the same name always gives the
     /// same state. They leave the registry when that pipeline does.
     ///
-    /// Their other settings start as the defaults, and the registry leaves those alone:
+    /// Their other settings come from [`key_limit`](RegistrySettings::key_limit). A change that code
+    /// makes to those lasts until the registry is given another limit for the name:
     ///
     /// ```
     /// let registry = seawall::Registry::standard();
@@ -33,12 +88,14 @@ impl Registry {
         loop {
             self.pipeline(name)?;
             let mut contents = self.write();
+            let limit = contents.settings.key_limit_of(name);
             let Some(entry) = contents.entries.get_mut(name) else {
                 continue;
             };
             let keyed = entry.keyed.get_or_insert_with(|| {
                 let settings = KeyedSettings::default().pipeline(entry.pipeline.settings());
-                let keyed = KeyedPipelines::create(name, entry.pipeline.clock(), settings);
+                let keyed =
+                    KeyedPipelines::create(name, entry.pipeline.clock(), limit.over(settings));
                 self.0.emitter.adopt(|| keyed.events());
                 keyed
             });

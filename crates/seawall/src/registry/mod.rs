@@ -138,10 +138,13 @@ impl Registry {
         removed.map(finish_removal)
     }
 
-    /// Additions and removals, with the events of all its pipelines.
+    /// Additions and removals, with the events of all its pipelines and caches.
     pub fn events(&self) -> Events<'_> {
         let contents = self.read();
-        (self.0.emitter).events(contents.entries.values().flat_map(Entry::events))
+        let children = contents.entries.values().flat_map(Entry::events);
+        #[cfg(feature = "cache")]
+        let children = children.chain(contents.caches.values().map(|entry| entry.cache.events()));
+        (self.0.emitter).events(children)
     }
 
     /// The clock of the pipelines that it creates.
@@ -225,10 +228,11 @@ impl Registry {
                 }
             })
             .collect();
+        let of_keys = contents.apply_key_limits(&replaced);
         #[cfg(feature = "cache")]
         let of_caches = self.apply_to_caches(&mut contents);
         drop(contents);
-        aftermath.into_iter().for_each(|work| work());
+        aftermath.into_iter().chain(of_keys).for_each(|work| work());
         #[cfg(feature = "cache")]
         of_caches();
         drop(replaced);
@@ -330,7 +334,8 @@ impl Entry {
     }
 
     fn adopt(&self, stages: PipelineSettings) -> Aftermath {
-        let of_keys = (self.keyed.as_ref()).map(|keyed| keyed.follow(stages.clone()));
+        let of_keys =
+            (self.keyed.as_ref()).map(|keyed| keyed.follow(|it| it.pipeline(stages.clone())));
         let own = self.pipeline.adopt(stages);
         Box::new(|| [own].into_iter().chain(of_keys).for_each(|work| work()))
     }

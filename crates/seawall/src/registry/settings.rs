@@ -5,9 +5,10 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::Registry;
+use super::keyed::KeyLimit;
 use crate::error::{Checker, SettingsError};
 use crate::identity::Name;
-use crate::{Clock, PipelineSettings};
+use crate::{Clock, KeyedSettings, PipelineSettings};
 
 /// The settings of a [`Registry`]. By default it declares nothing, and refuses undeclared names.
 #[derive(Clone, Debug, Default)]
@@ -15,6 +16,7 @@ use crate::{Clock, PipelineSettings};
 pub struct RegistrySettings {
     pub(super) declared: BTreeMap<Name, PipelineSettings>,
     undeclared: Undeclared,
+    pub(super) key_limits: BTreeMap<Name, KeyLimit>,
     #[cfg(feature = "cache")]
     pub(super) caches: super::caches::Declared,
 }
@@ -78,6 +80,9 @@ impl RegistrySettings {
         self.caches.check(checker);
         if let Undeclared::Defaults(settings) = &self.undeclared {
             checker.include(settings.check("defaults", clock));
+        }
+        for (name, limit) in &self.key_limits {
+            checker.include(limit.over(KeyedSettings::default()).check(name, clock));
         }
         for (name, settings) in &self.declared {
             checker.include(settings.check(name, clock));

@@ -416,6 +416,26 @@ fn keyed_pipelines_follow_a_registry() {
 }
 
 #[test]
+fn a_registry_sets_and_changes_their_limit() {
+    let plain = || Registry::builder().defaults(Pipeline::builder());
+    let limited = |keys| plain().key_limit("hosts", keys, WhenFull::Refuse);
+    let registry = limited(3).build().unwrap();
+    let hosts: Hosts = registry.keyed("hosts").unwrap();
+    let held = ["a", "b", "c"].map(|key| hosts.pipeline(key).unwrap());
+    assert_eq!(ask(&hosts, "d"), Some(Reason::TooManyKeys));
+    drop(held);
+
+    registry.reconfigure(limited(0)).unwrap_err();
+    registry.reconfigure_except(limited(1), ["hosts"]).unwrap();
+    assert_eq!(hosts.metrics().keys, 1);
+    registry.reconfigure(plain()).unwrap();
+    assert_eq!(
+        (hosts.metrics().max_keys, hosts.settings().get_when_full()),
+        (1000, WhenFull::Share)
+    );
+}
+
+#[test]
 fn a_quota_is_exact_while_threads_force_evictions() {
     let hosts = build(
         with(quota(1), 8).when_full(WhenFull::Refuse),
