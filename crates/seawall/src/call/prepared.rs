@@ -153,6 +153,14 @@ impl<'a, P: Guard, O, C, W> Call<'a, P, O, C, W> {
         self.hedged(is_safe)
     }
 
+    /// Whether an attempt that a [`Timeout`](crate::Timeout) cut short may be retried. It may by
+    /// default. Such an attempt has no result for the classifier to judge, and may have taken effect.
+    #[inline(always)]
+    pub fn retry_timeouts(mut self, is_safe: bool) -> Self {
+        self.terms.may_repeat_timeout &= is_safe;
+        self
+    }
+
     /// Whether a [`Hedge`](crate::Hedge) may run attempts side by side. It may by default.
     #[inline(always)]
     pub fn hedged(mut self, is_allowed: bool) -> Self {

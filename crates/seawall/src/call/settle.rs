@@ -154,7 +154,10 @@ impl<O, C, W, E> Job<O, C, W, E> {
             }
             Setback::OutOfTime => {
                 let rejection = course.expiry();
-                let assessment = Assessment::of_expiry(&rejection);
+                let mut assessment = Assessment::of_expiry(&rejection);
+                if !course.passage.walk.terms.may_repeat_timeout {
+                    assessment = assessment.classified(Some(assessment.verdict.with_retry(false)));
+                }
                 (Product::Rejection(rejection), assessment, None)
             }
             Setback::Raced(settled) => {

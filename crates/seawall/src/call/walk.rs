@@ -13,6 +13,8 @@ pub struct Terms {
     pub priority: Priority,
     pub may_wait: bool,
     pub may_repeat: bool,
+    /// An attempt that timed out can be followed by another.
+    pub may_repeat_timeout: bool,
     /// Attempts can run side by side.
     pub may_overlap: bool,
     /// Each attempt is a job on a thread pool.
@@ -26,6 +28,7 @@ impl Terms {
         priority: Priority::Normal,
         may_wait: true,
         may_repeat: true,
+        may_repeat_timeout: true,
         may_overlap: true,
         is_offloaded: false,
     };

@@ -34,3 +34,4 @@ mod timeout;
 mod tokio_clock;
 mod traces;
 mod types;
+mod unsafe_repeats;
