@@ -21,6 +21,9 @@ use crate::clock::Nanos;
 pub struct Verdict {
     pub(crate) health: Health,
     is_retryable: bool,
+    /// Whether a policy's list of kinds can overrule each of the two answers.
+    pub(crate) health_yields: bool,
+    pub(crate) retry_yields: bool,
     pub(crate) retry_after: Nanos,
     kind: Option<&'static str>,
 }
@@ -37,6 +40,8 @@ impl Verdict {
         Self {
             health,
             is_retryable,
+            health_yields: false,
+            retry_yields: false,
             retry_after: Nanos::ZERO,
             kind: None,
         }
@@ -70,6 +75,15 @@ impl Verdict {
     /// Changes whether the attempt is retried, and not how it counts.
     pub const fn with_retry(mut self, is_retryable: bool) -> Self {
         self.is_retryable = is_retryable;
+        self.retry_yields = false;
+        self
+    }
+
+    /// Makes it only a default: a policy that lists its [kind](Self::with_kind) retries or records
+    /// the outcome whatever the verdict says. A later [`with_retry`](Self::with_retry) is final.
+    pub const fn unless_listed(mut self) -> Self {
+        self.health_yields = true;
+        self.retry_yields = true;
         self
     }
 

@@ -130,7 +130,9 @@ impl CircuitBreakerSettings {
             End::Cancelled
         } else if outcome.is_any_of(&self.ignore) {
             End::Ignored
-        } else if is_timeout || outcome.is_selected(&self.record_on, verdict.is_failure()) {
+        } else if is_timeout
+            || outcome.is_selected(&self.record_on, verdict.is_failure(), verdict.health_yields)
+        {
             End::Failed
         } else if verdict.is_success() || verdict.is_failure() {
             End::Succeeded

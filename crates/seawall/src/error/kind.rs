@@ -62,7 +62,7 @@ impl ErrorKind {
         Self::new(name, Test::NameOnly)
     }
 
-    /// Every error, rejections included.
+    /// Every error, rejections included, and every value that has a kind and is not a success.
     pub fn any() -> Self {
         Self::new("any", Test::AnyError)
     }
@@ -78,10 +78,19 @@ impl ErrorKind {
     }
 
     fn matches(&self, outcome: &Outcome<'_>) -> bool {
-        if outcome.verdict().kind() == Some(self.name()) {
+        let verdict = outcome.verdict();
+        if verdict.kind() == Some(self.name()) {
             return true;
         }
-        (outcome.fault).is_some_and(|fault| self.accepts(fault, outcome.reason()))
+        match outcome.fault {
+            Some(fault) => self.accepts(fault, outcome.reason()),
+            // A value that a classifier has given a kind, such as a 503, is an error to these lists.
+            None => {
+                matches!(self.test, Test::AnyError)
+                    && verdict.kind().is_some()
+                    && !verdict.is_success()
+            }
+        }
     }
 
     /// An error that came too late is also a timeout, and so has a `reason` of its own.
@@ -104,14 +113,14 @@ impl Outcome<'_> {
 
     /// Applies a policy's list of the only kinds that it acts on to the verdict's `answer`.
     ///
-    /// A list overrules a default either way, but never a classifier's "no". It says nothing about
-    /// a value that has no kind, or about an injected fault.
-    pub(crate) fn is_selected(&self, only: &[ErrorKind], answer: bool) -> bool {
+    /// A list overrules a default either way, but a classifier's "no" only if that `yields`. It says
+    /// nothing about a value that has no kind, or about an injected fault.
+    pub(crate) fn is_selected(&self, only: &[ErrorKind], answer: bool, yields: bool) -> bool {
         let has_no_kind = self.fault.is_none() && self.verdict().kind().is_none();
         if only.is_empty() || has_no_kind || self.is_injected() {
             return answer;
         }
-        (answer || !self.assessment.is_classified) && self.is_any_of(only)
+        (answer || yields || !self.assessment.is_classified) && self.is_any_of(only)
     }
 }
 

@@ -110,7 +110,8 @@ impl Plan {
     }
 
     fn wants_retry(&self, outcome: &Outcome<'_>) -> bool {
-        outcome.is_selected(&self.settings.retry_on, outcome.verdict().is_retryable())
+        let (verdict, only) = (outcome.verdict(), &self.settings.retry_on);
+        outcome.is_selected(only, verdict.is_retryable(), verdict.retry_yields)
             && !outcome.is_any_of(&self.settings.ignore)
     }
 

@@ -1,8 +1,8 @@
 //! Calls that may be repeated after some failures only.
 
-use seawall::{CircuitBreaker, Pipeline, Reason, Retry, TestClock};
+use seawall::{CircuitBreaker, ErrorKind, Pipeline, Reason, Retry, TestClock, Verdict};
 
-use crate::support::{Trouble, hang, secs};
+use crate::support::{Trouble, hang, secs, succeed};
 
 #[test]
 fn a_call_can_forbid_retries_of_its_timeouts_and_of_nothing_else() {
@@ -30,4 +30,43 @@ fn a_call_can_forbid_retries_of_its_timeouts_and_of_nothing_else() {
         );
         assert_eq!(pipeline.circuit_breaker().unwrap().metrics().failed, 2);
     }
+}
+
+/// How many attempts a value with this verdict gets, and how many of them the breaker holds against
+/// the dependency, when both policies list `kind`.
+fn attempts_and_failures(kind: ErrorKind, verdict: Verdict) -> (u32, u64) {
+    let pipeline = Pipeline::builder()
+        .stage(Retry::builder().retry_on(kind.clone()))
+        .stage(CircuitBreaker::builder().record_on(kind))
+        .build_with_clock("orders", &TestClock::sleepless())
+        .unwrap();
+    let mut attempts = 0;
+    let call = pipeline.prepare(succeed).classify(|_| {
+        attempts += 1;
+        Some(verdict)
+    });
+    assert_eq!(call.call().unwrap(), 7);
+    (
+        attempts,
+        pipeline.circuit_breaker().unwrap().metrics().failed,
+    )
+}
+
+#[test]
+fn a_list_overrules_a_verdict_only_if_that_is_a_default() {
+    let firm = Verdict::ignore().with_kind("odd");
+    let default = firm.unless_listed();
+    let listing = |name, verdict| attempts_and_failures(ErrorKind::named(name), verdict);
+    assert_eq!(listing("odd", firm), (1, 0));
+    assert_eq!(listing("odd", default), (3, 3));
+    assert_eq!(listing("other", default), (1, 0));
+    assert_eq!(listing("odd", default.with_retry(false)), (1, 1));
+}
+
+#[test]
+fn any_error_includes_a_failed_value_that_has_a_kind() {
+    let judged =
+        |verdict: Verdict| attempts_and_failures(ErrorKind::any(), verdict.with_kind("odd"));
+    assert_eq!(judged(Verdict::failure()), (3, 3));
+    assert_eq!(judged(Verdict::success().unless_listed()), (1, 0));
 }
