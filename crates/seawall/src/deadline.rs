@@ -5,7 +5,7 @@ use std::future::poll_fn;
 use std::pin::pin;
 use std::time::Duration;
 
-use crate::clock::{Clock, Nanos};
+use crate::clock::{Clock, Nanos, Timer};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Ambient {
@@ -145,6 +145,27 @@ impl Deadline {
         Self {
             ambient: Ambient::current(),
             clock: ambient_clock(),
+        }
+    }
+
+    /// The moment that is `limit` from now on `clock`.
+    pub fn after(limit: Duration, clock: &Clock) -> Self {
+        let deadline = clock.now() + limit.into();
+        Self {
+            ambient: Ambient {
+                deadline,
+                ..Ambient::NONE
+            },
+            clock: clock.clone(),
+        }
+    }
+
+    /// Waits for the deadline beside other work. Unlike a [sleep](Clock::sleep), it does not move a
+    /// sleepless clock.
+    pub async fn passed(self) {
+        let (deadline, mut timer) = (self.ambient.deadline, Timer::default());
+        if self.clock.now() < deadline {
+            poll_fn(|context| timer.poll_deadline(&self.clock, deadline, context)).await;
         }
     }
 

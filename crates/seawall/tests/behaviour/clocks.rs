@@ -173,3 +173,16 @@ fn a_timeout_wakes_the_task_that_polled_it_last() {
     let result = thread::scope(|scope| scope.spawn(|| block_on(call)).join().unwrap());
     assert_eq!(reason(result), Some(Reason::TimedOut));
 }
+
+#[test]
+fn a_deadline_can_be_awaited_and_does_not_move_a_sleepless_clock() {
+    let clock = TestClock::sleepless();
+    let deadline = seawall::Deadline::after(secs(5), &clock);
+    let mut passed = std::pin::pin!(deadline.clone().passed());
+    let mut context = std::task::Context::from_waker(std::task::Waker::noop());
+    assert!(passed.as_mut().poll(&mut context).is_pending());
+    assert_eq!(deadline.remaining(), Some(secs(5)));
+
+    clock.advance(secs(5));
+    assert!(passed.poll(&mut context).is_ready());
+}
