@@ -205,8 +205,13 @@ impl Permit {
     }
 
     pub(crate) fn report(mut self, fault: Option<View<'_>>, verdict: Option<Verdict>) {
+        let is_plain = fault.is_none() && verdict.is_none_or(|verdict| verdict.is_plain_success());
         if self.stop_clock() {
             with_course!(&mut self.held, course => {
+                // The quick way takes the call's end for the present, and an idle timeout backdates it.
+                if is_plain && self.idle.is_none() {
+                    return course.succeed();
+                }
                 let assessment = course.assess(fault, verdict);
                 conclude(course, assessment, fault);
             });
