@@ -1,0 +1,172 @@
+//! A response's body, which holds its call's permit until it ends.
+
+use std::pin::Pin;
+use std::task::{Context, Poll, ready};
+use std::time::Duration;
+use std::{fmt, io, mem};
+
+use bytes::Bytes;
+use http_body::{Body, Frame, SizeHint};
+use seawall::{Permit, Verdict};
+
+use super::{Prefetched, Silence};
+use crate::rules::{Classifier, Rules, TransportFault};
+use crate::{BoxError, grpc};
+
+/// The body of a guarded response. The call keeps its slot and its deadline until this ends.
+///
+/// | The body | The call counts as |
+/// |---|---|
+/// | is read to its end, or is dropped unread | what its status or its gRPC trailers say |
+/// | breaks off, or stalls past the deadline | a failure, and is not retried |
+/// | is dropped during a wait for more | cancelled |
+///
+/// A timeout is an [`io::Error`] of the kind `TimedOut`. A response that is not a success has been
+/// recorded by the time that its head is returned, and only the deadline still covers its body.
+pub struct ResponseBody<B> {
+    frames: Prefetched<B>,
+    watch: Option<Watch>,
+}
+
+/// What remains of a call once its head has been returned.
+pub struct Watch {
+    pub permit: Permit,
+    /// What the head said.
+    pub verdict: Verdict,
+    pub silence: Silence,
+    /// For gRPC, whose trailers have the last word: the rules, and whether the call is hurried.
+    pub grpc: Option<(Rules, bool)>,
+    /// The body is ours, and its reader is remote.
+    pub is_served: bool,
+    pub is_waiting: bool,
+}
+
+impl<B> ResponseBody<B> {
+    pub(crate) fn new(frames: Prefetched<B>, watch: Option<Watch>) -> Self {
+        Self { frames, watch }
+    }
+}
+
+/// An empty body.
+impl<B> Default for ResponseBody<B> {
+    fn default() -> Self {
+        Self::new(Prefetched::default(), None)
+    }
+}
+
+impl Watch {
+    /// The verdict, if `frame` is the last.
+    fn judge(
+        &self,
+        frame: Option<&Result<Frame<Bytes>, BoxError>>,
+        is_last: bool,
+    ) -> Option<Verdict> {
+        let classifier = (self.grpc.as_ref())
+            .map(|(rules, is_hurried)| Classifier::new(rules).hurried(*is_hurried));
+        let trailers = match frame {
+            Some(Err(error)) => return Some(verdict_on(TransportFault::of(&**error))),
+            Some(Ok(frame)) if frame.is_data() && !is_last => return None,
+            Some(Ok(frame)) => frame.trailers_ref(),
+            None => None,
+        };
+        Some(match classifier {
+            Some(classifier) => (trailers.and_then(|trailers| classifier.trailers(trailers)))
+                .unwrap_or_else(|| verdict_on(TransportFault::Broken)),
+            None => self.verdict,
+        })
+    }
+
+    /// Ready with the error, and with a verdict unless the permit has recorded its own.
+    fn poll_timeout(&mut self, context: &mut Context<'_>) -> Poll<(io::Error, Option<Verdict>)> {
+        let is_new_wait = !mem::replace(&mut self.is_waiting, true);
+        if self.is_served
+            && is_new_wait
+            && self.permit.deadline().remaining() == Some(Duration::ZERO)
+        {
+            // The time ran out in a remote reader's hands, which must not open the breaker for others.
+            return Poll::Ready((io::ErrorKind::TimedOut.into(), Some(Verdict::ignore())));
+        }
+        if let Poll::Ready(rejection) = self.permit.poll_expiry(context) {
+            return Poll::Ready((io::Error::new(io::ErrorKind::TimedOut, rejection), None));
+        }
+        let error = ready!(self.silence.poll_too_long(context));
+        Poll::Ready((error, Some(verdict_on(TransportFault::TimedOut))))
+    }
+
+    fn made_progress(&mut self) {
+        self.is_waiting = false;
+        self.permit.made_progress();
+        self.silence.reset();
+    }
+}
+
+fn verdict_on(fault: TransportFault) -> Verdict {
+    Classifier::new(&Rules::default()).fault(fault)
+}
+
+impl<B: Body<Data = Bytes, Error: Into<BoxError>> + Unpin> Body for ResponseBody<B> {
+    type Data = Bytes;
+    type Error = BoxError;
+
+    fn poll_frame(
+        self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+    ) -> Poll<Option<Result<Frame<Bytes>, BoxError>>> {
+        let this = self.get_mut();
+        let polled = Pin::new(&mut this.frames).poll_frame(context);
+        let Some(watch) = &mut this.watch else {
+            return polled;
+        };
+        let (frame, verdict) = match polled {
+            Poll::Ready(frame) => {
+                watch.made_progress();
+                match watch.judge(frame.as_ref(), this.frames.is_end_stream()) {
+                    None => return Poll::Ready(frame),
+                    Some(verdict) if verdict.is_success() => (frame, Some(verdict)),
+                    // What goes wrong after the deadline is its doing, and it may be the caller's.
+                    Some(_) if watch.permit.poll_expiry(context).is_ready() => (frame, None),
+                    verdict => (frame, verdict),
+                }
+            }
+            Poll::Pending => {
+                let (error, verdict) = ready!(watch.poll_timeout(context));
+                this.frames = Prefetched::default();
+                let last = if watch.is_served && watch.grpc.is_some() {
+                    Ok(Frame::trailers(grpc::trailers(grpc::DEADLINE_EXCEEDED)))
+                } else {
+                    Err(error.into())
+                };
+                (Some(last), verdict)
+            }
+        };
+        if let (Some(watch), Some(verdict)) = (this.watch.take(), verdict) {
+            watch.permit.finish(verdict);
+        }
+        Poll::Ready(frame)
+    }
+
+    fn is_end_stream(&self) -> bool {
+        self.frames.is_end_stream()
+    }
+
+    fn size_hint(&self) -> SizeHint {
+        self.frames.size_hint()
+    }
+}
+
+impl<B> Drop for ResponseBody<B> {
+    fn drop(&mut self) {
+        // The connection is let go before the slot is handed on.
+        self.frames = Prefetched::default();
+        // A reader that wanted only the head has had a good answer. One that gave up waiting has not.
+        if let Some(watch) = self.watch.take_if(|watch| !watch.is_waiting) {
+            watch.permit.finish(watch.verdict);
+        }
+    }
+}
+
+impl<B> fmt::Debug for ResponseBody<B> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ResponseBody").finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,227 @@
+//! Takes one request through its pipeline. It knows nothing of the client that sends the attempts.
+
+use std::error::Error;
+use std::future::poll_fn;
+use std::pin::{Pin, pin};
+use std::task::{Poll, ready};
+use std::time::Duration;
+
+use bytes::Bytes;
+use http::{HeaderMap, HeaderValue, Method, Response};
+use http_body::Body;
+use seawall::{Attempt, Deadline, Fault, Pipeline, Verdict};
+
+use super::{ClientLayer, Overrides, connecting};
+use crate::body::{Evidence, Prefetched, ResponseBody, Silence};
+use crate::reply::{BodyTerms, Reply, is_hurried, yield_to_deadline};
+use crate::rules::{Classifier, TransportFault};
+use crate::{BoxError, grpc};
+
+/// What the rules need to know of a request.
+pub struct Outline<'r> {
+    pub method: &'r Method,
+    pub path: &'r str,
+    pub headers: &'r HeaderMap,
+    pub is_replayable: bool,
+}
+
+/// An attempt that got no response.
+pub struct Unanswered {
+    pub error: BoxError,
+    pub evidence: Evidence,
+}
+
+impl From<BoxError> for Unanswered {
+    fn from(error: BoxError) -> Self {
+        Self {
+            error,
+            evidence: Evidence::Sent,
+        }
+    }
+}
+
+struct Failure {
+    error: BoxError,
+    verdict: Verdict,
+}
+
+impl Fault for Failure {
+    fn as_error(&self) -> Option<&(dyn Error + 'static)> {
+        Some(&*self.error)
+    }
+}
+
+pub struct Exchange<'a> {
+    pipeline: &'a Pipeline,
+    overrides: &'a Overrides,
+    classifier: Classifier<'a>,
+    limit: Option<Duration>,
+    read_timeout: Option<Duration>,
+    idle_timeout: Option<Duration>,
+    buffer: usize,
+    /// For gRPC, the deadlines that are the caller's own: the inherited one, and the request's.
+    grpc: Option<[Deadline; 2]>,
+}
+
+impl<'a> Exchange<'a> {
+    pub fn new(
+        layer: &'a ClientLayer,
+        overrides: Option<&'a Overrides>,
+        request: Outline<'_>,
+    ) -> Self {
+        let (settings, overrides) = (&*layer.0, overrides.unwrap_or(Overrides::NONE));
+        let pipeline = overrides.pipeline.as_ref().unwrap_or(&settings.pipeline);
+        let rules = overrides.rules.as_ref().unwrap_or(&settings.rules);
+        let classifier = rules.classifier(request.method, request.path, request.headers);
+        let is_idempotent = overrides
+            .is_idempotent
+            .unwrap_or(classifier.is_idempotent());
+        let mut exchange = Self {
+            pipeline,
+            overrides,
+            classifier: classifier.idempotent(is_idempotent && request.is_replayable),
+            limit: overrides.limit,
+            read_timeout: overrides.read_timeout.or(settings.read_timeout),
+            idle_timeout: overrides.idle_timeout.or(settings.idle_timeout),
+            buffer: overrides.buffer.unwrap_or(settings.buffer),
+            grpc: None,
+        };
+        if grpc::is_grpc(request.headers) {
+            exchange.adapt_to_grpc(grpc::timeout(request.headers));
+        }
+        exchange
+    }
+
+    fn adapt_to_grpc(&mut self, timeout: Option<Duration>) {
+        self.limit = self.limit.into_iter().chain(timeout).min();
+        let own = Deadline::after(self.limit.unwrap_or(Duration::MAX), self.pipeline.clock());
+        self.grpc = Some([Deadline::current(), own]);
+        // The status may come in trailers, and can be retried until the first message has come.
+        if self.is_idempotent() && self.idle_timeout.is_none() {
+            self.buffer = self.buffer.max(1);
+        }
+    }
+
+    pub fn is_idempotent(&self) -> bool {
+        self.classifier.is_idempotent()
+    }
+
+    /// `send` starts an attempt, and sets its `grpc-timeout` if it is given one.
+    pub async fn run<F, B>(
+        &self,
+        mut send: impl FnMut(Option<HeaderValue>) -> F,
+    ) -> Result<Response<ResponseBody<B>>, BoxError>
+    where
+        F: Future<Output = Result<Response<B>, Unanswered>>,
+        B: Body<Data = Bytes, Error: Into<BoxError>> + Unpin,
+    {
+        let mut call = (self.pipeline)
+            .prepare(|attempt| {
+                let sending = send(self.grpc_timeout(&attempt));
+                self.attempt(attempt, sending)
+            })
+            .classify(|result| match result {
+                Ok(reply) => Some(Reply::verdict(reply)),
+                Err(Failure { verdict, .. }) => Some(*verdict),
+            })
+            .repeatable(!self.overrides.is_once)
+            .hedged(self.is_idempotent())
+            .retry_timeouts(self.classifier.may_retry(TransportFault::TimedOut))
+            .priority(self.overrides.priority.unwrap_or_default())
+            .cost(self.overrides.cost.unwrap_or(1));
+        if let Some(limit) = self.limit {
+            call = call.within(limit);
+        }
+        match call.run_held().await {
+            Ok((reply, permit)) => {
+                let terms = BodyTerms {
+                    silence: self.silence(),
+                    idle_timeout: self.idle_timeout,
+                    is_served: false,
+                };
+                Ok(reply.hand_over(permit, terms))
+            }
+            Err(error) => Err(error.into_inner().map_or_else(Into::into, |it| it.error)),
+        }
+    }
+
+    /// A stream with an idle timeout outlives the deadline, so its server is not told of that.
+    fn grpc_timeout(&self, attempt: &Attempt) -> Option<HeaderValue> {
+        let is_wanted = self.grpc.is_some() && self.idle_timeout.is_none();
+        is_wanted
+            .then(|| attempt.remaining())?
+            .map(grpc::timeout_value)
+    }
+
+    async fn attempt<B>(
+        &self,
+        attempt: Attempt,
+        sending: impl Future<Output = Result<Response<B>, Unanswered>>,
+    ) -> Result<Reply<B>, Failure>
+    where
+        B: Body<Data = Bytes, Error: Into<BoxError>> + Unpin,
+    {
+        let is_hurried = (self.grpc.as_ref()).is_some_and(|callers| is_hurried(&attempt, callers));
+        let classifier = self.classifier.hurried(is_hurried);
+        let result = match self.receive(pin!(sending)).await {
+            Ok(response) => Ok(Reply::judge(response, classifier, self.grpc.is_some())),
+            Err(Unanswered { error, evidence }) => {
+                let verdict = match (evidence, TransportFault::of(&*error)) {
+                    (Evidence::BodyFailed, _) => classifier.fault(TransportFault::Invalid),
+                    (Evidence::Sent, TransportFault::NotSent) => {
+                        classifier.fault(TransportFault::Broken)
+                    }
+                    _ => classifier.error(&*error),
+                };
+                Err(Failure { error, verdict })
+            }
+        };
+        if self.grpc.is_some() {
+            let verdict = result.as_ref().map_or_else(|it| it.verdict, Reply::verdict);
+            yield_to_deadline(&attempt, verdict).await;
+        }
+        result
+    }
+
+    /// Waits for the head, and for as much of the body as is to be buffered.
+    async fn receive<B>(
+        &self,
+        mut sending: Pin<&mut impl Future<Output = Result<Response<B>, Unanswered>>>,
+    ) -> Result<Response<Prefetched<B>>, Unanswered>
+    where
+        B: Body<Data = Bytes, Error: Into<BoxError>> + Unpin,
+    {
+        let mut silence = self.silence();
+        let head =
+            poll_fn(
+                |context| match connecting::observe(|| sending.as_mut().poll(context)) {
+                    (Poll::Ready(result), _) => Poll::Ready(result),
+                    (Poll::Pending, true) => {
+                        silence.reset();
+                        Poll::Pending
+                    }
+                    (Poll::Pending, false) => {
+                        let error = ready!(silence.poll_too_long(context));
+                        Poll::Ready(Err(BoxError::from(error).into()))
+                    }
+                },
+            );
+        let mut response = head.await?.map(Prefetched::new);
+        let body = response.body_mut();
+        while body.has_more() && body.length() < self.buffer {
+            silence.reset();
+            let frame = poll_fn(|context| match body.poll_fetch(context) {
+                Poll::Ready(()) => Poll::Ready(body.take_error()),
+                Poll::Pending => silence.poll_too_long(context).map(|it| Some(it.into())),
+            });
+            if let Some(error) = frame.await {
+                return Err(error.into());
+            }
+        }
+        Ok(response)
+    }
+
+    fn silence(&self) -> Silence {
+        Silence::new(self.read_timeout, self.pipeline.clock())
+    }
+}

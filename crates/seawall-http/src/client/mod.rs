@@ -1,0 +1,142 @@
+//! Guards the requests that a program sends.
+
+pub(crate) mod connecting;
+mod exchange;
+mod overrides;
+mod service;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use seawall::Pipeline;
+use tower_layer::Layer;
+
+pub(crate) use exchange::{Exchange, Outline, Unanswered};
+pub use overrides::Overrides;
+pub use service::ClientService;
+
+use crate::Rules;
+
+/// Sends each request through a pipeline, by the [`Rules`].
+///
+/// It is a tower layer for hyper's client, and a middleware for reqwest's.
+///
+/// ```no_run
+/// use http_body_util::{BodyExt, Full};
+/// use hyper_util::{client::legacy::Client, rt::TokioExecutor};
+/// use seawall::Pipeline;
+/// use seawall_http::{ClientLayer, Rules};
+/// use tower::{ServiceBuilder, ServiceExt};
+///
+/// # async fn example() -> Result<(), tower::BoxError> {
+/// let layer = ClientLayer::new(Pipeline::standard("shop")).rules(Rules::default().retry_on(500));
+/// let client = ServiceBuilder::new()
+///     .layer(layer)
+///     .service(Client::builder(TokioExecutor::new()).build_http());
+///
+/// let request = http::Request::put("http://shop.example/basket").body(Full::from("tea"))?;
+/// let basket = client.oneshot(request).await?.into_body().collect().await?;
+/// # Ok(()) }
+/// ```
+///
+/// A status is never an error: when retries run out, the last response comes back as it was sent.
+/// An error is the client's own, or a policy's [`rejection`](crate::rejection).
+///
+/// # Bodies
+///
+/// A request's body is replayed if it is in memory. As a tower layer, it also keeps one that ends
+/// within 1 MiB and without a wait. Any other body is sent once, and its request is retried only if
+/// none of it has been read. The call lasts until the [response's body](crate::ResponseBody) ends.
+///
+/// # Cancellation
+///
+/// Dropping the future drops every attempt and frees every permit.
+#[derive(Clone, Debug)]
+#[must_use = "a layer does nothing until a client has it"]
+pub struct ClientLayer(Arc<Settings>);
+
+#[derive(Clone, Debug)]
+struct Settings {
+    pipeline: Pipeline,
+    rules: Rules,
+    connect_timeout: Option<Duration>,
+    read_timeout: Option<Duration>,
+    idle_timeout: Option<Duration>,
+    buffer: usize,
+}
+
+impl ClientLayer {
+    /// Sends every request through `pipeline`.
+    pub fn new(pipeline: Pipeline) -> Self {
+        Self(Arc::new(Settings {
+            pipeline,
+            rules: Rules::default(),
+            connect_timeout: None,
+            read_timeout: None,
+            idle_timeout: None,
+            buffer: 0,
+        }))
+    }
+
+    /// Replaces the rules.
+    pub fn rules(self, rules: Rules) -> Self {
+        self.with(|settings| settings.rules = rules)
+    }
+
+    /// How long a client that is built from this layer waits for a connection. Any other client has
+    /// its own setting for that.
+    ///
+    /// Keep it below the pipeline's timeout for an attempt. An attempt that the pipeline cuts short
+    /// may have been sent, so it is retried only if it is idempotent.
+    pub fn connect_timeout(self, limit: Duration) -> Self {
+        self.with(|settings| settings.connect_timeout = Some(limit))
+    }
+
+    /// The longest wait for the response's head, and then for each part of its body. The first wait
+    /// includes the upload, and also the connection unless the client was built from this layer.
+    /// By default only the pipeline's timeouts apply.
+    pub fn read_timeout(self, limit: Duration) -> Self {
+        self.with(|settings| settings.read_timeout = Some(limit))
+    }
+
+    /// For downloads and streams that may rightly go on for long. Once the head has come, the
+    /// deadline no longer applies, and each wait for more of the body has this limit instead.
+    pub fn idle_timeout(self, limit: Duration) -> Self {
+        self.with(|settings| settings.idle_timeout = Some(limit))
+    }
+
+    /// Reads this many bytes of a response's body as part of the attempt, so that a body which
+    /// breaks off or stalls within them can be retried. The default is none.
+    pub fn buffer_response(self, bytes: usize) -> Self {
+        self.with(|settings| settings.buffer = bytes)
+    }
+
+    /// The value of [`rules`](Self::rules), to be added to.
+    pub fn get_rules(&self) -> Rules {
+        self.0.rules.clone()
+    }
+
+    /// The value of [`connect_timeout`](Self::connect_timeout).
+    pub fn get_connect_timeout(&self) -> Option<Duration> {
+        self.0.connect_timeout
+    }
+
+    fn with(mut self, change: impl FnOnce(&mut Settings)) -> Self {
+        change(Arc::make_mut(&mut self.0));
+        self
+    }
+}
+
+impl From<Pipeline> for ClientLayer {
+    fn from(pipeline: Pipeline) -> Self {
+        Self::new(pipeline)
+    }
+}
+
+impl<S> Layer<S> for ClientLayer {
+    type Service = ClientService<S>;
+
+    fn layer(&self, inner: S) -> ClientService<S> {
+        ClientService::new(self.clone(), inner)
+    }
+}

@@ -1,0 +1,111 @@
+//! How one request differs from the others of its client.
+
+use std::time::Duration;
+
+use seawall::{Pipeline, Priority};
+
+use crate::Rules;
+
+/// Settings for one request, which it carries as an extension. What is not set is the client's.
+///
+/// ```no_run
+/// use std::time::Duration;
+/// use seawall_http::Overrides;
+///
+/// # async fn example() -> anyhow::Result<()> {
+/// # let client = seawall_http::reqwest_0_13::client(seawall::Pipeline::standard("shop"))?;
+/// let search = Overrides::default().idempotent(true).within(Duration::from_millis(800));
+/// client.post("https://shop.example/search").with_extension(search).send().await?;
+/// # Ok(()) }
+/// ```
+///
+/// With hyper and tonic, insert it into the request's `extensions_mut()`.
+#[derive(Clone, Debug, Default)]
+#[must_use = "overrides do nothing until a request carries them"]
+pub struct Overrides {
+    pub(super) is_idempotent: Option<bool>,
+    pub(super) is_once: bool,
+    pub(super) limit: Option<Duration>,
+    pub(super) priority: Option<Priority>,
+    pub(super) cost: Option<u32>,
+    pub(super) pipeline: Option<Pipeline>,
+    pub(super) rules: Option<Rules>,
+    pub(super) read_timeout: Option<Duration>,
+    pub(super) idle_timeout: Option<Duration>,
+    pub(super) buffer: Option<usize>,
+}
+
+impl Overrides {
+    pub(super) const NONE: &Self = &Self {
+        is_idempotent: None,
+        is_once: false,
+        limit: None,
+        priority: None,
+        cost: None,
+        pipeline: None,
+        rules: None,
+        read_timeout: None,
+        idle_timeout: None,
+        buffer: None,
+    };
+
+    /// Says whether the request is safe to repeat, whatever its method and headers suggest.
+    pub fn idempotent(mut self, is_safe: bool) -> Self {
+        self.is_idempotent = Some(is_safe);
+        self
+    }
+
+    /// Makes one attempt at most, even if that gets no connection.
+    pub fn once(mut self) -> Self {
+        self.is_once = true;
+        self
+    }
+
+    /// A deadline for the whole call, body included. See [`Call::within`](seawall::Call::within).
+    pub fn within(mut self, limit: Duration) -> Self {
+        self.limit = Some(limit);
+        self
+    }
+
+    /// How much the request matters to a policy that sheds load.
+    pub fn priority(mut self, priority: Priority) -> Self {
+        self.priority = Some(priority);
+        self
+    }
+
+    /// How many permits it takes from a rate limiter.
+    pub fn cost(mut self, permits: u32) -> Self {
+        self.cost = Some(permits);
+        self
+    }
+
+    /// Sends it through another pipeline.
+    pub fn pipeline(mut self, pipeline: Pipeline) -> Self {
+        self.pipeline = Some(pipeline);
+        self
+    }
+
+    /// Judges it by other rules.
+    pub fn rules(mut self, rules: Rules) -> Self {
+        self.rules = Some(rules);
+        self
+    }
+
+    /// See [`ClientLayer::read_timeout`](crate::ClientLayer::read_timeout).
+    pub fn read_timeout(mut self, limit: Duration) -> Self {
+        self.read_timeout = Some(limit);
+        self
+    }
+
+    /// See [`ClientLayer::idle_timeout`](crate::ClientLayer::idle_timeout).
+    pub fn idle_timeout(mut self, limit: Duration) -> Self {
+        self.idle_timeout = Some(limit);
+        self
+    }
+
+    /// See [`ClientLayer::buffer_response`](crate::ClientLayer::buffer_response).
+    pub fn buffer_response(mut self, bytes: usize) -> Self {
+        self.buffer = Some(bytes);
+        self
+    }
+}

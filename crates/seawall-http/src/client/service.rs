@@ -1,0 +1,79 @@
+//! A guarded client as a tower service.
+
+use std::task::{Context, Poll};
+
+use bytes::Bytes;
+use http::{Request, Response};
+use http_body::Body;
+use tower_service::Service;
+
+use super::{ClientLayer, Exchange, Outline, Overrides, Unanswered};
+use crate::body::{RequestBody, ResponseBody, Source};
+use crate::readiness::Reservation;
+use crate::{BoxError, BoxFuture, grpc};
+
+/// The service that a [`ClientLayer`] makes.
+///
+/// It is ready when the client inside it is, and waits for that again before each retry or hedge.
+#[derive(Clone, Debug)]
+pub struct ClientService<S> {
+    layer: ClientLayer,
+    inner: S,
+}
+
+impl<S> ClientService<S> {
+    pub(super) fn new(layer: ClientLayer, inner: S) -> Self {
+        Self { layer, inner }
+    }
+}
+
+impl<S, Sent, Received> Service<Request<Sent>> for ClientService<S>
+where
+    S: Service<Request<RequestBody>, Response = Response<Received>> + Clone + Send + 'static,
+    S::Error: Into<BoxError>,
+    S::Future: Send,
+    Sent: Body<Data = Bytes> + Send + 'static,
+    Sent::Error: Into<BoxError>,
+    Received: Body<Data = Bytes> + Send + Unpin + 'static,
+    Received::Error: Into<BoxError>,
+{
+    type Response = Response<ResponseBody<Received>>;
+    type Error = BoxError;
+    type Future = BoxFuture<Result<Self::Response, BoxError>>;
+
+    fn poll_ready(&mut self, context: &mut Context<'_>) -> Poll<Result<(), BoxError>> {
+        self.inner.poll_ready(context).map_err(Into::into)
+    }
+
+    fn call(&mut self, request: Request<Sent>) -> Self::Future {
+        let (reservation, spare) = Reservation::take(&mut self.inner);
+        let layer = self.layer.clone();
+        Box::pin(async move {
+            let (mut head, body) = request.into_parts();
+            let overrides = head.extensions.remove::<Overrides>();
+            let source = Source::new(body).await;
+            let outline = Outline {
+                method: &head.method,
+                path: head.uri.path(),
+                headers: &head.headers,
+                is_replayable: matches!(source, Source::Whole(_)),
+            };
+            let exchange = Exchange::new(&layer, overrides.as_ref(), outline);
+            let reservation = &reservation;
+            let call = exchange.run(move |timeout| {
+                let mut request = Request::from_parts(head.clone(), source.lend());
+                if let Some(timeout) = timeout {
+                    request.headers_mut().insert(grpc::TIMEOUT, timeout);
+                }
+                let (sending, one_shot) = (reservation.call(&spare, request), source.one_shot());
+                async move {
+                    sending.await.map_err(|error| Unanswered {
+                        error,
+                        evidence: one_shot.map(|body| body.evidence()).unwrap_or_default(),
+                    })
+                }
+            });
+            reservation.lend_to(call).await
+        })
+    }
+}

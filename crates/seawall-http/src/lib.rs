@@ -1,0 +1,55 @@
+//! Seawall's pipelines for HTTP and gRPC, with retries that are safe by default.
+//!
+//! ```no_run
+//! # async fn example() -> anyhow::Result<()> {
+//! let client = seawall_http::reqwest_0_13::client(seawall::Pipeline::standard("shop"))?;
+//!
+//! // Retried after a timeout, a reset or a 503.
+//! let stock = client.get("https://shop.example/stock").send().await?.text().await?;
+//! // Retried only if no connection was made.
+//! let order = client.post("https://shop.example/orders").body("tea").send().await?;
+//! # Ok(()) }
+//! ```
+//!
+//! | To guard | Use |
+//! |---|---|
+//! | a reqwest client | `reqwest_0_13::client`, or a [`ClientLayer`] as a middleware |
+//! | a hyper client | [`ClientLayer`] |
+//! | a tonic channel | `tonic_0_14::GrpcLayer` |
+//! | a blocking client | a [`Classifier`] |
+//! | an axum, hyper or tonic server | [`ServerLayer`], and [`HandlerError`] in its handlers |
+//! | any other tower service | [`PipelineLayer`] |
+//!
+//! The clients all follow the same [`Rules`], and one request can differ by its [`Overrides`].
+//!
+//! # Features
+//!
+//! | Feature | What it adds |
+//! |---|---|
+//! | `reqwest_0_13`, `axum_0_8`, `tonic_0_14` | the module of that name |
+//! | `http2` (default) | retries of any request that an HTTP/2 server has turned away unread |
+
+#[cfg(feature = "axum_0_8")]
+pub mod axum_0_8;
+#[cfg(feature = "reqwest_0_13")]
+pub mod reqwest_0_13;
+#[cfg(feature = "tonic_0_14")]
+pub mod tonic_0_14;
+
+mod body;
+mod client;
+mod grpc;
+mod plain;
+mod readiness;
+mod reply;
+mod rules;
+mod server;
+
+pub use body::{RequestBody, ResponseBody};
+pub use client::{ClientLayer, ClientService, Overrides};
+pub use plain::{PipelineLayer, PipelineService};
+pub use rules::{Classifier, Rules, Statuses, TransportFault, rejection};
+pub use server::{HandlerError, ServerLayer, ServerService};
+
+type BoxError = Box<dyn std::error::Error + Send + Sync>;
+type BoxFuture<T> = std::pin::Pin<Box<dyn Future<Output = T> + Send>>;

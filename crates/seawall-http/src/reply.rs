@@ -1,0 +1,105 @@
+//! An attempt's response, on its way through the stages to the caller. Clients and servers share it.
+
+use std::future::pending;
+use std::time::Duration;
+
+use bytes::Bytes;
+use http::{Response, StatusCode};
+use http_body::Body;
+use seawall::{Attempt, Deadline, Permit, Verdict};
+
+use crate::body::{Prefetched, ResponseBody, Silence, Watch};
+use crate::rules::{Classifier, Rules};
+use crate::{BoxError, grpc};
+
+pub struct Reply<B> {
+    response: Response<Prefetched<B>>,
+    verdict: Verdict,
+    grpc: Option<(Rules, bool)>,
+    /// The attempt's deadline, if there will be no permit to keep it.
+    deadline: Option<Deadline>,
+}
+
+/// What applies to a body besides its call's deadline.
+pub struct BodyTerms {
+    pub silence: Silence,
+    pub idle_timeout: Option<Duration>,
+    pub is_served: bool,
+}
+
+impl<B: Body<Data = Bytes, Error: Into<BoxError>> + Unpin> Reply<B> {
+    /// To be called inside the attempt, where its deadline is current.
+    pub fn judge(
+        response: Response<Prefetched<B>>,
+        classifier: Classifier<'_>,
+        is_grpc: bool,
+    ) -> Self {
+        let (status, headers) = (response.status(), response.headers());
+        let awaits_code = is_grpc && status == StatusCode::OK && grpc::code(headers).is_none();
+        let trailers = response.body().trailers().filter(|_| awaits_code);
+        let by_trailers = trailers.and_then(|trailers| classifier.trailers(trailers));
+        let verdict = by_trailers.unwrap_or_else(|| classifier.response(status, headers));
+        Self {
+            verdict,
+            grpc: awaits_code.then(|| (classifier.rules.clone(), classifier.is_hurried)),
+            deadline: (!is_final_success(verdict)).then(Deadline::current),
+            response,
+        }
+    }
+
+    /// What the stages are told now. A success stays inside them, and is recorded when its body ends.
+    pub fn verdict(&self) -> Verdict {
+        if is_final_success(self.verdict) {
+            Verdict::success()
+        } else {
+            self.verdict
+        }
+    }
+
+    pub fn hand_over(self, mut permit: Permit, terms: BodyTerms) -> Response<ResponseBody<B>> {
+        let mut silence = terms.silence;
+        self.response.map(|frames| {
+            if frames.is_end_stream() {
+                permit.finish(self.verdict);
+                return ResponseBody::new(frames, None);
+            }
+            if let Some(limit) = terms.idle_timeout {
+                permit.set_idle_timeout(limit);
+            }
+            match (self.deadline, terms.idle_timeout) {
+                (Some(_), Some(limit)) => silence.shorten(limit),
+                (Some(deadline), None) => silence.end_by(deadline),
+                (None, _) => {}
+            }
+            let watch = Watch {
+                permit,
+                verdict: self.verdict,
+                silence,
+                grpc: self.grpc,
+                is_served: terms.is_served,
+                is_waiting: false,
+            };
+            ResponseBody::new(frames, Some(watch))
+        })
+    }
+}
+
+fn is_final_success(verdict: Verdict) -> bool {
+    verdict.is_success() && !verdict.is_retryable()
+}
+
+/// Whether the attempt's deadline is one of these, and not one of the pipeline's own timeouts.
+pub fn is_hurried<'a>(attempt: &Attempt, callers: impl IntoIterator<Item = &'a Deadline>) -> bool {
+    attempt.remaining().is_some_and(|left| {
+        let mut theirs = callers.into_iter().filter_map(Deadline::remaining);
+        theirs.any(|theirs| theirs <= left)
+    })
+}
+
+/// A callee that knows the deadline reports it in words of its own, at the moment when our timer
+/// fires. This lets the timer win, as only the pipeline knows whose deadline it was.
+pub async fn yield_to_deadline(attempt: &Attempt, verdict: Verdict) {
+    if !verdict.is_success() && attempt.remaining() == Some(Duration::ZERO) {
+        pending().await
+    }
+}

@@ -1,0 +1,112 @@
+//! For reqwest 0.13, through reqwest-middleware 0.5.
+//!
+//! [`client`] is the short way. A [`ClientLayer`] is also a middleware, to be stacked with others.
+//! Those that come after it run for each attempt.
+//!
+//! ```no_run
+//! use seawall::Pipeline;
+//! use seawall_http::ClientLayer;
+//! use seawall_http::reqwest_0_13::reqwest_middleware::ClientBuilder;
+//!
+//! let layer = ClientLayer::new(Pipeline::standard("shop"));
+//! let client = ClientBuilder::new(reqwest::Client::new()).with(layer).build();
+//! ```
+//!
+//! An error of reqwest's comes back as `Error::Reqwest`, with no credentials or query in its URL.
+//! When a policy or the read timeout ends the call, the error is `Error::Middleware`.
+//! [`rejection`](crate::rejection) and [`TransportFault::of`] look into both.
+//!
+//! This crate turns on none of reqwest's features, so TLS is whatever the application chooses.
+
+mod connector;
+mod middleware;
+mod replay;
+
+use std::error::Error;
+use std::time::Duration;
+
+use http::StatusCode;
+pub use reqwest_middleware;
+use reqwest_middleware::{ClientBuilder, ClientWithMiddleware};
+
+use crate::{ClientLayer, HandlerError, TransportFault};
+
+/// Below the standard pipeline's limit for an attempt, so that a dead host is known as one.
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
+
+/// A client that sends every request through a [`Pipeline`](seawall::Pipeline) or a [`ClientLayer`].
+/// Its connect timeout is the layer's, or else 2 seconds.
+///
+/// # Errors
+///
+/// If reqwest cannot build a client.
+pub fn client(guard: impl Into<ClientLayer>) -> reqwest::Result<ClientWithMiddleware> {
+    client_with(
+        guard,
+        reqwest::Client::builder().connect_timeout(CONNECT_TIMEOUT),
+    )
+}
+
+/// Like [`client`], with TLS, proxies, default headers and the like from `builder`. Its connect
+/// timeout is the layer's, or else the builder's.
+///
+/// # Errors
+///
+/// If reqwest cannot build a client.
+pub fn client_with(
+    guard: impl Into<ClientLayer>,
+    mut builder: reqwest::ClientBuilder,
+) -> reqwest::Result<ClientWithMiddleware> {
+    let layer = guard.into();
+    if let Some(limit) = layer.get_connect_timeout() {
+        builder = builder.connect_timeout(limit);
+    }
+    // reqwest's own retries would be attempts that no breaker or budget counts.
+    let client = builder
+        .retry(reqwest::retry::never())
+        .connector_layer(tower_layer::layer_fn(connector::Reporting))
+        .build()?;
+    Ok(ClientBuilder::new(client).with(layer).build())
+}
+
+impl From<reqwest_middleware::Error> for HandlerError {
+    fn from(error: reqwest_middleware::Error) -> Self {
+        Self::new(error.without_url())
+    }
+}
+
+impl From<reqwest::Error> for HandlerError {
+    fn from(error: reqwest::Error) -> Self {
+        Self::new(error.without_url())
+    }
+}
+
+/// What reqwest knows that the error's causes do not show, as their types are private.
+pub(crate) fn fault_told_by(error: &reqwest::Error) -> Option<TransportFault> {
+    if error.is_builder() || error.is_redirect() || fails_in_body(error) {
+        Some(TransportFault::Invalid)
+    } else if error.is_connect() {
+        (error.is_timeout() || error.is_dns()).then_some(TransportFault::NotSent)
+    } else {
+        error.is_timeout().then_some(TransportFault::TimedOut)
+    }
+}
+
+/// Whether the request's own body failed. It may come from another request, with errors of its own.
+fn fails_in_body(error: &reqwest::Error) -> bool {
+    let mut sources = std::iter::successors(error.source(), |&cause| cause.source());
+    sources.any(|cause| cause.downcast_ref().is_some_and(hyper::Error::is_user))
+}
+
+pub(crate) fn wrapped_in(error: &reqwest_middleware::Error) -> &(dyn Error + 'static) {
+    match error {
+        reqwest_middleware::Error::Middleware(error) => error.as_ref(),
+        reqwest_middleware::Error::Reqwest(error) => error,
+    }
+}
+
+/// The status that `error_for_status` made an error of.
+pub(crate) fn status_in(error: &(dyn Error + 'static)) -> Option<StatusCode> {
+    let error = error.downcast_ref().map_or(error, wrapped_in);
+    error.downcast_ref::<reqwest::Error>()?.status()
+}

@@ -1,0 +1,134 @@
+//! What became of a request that ended in an error, going by the types of its causes.
+
+use std::error::Error;
+use std::{io, iter};
+
+use hyper_util::client::legacy;
+use seawall::{Reason, Rejection};
+
+type Cause<'a> = &'a (dyn Error + 'static);
+
+/// A chain of sources is followed no further than this, in case it is a loop.
+const LONGEST_CHAIN: usize = 64;
+
+/// Why a request got no response, or only part of one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum TransportFault {
+    /// The server has not acted on it: no connection was made, or HTTP/2 turned it away unread.
+    NotSent,
+    /// Time ran out, and the server may have acted on it.
+    TimedOut,
+    /// The exchange broke off, and the server may have acted on it. Unknown errors are of this kind.
+    Broken,
+    /// The TLS handshake failed in a way that will not pass, as it does for a bad certificate.
+    Untrusted,
+    /// It cannot be sent as it is. Its URL is bad, say, or its own body failed.
+    Invalid,
+    /// A policy turned it away.
+    Rejected,
+}
+
+impl TransportFault {
+    /// Knows the errors of hyper and of Seawall, and those of reqwest and tonic if their features
+    /// are on. It never reads a message.
+    pub fn of(error: &(dyn Error + 'static)) -> Self {
+        // The outermost cause that says anything wins. The request's own body may have failed with
+        // an error from some other connection.
+        let known = causes(error).find_map(Self::told_by);
+        known.unwrap_or(if is_timeout(error) {
+            Self::TimedOut
+        } else {
+            Self::Broken
+        })
+    }
+
+    fn told_by(cause: Cause<'_>) -> Option<Self> {
+        if let Some(reason) = cause.downcast_ref::<Reason>() {
+            return Some(match reason {
+                Reason::TimedOut | Reason::DeadlineExceeded => Self::TimedOut,
+                Reason::UnwantedValue | Reason::InjectedFault => Self::Broken,
+                _ => Self::Rejected,
+            });
+        }
+        if let Some(error) = cause.downcast_ref::<legacy::Error>() {
+            if error.is_connect() {
+                return Some(Self::while_connecting(error));
+            }
+            // Only its complaints about the request have no cause.
+            return error.source().is_none().then_some(Self::Invalid);
+        }
+        if let Some(error) = cause.downcast_ref::<hyper::Error>() {
+            return error.is_user().then_some(Self::Invalid);
+        }
+        #[cfg(feature = "http2")]
+        if let Some(error) = cause.downcast_ref::<h2::Error>() {
+            // h2 gives a GOAWAY only to the streams after the last one that the server took.
+            let is_refused =
+                error.is_go_away() || error.reason() == Some(h2::Reason::REFUSED_STREAM);
+            return (error.is_remote() && is_refused).then_some(Self::NotSent);
+        }
+        #[cfg(feature = "reqwest_0_13")]
+        if let Some(error) = cause.downcast_ref() {
+            return crate::reqwest_0_13::fault_told_by(error);
+        }
+        #[cfg(feature = "tonic_0_14")]
+        if let Some(fault) = crate::tonic_0_14::fault_told_by(cause) {
+            return Some(fault);
+        }
+        (io_kind(cause)? == io::ErrorKind::ConnectionRefused).then_some(Self::NotSent)
+    }
+
+    /// Connectors report bad URLs and TLS errors as they do a network that is down. Only the network
+    /// gives an `io::Error` of a telling kind, and rustls's errors all come as invalid data.
+    pub(crate) fn while_connecting(error: Cause<'_>) -> Self {
+        use io::ErrorKind::{InvalidData, InvalidInput, Other};
+        let mut kinds = causes(error).filter_map(io_kind);
+        match kinds.find(|kind| !matches!(kind, Other | InvalidInput)) {
+            Some(InvalidData) => Self::Untrusted,
+            Some(_) => Self::NotSent,
+            None => Self::Invalid,
+        }
+    }
+}
+
+/// The rejection that an error of a guarded client or service stands for, if a policy ended the call.
+///
+/// ```no_run
+/// # async fn example() -> anyhow::Result<()> {
+/// # let client = seawall_http::reqwest_0_13::client(seawall::Pipeline::standard("shop"))?;
+/// if let Err(error) = client.get("https://shop.example/stock").send().await
+///     && let Some(rejection) = seawall_http::rejection(&error)
+/// {
+///     println!("{:?}; come back in {:?}", rejection.reason(), rejection.retry_after());
+/// }
+/// # Ok(()) }
+/// ```
+pub fn rejection<'a>(error: &'a (dyn Error + 'static)) -> Option<&'a Rejection> {
+    causes(error).find_map(<dyn Error>::downcast_ref)
+}
+
+fn is_timeout(error: Cause<'_>) -> bool {
+    causes(error).any(|cause| {
+        io_kind(cause) == Some(io::ErrorKind::TimedOut)
+            || cause.downcast_ref().is_some_and(hyper::Error::is_timeout)
+    })
+}
+
+fn io_kind(cause: Cause<'_>) -> Option<io::ErrorKind> {
+    cause.downcast_ref().map(io::Error::kind)
+}
+
+/// The error and its sources, with the wrapped errors that `source` skips.
+fn causes<'a>(error: Cause<'a>) -> impl Iterator<Item = Cause<'a>> {
+    let next = |&cause: &Cause<'a>| wrapped_in(cause).or_else(|| cause.source());
+    iter::successors(Some(error), next).take(LONGEST_CHAIN)
+}
+
+fn wrapped_in(cause: Cause<'_>) -> Option<Cause<'_>> {
+    #[cfg(feature = "reqwest_0_13")]
+    if let Some(error) = cause.downcast_ref() {
+        return Some(crate::reqwest_0_13::wrapped_in(error));
+    }
+    Some(cause.downcast_ref::<io::Error>()?.get_ref()?)
+}

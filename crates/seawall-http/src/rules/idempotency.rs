@@ -1,0 +1,32 @@
+//! Whether a request has the same effect when it is sent twice.
+
+use http::header::{IF_MATCH, IF_NONE_MATCH, IF_UNMODIFIED_SINCE};
+use http::{HeaderMap, Method};
+
+pub fn is_idempotent(method: &Method, headers: &HeaderMap) -> bool {
+    is_idempotent_method(method.as_str().as_bytes())
+        || value(headers, "idempotency-key").is_some_and(|key| !key.is_empty())
+        || is_conditional(headers)
+        || (method == Method::POST
+            && value(headers, "x-http-method-override").is_some_and(is_idempotent_method))
+}
+
+fn is_idempotent_method(name: &[u8]) -> bool {
+    matches!(
+        name,
+        b"GET" | b"HEAD" | b"OPTIONS" | b"TRACE" | b"QUERY" | b"PUT" | b"DELETE"
+    )
+}
+
+/// Whether the request's own success would make its condition false for a repeat.
+fn is_conditional(headers: &HeaderMap) -> bool {
+    let is_one_tag = |tags: &[u8]| !matches!(tags, b"" | b"*") && !tags.contains(&b',');
+    (value(headers, IF_MATCH).is_some_and(is_one_tag)
+        && headers.get_all(IF_MATCH).iter().count() == 1)
+        || value(headers, IF_NONE_MATCH) == Some(b"*")
+        || value(headers, IF_UNMODIFIED_SINCE).is_some_and(|date| !date.is_empty())
+}
+
+fn value(headers: &HeaderMap, name: impl http::header::AsHeaderName) -> Option<&[u8]> {
+    Some(headers.get(name)?.as_bytes().trim_ascii())
+}

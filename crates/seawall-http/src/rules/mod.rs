@@ -1,0 +1,159 @@
+//! What is safe to repeat, and what an answer says about the server that gave it.
+
+mod classifier;
+mod fault;
+mod hints;
+mod idempotency;
+mod statuses;
+
+use std::sync::Arc;
+
+use http::{HeaderMap, Method};
+use seawall::Verdict;
+
+pub use classifier::Classifier;
+pub use fault::{TransportFault, rejection};
+pub(crate) use hints::digits;
+pub use statuses::Statuses;
+
+/// The names by which a policy's lists, and so configuration files, know these outcomes.
+pub(crate) mod kind {
+    pub const CLIENT_ERROR: &str = "http-4xx";
+    pub const SERVER_ERROR: &str = "http-5xx";
+    pub const THROTTLED: &str = "http-429";
+    pub const IO: &str = "io";
+    pub const TIMEOUT: &str = "timeout";
+}
+
+/// Which outcomes are retried, and which count against a breaker.
+///
+/// | Outcome | Retried | Counts as | [Kind](seawall::ErrorKind::named) |
+/// |---|---|---|---|
+/// | no connection | always | a failure | `io` |
+/// | a reset or a timeout | if idempotent | a failure | `io`, `timeout` |
+/// | a bad certificate | no | a failure | `io` |
+/// | a bad URL | no | neither | |
+/// | 502, 503, 504, gRPC `UNAVAILABLE` | if idempotent | a failure | `http-5xx` |
+/// | gRPC `DEADLINE_EXCEEDED` | if idempotent | a failure | `timeout` |
+/// | any other 5xx, gRPC `UNKNOWN`, `INTERNAL`, `DATA_LOSS` | no | a failure | `http-5xx` |
+/// | 429, gRPC `RESOURCE_EXHAUSTED` | if idempotent | neither | `http-429` |
+/// | 408 | if idempotent | neither | `http-4xx` |
+/// | gRPC `CANCELLED` | no | neither | |
+/// | any other 4xx or gRPC error | no | a success | `http-4xx` |
+///
+/// A request is idempotent if it has any of these:
+///
+/// - the method GET, HEAD, OPTIONS, TRACE, QUERY, PUT or DELETE, or POST with one of those as its
+///   `X-HTTP-Method-Override`;
+/// - an `Idempotency-Key`;
+/// - `If-Match` with one tag, `If-None-Match: *`, or `If-Unmodified-Since`;
+/// - one of the [`idempotent_paths`](Self::idempotent_paths).
+///
+/// The caller's [own word](crate::Overrides::idempotent) beats them all.
+///
+/// ```
+/// use seawall_http::Rules;
+///
+/// let rules = Rules::default()
+///     .retry_on([409, 500])
+///     .no_retry_on(504)
+///     .fail_on(401..=403)
+///     .idempotent_paths(["/search"]);
+/// ```
+///
+/// Where routes overlap, the last one wins. None makes a request that is not idempotent retryable.
+#[derive(Clone, Debug, Default)]
+#[must_use = "rules do nothing until a layer or a classifier has them"]
+pub struct Rules(Arc<Settings>);
+
+#[derive(Clone, Debug, Default)]
+struct Settings {
+    routes: Vec<(Statuses, Route)>,
+    idempotent_paths: Vec<String>,
+    passes_on_faults: bool,
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Route {
+    Retry,
+    NoRetry,
+    Exactly(Verdict),
+}
+
+impl Rules {
+    /// Retries these statuses. Those that count as failures by default still do, and the others
+    /// count as neither.
+    pub fn retry_on(self, statuses: impl Into<Statuses>) -> Self {
+        self.add(statuses.into(), Route::Retry)
+    }
+
+    /// Returns these statuses as they are. They count as they do by default.
+    pub fn no_retry_on(self, statuses: impl Into<Statuses>) -> Self {
+        self.add(statuses.into(), Route::NoRetry)
+    }
+
+    /// Counts these statuses as failures, and does not retry them.
+    pub fn fail_on(self, statuses: impl Into<Statuses>) -> Self {
+        self.route(statuses, Verdict::fatal())
+    }
+
+    /// Counts these statuses as successes, and does not retry them.
+    pub fn succeed_on(self, statuses: impl Into<Statuses>) -> Self {
+        self.route(statuses, Verdict::success())
+    }
+
+    /// Gives these statuses any verdict, such as [`Verdict::failure`] to retry a 429 and count it.
+    pub fn route(self, statuses: impl Into<Statuses>, verdict: Verdict) -> Self {
+        self.add(statuses.into(), Route::Exactly(verdict))
+    }
+
+    /// Whether a request that got no answer is retried when that is safe. It is by default.
+    pub fn retry_transport_faults(mut self, is_on: bool) -> Self {
+        Arc::make_mut(&mut self.0).passes_on_faults = !is_on;
+        self
+    }
+
+    /// Declares that requests for these paths are idempotent, whatever their method. One that ends
+    /// in `/` stands for all those below it.
+    ///
+    /// Every gRPC call is a POST, so this is how to name those that are safe to repeat:
+    /// `/shop.Stock/Count` is one method, `/shop.Stock/` a service and `/` everything.
+    pub fn idempotent_paths(mut self, paths: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        let declared = &mut Arc::make_mut(&mut self.0).idempotent_paths;
+        declared.extend(paths.into_iter().map(Into::into));
+        self
+    }
+
+    /// The rules as they apply to one request. `path` has no query.
+    pub fn classifier(&self, method: &Method, path: &str, headers: &HeaderMap) -> Classifier<'_> {
+        let is_idempotent = idempotency::is_idempotent(method, headers) || self.declares(path);
+        Classifier::new(self).idempotent(is_idempotent)
+    }
+
+    fn declares(&self, path: &str) -> bool {
+        self.0.idempotent_paths.iter().any(|declared| {
+            let below = path.strip_prefix(declared.as_str());
+            below.is_some_and(|below| below.is_empty() || declared.ends_with('/'))
+        })
+    }
+
+    fn add(mut self, statuses: Statuses, route: Route) -> Self {
+        Arc::make_mut(&mut self.0).routes.push((statuses, route));
+        self
+    }
+
+    /// The verdict on an HTTP status or a gRPC code, for an idempotent request.
+    fn verdict(&self, status: u16) -> Verdict {
+        let usual = statuses::usual_verdict(status);
+        let mut routes = self.0.routes.iter();
+        let routed = match routes.rfind(|(statuses, _)| statuses.contains(status)) {
+            None => return usual.unless_listed(),
+            Some((_, Route::Retry)) if usual.is_failure() => Verdict::failure(),
+            Some((_, Route::Retry)) => Verdict::try_again(),
+            Some((_, Route::NoRetry)) => usual.unless_listed().with_retry(false),
+            Some((_, Route::Exactly(verdict))) => *verdict,
+        };
+        let kind = routed.kind().or(usual.kind());
+        kind.map_or(routed, |kind| routed.with_kind(kind))
+    }
+}

@@ -1,0 +1,169 @@
+//! What a remote caller is told when a guarded call fails.
+
+use std::error::Error;
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use http::header::{CONTENT_TYPE, RETRY_AFTER};
+use http::{HeaderMap, HeaderValue, Response, StatusCode};
+use seawall::{Reason, Rejection};
+
+use crate::{BoxError, grpc};
+
+/// The wait that is asked for when a policy cannot tell when it will have room.
+const UNKNOWN_WAIT: Duration = Duration::from_secs(1);
+
+/// An error that a handler can return with `?`, and that tells the remote caller only a status.
+///
+/// ```
+/// use axum::extract::State;
+/// use seawall::Pipeline;
+/// use seawall_http::HandlerError;
+///
+/// # async fn load_price() -> std::io::Result<String> { Ok("3.20".into()) }
+/// async fn price(State(database): State<Pipeline>) -> Result<String, HandlerError> {
+///     Ok(database.run(load_price).await?)
+/// }
+/// # let _: axum::routing::MethodRouter<Pipeline> = axum::routing::get(price);
+/// ```
+///
+/// Refusals and timeouts are answered as a [`ServerLayer`](crate::ServerLayer) answers its own. Any
+/// other error is a 500, or `INTERNAL`, which clients do not retry on top of the handler's retries.
+///
+/// It prints as the error that it holds, and the response carries it as an extension for logging.
+#[derive(Clone, Debug)]
+pub struct HandlerError {
+    error: Arc<dyn Error + Send + Sync>,
+    rejection: Option<Rejection>,
+    status: Option<StatusCode>,
+}
+
+impl HandlerError {
+    /// Holds any error, and looks for a rejection among its causes.
+    pub fn new(error: impl Into<BoxError>) -> Self {
+        let error = error.into();
+        Self {
+            rejection: crate::rejection(&*error).cloned(),
+            error: error.into(),
+            status: None,
+        }
+    }
+
+    /// Answers with this HTTP status, whatever the error is.
+    #[must_use]
+    pub fn with_status(mut self, status: StatusCode) -> Self {
+        self.status = Some(status);
+        self
+    }
+
+    /// The rejection, if a policy ended the call.
+    pub fn rejection(&self) -> Option<&Rejection> {
+        self.rejection.as_ref()
+    }
+
+    /// The HTTP response, which has an empty body.
+    pub fn into_http<B: Default>(self) -> Response<B> {
+        let mut response = Response::<B>::default();
+        *response.status_mut() = self.status.unwrap_or(match self.grpc_code() {
+            grpc::DEADLINE_EXCEEDED => StatusCode::GATEWAY_TIMEOUT,
+            grpc::INTERNAL => StatusCode::INTERNAL_SERVER_ERROR,
+            _ => StatusCode::TOO_MANY_REQUESTS,
+        });
+        if let Some(wait) = self.wait() {
+            let seconds = whole(wait, Duration::from_secs(1));
+            response.headers_mut().insert(RETRY_AFTER, seconds);
+        }
+        response.extensions_mut().insert(self);
+        response
+    }
+
+    /// A gRPC response that is only trailers.
+    pub(crate) fn into_grpc<B: Default>(self) -> Response<B> {
+        let mut response = Response::<B>::default();
+        *response.headers_mut() = self.grpc_trailers();
+        let media_type = HeaderValue::from_static(grpc::MEDIA_TYPE);
+        response.headers_mut().insert(CONTENT_TYPE, media_type);
+        response.extensions_mut().insert(self);
+        response
+    }
+
+    pub(crate) fn grpc_trailers(&self) -> HeaderMap {
+        let mut trailers = grpc::trailers(self.grpc_code());
+        if self.is_refusal() {
+            let wait = self
+                .wait()
+                .map(|wait| whole(wait, Duration::from_millis(1)));
+            trailers.insert(
+                grpc::PUSHBACK,
+                wait.unwrap_or(HeaderValue::from_static("-1")),
+            );
+        }
+        trailers
+    }
+
+    /// Whether it is a refusal whose status is for a layer to choose.
+    pub(super) fn takes_rejection_status(&self) -> bool {
+        self.is_refusal() && self.status.is_none()
+    }
+
+    fn is_refusal(&self) -> bool {
+        matches!(
+            self.grpc_code(),
+            grpc::UNAVAILABLE | grpc::RESOURCE_EXHAUSTED
+        )
+    }
+
+    fn grpc_code(&self) -> u16 {
+        let reason = self.rejection().map(Rejection::reason);
+        reason.map_or(grpc::INTERNAL, grpc::code_of)
+    }
+
+    /// `None` if coming back will not help.
+    fn wait(&self) -> Option<Duration> {
+        let rejection = self.rejection().filter(|_| self.is_refusal())?;
+        let wait = rejection.retry_after().unwrap_or(UNKNOWN_WAIT);
+        (rejection.reason() != Reason::CostTooHigh).then_some(wait)
+    }
+}
+
+/// Rounds up, so that a caller does not come back too soon. gRPC's clients read 32 bits.
+fn whole(wait: Duration, unit: Duration) -> HeaderValue {
+    let units = wait.as_nanos().div_ceil(unit.as_nanos()).max(1);
+    i32::try_from(units).unwrap_or(i32::MAX).into()
+}
+
+impl From<Rejection> for HandlerError {
+    fn from(rejection: Rejection) -> Self {
+        Self::new(rejection)
+    }
+}
+
+impl<E: fmt::Debug + Send + Sync + 'static> From<seawall::Error<E>> for HandlerError {
+    fn from(error: seawall::Error<E>) -> Self {
+        // A lone rejection is not among its own error's sources.
+        let own = error.rejection().cloned();
+        let mut this = Self::new(error);
+        this.rejection = own.or(this.rejection);
+        this
+    }
+}
+
+/// The error of a guarded tower service.
+impl From<BoxError> for HandlerError {
+    fn from(error: BoxError) -> Self {
+        Self::new(error)
+    }
+}
+
+impl fmt::Display for HandlerError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.error.fmt(f)
+    }
+}
+
+impl Error for HandlerError {
+    fn source(&self) -> Option<&(dyn Error + 'static)> {
+        self.error.source()
+    }
+}

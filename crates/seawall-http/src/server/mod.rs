@@ -1,0 +1,130 @@
+//! Guards the requests that a program serves.
+
+mod error;
+mod service;
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use http::StatusCode;
+use http::request::Parts;
+use seawall::{Pipeline, Priority};
+use tower_layer::Layer;
+
+pub use error::HandlerError;
+pub use service::ServerService;
+
+use crate::Rules;
+
+/// Admits requests to an axum, hyper or tonic service through a pipeline.
+///
+/// ```
+/// use axum::{Router, routing::get};
+/// use seawall::{Bulkhead, Pipeline, Priority};
+/// use seawall_http::ServerLayer;
+///
+/// let reports = Pipeline::builder()
+///     .stage(Bulkhead::builder().max_concurrent_calls(8))
+///     .build("reports")?;
+/// let layer = ServerLayer::new(reports).priority(|request| match request.uri.path() {
+///     "/reports/archive" => Priority::Low,
+///     _ => Priority::Normal,
+/// });
+/// let app: Router = Router::new().route("/reports/{name}", get("…").layer(layer));
+/// # Ok::<(), seawall::SettingsError>(())
+/// ```
+///
+/// | What happens | HTTP | gRPC |
+/// |---|---|---|
+/// | an open breaker | 429 with `Retry-After` | `UNAVAILABLE` with pushback |
+/// | any other refusal | 429 with `Retry-After` | `RESOURCE_EXHAUSTED` with pushback |
+/// | a timeout | 504 | `DEADLINE_EXCEEDED` |
+///
+/// These answers have no body, and name no policy. Each carries a [`HandlerError`] as an extension,
+/// for a layer further out to log or to dress up.
+///
+/// A handler runs once: retries and hedges in the pipeline do nothing. Its call lasts until its
+/// [body](crate::ResponseBody) has been sent. A request's `grpc-timeout` becomes the deadline of the
+/// handler and of the guarded calls that it makes, and its expiry never counts as a failure.
+///
+/// # Cancellation
+///
+/// A caller that goes away frees its place or its slot, and counts as cancelled.
+#[derive(Clone)]
+#[must_use = "a layer does nothing until a service has it"]
+pub struct ServerLayer(Arc<Settings>);
+
+type FromRequest<T> = Arc<dyn Fn(&Parts) -> T + Send + Sync>;
+
+#[derive(Clone)]
+struct Settings {
+    pipeline: Pipeline,
+    rules: Rules,
+    priority: Option<FromRequest<Priority>>,
+    cost: Option<FromRequest<u32>>,
+    rejection_status: StatusCode,
+    idle_timeout: Option<Duration>,
+}
+
+impl ServerLayer {
+    /// Admits every request through `pipeline`.
+    pub fn new(pipeline: Pipeline) -> Self {
+        Self(Arc::new(Settings {
+            pipeline,
+            rules: Rules::default(),
+            priority: None,
+            cost: None,
+            rejection_status: StatusCode::TOO_MANY_REQUESTS,
+            idle_timeout: None,
+        }))
+    }
+
+    /// How much each request matters to a policy that sheds load. By default all are normal.
+    pub fn priority(self, of: impl Fn(&Parts) -> Priority + Send + Sync + 'static) -> Self {
+        self.with(|settings| settings.priority = Some(Arc::new(of)))
+    }
+
+    /// How many permits each request takes from a rate limiter. The default is 1.
+    pub fn cost(self, of: impl Fn(&Parts) -> u32 + Send + Sync + 'static) -> Self {
+        self.with(|settings| settings.cost = Some(Arc::new(of)))
+    }
+
+    /// The status of a refusal, also of one that a handler returns as a [`HandlerError`]. The default
+    /// is 429.
+    pub fn rejection_status(self, status: StatusCode) -> Self {
+        self.with(|settings| settings.rejection_status = status)
+    }
+
+    /// Which of the handler's statuses count as failures. By default 5xx does.
+    pub fn rules(self, rules: Rules) -> Self {
+        self.with(|settings| settings.rules = rules)
+    }
+
+    /// For downloads and streams that may rightly go on for long. Once the handler has returned, the
+    /// deadline no longer applies, and each wait for more of its body has this limit instead.
+    pub fn idle_timeout(self, limit: Duration) -> Self {
+        self.with(|settings| settings.idle_timeout = Some(limit))
+    }
+
+    fn with(mut self, change: impl FnOnce(&mut Settings)) -> Self {
+        change(Arc::make_mut(&mut self.0));
+        self
+    }
+}
+
+impl<S> Layer<S> for ServerLayer {
+    type Service = ServerService<S>;
+
+    fn layer(&self, inner: S) -> ServerService<S> {
+        ServerService::new(self.clone(), inner)
+    }
+}
+
+impl fmt::Debug for ServerLayer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("ServerLayer")
+            .field(&self.0.pipeline)
+            .finish()
+    }
+}

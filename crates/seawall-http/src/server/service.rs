@@ -1,0 +1,115 @@
+//! A guarded server as a tower service.
+
+use std::task::{Context, Poll};
+
+use bytes::Bytes;
+use http::{Request, Response};
+use http_body::Body;
+use seawall::{Deadline, Fault, Rejection};
+use tower_service::Service;
+
+use super::{HandlerError, ServerLayer, Settings};
+use crate::body::{Prefetched, ResponseBody, Silence};
+use crate::readiness::take_ready;
+use crate::reply::{BodyTerms, Reply, is_hurried, yield_to_deadline};
+use crate::rules::Classifier;
+use crate::{BoxError, BoxFuture, grpc};
+
+/// The service that a [`ServerLayer`] makes. Its errors are those of the service inside it.
+#[derive(Clone, Debug)]
+pub struct ServerService<S> {
+    layer: ServerLayer,
+    inner: S,
+}
+
+impl<S> ServerService<S> {
+    pub(super) fn new(layer: ServerLayer, inner: S) -> Self {
+        Self { layer, inner }
+    }
+}
+
+/// The service's own error, which may be of any type.
+struct Failed<E>(E);
+
+impl<E> Fault for Failed<E> {}
+
+impl<S, Received, Sent> Service<Request<Received>> for ServerService<S>
+where
+    S: Service<Request<Received>, Response = Response<Sent>> + Clone + Send + 'static,
+    S::Error: Send,
+    S::Future: Send,
+    Received: Send + 'static,
+    Sent: Body<Data = Bytes> + Send + Unpin + 'static,
+    Sent::Error: Into<BoxError>,
+{
+    type Response = Response<ResponseBody<Sent>>;
+    type Error = S::Error;
+    type Future = BoxFuture<Result<Self::Response, S::Error>>;
+
+    fn poll_ready(&mut self, context: &mut Context<'_>) -> Poll<Result<(), S::Error>> {
+        self.inner.poll_ready(context)
+    }
+
+    fn call(&mut self, request: Request<Received>) -> Self::Future {
+        let (layer, inner) = (self.layer.clone(), take_ready(&mut self.inner));
+        Box::pin(async move {
+            let (settings, is_grpc) = (&*layer.0, grpc::is_grpc(request.headers()));
+            let mut response = match settings.serve(inner, request, is_grpc).await {
+                Ok(served) => served?,
+                Err(rejection) if is_grpc => return Ok(HandlerError::from(rejection).into_grpc()),
+                Err(rejection) => HandlerError::from(rejection).into_http(),
+            };
+            let error = response.extensions().get();
+            if !is_grpc && error.is_some_and(HandlerError::takes_rejection_status) {
+                *response.status_mut() = settings.rejection_status;
+            }
+            Ok(response)
+        })
+    }
+}
+
+impl Settings {
+    async fn serve<S, Received, Sent>(
+        &self,
+        mut service: S,
+        request: Request<Received>,
+        is_grpc: bool,
+    ) -> Result<Result<Response<ResponseBody<Sent>>, S::Error>, Rejection>
+    where
+        S: Service<Request<Received>, Response = Response<Sent>>,
+        Sent: Body<Data = Bytes, Error: Into<BoxError>> + Unpin,
+    {
+        let (head, body) = request.into_parts();
+        let priority = self.priority.as_ref().map(|of| of(&head));
+        let cost = self.cost.as_ref().map(|of| of(&head));
+        let (pipeline, limit) = (&self.pipeline, grpc::timeout(&head.headers));
+        let callers = limit.map(|limit| Deadline::after(limit, pipeline.clock()));
+        let call = pipeline.prepare_once(|attempt| async move {
+            let is_hurried = callers.is_some() && is_hurried(&attempt, &callers);
+            let classifier = Classifier::new(&self.rules).hurried(is_hurried);
+            let response = service.call(Request::from_parts(head, body)).await;
+            let response = response.map_err(Failed)?.map(Prefetched::new);
+            let reply = Reply::judge(response, classifier, is_grpc);
+            yield_to_deadline(&attempt, reply.verdict()).await;
+            Ok::<_, Failed<S::Error>>(reply)
+        });
+        let mut call = call
+            .classify(|result| result.as_ref().ok().map(Reply::verdict))
+            .priority(priority.unwrap_or_default())
+            .cost(cost.unwrap_or(1));
+        if let Some(limit) = limit {
+            call = call.within(limit);
+        }
+        match call.run_held().await {
+            Ok((reply, permit)) => {
+                let terms = BodyTerms {
+                    silence: Silence::new(None, pipeline.clock()),
+                    idle_timeout: self.idle_timeout,
+                    is_served: true,
+                };
+                Ok(Ok(reply.hand_over(permit, terms)))
+            }
+            Err(error) => error.into_inner().map(|Failed(error)| Err(error)),
+        }
+    }
+}

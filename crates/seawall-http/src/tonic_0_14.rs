@@ -1,0 +1,168 @@
+//! For tonic 0.14: [`GrpcLayer`] for a channel, and [`status`] for a handler.
+//!
+//! A server takes a [`ServerLayer`](crate::ServerLayer) as it is, around all its services or one.
+
+use std::error::Error;
+use std::sync::Arc;
+use std::task::{Context, Poll};
+
+use bytes::Bytes;
+use http::{Request, Response};
+use http_body_util::BodyExt;
+use tonic::body::Body;
+use tonic::server::NamedService;
+use tonic::{Code, Status};
+use tower_layer::Layer;
+use tower_service::Service;
+
+use crate::{
+    BoxError, BoxFuture, ClientLayer, ClientService, HandlerError, RequestBody, ServerService,
+    Statuses, TransportFault, grpc,
+};
+
+/// Sends each call on a channel through a pipeline.
+///
+/// ```no_run
+/// use seawall::Pipeline;
+/// use seawall_http::tonic_0_14::GrpcLayer;
+/// use seawall_http::{ClientLayer, Rules};
+/// use tonic::transport::Channel;
+/// use tower::Layer;
+///
+/// let reads = Rules::default().idempotent_paths(["/shop.Stock/"]);
+/// let layer = GrpcLayer::new(ClientLayer::new(Pipeline::standard("shop")).rules(reads));
+/// let channel = layer.layer(Channel::from_static("http://shop.example").connect_lazy());
+/// // let stock = StockClient::new(channel);
+/// ```
+///
+/// gRPC does not say on the wire which methods are idempotent. A call that never reached a server
+/// is always retried; any other is retried only if its [path](crate::Rules::idempotent_paths), its
+/// `idempotency-key` metadata or its [`Overrides`](crate::Overrides) say that this is safe.
+///
+/// - Such a call can be retried until its first message comes, so it returns no sooner than that.
+/// - `grpc-retry-pushback-ms` sets the wait, or forbids the retry.
+/// - The request's own timeout bounds the whole call, and each attempt sends the time that it has
+///   left as `grpc-timeout`.
+/// - The pipeline's timeouts cover the whole of a stream, unless it has an
+///   [idle timeout](crate::Overrides::idle_timeout).
+/// - A rejection is `UNAVAILABLE` for an open breaker, `DEADLINE_EXCEEDED` for a timeout and
+///   otherwise `RESOURCE_EXHAUSTED`. [`rejection`](crate::rejection) finds it in the status.
+#[derive(Clone, Debug)]
+#[must_use = "a layer does nothing until a channel has it"]
+pub struct GrpcLayer(ClientLayer);
+
+impl GrpcLayer {
+    /// Takes a [`Pipeline`](seawall::Pipeline) or a [`ClientLayer`].
+    pub fn new(guard: impl Into<ClientLayer>) -> Self {
+        Self(guard.into())
+    }
+}
+
+impl<S> Layer<S> for GrpcLayer {
+    type Service = GrpcChannel<S>;
+
+    fn layer(&self, channel: S) -> GrpcChannel<S> {
+        GrpcChannel(self.0.layer(Reboxing(channel)))
+    }
+}
+
+/// The channel that a [`GrpcLayer`] makes, for a generated client.
+#[derive(Clone, Debug)]
+pub struct GrpcChannel<S>(ClientService<Reboxing<S>>);
+
+impl<S, Received> Service<Request<Body>> for GrpcChannel<S>
+where
+    S: Service<Request<Body>, Response = Response<Received>> + Clone + Send + 'static,
+    S::Error: Into<BoxError>,
+    S::Future: Send,
+    Received: http_body::Body<Data = Bytes> + Send + Unpin + 'static,
+    Received::Error: Into<BoxError>,
+{
+    type Response = Response<Body>;
+    type Error = Status;
+    type Future = BoxFuture<Result<Response<Body>, Status>>;
+
+    fn poll_ready(&mut self, context: &mut Context<'_>) -> Poll<Result<(), Status>> {
+        Service::<Request<Body>>::poll_ready(&mut self.0, context).map_err(local_status)
+    }
+
+    fn call(&mut self, request: Request<Body>) -> Self::Future {
+        let call = self.0.call(request);
+        Box::pin(async move {
+            let response = call.await.map_err(local_status)?;
+            Ok(response.map(|body| Body::new(body.map_err(local_status))))
+        })
+    }
+}
+
+/// A channel takes no body but tonic's own.
+#[derive(Clone, Debug)]
+struct Reboxing<S>(S);
+
+impl<S: Service<Request<Body>>> Service<Request<RequestBody>> for Reboxing<S> {
+    type Response = S::Response;
+    type Error = S::Error;
+    type Future = S::Future;
+
+    fn poll_ready(&mut self, context: &mut Context<'_>) -> Poll<Result<(), S::Error>> {
+        self.0.poll_ready(context)
+    }
+
+    fn call(&mut self, request: Request<RequestBody>) -> S::Future {
+        self.0.call(request.map(Body::new))
+    }
+}
+
+/// A status for the program that made the call, which may know everything.
+fn local_status(error: BoxError) -> Status {
+    let code = match crate::rejection(&*error) {
+        Some(rejection) => grpc::code_of(rejection.reason()),
+        None if TransportFault::of(&*error) == TransportFault::TimedOut => grpc::DEADLINE_EXCEEDED,
+        None => return Status::from_error(error),
+    };
+    let mut status = Status::new(Code::from_i32(code.into()), error.to_string());
+    status.set_source(error.into());
+    status
+}
+
+/// The status with which a handler answers for a guarded call that failed. See [`HandlerError`].
+///
+/// ```
+/// use seawall::Pipeline;
+/// use seawall_http::tonic_0_14::status;
+///
+/// # async fn load_price() -> std::io::Result<u32> { Ok(320) }
+/// async fn price(database: &Pipeline) -> tonic::Result<tonic::Response<u32>> {
+///     Ok(database.run(load_price).await.map_err(status)?.into())
+/// }
+/// ```
+pub fn status(error: impl Into<HandlerError>) -> Status {
+    error.into().into()
+}
+
+impl From<HandlerError> for Status {
+    fn from(error: HandlerError) -> Self {
+        let mut status = Self::from_header_map(&error.grpc_trailers()).expect("they have a status");
+        status.set_source(Arc::new(error));
+        status
+    }
+}
+
+impl From<Code> for Statuses {
+    fn from(code: Code) -> Self {
+        (code as u16).into()
+    }
+}
+
+impl<S: NamedService> NamedService for ServerService<S> {
+    const NAME: &'static str = S::NAME;
+}
+
+pub(crate) fn fault_told_by(cause: &(dyn Error + 'static)) -> Option<TransportFault> {
+    if cause.is::<tonic::ConnectError>() {
+        return Some(TransportFault::while_connecting(cause));
+    }
+    cause
+        .is::<tonic::TimeoutExpired>()
+        .then_some(TransportFault::TimedOut)
+}

@@ -1,0 +1,259 @@
+use std::future::pending;
+use std::io::{Read, Write};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::thread;
+
+use reqwest::dns::{Name, Resolve, Resolving};
+use rustls::pki_types::PrivatePkcs8KeyDer;
+use rustls::{ServerConfig, ServerConnection};
+use seawall::{BreakerState, Reason};
+use seawall_http::reqwest_0_13::client_with;
+use seawall_http::reqwest_0_13::reqwest_middleware::{ClientBuilder, Error};
+use seawall_http::{Rules, TransportFault};
+
+use crate::support::*;
+
+#[tokio::test]
+async fn a_fault_after_sending_is_retried_only_if_idempotent() {
+    let faults = [
+        silence().reset(),
+        silence().close(),
+        silence().write("HTTP/1.1 2").close(),
+        silence().write("tea\r\n\r\n"),
+    ];
+    for via in both_clients() {
+        for act in &faults {
+            let (rig, script) = (Rig::new(), [act.clone(), ok()]);
+            let (caller, server) = (via.caller(rig.layer()), Server::start(script.clone()));
+            assert_eq!(status(caller.send(get(&server.url)).await), 200);
+
+            let server = Server::start(script);
+            assert_eq!(
+                fault(caller.send(post(&server.url)).await),
+                TransportFault::Broken
+            );
+            assert_eq!((server.count(), rig.recorded()), (1, (1, 2)));
+        }
+    }
+}
+
+#[tokio::test]
+async fn transport_faults_can_be_left_unretried() {
+    for via in both_clients() {
+        let (rig, port) = (Rig::new(), ClosedPort::new());
+        let caller = via.caller(
+            rig.layer()
+                .rules(Rules::default().retry_transport_faults(false)),
+        );
+        let server = Server::start([silence().reset(), silence().advance(&rig.clock, ATTEMPT)]);
+        assert_eq!(
+            fault(caller.send(get(&port.url())).await),
+            TransportFault::NotSent
+        );
+        assert_eq!(
+            fault(caller.send(get(&server.url)).await),
+            TransportFault::Broken
+        );
+        assert_eq!(
+            fault(caller.send(get(&server.url)).await),
+            TransportFault::TimedOut
+        );
+        assert_eq!((rig.retries(), rig.recorded()), (0, (0, 3)));
+    }
+}
+
+#[tokio::test]
+async fn a_bad_url_is_neither_retried_nor_counted() {
+    let rig = Rig::new();
+    for (via, url) in [
+        (Via::Reqwest, "ftp://127.0.0.1/tea"),
+        (Via::Hyper, "ftp://127.0.0.1/tea"),
+        (Via::Hyper, "/tea"),
+    ] {
+        assert_eq!(
+            fault(via.caller(rig.layer()).send(get(url)).await),
+            TransportFault::Invalid
+        );
+    }
+    assert_eq!((rig.retries(), rig.recorded()), (0, (0, 0)));
+}
+
+/// Accepts connections on another thread, and counts them.
+fn accept(converse: impl Fn(std::net::TcpStream) + Send + 'static) -> (String, Arc<AtomicUsize>) {
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("https://{}", listener.local_addr().unwrap());
+    let count = Arc::new(AtomicUsize::new(0));
+    let counter = Arc::clone(&count);
+    thread::spawn(move || {
+        for stream in listener.incoming() {
+            counter.fetch_add(1, SeqCst);
+            converse(stream.unwrap());
+        }
+    });
+    (url, count)
+}
+
+#[tokio::test]
+async fn a_bad_certificate_is_not_retried_and_a_handshake_that_breaks_off_is() {
+    install_tls();
+    let unknown = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
+    let key = PrivatePkcs8KeyDer::from(unknown.signing_key.serialize_der());
+    let provider = rustls::crypto::CryptoProvider::get_default().unwrap();
+    let config = ServerConfig::builder_with_provider(Arc::clone(provider));
+    let config = config
+        .with_safe_default_protocol_versions()
+        .unwrap()
+        .with_no_client_auth();
+    let config = config.with_single_cert(vec![unknown.cert.der().clone()], key.into());
+    let config = Arc::new(config.unwrap());
+    let untrusted = accept(move |mut stream| {
+        let _ = ServerConnection::new(Arc::clone(&config))
+            .unwrap()
+            .complete_io(&mut stream);
+    });
+    let not_tls = accept(|mut stream| {
+        stream.write_all(b"HTTP/1.1 400 Bad\r\n\r\n").unwrap();
+        let _ = stream.read_to_end(&mut Vec::new());
+    });
+    let closing = accept(|mut stream| drop(stream.read(&mut [0; 4096])));
+
+    for ((url, connections), request, expected) in [
+        (
+            untrusted,
+            get as fn(&str) -> _,
+            (TransportFault::Untrusted, 1),
+        ),
+        (not_tls, get, (TransportFault::Untrusted, 1)),
+        (closing, post, (TransportFault::NotSent, 3)),
+    ] {
+        let rig = Rig::new();
+        let answered = Via::Reqwest.caller(rig.layer()).send(request(&url)).await;
+        assert_eq!((fault(answered), connections.load(SeqCst)), expected);
+        assert_eq!(rig.recorded(), (0, expected.1 as u64));
+    }
+}
+
+struct Resolver(Box<dyn Fn() -> Resolving + Send + Sync>);
+
+impl Resolve for Resolver {
+    fn resolve(&self, _: Name) -> Resolving {
+        self.0()
+    }
+}
+
+#[tokio::test]
+async fn an_unknown_host_and_a_connect_timeout_are_retried_for_any_method() {
+    let unknown = Resolver(Box::new(|| Box::pin(async { Err("no such host".into()) })));
+    let silent = Resolver(Box::new(|| Box::pin(pending())));
+    for resolver in [unknown, silent] {
+        let rig = Rig::new();
+        let layer = rig.layer().connect_timeout(ms(10));
+        let client = client_with(layer, reqwest_builder().dns_resolver(resolver)).unwrap();
+        let error = soon(client.post("http://shop.test").send())
+            .await
+            .unwrap_err();
+        assert!(error.is_connect());
+        assert_eq!(rig.retries(), 2);
+    }
+}
+
+#[tokio::test]
+async fn the_read_timeout_does_not_run_while_connecting() {
+    let (rig, server) = (Rig::new(), Server::start([ok()]));
+    let clock = rig.clock.clone();
+    let slow = Resolver(Box::new(move || {
+        let clock = clock.clone();
+        Box::pin(async move {
+            tokio::task::yield_now().await;
+            clock.advance(secs(2));
+            Ok(Box::new([std::net::SocketAddr::from(([127, 0, 0, 1], 0))].into_iter()) as _)
+        })
+    }));
+    let layer = rig.layer().read_timeout(secs(1));
+    let client = client_with(layer, reqwest_builder().dns_resolver(slow)).unwrap();
+    let url = server.url.replace("127.0.0.1", "shop.test");
+    assert_eq!(soon(client.post(url).send()).await.unwrap().status(), 200);
+}
+
+#[tokio::test]
+async fn a_post_that_was_redirected_to_a_dead_host_is_not_sent_again() {
+    let dead = ClosedPort::new();
+    // After a 307 the first server has not acted on it.
+    for (head, requests) in [("303 Done", 1), ("302 Done", 1), ("307 Elsewhere", 3)] {
+        for body in ["", "tea"] {
+            let server =
+                Server::start([answer(&format!("{head}\r\nLocation: {}", dead.url()), "")]);
+            let client = ClientBuilder::new(reqwest_builder().build().unwrap());
+            let client = client.with(Rig::new().layer()).build();
+            let error = soon(client.post(&server.url).body(body).send())
+                .await
+                .unwrap_err();
+            assert!(error.is_connect());
+            if !body.is_empty() || requests == 1 {
+                assert_eq!(server.count(), requests, "{head} with {body:?}");
+            }
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_redirect_that_keeps_the_body_is_still_followed() {
+    let target = Server::start([ok()]);
+    let server = Server::start([answer(
+        &format!("307 There\r\nLocation: {}/b", target.url),
+        "",
+    )]);
+    let response = reqwest_client(Rig::new().pipeline)
+        .post(&server.url)
+        .body("tea")
+        .send();
+    assert_eq!(
+        soon(response).await.unwrap().url().as_str(),
+        format!("{}/b", target.url)
+    );
+    assert_eq!(target.requests()[0].body, b"tea");
+}
+
+#[tokio::test]
+async fn credentials_and_queries_stay_out_of_errors_and_events() {
+    let (rig, port) = (Rig::new(), ClosedPort::new());
+    let events = rig.pipeline.events().buffer(100);
+    let client = reqwest_client(rig.layer());
+    let url = format!("{}/stock?key=hunter2#hunter2", port.url()).replace("//", "//ann:hunter2@");
+    let request = reqwest::Request::new(http::Method::GET, url.parse().unwrap());
+    let error = client.execute(request).await.unwrap_err();
+    assert!(matches!(error, Error::Reqwest(_)));
+    assert_eq!(
+        error.url().unwrap().as_str(),
+        format!("{}/stock", port.url())
+    );
+
+    let events = format!("{:?}", events.drain());
+    assert!(
+        events.contains("refused") && !events.contains("stock"),
+        "{events}"
+    );
+    assert!(!format!("{error} {error:?} {events}").contains("hunter2"));
+}
+
+#[tokio::test]
+async fn an_open_breaker_is_a_rejection_and_sends_nothing() {
+    for via in both_clients() {
+        let (rig, server) = (Rig::new(), Server::start([ok()]));
+        rig.pipeline
+            .circuit_breaker()
+            .unwrap()
+            .transition_to(BreakerState::Open);
+        let caller = via.caller(rig.layer());
+        assert_eq!(
+            reason(caller.send(get(&server.url)).await),
+            Some(Reason::BreakerOpen)
+        );
+        assert_eq!(
+            fault(caller.send(get(&server.url)).await),
+            TransportFault::Rejected
+        );
+        assert_eq!(server.count(), 0);
+    }
+}

@@ -1,0 +1,180 @@
+//! Against a server that writes HTTP/2's frames by hand, as no library sends these on request.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+
+use seawall_http::TransportFault;
+use tokio::io::{self, AsyncReadExt, AsyncWriteExt};
+use tokio::net::TcpStream;
+
+use crate::support::*;
+
+const DATA: u8 = 0;
+const HEADERS: u8 = 1;
+const RST_STREAM: u8 = 3;
+const SETTINGS: u8 = 4;
+const GOAWAY: u8 = 7;
+
+const END_STREAM: u8 = 1;
+const END_HEADERS: u8 = 4;
+const STATUS_200: &[u8] = &[0x88];
+
+const NO_ERROR: u32 = 0;
+const INTERNAL_ERROR: u32 = 2;
+const REFUSED_STREAM: u32 = 7;
+
+fn frame(kind: u8, flags: u8, stream: u32, payload: &[u8]) -> Vec<u8> {
+    let length = (payload.len() as u32).to_be_bytes();
+    [&length[1..], &[kind, flags], &stream.to_be_bytes(), payload].concat()
+}
+
+fn reset(stream: u32, code: u32) -> Vec<u8> {
+    frame(RST_STREAM, 0, stream, &code.to_be_bytes())
+}
+
+fn go_away(last_stream: u32, code: u32) -> Vec<u8> {
+    frame(
+        GOAWAY,
+        0,
+        0,
+        &[last_stream.to_be_bytes(), code.to_be_bytes()].concat(),
+    )
+}
+
+/// What to write about the first request, given its stream.
+type Mishap = fn(u32) -> Vec<u8>;
+
+/// Answers 200 to all requests but the first, and counts them.
+fn start(mishap: Mishap) -> (String, Arc<AtomicUsize>) {
+    let (port, requests) = (ClosedPort::new(), Arc::new(AtomicUsize::new(0)));
+    let started = (port.url(), Arc::clone(&requests));
+    let listener = port.open();
+    tokio::spawn(async move {
+        while let Ok((stream, _)) = listener.accept().await {
+            tokio::spawn(converse(stream, mishap, Arc::clone(&requests)));
+        }
+    });
+    started
+}
+
+async fn converse(
+    mut socket: TcpStream,
+    mishap: Mishap,
+    requests: Arc<AtomicUsize>,
+) -> io::Result<()> {
+    socket.read_exact(&mut [0; 24]).await?;
+    socket.write_all(&frame(SETTINGS, 0, 0, &[])).await?;
+    loop {
+        let [a, b, c, kind] = socket.read_u32().await?.to_be_bytes();
+        let (flags, stream) = (socket.read_u8().await?, socket.read_u32().await?);
+        socket
+            .read_exact(&mut vec![0; u32::from_be_bytes([0, a, b, c]) as usize])
+            .await?;
+        if !matches!(kind, HEADERS | DATA) || flags & END_STREAM == 0 {
+            continue;
+        }
+        let reply = match requests.fetch_add(1, SeqCst) {
+            0 => mishap(stream),
+            _ => frame(HEADERS, END_HEADERS | END_STREAM, stream, STATUS_200),
+        };
+        socket.write_all(&reply).await?;
+        if reply[3] == GOAWAY {
+            socket.shutdown().await?;
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_request_that_was_turned_away_unread_is_retried_for_any_method() {
+    let mishaps: [Mishap; 3] = [
+        |stream| reset(stream, REFUSED_STREAM),
+        |_| go_away(0, NO_ERROR),
+        |_| go_away(0, INTERNAL_ERROR),
+    ];
+    for via in both_clients() {
+        for mishap in mishaps {
+            let (rig, (url, requests)) = (Rig::new(), start(mishap));
+            let answered = via
+                .http2_caller(rig.layer())
+                .send_bytes(post(&url), "tea")
+                .await;
+            assert_eq!((status(answered), requests.load(SeqCst)), (200, 2));
+            assert!(rig.retries() >= 1);
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_request_that_may_have_been_read_is_retried_only_if_idempotent() {
+    let mishaps: [Mishap; 3] = [
+        |stream| reset(stream, INTERNAL_ERROR),
+        |stream| go_away(stream, NO_ERROR),
+        |stream| go_away(stream, INTERNAL_ERROR),
+    ];
+    for via in both_clients() {
+        for mishap in mishaps {
+            let (url, requests) = start(mishap);
+            let answered = via
+                .http2_caller(Rig::new().layer())
+                .send_bytes(post(&url), "tea")
+                .await;
+            assert_eq!(
+                (fault(answered), requests.load(SeqCst)),
+                (TransportFault::Broken, 1)
+            );
+
+            let (url, _) = start(mishap);
+            assert_eq!(
+                status(via.http2_caller(Rig::new().layer()).send(get(&url)).await),
+                200
+            );
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_stream_that_was_read_before_its_refusal_is_not_sent_again() {
+    for via in both_clients() {
+        let (url, requests) = start(|stream| reset(stream, REFUSED_STREAM));
+        let rig = Rig::new();
+        let answered = via
+            .http2_caller(rig.layer())
+            .send_stream(post(&url), trickle(&[Ok("tea")]))
+            .await;
+        assert!(answered.is_err());
+        assert_eq!((requests.load(SeqCst), rig.retries()), (1, 0));
+    }
+}
+
+#[tokio::test]
+async fn a_reset_in_the_body_is_a_failure() {
+    for via in both_clients() {
+        let (url, requests) = start(|stream| {
+            let head = frame(HEADERS, END_HEADERS, stream, STATUS_200);
+            [
+                head,
+                frame(DATA, 0, stream, b"te"),
+                reset(stream, INTERNAL_ERROR),
+            ]
+            .concat()
+        });
+        let rig = Rig::new();
+        let read = async { text(via.http2_caller(rig.layer()).send(post(&url)).await?).await };
+        assert_eq!(fault(read.await), TransportFault::Broken);
+        assert_eq!((requests.load(SeqCst), rig.recorded()), (1, (0, 1)));
+    }
+}
+
+#[tokio::test]
+async fn a_body_that_fails_is_not_the_servers_fault() {
+    for via in both_clients() {
+        let (rig, (url, _)) = (Rig::new(), start(|stream| reset(stream, INTERNAL_ERROR)));
+        let body = trickle(&[Ok("te"), Err(io::ErrorKind::NotFound)]);
+        let answered = via
+            .http2_caller(rig.layer())
+            .send_stream(post(&url), body)
+            .await;
+        assert!(answered.is_err());
+        assert_eq!(rig.recorded(), (0, 0));
+    }
+}

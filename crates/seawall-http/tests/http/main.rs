@@ -1,0 +1,18 @@
+//! The clients and servers, against real peers on loopback.
+//!
+//! Pipelines run on a sleepless clock, so waits take no time and a timeout fires only when a server's
+//! script moves that clock.
+
+mod support;
+
+mod blocking;
+mod faults;
+mod grpc;
+mod http2;
+mod request_bodies;
+mod response_bodies;
+mod rules;
+mod scenarios;
+mod serving;
+mod settings;
+mod tower_services;

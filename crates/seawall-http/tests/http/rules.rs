@@ -1,0 +1,222 @@
+use std::time::Duration;
+
+use http::{HeaderMap, Method, StatusCode};
+use seawall::{CircuitBreaker, ErrorKind, Retry, Verdict};
+use seawall_http::{Classifier, Rules};
+use tonic::Code;
+
+use crate::support::*;
+
+fn headers(lines: &[(&'static str, &str)]) -> HeaderMap {
+    let parse =
+        |&(name, value): &(&'static str, &str)| (name.parse().unwrap(), value.parse().unwrap());
+    lines.iter().map(parse).collect()
+}
+
+fn of_get(rules: &Rules) -> Classifier<'_> {
+    rules.classifier(&Method::GET, "/", &HeaderMap::new())
+}
+
+fn judge(rules: &Rules, status: u16, lines: &[(&'static str, &str)]) -> Verdict {
+    of_get(rules).response(StatusCode::from_u16(status).unwrap(), &headers(lines))
+}
+
+/// Whether it is retried, how it counts, and its kind.
+fn summary(verdict: Verdict) -> (bool, &'static str, &'static str) {
+    let health = match (verdict.is_success(), verdict.is_failure()) {
+        (true, _) => "success",
+        (_, true) => "failure",
+        _ => "neither",
+    };
+    (verdict.is_retryable(), health, verdict.kind().unwrap_or(""))
+}
+
+#[test]
+fn a_request_is_idempotent_by_its_method_or_its_headers() {
+    let rules = Rules::default();
+    let is_idempotent = |method: &str, lines: &[_]| {
+        rules
+            .classifier(&method.parse().unwrap(), "/", &headers(lines))
+            .is_idempotent()
+    };
+    for method in ["GET", "HEAD", "OPTIONS", "TRACE", "QUERY", "PUT", "DELETE"] {
+        assert!(is_idempotent(method, &[]), "{method}");
+    }
+    for method in ["POST", "PATCH", "CONNECT", "LOCK"] {
+        assert!(!is_idempotent(method, &[]), "{method}");
+    }
+    const OVERRIDE: &str = "x-http-method-override";
+    for (lines, expected) in [
+        (&[("idempotency-key", "7")][..], true),
+        (&[("idempotency-key", "")], false),
+        (&[("if-match", "\"a\"")], true),
+        (&[("if-match", "*")], false),
+        (&[("if-match", "\"a\", \"b\"")], false),
+        (&[("if-match", "\"a\""), ("if-match", "\"b\"")], false),
+        (&[("if-none-match", "*")], true),
+        (&[("if-none-match", "\"a\"")], false),
+        (
+            &[("if-unmodified-since", "Sun, 06 Nov 1994 08:49:37 GMT")],
+            true,
+        ),
+        (&[(OVERRIDE, "GET")], true),
+        (&[(OVERRIDE, "PATCH"), (OVERRIDE, "GET")], false),
+        (&[(OVERRIDE, "BREW")], false),
+    ] {
+        assert_eq!(is_idempotent("POST", lines), expected, "{lines:?}");
+    }
+    assert!(!is_idempotent("PATCH", &[(OVERRIDE, "GET")]));
+}
+
+#[test]
+fn a_declared_path_is_exact_unless_it_ends_in_a_slash() {
+    let rules = Rules::default().idempotent_paths(["/shop.Stock/Get", "/search/"]);
+    let declares = |path| {
+        rules
+            .classifier(&Method::POST, path, &HeaderMap::new())
+            .is_idempotent()
+    };
+    assert!(declares("/shop.Stock/Get") && declares("/search/tea"));
+    assert!(!declares("/shop.Stock/GetAndDelete") && !declares("/searches"));
+}
+
+#[test]
+fn statuses_have_their_usual_meaning() {
+    for (statuses, expected) in [
+        (&[101, 200, 204, 304][..], (false, "success", "")),
+        (&[400, 404, 499], (false, "success", "http-4xx")),
+        (&[408], (true, "neither", "http-4xx")),
+        (&[429], (true, "neither", "http-429")),
+        (&[500, 501, 505, 999], (false, "failure", "http-5xx")),
+        (&[502, 503, 504], (true, "failure", "http-5xx")),
+    ] {
+        for &status in statuses {
+            assert_eq!(
+                summary(judge(&Rules::default(), status, &[])),
+                expected,
+                "{status}"
+            );
+        }
+    }
+}
+
+#[test]
+fn grpc_codes_have_their_usual_meaning() {
+    for (codes, expected) in [
+        (&["0"][..], (false, "success", "")),
+        (&["1"], (false, "neither", "")),
+        (
+            &["3", "5", "10", "12", "16"],
+            (false, "success", "http-4xx"),
+        ),
+        (&["4"], (true, "failure", "timeout")),
+        (&["8"], (true, "neither", "http-429")),
+        (&["14"], (true, "failure", "http-5xx")),
+        (
+            &["2", "13", "15", "17", "200", "x"],
+            (false, "failure", "http-5xx"),
+        ),
+    ] {
+        for code in codes {
+            let verdict = judge(&Rules::default(), 200, &[("grpc-status", code)]);
+            assert_eq!(summary(verdict), expected, "{code}");
+        }
+    }
+    let rules = Rules::default().retry_on(Code::Aborted);
+    assert!(judge(&rules, 200, &[("grpc-status", "10")]).is_retryable());
+}
+
+#[test]
+fn the_last_route_wins_and_none_makes_a_post_retryable() {
+    let rules = (Rules::default().fail_on(400..500))
+        .succeed_on([StatusCode::NOT_FOUND, StatusCode::BAD_GATEWAY])
+        .retry_on([409, 500])
+        .no_retry_on(504..)
+        .route(429, Verdict::failure());
+    for (status, expected) in [
+        (401, (false, "failure", "http-4xx")),
+        (404, (false, "success", "http-4xx")),
+        (409, (true, "neither", "http-4xx")),
+        (429, (true, "failure", "http-429")),
+        (500, (true, "failure", "http-5xx")),
+        (502, (false, "success", "http-5xx")),
+        (504, (false, "failure", "http-5xx")),
+    ] {
+        assert_eq!(summary(judge(&rules, status, &[])), expected, "{status}");
+        let of_post = of_get(&rules).idempotent(false);
+        let verdict = of_post.response(status.try_into().unwrap(), &HeaderMap::new());
+        assert_eq!(summary(verdict), (false, expected.1, expected.2));
+    }
+}
+
+#[test]
+fn a_hint_that_is_junk_or_past_is_none_and_a_huge_one_stays_huge() {
+    let wait = |lines: &[_]| judge(&Rules::default(), 503, lines).retry_after();
+    for junk in [
+        "",
+        "soon",
+        "-5",
+        "+5",
+        "1.5",
+        "0",
+        "Sun, 06 Nov 1994 08:49:37 GMT",
+    ] {
+        assert_eq!(wait(&[("retry-after", junk)]), None, "{junk}");
+        assert_eq!(wait(&[("x-ratelimit-reset", junk)]), None, "{junk}");
+    }
+    assert_eq!(wait(&[("x-ratelimit-reset", "1000000000")]), None);
+    assert_eq!(
+        wait(&[("retry-after", "5"), ("x-ratelimit-reset", "9")]),
+        Some(secs(5))
+    );
+    assert_eq!(
+        wait(&[("retry-after", "x"), ("x-ratelimit-reset", "9")]),
+        Some(secs(9))
+    );
+    for name in ["retry-after", "x-ratelimit-reset"] {
+        let huge = wait(&[(name, "99999999999999999999999")]).unwrap();
+        assert!(huge > Duration::from_hours(24 * 365 * 100));
+    }
+}
+
+#[tokio::test]
+async fn a_wait_past_the_deadline_or_the_cap_returns_the_response_at_once() {
+    let capped = Rig::stages().replace(Retry::builder().max_retry_after(secs(29)));
+    let hurried = Rig::stages().insert(0, seawall::Timeout::builder().duration(secs(29)));
+    for stages in [capped, hurried] {
+        let rig = Rig::of(stages);
+        let server = Server::start([answer("503 Busy\r\nRetry-After: 30", "later"), ok()]);
+        let response = Via::Reqwest
+            .caller(rig.layer())
+            .send(get(&server.url))
+            .await
+            .unwrap();
+        assert_eq!(text(response).await.unwrap(), "later");
+        assert_eq!((server.count(), rig.clock.elapsed()), (1, secs(0)));
+    }
+}
+
+#[tokio::test]
+async fn a_policy_can_list_statuses_by_kind() {
+    let kind = ErrorKind::named;
+    let stages = (Rig::stages().replace(Retry::builder().retry_on(kind("http-5xx"))))
+        .replace(CircuitBreaker::builder().record_on(kind("http-4xx")));
+    for (method, head, requests, recorded) in [
+        ("GET", "500 Oops", 3, (3, 0)),
+        ("POST", "500 Oops", 1, (1, 0)),
+        ("GET", "429 Slow", 1, (0, 0)),
+        ("POST", "404 Gone", 1, (0, 1)),
+    ] {
+        let (rig, server) = (Rig::of(stages.clone()), Server::start([answer(head, "no")]));
+        let answered = Via::Hyper
+            .caller(rig.layer())
+            .send(get(&server.url).method(method))
+            .await;
+        assert_eq!(text(answered.unwrap()).await.unwrap(), "no");
+        assert_eq!(
+            (server.count(), rig.recorded()),
+            (requests, recorded),
+            "{method} {head}"
+        );
+    }
+}

@@ -1,0 +1,263 @@
+use std::future::pending;
+use std::io;
+
+use axum::body::Body;
+use axum::{Router, routing};
+use futures_util::{FutureExt, StreamExt, stream};
+use http::{Request, Response, StatusCode};
+use http_body_util::BodyExt;
+use hyper_util::rt::TokioIo;
+use hyper_util::service::TowerToHyperService;
+use seawall::{AdaptiveLimit, BreakerState, Deadline, Pipeline, Priority, RateLimiter, Reason};
+use seawall_http::{HandlerError, Rules, ServerLayer};
+use tower::{Layer, ServiceExt};
+
+use crate::support::*;
+
+fn guard(rig: &Rig) -> ServerLayer {
+    ServerLayer::new(rig.pipeline.clone())
+}
+
+fn app(layer: ServerLayer, route: routing::MethodRouter) -> Router {
+    Router::new().route("/", route).layer(layer)
+}
+
+async fn ask(app: &Router, request: http::request::Builder) -> Response<Body> {
+    soon(app.clone().oneshot(request.body(Body::empty()).unwrap()))
+        .await
+        .unwrap()
+}
+
+/// One chunk, and then nothing for ever.
+async fn stalling_stream() -> Body {
+    Body::from_stream(stream::iter([io::Result::Ok("te")]).chain(stream::pending()))
+}
+
+#[tokio::test]
+async fn a_handler_runs_once_and_its_status_is_recorded() {
+    let strict = Rules::default().fail_on(404);
+    for (status, rules, recorded) in [
+        (StatusCode::SERVICE_UNAVAILABLE, Rules::default(), (0, 1)),
+        (StatusCode::NOT_FOUND, Rules::default(), (1, 0)),
+        (StatusCode::NOT_FOUND, strict, (0, 1)),
+    ] {
+        let rig = Rig::new();
+        let app = app(guard(&rig).rules(rules), routing::get(async move || status));
+        assert_eq!(ask(&app, get("/")).await.status(), status);
+        assert_eq!((rig.retries(), rig.recorded()), (0, recorded));
+    }
+}
+
+#[tokio::test]
+async fn a_handler_that_hangs_is_answered_504_and_counted() {
+    let rig = Rig::new();
+    let clock = rig.clock.clone();
+    let hang = routing::get(async move || {
+        clock.advance(ATTEMPT);
+        pending::<()>().await;
+    });
+    let response = ask(&app(guard(&rig), hang), get("/")).await;
+    assert_eq!((response.status().as_u16(), rig.recorded()), (504, (0, 1)));
+    assert!(!response.headers().contains_key("retry-after"));
+    let error = response.extensions().get::<HandlerError>().unwrap();
+    assert_eq!(error.rejection().unwrap().reason(), Reason::TimedOut);
+}
+
+#[tokio::test]
+async fn a_callers_short_deadline_is_adopted_and_never_counted() {
+    // A handler may notice the deadline itself, and blame it on anything, on time or just before.
+    for (delay, answer) in [(ms(50), None), (ms(50), Some(500)), (ms(49), Some(504))] {
+        let rig = Rig::new();
+        let clock = rig.clock.clone();
+        let handler = routing::get(async move || {
+            assert_eq!(Deadline::current().remaining(), Some(ms(50)));
+            clock.advance(delay);
+            match answer {
+                Some(status) => StatusCode::from_u16(status).unwrap(),
+                None => pending().await,
+            }
+        });
+        let response = ask(
+            &app(guard(&rig), handler),
+            get("/").header("grpc-timeout", "50m"),
+        )
+        .await;
+        assert_eq!((response.status().as_u16(), rig.recorded()), (504, (0, 0)));
+    }
+}
+
+#[tokio::test]
+async fn a_long_or_unreadable_deadline_leaves_the_pipelines_own() {
+    for timeout in ["99999999H", "999999999n", "5", "m", "-5m", "5x", ""] {
+        let rig = Rig::new();
+        let handler = routing::get(async || {
+            assert_eq!(Deadline::current().remaining(), Some(ATTEMPT));
+            StatusCode::GATEWAY_TIMEOUT
+        });
+        ask(
+            &app(guard(&rig), handler),
+            get("/").header("grpc-timeout", timeout),
+        )
+        .await;
+        assert_eq!(rig.recorded(), (0, 1), "{timeout}");
+    }
+}
+
+#[tokio::test]
+async fn the_slot_is_held_while_the_body_is_sent_and_freed_when_the_caller_goes() {
+    let rig = Rig::new();
+    let url = serve(app(guard(&rig), routing::get(stalling_stream))).await;
+    let mut response = reqwest_builder()
+        .build()
+        .unwrap()
+        .get(url)
+        .send()
+        .await
+        .unwrap();
+    assert_eq!(response.chunk().await.unwrap().unwrap(), "te");
+    assert_eq!(rig.running(), 1);
+    drop(response);
+    until(|| rig.running() == 0).await;
+    assert_eq!(rig.recorded(), (0, 0));
+}
+
+#[tokio::test]
+async fn a_stalled_body_counts_against_the_handler_and_a_slow_reader_does_not() {
+    for (is_reader_late, recorded) in [(false, (0, 1)), (true, (0, 0))] {
+        let rig = Rig::new();
+        let mut response = ask(&app(guard(&rig), routing::get(stalling_stream)), get("/")).await;
+        response.frame().await.unwrap().unwrap();
+        assert!(is_reader_late || response.frame().now_or_never().is_none());
+        rig.clock.advance(ATTEMPT);
+        assert!(soon(response.frame()).await.unwrap().is_err());
+        assert_eq!((rig.running(), rig.recorded()), (0, recorded));
+    }
+}
+
+#[tokio::test]
+async fn an_idle_timeout_lets_a_served_stream_outlive_the_deadline() {
+    let rig = Rig::new();
+    let app = app(
+        guard(&rig).idle_timeout(secs(60)),
+        routing::get(stalling_stream),
+    );
+    let mut response = ask(&app, get("/")).await;
+    response.frame().await.unwrap().unwrap();
+    for wait in [secs(59), secs(1)] {
+        assert!(response.frame().now_or_never().is_none());
+        rig.clock.advance(wait);
+    }
+    assert!(soon(response.frame()).await.unwrap().is_err());
+}
+
+#[tokio::test]
+async fn requests_are_shed_by_priority_and_charged_by_cost() {
+    let stages = Pipeline::builder()
+        .stage(AdaptiveLimit::builder().initial_limit(6))
+        .stage(RateLimiter::builder().limit(10).smooth(10));
+    let rig = Rig::of(stages);
+    let limit = rig.pipeline.adaptive_limit().unwrap();
+    let _running = [(); 5].map(|()| limit.try_acquire().unwrap());
+    let layer = guard(&rig)
+        .priority(|request| {
+            if request.uri == "/?batch" {
+                Priority::Low
+            } else {
+                Priority::Normal
+            }
+        })
+        .cost(|request| if request.uri == "/?huge" { 11 } else { 1 });
+    let app = app(layer, routing::get("tea"));
+    for (uri, status, has_wait) in [
+        ("/?batch", 429, true),
+        ("/?huge", 429, false),
+        ("/", 200, false),
+    ] {
+        let response = ask(&app, get(uri)).await;
+        assert_eq!(response.status(), status);
+        assert_eq!(
+            response.headers().contains_key("retry-after"),
+            has_wait,
+            "{uri}"
+        );
+    }
+}
+
+#[tokio::test]
+async fn a_handler_returns_errors_with_a_question_mark_and_reveals_nothing() {
+    let database = Rig::new().pipeline;
+    let breaker = database.circuit_breaker().unwrap();
+    let handler = routing::get(async move || -> Result<String, HandlerError> {
+        Ok(database
+            .run(async || Err::<String, _>(io::Error::other("password is hunter2")))
+            .await?)
+    });
+    let bare = Router::new().route("/", handler.clone());
+    let layered = app(
+        guard(&Rig::new()).rejection_status(StatusCode::SERVICE_UNAVAILABLE),
+        handler,
+    );
+    let check = async |app, status: u16, has_wait| {
+        let response = ask(app, get("/")).await;
+        assert_eq!(response.status(), status);
+        assert_eq!(response.headers().contains_key("retry-after"), has_wait);
+        assert!(
+            response
+                .extensions()
+                .get::<HandlerError>()
+                .unwrap()
+                .to_string()
+                .contains("shop")
+        );
+        assert!(!format!("{:?}", response.headers()).contains("shop"));
+        assert_eq!(response.collect().await.unwrap().to_bytes(), "");
+    };
+    check(&layered, 500, false).await;
+    breaker.transition_to(BreakerState::Open);
+    check(&bare, 429, true).await;
+    check(&layered, 503, true).await;
+}
+
+#[tokio::test]
+async fn a_handler_passes_on_the_rejection_of_its_client() {
+    let rig = Rig::new();
+    rig.pipeline
+        .circuit_breaker()
+        .unwrap()
+        .transition_to(BreakerState::Open);
+    let (client, port) = (reqwest_client(rig.layer()), ClosedPort::new());
+    let error = HandlerError::from(client.get(port.url()).send().await.unwrap_err());
+    assert_eq!(error.clone().into_http::<String>().status(), 429);
+    assert_eq!(
+        error
+            .with_status(StatusCode::BAD_GATEWAY)
+            .into_http::<String>()
+            .status(),
+        502
+    );
+}
+
+#[tokio::test]
+async fn a_plain_hyper_server_is_guarded_too() {
+    let rig = Rig::of(Pipeline::builder().stage(RateLimiter::builder().limit(1).period(secs(5))));
+    let service = guard(&rig).layer(tower::service_fn(
+        async |_: Request<hyper::body::Incoming>| io::Result::Ok(Response::new("tea".to_owned())),
+    ));
+    let port = ClosedPort::new();
+    let (url, listener) = (port.url(), port.open());
+    tokio::spawn(async move {
+        while let Ok((stream, _)) = listener.accept().await {
+            let service = TowerToHyperService::new(service.clone());
+            let http = hyper::server::conn::http1::Builder::new();
+            tokio::spawn(http.serve_connection(TokioIo::new(stream), service));
+        }
+    });
+    let client = reqwest_builder().build().unwrap();
+    assert_eq!(
+        client.get(&url).send().await.unwrap().text().await.unwrap(),
+        "tea"
+    );
+    let refused = client.get(&url).send().await.unwrap();
+    assert_eq!(refused.status(), 429);
+    assert_eq!(refused.headers()["retry-after"], "5");
+}

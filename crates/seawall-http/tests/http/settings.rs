@@ -1,0 +1,97 @@
+use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
+
+use http::Extensions;
+use seawall::{AdaptiveLimit, Pipeline, Priority, RateLimiter, Reason};
+use seawall_http::reqwest_0_13::reqwest_middleware::{self, ClientBuilder, Middleware, Next};
+use seawall_http::{Overrides, Rules};
+
+use crate::support::*;
+
+#[tokio::test]
+async fn a_request_can_say_whether_and_how_it_is_repeated() {
+    let own = Overrides::default;
+    let other = Rig::of(Rig::stages().replace(seawall::Retry::builder().max_attempts(5)));
+    for via in both_clients() {
+        for (method, overrides, requests) in [
+            ("POST", own().idempotent(true), 3),
+            ("GET", own().idempotent(false), 1),
+            ("GET", own().once(), 1),
+            ("GET", own().rules(Rules::default().fail_on(503)), 1),
+            ("GET", own().pipeline(other.pipeline.clone()), 5),
+        ] {
+            let server = Server::start([answer("503 Busy", "")]);
+            let request = get(&server.url).method(method).extension(overrides);
+            assert_eq!(
+                status(via.caller(Rig::new().layer()).send(request).await),
+                503
+            );
+            assert_eq!(server.count(), requests);
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_requests_own_deadline_does_not_count_against_the_breaker() {
+    for via in both_clients() {
+        let rig = Rig::new();
+        let server = Server::start([silence().advance(&rig.clock, ms(50))]);
+        let request = get(&server.url).extension(Overrides::default().within(ms(50)));
+        let answered = via.caller(rig.layer()).send(request).await;
+        assert_eq!(reason(answered), Some(Reason::DeadlineExceeded));
+        assert_eq!((server.count(), rig.recorded()), (1, (0, 0)));
+    }
+}
+
+#[tokio::test]
+async fn a_request_has_a_cost_and_a_priority() {
+    let stages = Pipeline::builder()
+        .stage(AdaptiveLimit::builder().initial_limit(6))
+        .stage(RateLimiter::builder().limit(10).smooth(10));
+    let (rig, server) = (Rig::of(stages), Server::start([ok()]));
+    let limit = rig.pipeline.adaptive_limit().unwrap();
+    let _running = [(); 5].map(|()| limit.try_acquire().unwrap());
+    let caller = Via::Reqwest.caller(rig.layer());
+    let send = |overrides| caller.send(get(&server.url).extension(overrides));
+    let own = Overrides::default;
+    assert_eq!(
+        reason(send(own().priority(Priority::Low)).await),
+        Some(Reason::Overloaded)
+    );
+    assert_eq!(
+        reason(send(own().cost(11)).await),
+        Some(Reason::CostTooHigh)
+    );
+    assert_eq!(status(send(own().cost(10)).await), 200);
+}
+
+/// Numbers the requests that pass it, in an extension.
+struct Numbering(AtomicU32);
+
+#[async_trait::async_trait]
+impl Middleware for Numbering {
+    async fn handle(
+        &self,
+        request: reqwest::Request,
+        extensions: &mut Extensions,
+        next: Next<'_>,
+    ) -> reqwest_middleware::Result<reqwest::Response> {
+        assert_eq!(extensions.get(), Some(&"from the caller"));
+        assert_eq!(extensions.insert(self.0.fetch_add(1, SeqCst) + 1), None);
+        next.run(request, extensions).await
+    }
+}
+
+#[tokio::test]
+async fn later_middleware_runs_for_each_attempt_and_its_last_extensions_come_back() {
+    let server = Server::start([answer("503 Busy", ""), ok()]);
+    let client = ClientBuilder::from_client(reqwest_client(Rig::new().pipeline));
+    let client = client.with(Numbering(AtomicU32::new(0))).build();
+    let mut extensions = Extensions::new();
+    extensions.insert("from the caller");
+    let request = client.get(&server.url).build().unwrap();
+    client
+        .execute_with_extensions(request, &mut extensions)
+        .await
+        .unwrap();
+    assert_eq!(extensions.get(), Some(&2_u32));
+}
