@@ -1,30 +1,49 @@
 //! A caller that goes through a pipeline and keeps its own figures.
 
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 
-use reqwest::StatusCode;
+use hyper::http::Extensions;
+use reqwest::{Request, Response};
 use seawall::Pipeline;
+use seawall_http::reqwest_0_13::reqwest_middleware::{self, Middleware, Next};
 
-use super::endpoint::{Endpoint, Failure, describe};
+use super::endpoint::{Endpoint, describe, is_failure};
 use super::figures::{Fate, Figures};
 use super::outage::Outage;
+use super::target::Target;
 
 pub struct Client {
     pub pipeline: Pipeline,
     endpoint: Endpoint,
-    outage: Option<Arc<Outage>>,
-    figures: Mutex<Figures>,
+    observer: Observer,
 }
 
+/// Sees every request, as it sits between the pipeline and the network.
+#[derive(Clone)]
+struct Observer {
+    outage: Option<Arc<Outage>>,
+    figures: Arc<Mutex<Figures>>,
+}
+
+/// Whether a call has made any request. A rejection can also end a call that has.
+#[derive(Clone, Default)]
+struct HasSent(Arc<AtomicBool>);
+
 impl Client {
-    pub fn new(pipeline: Pipeline, endpoint: Endpoint, outage: Option<Arc<Outage>>) -> Arc<Self> {
-        Arc::new(Self {
+    pub fn new(
+        pipeline: Pipeline,
+        target: &Target,
+        outage: Option<Arc<Outage>>,
+    ) -> anyhow::Result<Arc<Self>> {
+        let figures = Arc::default();
+        let observer = Observer { outage, figures };
+        Ok(Arc::new(Self {
+            endpoint: Endpoint::new(target, pipeline.clone(), observer.clone())?,
             pipeline,
-            endpoint,
-            outage,
-            figures: Mutex::default(),
-        })
+            observer,
+        }))
     }
 
     pub fn name(&self) -> &str {
@@ -32,22 +51,22 @@ impl Client {
     }
 
     pub fn figures(&self) -> MutexGuard<'_, Figures> {
-        self.figures.lock().unwrap_or_else(PoisonError::into_inner)
+        self.observer.figures()
     }
 
     /// Starts a call. It belongs to the phase of this moment, however late it is first polled.
     pub fn call(self: Arc<Self>) -> impl Future<Output = ()> {
         let started = Instant::now();
-        let began_in_outage = self.is_service_struggling();
-        let outage_ended = self.outage.as_ref().and_then(|outage| outage.ended());
+        let began_in_outage = self.observer.is_service_struggling();
+        let outage_ended = (self.observer.outage.as_ref()).and_then(|outage| outage.ended());
         self.figures().start_call();
         async move {
-            let call = self.pipeline.prepare(|_| self.request());
-            let call = call.classify(|result| result.as_ref().err().map(Failure::verdict));
-            let fate = match call.run().await {
-                Ok(_) => Fate::Succeeded,
-                Err(error) if error.attempts() == 0 => Fate::Rejected,
-                Err(_) => Fate::Failed,
+            let has_sent = HasSent::default();
+            let request = self.endpoint.get().with_extension(has_sent.clone());
+            let fate = match request.send().await {
+                Ok(response) if !is_failure(response.status()) => Fate::Succeeded,
+                _ if has_sent.0.load(Relaxed) => Fate::Failed,
+                _ => Fate::Rejected,
             };
             let mut figures = self.figures();
             figures.finish_call(fate, started.elapsed(), began_in_outage);
@@ -56,18 +75,49 @@ impl Client {
             }
         }
     }
+}
 
-    async fn request(&self) -> Result<StatusCode, Failure> {
-        self.figures().start_request(self.is_service_struggling());
-        let result = self.endpoint.get().await;
-        self.figures().finish_request(match &result {
-            Ok(status) => describe(*status),
-            Err(failure) => failure.to_string(),
-        });
-        result
+impl Observer {
+    fn figures(&self) -> MutexGuard<'_, Figures> {
+        self.figures.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn is_service_struggling(&self) -> bool {
         (self.outage.as_ref()).is_some_and(|outage| outage.phase().is_struggling())
     }
+}
+
+#[async_trait::async_trait]
+impl Middleware for Observer {
+    /// Reads the whole answer within the attempt, without keeping it.
+    async fn handle(
+        &self,
+        request: Request,
+        extensions: &mut Extensions,
+        next: Next<'_>,
+    ) -> reqwest_middleware::Result<Response> {
+        if let Some(HasSent(has_sent)) = extensions.get() {
+            has_sent.store(true, Relaxed);
+        }
+        self.figures().start_request(self.is_service_struggling());
+        let result = async {
+            let mut response = next.run(request, extensions).await?;
+            while response.chunk().await?.is_some() {}
+            Ok(response)
+        };
+        let result: reqwest_middleware::Result<_> = result.await;
+        self.figures().finish_request(match &result {
+            Ok(response) => describe(response.status()),
+            Err(error) => root_cause(error),
+        });
+        result
+    }
+}
+
+/// The innermost cause, which does not quote the URL.
+fn root_cause(error: &reqwest_middleware::Error) -> String {
+    let causes = anyhow::Chain::new(error).skip(1);
+    causes
+        .last()
+        .map_or("no answer".to_owned(), ToString::to_string)
 }

@@ -11,6 +11,7 @@ mod report;
 mod schedule;
 mod service;
 mod target;
+mod tls;
 mod traffic;
 
 use std::process::ExitCode;
@@ -23,7 +24,6 @@ pub use options::Options;
 
 use crate::output;
 use client::Client;
-use endpoint::Endpoint;
 use outage::Outage;
 use report::Report;
 use schedule::Schedule;
@@ -70,7 +70,7 @@ pub fn run(options: &Options) -> anyhow::Result<ExitCode> {
 
 impl Drill {
     fn against(target: &Target, schedule: Schedule) -> anyhow::Result<Self> {
-        let guarded = Client::new(Pipeline::standard("guarded"), Endpoint::new(target)?, None);
+        let guarded = Client::new(Pipeline::standard("guarded"), target, None)?;
         Ok(Self {
             introduction: format!("Sending {schedule} to {target} through the standard pipeline."),
             schedule,
@@ -88,8 +88,8 @@ impl Drill {
         ];
         let clients = pipelines.into_iter().map(|pipeline| {
             let copy = service::start(&outage).context("cannot start the built-in service")?;
-            let endpoint = Endpoint::new(&Target::parse(&format!("http://{copy}"))?)?;
-            Ok(Client::new(pipeline, endpoint, Some(Arc::clone(&outage))))
+            let target = Target::parse(&format!("http://{copy}"))?;
+            Client::new(pipeline, &target, Some(Arc::clone(&outage)))
         });
         let clients = clients.collect::<anyhow::Result<_>>()?;
         let speed = 1.0 / outage.pace();

@@ -15,7 +15,10 @@ fn https_works_with_a_trusted_certificate_and_fails_with_any_other() {
     let generate = || rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
     let (ours, another) = (generate(), generate());
     let key = PrivatePkcs8KeyDer::from(ours.signing_key.serialize_der());
-    #[allow(deprecated, reason = "it is the provider that the binary has")]
+    #[allow(
+        deprecated,
+        reason = "a server with other cryptography than the client's"
+    )]
     let provider = rustls::crypto::ring::default_provider();
     let config = ServerConfig::builder_with_provider(provider.into())
         .with_safe_default_protocol_versions()
@@ -40,6 +43,7 @@ fn https_works_with_a_trusted_certificate_and_fails_with_any_other() {
     assert_eq!(trusting(&ours.cert).row("succeeded"), ["2"]);
     let untrusted = trusting(&another.cert);
     assert_eq!(untrusted.row("failed"), ["2"]);
-    assert_eq!(untrusted.row("invalid peer certificate"), ["6"]);
+    // A bad certificate will not get better, so it is not retried.
+    assert_eq!(untrusted.row("invalid peer certificate"), ["2"]);
     assert_eq!(server.requests().len(), 2);
 }

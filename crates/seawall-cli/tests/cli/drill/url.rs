@@ -26,6 +26,7 @@ fn any_status_but_5xx_and_429_is_a_success_in_one_request() {
         "200 OK\r\nConnection: close",
         "302 Found\r\nLocation: /elsewhere",
         "404 Not Found",
+        "408 Request Timeout",
     ] {
         let guarded = against(&Server::answering(head), "--rate 100 --calls 30");
         assert_eq!((guarded.succeeded, guarded.requests), (30, 30), "{head}");
