@@ -46,6 +46,7 @@
 //! - [`Events`] tell what happens, and every policy has `metrics`.
 //! - [`Registry`] keeps pipelines by name. Everything takes new settings while it is in use.
 //! - [`KeyedPipelines`] give each host or tenant a pipeline of its own, in bounded memory.
+//! - A limiter, a bulkhead or a breaker can be shared by a whole [`fleet`], through a store.
 //! - [`TestClock`] puts time and randomness under a test's control.
 //!
 //! # Features
@@ -70,6 +71,7 @@ mod clock;
 mod deadline;
 mod error;
 mod event;
+pub mod fleet;
 mod gate;
 mod handle;
 mod hedge;

@@ -107,6 +107,16 @@ impl Machine {
         }
     }
 
+    /// The length of the latest opening.
+    pub fn latest_wait(&self) -> Nanos {
+        self.opening.previous
+    }
+
+    /// Whether a call that it admitted now would be a probe.
+    pub fn is_probing(&self) -> bool {
+        matches!(self.state, Open | HalfOpen) && self.now >= self.refuses_until()
+    }
+
     fn end_of_wait(&self) -> Nanos {
         (self.entered_at + self.opening.previous).min(Nanos::NEVER - Nanos(2))
     }
@@ -379,7 +389,7 @@ impl Machine {
         self.opening.previous = backoff.wait(self.opening, None, || self.random.f64());
     }
 
-    fn announce(&mut self, kind: EventKind) {
+    pub fn announce(&mut self, kind: EventKind) {
         self.notices.push((self.now, kind));
     }
 }

@@ -1,5 +1,6 @@
 //! Stops calling a dependency that is failing, and finds out when it has recovered.
 
+mod fleet;
 mod machine;
 mod settings;
 mod shared;
@@ -15,7 +16,9 @@ pub use state::{BreakerState, HalfOpenExpiry};
 
 use crate::call::{permit_verbs, verbs};
 use crate::clock::Clock;
+use crate::fleet::FleetMetrics;
 use crate::handle::{Aftermath, handle};
+use fleet::Mover;
 use machine::Machine;
 use shared::Shared;
 
@@ -86,6 +89,8 @@ pub struct CircuitBreakerMetrics {
     pub cancelled: u64,
     /// All the calls that it ever refused.
     pub rejected: u64,
+    /// How it stands with its store, if it is shared.
+    pub fleet: Option<FleetMetrics>,
 }
 
 handle!(CircuitBreaker, CircuitBreakerSettings);
@@ -99,7 +104,7 @@ impl CircuitBreaker {
     /// Its state. Reading it uses no probe, so an open breaker whose wait is over still reads as
     /// open until a call arrives, unless it goes half-open automatically.
     pub fn state(&self) -> BreakerState {
-        self.with_machine(|machine| machine.state)
+        (self.0).with_machine(self.0.identity.clock.now(), |machine| machine.state)
     }
 
     /// Its state, window and totals.
@@ -108,18 +113,16 @@ impl CircuitBreaker {
     }
 
     /// Moves it to `state`, unless it is there already. It stays forced open, disabled or metrics
-    /// only until it is moved again.
+    /// only until it is moved again. A [shared](CircuitBreakerSettings::shared) one moves its fleet.
     pub fn transition_to(&self, state: BreakerState) {
-        self.with_machine(|machine| machine.transition_to(state));
+        (self.0).move_as(Mover::Operator(state), |machine| {
+            machine.transition_to(state)
+        });
     }
 
-    /// Closes it and empties its window. The totals stay.
+    /// Closes it and empties its window. The totals stay. A shared one closes its fleet.
     pub fn reset(&self) {
-        self.with_machine(Machine::reset);
-    }
-
-    fn with_machine<R>(&self, change: impl FnOnce(&mut Machine) -> R) -> R {
-        self.0.with_machine(self.0.identity.clock.now(), change)
+        (self.0).move_as(Mover::Operator(BreakerState::Closed), Machine::reset);
     }
 
     pub(crate) fn create(name: &str, clock: &Clock, settings: CircuitBreakerSettings) -> Self {

@@ -7,6 +7,7 @@ use super::{BreakerState, HalfOpenExpiry};
 use crate::backoff::Backoff;
 use crate::clock::Clock;
 use crate::error::{Checker, ErrorKind, SettingsError};
+use crate::fleet::Store;
 use crate::handle::{copy_on_write, getters};
 use crate::identity::PolicyKind;
 
@@ -49,6 +50,7 @@ pub struct Fields {
     pub(super) initial_state: BreakerState,
     pub(super) record_on: Vec<ErrorKind>,
     pub(super) ignore: Vec<ErrorKind>,
+    pub(super) shared: Option<Store>,
 }
 
 pub(super) const DEFAULT_OPEN_WAIT: Duration = Duration::from_secs(5);
@@ -75,6 +77,7 @@ impl Default for Fields {
             initial_state: BreakerState::Closed,
             record_on: Vec::new(),
             ignore: Vec::new(),
+            shared: None,
         }
     }
 }
@@ -153,6 +156,14 @@ impl CircuitBreakerSettings {
     /// The state that it is built in. The default is closed.
     pub fn initial_state(mut self, state: BreakerState) -> Self {
         self.initial_state = state;
+        self
+    }
+
+    /// Joins it to a [fleet](crate::fleet): the breakers with this name on `store`. It still judges
+    /// its own calls, and none waits for the store. It also opens when enough of the others have,
+    /// takes turns with them to probe, and obeys an operator on any node. By default it is alone.
+    pub fn shared<'a>(mut self, store: impl Into<Option<&'a Store>>) -> Self {
+        self.shared = store.into().cloned();
         self
     }
 }
@@ -235,6 +246,7 @@ getters!(CircuitBreakerSettings {
     get_ramp_up => ramp_up: Option<Duration>,
     get_half_open_limit => half_open_limit: Option<Duration>,
     get_half_open_expiry => half_open_expiry: HalfOpenExpiry,
+    get_shared => shared: Option<Store>,
 });
 
 impl CircuitBreakerSettings {

@@ -8,6 +8,7 @@ use std::mem;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::{Arc, Weak};
 
+use super::fleet::{Bulletin, Mover};
 use super::machine::Machine;
 use super::window::Sample;
 use super::{BreakerState, CircuitBreakerMetrics, CircuitBreakerSettings};
@@ -15,6 +16,7 @@ use crate::call::Ticket;
 use crate::clock::{Alarm, AtomicNanos, Clock, Nanos};
 use crate::error::{Reason, Rejection};
 use crate::event::{EventKind, Level};
+use crate::fleet::{BreakerLink, BreakerMember, Tie};
 use crate::handle::Aftermath;
 use crate::identity::{Identity, PolicyKind};
 use crate::sync::{AtomicU64, Counters, Lanes, Live, Mutex};
@@ -46,6 +48,7 @@ struct Locked {
     totals: [u64; 4],
     refusals_before_state: u64,
     alarm: Option<Alarm>,
+    tie: Tie<dyn BreakerLink>,
 }
 
 /// How an admitted call ended, and the index of its total.
@@ -63,6 +66,7 @@ pub(super) struct Notices {
     all: Vec<(Nanos, EventKind)>,
     /// This many are of timed changes, which came before the one that was asked for.
     overdue: usize,
+    bulletin: Option<Bulletin>,
 }
 
 impl Shared {
@@ -82,11 +86,29 @@ impl Shared {
                 totals: [0; 4],
                 refusals_before_state: 0,
                 alarm: None,
+                tie: Tie::default(),
             })),
             this: this.clone(),
         });
-        shared.publish(&mut shared.locked.lock());
+        let mut locked = shared.locked.lock();
+        shared.publish(&mut locked);
+        drop(shared.retie(&mut locked));
+        drop(locked);
         shared
+    }
+
+    /// Returns the link that it gave up.
+    fn retie(self: &Arc<Self>, Locked { machine, tie, .. }: &mut Locked) -> Tie<dyn BreakerLink> {
+        let settings = &machine.settings;
+        tie.follow(
+            settings.shared.as_ref(),
+            self,
+            |link| link.reconfigure(settings),
+            |store, member| {
+                let breaker = self.this.clone();
+                store.circuit_breaker(BreakerMember { member, breaker }, settings)
+            },
+        )
     }
 
     /// Brings the machine up to date, applies `change`, and announces what came of both.
@@ -96,7 +118,23 @@ impl Shared {
         result
     }
 
+    /// Like `with_machine`, for a change that its own calls did not cause.
+    pub fn move_as(&self, mover: Mover, change: impl FnOnce(&mut Machine)) {
+        let now = self.identity.clock.now();
+        let ((), notices) = self.update_as(mover, now, |locked| change(&mut locked.machine));
+        self.announce(notices, || {});
+    }
+
     fn update<R>(&self, now: Nanos, change: impl FnOnce(&mut Locked) -> R) -> (R, Notices) {
+        self.update_as(Mover::Calls, now, change)
+    }
+
+    fn update_as<R>(
+        &self,
+        mover: Mover,
+        now: Nanos,
+        change: impl FnOnce(&mut Locked) -> R,
+    ) -> (R, Notices) {
         let locked = &mut *self.locked.lock();
         self.successes.collect(|batch| {
             locked.totals[End::Succeeded as usize] += batch.count;
@@ -110,8 +148,17 @@ impl Shared {
         let result = change(locked);
         self.restart_refusals(locked);
         self.publish(locked);
+        let link = locked.tie.link();
+        let bulletin = link.and_then(|link| Bulletin::of(&locked.machine, overdue, mover, link));
         let all = mem::take(&mut locked.machine.notices);
-        (result, Notices { all, overdue })
+        (
+            result,
+            Notices {
+                all,
+                overdue,
+                bulletin,
+            },
+        )
     }
 
     fn restart_refusals(&self, locked: &mut Locked) {
@@ -155,6 +202,9 @@ impl Shared {
     }
 
     fn announce(&self, notices: Notices, own_event: impl FnOnce()) {
+        if let Some(bulletin) = notices.bulletin {
+            bulletin.send();
+        }
         let emit = |(at, kind): (Nanos, EventKind)| {
             trace::log(&self.identity, || kind.clone());
             self.identity.emit_at(Some(at), Level::Notable, || kind);
@@ -167,12 +217,23 @@ impl Shared {
 
     #[cold]
     pub fn admit(&self, now: Nanos) -> Result<Ticket, Rejection> {
-        let admission = self.with_machine(now, |machine| {
+        let admit = |machine: &mut Machine| {
             if !machine.admit() {
                 return Err(machine.refuses_until());
             }
             let (since, word) = (machine.now, admission_word(machine));
             Ok(Ticket { since, word })
+        };
+        let (decided, notices) = self.update(now, |Locked { machine, tie, .. }| {
+            match tie.link().filter(|_| machine.is_probing()) {
+                Some(link) => Err(Arc::clone(link)),
+                None => Ok(admit(machine)),
+            }
+        });
+        self.announce(notices, || {});
+        let admission = decided.unwrap_or_else(|link| match link.may_probe() {
+            true => self.with_machine(now, admit),
+            false => Err(now),
         });
         admission.map_err(|until| self.refuse(now, until))
     }
@@ -230,7 +291,8 @@ impl Shared {
         let (replaced, notices) = self.update(self.identity.clock.now(), |locked| {
             self.successes.close_all();
             let replaced = self.settings.replace(Arc::clone(&settings));
-            (replaced, locked.machine.reconfigure(settings))
+            let before = locked.machine.reconfigure(settings);
+            (replaced, before, self.retie(locked))
         });
         let this = Arc::clone(self);
         Box::new(move || this.announce(notices, || drop(replaced)))
@@ -259,6 +321,7 @@ impl Shared {
                 ignored,
                 cancelled,
                 rejected,
+                fleet: locked.tie.metrics(),
             }
         });
         self.announce(notices, || {});

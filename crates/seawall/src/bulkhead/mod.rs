@@ -1,5 +1,6 @@
 //! Limits how many calls run at once.
 
+mod fleet;
 mod settings;
 mod slots;
 
@@ -13,6 +14,7 @@ use crate::call::{Checkpoint, Ending, Exit, Halt, Pause, Ticket, Walk, permit_ve
 use crate::clock::{Clock, Nanos};
 use crate::error::{Reason, Rejection};
 use crate::event::{EventKind, Level};
+use crate::fleet::{BulkheadLink, FleetMetrics, Guests, Tie};
 use crate::handle::{Aftermath, handle};
 use crate::identity::{Identity, PolicyKind};
 use crate::sync::{Counters, Mutex};
@@ -49,7 +51,13 @@ struct Shared {
     identity: Identity,
     slots: Slots,
     counters: Counters<2>,
-    settings: Mutex<BulkheadSettings>,
+    locked: Mutex<Locked>,
+    guests: Guests<dyn BulkheadLink>,
+}
+
+struct Locked {
+    settings: BulkheadSettings,
+    tie: Tie<dyn BulkheadLink>,
 }
 
 const ADMITTED: usize = 0;
@@ -63,7 +71,7 @@ pub struct BulkheadMetrics {
     pub max_concurrent_calls: u32,
     /// The calls that hold a slot. It is above the limit for a while after that is lowered.
     pub running: u32,
-    /// The slots that are free.
+    /// The slots that are free. If it is shared, they are the fleet's as last heard.
     pub available: u32,
     /// The calls in the queue.
     pub waiting: u32,
@@ -71,6 +79,8 @@ pub struct BulkheadMetrics {
     pub admitted: u64,
     /// All the calls that it ever refused.
     pub rejected: u64,
+    /// How it stands with its store, if it is shared.
+    pub fleet: Option<FleetMetrics>,
 }
 
 handle!(Bulkhead, BulkheadSettings);
@@ -78,36 +88,59 @@ handle!(Bulkhead, BulkheadSettings);
 impl Bulkhead {
     /// Its current settings.
     pub fn settings(&self) -> BulkheadSettings {
-        self.0.settings.lock().clone()
+        self.0.locked.lock().settings.clone()
     }
 
     /// How full it is, and its totals.
     pub fn metrics(&self) -> BulkheadMetrics {
         let occupancy = self.0.slots.occupancy();
+        let tie = &self.0.locked.lock().tie;
+        let free = occupancy.size.saturating_sub(occupancy.in_use);
         BulkheadMetrics {
             max_concurrent_calls: occupancy.size,
             running: occupancy.in_use,
-            available: occupancy.size.saturating_sub(occupancy.in_use),
-            waiting: occupancy.waiting,
+            available: tie.link().map_or(free, |link| link.available()),
+            waiting: occupancy.waiting + self.0.guests.waiting(),
             admitted: self.0.counters.get(ADMITTED),
             rejected: self.0.counters.get(REJECTED),
+            fleet: tie.metrics(),
         }
     }
 
     pub(crate) fn create(name: &str, clock: &Clock, settings: BulkheadSettings) -> Self {
-        Self(Arc::new(Shared {
+        let to_share = settings.shared.is_some().then(|| settings.clone());
+        let tie = Tie::default();
+        let bulkhead = Self(Arc::new(Shared {
             identity: Identity::new(PolicyKind::Bulkhead, name, clock),
             slots: Slots::new(settings.max_concurrent_calls),
             counters: Counters::default(),
-            settings: Mutex::new(settings),
-        }))
+            locked: Mutex::new(Locked { settings, tie }),
+            guests: Guests::default(),
+        }));
+        drop(to_share.map(|settings| bulkhead.apply(settings)));
+        bulkhead
     }
 
     fn apply(&self, settings: BulkheadSettings) -> Aftermath {
-        let mut current = self.0.settings.lock();
+        let mut locked = self.0.locked.lock();
+        let untied = locked.tie.follow(
+            settings.shared.as_ref(),
+            &self.0,
+            |link| link.reconfigure(&settings),
+            |store, member| store.bulkhead(member, &settings),
+        );
+        self.0.slots.seal(settings.shared.is_some());
         let granted = self.0.slots.resize(settings.max_concurrent_calls);
-        *current = settings;
-        Box::new(|| drop(granted))
+        let replaced = std::mem::replace(&mut locked.settings, settings);
+        Box::new(|| drop((granted, untied, replaced)))
+    }
+
+    #[inline(always)]
+    fn give_back(&self, ticket: Ticket) {
+        self.0.slots.give_back();
+        if ticket.is_of_guest() {
+            self.leave_fleet(ticket);
+        }
     }
 
     #[inline(always)]
@@ -147,13 +180,22 @@ impl Checkpoint for Bulkhead {
     }
 
     fn enter(&self, walk: &mut Walk) -> Result<Ticket, Halt> {
-        let (clock, settings) = (&self.0.identity.clock, self.settings());
-        let patience = walk.patience(clock, settings.max_wait.into());
-        if patience == Nanos::ZERO {
+        let (clock, locked) = (&self.0.identity.clock, self.0.locked.lock());
+        let (max_wait, max_waiting) = (locked.settings.max_wait, locked.settings.max_waiting);
+        let link = locked.tie.link().cloned();
+        // It may have been sealed when the call tried the quick way.
+        let has_slot = link.is_none() && self.0.slots.try_take();
+        drop(locked);
+        let patience = walk.patience(clock, max_wait.into());
+        if let Some(link) = link {
+            return self.enter_fleet(&link, patience, walk);
+        } else if has_slot {
+            return Ok(self.admit(Duration::ZERO));
+        } else if patience == Nanos::ZERO {
             return Err(Halt::Refused(self.refuse()));
         }
         let since = walk.now(clock);
-        match self.0.slots.join(settings.max_waiting) {
+        match self.0.slots.join(max_waiting) {
             Joined::Granted => Ok(self.admit(Duration::ZERO)),
             Joined::Full => Err(Halt::Refused(self.refuse())),
             Joined::Waiting(word) => Err(Halt::Paused(Pause {
@@ -164,21 +206,21 @@ impl Checkpoint for Bulkhead {
     }
 
     #[inline(always)]
-    fn succeed(&self, _: Ticket, _: &mut Walk) {
-        self.0.slots.give_back();
+    fn succeed(&self, ticket: Ticket, _: &mut Walk) {
+        self.give_back(ticket);
         self.0.identity.emit(Level::Routine, || EventKind::Finished);
     }
 
     fn leave(&self, ticket: Ticket, walk: &mut Walk, exit: &mut Exit<'_>) -> Option<Pause> {
         match exit.outcome.ending() {
-            Ending::Unused => self.0.slots.give_back(),
+            Ending::Unused => self.give_back(ticket),
             _ => self.succeed(ticket, walk),
         }
         None
     }
 
     fn kept_until(&self, _: Nanos) -> Nanos {
-        Nanos::never_if(self.metrics().running > 0)
+        Nanos::never_if(self.0.slots.occupancy().in_use > 0 || self.0.guests.waiting() > 0)
     }
 
     fn poll_pause(
@@ -187,12 +229,18 @@ impl Checkpoint for Bulkhead {
         walk: &mut Walk,
         context: &mut Context<'_>,
     ) -> Poll<Result<Ticket, Rejection>> {
+        if ticket.is_of_guest() {
+            return self.poll_fleet(ticket, walk, context);
+        }
         let granted = self.0.slots.poll(ticket.word, context.waker());
         granted.map(|()| Ok(self.admit_waiter(ticket, walk)))
     }
 
     fn end_pause(&self, ticket: Ticket, walk: &mut Walk) -> Result<Ticket, Rejection> {
-        if self.0.slots.leave(ticket.word) {
+        if ticket.is_of_guest() {
+            self.0.guests.remove(ticket);
+            Err(self.refuse())
+        } else if self.0.slots.leave(ticket.word) {
             Ok(self.admit_waiter(ticket, walk))
         } else {
             Err(self.refuse())
@@ -200,7 +248,9 @@ impl Checkpoint for Bulkhead {
     }
 
     fn abandon_pause(&self, ticket: Ticket, _: &mut Walk) {
-        if self.0.slots.leave(ticket.word) {
+        if ticket.is_of_guest() {
+            self.0.guests.remove(ticket);
+        } else if self.0.slots.leave(ticket.word) {
             self.0.slots.give_back();
         }
     }

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use crate::clock::Clock;
 use crate::error::{Checker, SettingsError};
+use crate::fleet::Store;
 use crate::handle::getters;
 use crate::identity::PolicyKind;
 
@@ -14,6 +15,7 @@ pub struct BulkheadSettings {
     pub(super) max_concurrent_calls: u32,
     pub(super) max_wait: Duration,
     pub(super) max_waiting: u32,
+    pub(super) shared: Option<Store>,
 }
 
 impl Default for BulkheadSettings {
@@ -22,6 +24,7 @@ impl Default for BulkheadSettings {
             max_concurrent_calls: 25,
             max_wait: Duration::ZERO,
             max_waiting: 1000,
+            shared: None,
         }
     }
 }
@@ -46,6 +49,13 @@ impl BulkheadSettings {
         self
     }
 
+    /// Makes the slots those of a whole [fleet](crate::fleet): of all the bulkheads with this name
+    /// on `store`. Each node keeps its own queue. By default it is not shared.
+    pub fn shared<'a>(mut self, store: impl Into<Option<&'a Store>>) -> Self {
+        self.shared = store.into().cloned();
+        self
+    }
+
     pub(crate) fn check(&self, name: &str, _: &Clock) -> Result<(), SettingsError> {
         let mut checker = Checker::new(PolicyKind::Bulkhead, name);
         checker.room_to_wait(self.max_wait, self.max_waiting);
@@ -57,4 +67,5 @@ getters!(BulkheadSettings {
     get_max_concurrent_calls => max_concurrent_calls: u32,
     get_max_wait => max_wait: Duration,
     get_max_waiting => max_waiting: u32,
+    get_shared => shared: Option<Store>,
 });

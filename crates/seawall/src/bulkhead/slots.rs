@@ -15,7 +15,9 @@ use crate::call::Priority;
 use crate::sync::{AtomicI64, Mutex, Padded, contain};
 
 const HAS_WAITERS: i64 = 1;
-const SLOT: i64 = 2;
+/// No newcomer takes a slot by the quick way.
+const IS_SEALED: i64 = 2;
+const SLOT: i64 = 4;
 
 #[derive(Debug)]
 pub(crate) struct Slots {
@@ -62,7 +64,7 @@ impl Drop for Granted {
 #[inline]
 fn taken(word: i64, kept: u32) -> Option<i64> {
     let needed = (i64::from(kept) + 1) * SLOT;
-    (word >= needed && word & HAS_WAITERS == 0).then(|| word - SLOT)
+    (word >= needed && word & (HAS_WAITERS | IS_SEALED) == 0).then(|| word - SLOT)
 }
 
 impl Slots {
@@ -87,6 +89,18 @@ impl Slots {
     pub fn try_take_leaving(&self, kept: u32) -> bool {
         let take = |word| taken(word, kept);
         self.word.0.fetch_update(Acquire, Relaxed, take).is_ok()
+    }
+
+    /// For a call that was admitted by other means.
+    pub fn take_regardless(&self) {
+        self.word.0.fetch_sub(SLOT, AcqRel);
+    }
+
+    pub fn seal(&self, is_sealed: bool) {
+        match is_sealed {
+            true => self.word.0.fetch_or(IS_SEALED, AcqRel),
+            false => self.word.0.fetch_and(!IS_SEALED, AcqRel),
+        };
     }
 
     #[inline]

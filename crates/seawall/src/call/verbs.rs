@@ -100,7 +100,8 @@ macro_rules! permit_verbs {
     ($guard:ty) => {
         /// # Taking permits
         impl $guard {
-            /// Takes a [`Permit`](crate::Permit) if that needs no wait.
+            /// Takes a [`Permit`](crate::Permit) if that needs no wait. A shared limit may still
+            /// have to ask its store, and blocks for at most the store's timeout.
             ///
             /// # Errors
             ///

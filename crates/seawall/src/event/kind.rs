@@ -150,6 +150,21 @@ pub enum EventKind {
         /// Whether it gave a value.
         succeeded: bool,
     },
+    /// A shared policy's store stopped answering, so it decides alone.
+    #[non_exhaustive]
+    Degraded {
+        /// What went wrong with the store.
+        error: String,
+    },
+    /// A shared policy's store answers again.
+    Healed,
+    /// A shared breaker changes state for a quorum, another node's probes or an operator elsewhere.
+    /// The [`StateChanged`](Self::StateChanged) comes next.
+    #[non_exhaustive]
+    FollowedFleet {
+        /// The state that it enters.
+        to: BreakerState,
+    },
     /// A policy or pipeline took new settings.
     Reconfigured,
     /// A pipeline joined a registry.
@@ -248,6 +263,9 @@ impl fmt::Display for EventKind {
                 let how = if *succeeded { "" } else { " in vain" };
                 write!(f, "fell back{how}: {}", OneLine(error))
             }
+            Self::Degraded { error } => write!(f, "decides alone, as {}", OneLine(error)),
+            Self::Healed => f.write_str("has rejoined its fleet"),
+            Self::FollowedFleet { to } => write!(f, "follows its fleet to {to}"),
             Self::Reconfigured => f.write_str("took new settings"),
             Self::Added => f.write_str("was added to the registry"),
             Self::Removed => f.write_str("was removed from the registry"),

@@ -128,7 +128,7 @@ impl<K: Hash + Eq + Send + Sync + 'static> KeyedPipelines<K> {
         if let Some(entry) = self.0.read().table.find::<K, Q>(hash, key) {
             return Ok(entry.use_pipeline());
         }
-        let name = name::of_key(self.name(), key, hash);
+        let name = name::of_key(self.name(), key);
         self.0.admit::<K, Q>(hash, key.to_owned(), &name)
     }
 

@@ -1,21 +1,23 @@
 //! The name of a key's pipeline, which goes into logs and labels although the key may be any text.
 
 use std::fmt::{self, Display, Write};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 
 use crate::text::OneLine;
 
 /// In bytes.
 const LONGEST_KEY: usize = 64;
 
-/// Gives `group[key]`. A key that has to be cut or escaped is followed by its `hash`, so that it
-/// cannot pass for another.
-pub(super) fn of_key(group: &str, key: impl Display, hash: u64) -> String {
+/// Gives `group[key]`. A key that has to be cut or escaped is followed by its hash, so that it
+/// cannot pass for another. The hash has no random seed, as the nodes of a fleet must agree on it.
+pub(super) fn of_key(group: &str, key: impl Display + Hash) -> String {
     let (mut plain, mut shown) = (Bounded::default(), Bounded::default());
     let is_whole = write!(plain, "{key}").is_ok();
     let is_whole = write!(shown, "{}", OneLine(&plain.0)).is_ok() && is_whole;
     if is_whole && shown.0 == plain.0 {
         format!("{group}[{}]", shown.0)
     } else {
+        let hash = BuildHasherDefault::<DefaultHasher>::new().hash_one(key);
         format!("{group}[{}~{hash:016x}]", shown.0)
     }
 }

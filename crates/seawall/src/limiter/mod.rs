@@ -1,5 +1,6 @@
 //! Limits how often calls start.
 
+mod fleet;
 mod periodic;
 mod promises;
 mod quota;
@@ -8,6 +9,7 @@ mod smooth;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::task::{Context, Poll};
 use std::time::Duration;
 
 pub use settings::RateLimiterSettings;
@@ -16,9 +18,11 @@ use crate::call::{Checkpoint, Exit, Halt, Pause, Ticket, Walk, permit_verbs, ver
 use crate::clock::{Clock, Nanos};
 use crate::error::{Reason, Rejection};
 use crate::event::{EventKind, Level};
+use crate::fleet::{FleetMetrics, Guests, LimiterLink};
 use crate::handle::{Aftermath, handle};
 use crate::identity::{Identity, PolicyKind};
 use crate::sync::Counters;
+use fleet::Referral;
 use quota::{Denial, Grant, Quota};
 
 /// Keeps calls within a quota, such as a provider's 100 a second.
@@ -60,6 +64,7 @@ struct Shared {
     quota: Quota,
     counters: Counters<2>,
     waiting: AtomicU32,
+    guests: Guests<dyn LimiterLink>,
 }
 
 const ADMITTED: usize = 0;
@@ -69,7 +74,8 @@ const REJECTED: usize = 1;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct RateLimiterMetrics {
-    /// The permits that can be taken now. It is negative while later ones are promised.
+    /// The permits that can be taken now. It is negative while later ones are promised. If it is
+    /// shared, they are the fleet's as last heard, and never negative.
     pub available: i64,
     /// The calls that are waiting for their permits.
     pub waiting: u32,
@@ -77,6 +83,8 @@ pub struct RateLimiterMetrics {
     pub admitted: u64,
     /// All those that it ever refused.
     pub rejected: u64,
+    /// How it stands with its store, if it is shared.
+    pub fleet: Option<FleetMetrics>,
 }
 
 /// Permits taken from a [`RateLimiter`], which may be used after a wait.
@@ -85,7 +93,7 @@ pub struct RateLimiterMetrics {
 pub struct Reservation {
     limiter: RateLimiter,
     permits: u32,
-    grant: Grant,
+    place: Option<u64>,
     wait: Duration,
 }
 
@@ -97,7 +105,7 @@ impl Reservation {
 
     /// Gives back permits that are not due yet. Dropping the reservation leaves them spent.
     pub fn cancel(self) {
-        if let Some(place) = self.grant.place {
+        if let Some(place) = self.place {
             self.limiter
                 .0
                 .quota
@@ -118,13 +126,15 @@ impl RateLimiter {
     pub fn metrics(&self) -> RateLimiterMetrics {
         RateLimiterMetrics {
             available: self.0.quota.balance(self.now()),
-            waiting: self.0.waiting.load(Relaxed),
+            waiting: self.0.waiting.load(Relaxed) + self.0.guests.waiting(),
             admitted: self.0.counters.get(ADMITTED),
             rejected: self.0.counters.get(REJECTED),
+            fleet: self.0.quota.fleet(),
         }
     }
 
-    /// Takes permits without blocking, and leaves the waiting to the caller.
+    /// Takes permits without blocking, and leaves the waiting to the caller. A shared limiter may
+    /// have to ask its store, and blocks for at most the store's timeout.
     ///
     /// # Errors
     ///
@@ -132,32 +142,42 @@ impl RateLimiter {
     /// [`Reason::CostTooHigh`] if they are more than a smooth limiter's burst.
     pub fn reserve(&self, permits: u32) -> Result<Reservation, Rejection> {
         let now = self.now();
-        let grant = self.grant(now, permits, Nanos::NEVER)?;
+        let (place, wait) = match self.grant(now, permits, Nanos::NEVER)? {
+            Ok(grant) => (grant.place, grant.wait_from(now)),
+            Err(referral) => (None, self.reserve_in_fleet(&referral)?),
+        };
         Ok(Reservation {
             limiter: self.clone(),
             permits,
-            grant,
-            wait: grant.wait_from(now),
+            place,
+            wait,
         })
     }
 
     /// Gives up the permits that could be taken now. Promises stand.
     pub fn drain(&self) {
-        self.0.quota.drain(self.now());
+        if let Some(link) = self.0.quota.drain(self.now()) {
+            link.drain();
+        }
         self.0.identity.emit(Level::Notable, || EventKind::Drained);
     }
 
     pub(crate) fn create(name: &str, clock: &Clock, settings: RateLimiterSettings) -> Self {
-        Self(Arc::new(Shared {
+        let to_share = settings.shared.is_some().then(|| settings.clone());
+        let limiter = Self(Arc::new(Shared {
             identity: Identity::new(PolicyKind::RateLimiter, name, clock),
-            quota: Quota::new(settings, clock.now()),
+            quota: Quota::new(settings.shared(None), clock.now()),
             counters: Counters::default(),
             waiting: AtomicU32::new(0),
-        }))
+            guests: Guests::default(),
+        }));
+        // A link needs a policy to report to.
+        drop(to_share.map(|settings| limiter.apply(settings)));
+        limiter
     }
 
     fn apply(&self, settings: RateLimiterSettings) -> Aftermath {
-        let replaced = self.0.quota.reconfigure(self.now(), settings);
+        let replaced = self.0.quota.reconfigure(self.now(), settings, &self.0);
         Box::new(|| drop(replaced))
     }
 
@@ -171,17 +191,29 @@ impl RateLimiter {
         (self.0.identity).emit(Level::Routine, move || EventKind::Admitted { wait });
     }
 
-    fn grant(&self, now: Nanos, permits: u32, latest: Nanos) -> Result<Grant, Rejection> {
-        let reserved = self.0.quota.reserve(now, permits, latest);
-        let grant = reserved.map_err(|denial| {
-            self.0.counters.add(REJECTED);
-            match denial {
-                Denial::DueIn(wait) => self.0.identity.refuse(Reason::RateLimited, Some(wait)),
-                Denial::AboveBurst => self.0.identity.refuse(Reason::CostTooHigh, None),
+    fn grant(
+        &self,
+        now: Nanos,
+        permits: u32,
+        latest: Nanos,
+    ) -> Result<Result<Grant, Referral>, Rejection> {
+        match self.0.quota.reserve(now, permits, latest) {
+            Ok(grant) => {
+                self.count_admission(grant.wait_from(now));
+                Ok(Ok(grant))
             }
-        })?;
-        self.count_admission(grant.wait_from(now));
-        Ok(grant)
+            Err(Denial::Referred(referral)) => Ok(Err(referral)),
+            Err(Denial::DueIn(wait)) => Err(self.refuse(Some(wait))),
+            Err(Denial::AboveBurst) => {
+                self.0.counters.add(REJECTED);
+                Err(self.0.identity.refuse(Reason::CostTooHigh, None))
+            }
+        }
+    }
+
+    fn refuse(&self, wait: Option<Nanos>) -> Rejection {
+        self.0.counters.add(REJECTED);
+        self.0.identity.refuse(Reason::RateLimited, wait)
     }
 }
 
@@ -220,9 +252,11 @@ impl Checkpoint for RateLimiter {
         } else {
             now
         };
-        let grant = self
-            .grant(now, walk.terms.cost, latest)
-            .map_err(Halt::Refused)?;
+        let grant = self.grant(now, walk.terms.cost, latest);
+        let grant = match grant.map_err(Halt::Refused)? {
+            Ok(grant) => grant,
+            Err(referral) => return self.enter_fleet(&referral, walk),
+        };
         let Some(word) = grant.place else {
             return Ok(Ticket::default());
         };
@@ -248,12 +282,31 @@ impl Checkpoint for RateLimiter {
         self.0.quota.full_at(now)
     }
 
+    fn poll_pause(
+        &self,
+        ticket: Ticket,
+        walk: &mut Walk,
+        context: &mut Context<'_>,
+    ) -> Poll<Result<Ticket, Rejection>> {
+        match ticket.is_of_guest() {
+            true => self.poll_fleet(ticket, walk, context),
+            false => Poll::Pending,
+        }
+    }
+
     fn end_pause(&self, ticket: Ticket, _: &mut Walk) -> Result<Ticket, Rejection> {
+        if ticket.is_of_guest() {
+            self.0.guests.remove(ticket);
+            return Err(self.refuse(None));
+        }
         self.0.waiting.fetch_sub(1, Relaxed);
         Ok(ticket)
     }
 
     fn abandon_pause(&self, ticket: Ticket, walk: &mut Walk) {
+        if ticket.is_of_guest() {
+            return drop(self.0.guests.remove(ticket));
+        }
         self.0.waiting.fetch_sub(1, Relaxed);
         self.0
             .quota

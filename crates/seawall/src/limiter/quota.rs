@@ -3,13 +3,16 @@
 use std::sync::Arc;
 
 use super::RateLimiterSettings;
+use super::fleet::Referral;
 use super::periodic::Periodic;
 use super::promises::Promises;
 use super::smooth::Smooth;
 use crate::clock::Nanos;
+use crate::fleet::{FleetMetrics, Host, Joined, LimiterLink, Tie};
 use crate::sync::{Live, Mutex};
 
-/// A permit that is there takes one compare-and-swap. Everything else takes the lock.
+/// A permit that is there takes one compare-and-swap. Everything else takes the lock. While the
+/// limiter is shared, both modes are stopped, so that every call comes to be referred to its link.
 #[derive(Debug)]
 pub(super) struct Quota {
     periodic: Periodic,
@@ -22,6 +25,7 @@ pub(super) struct Quota {
 struct Locked {
     settings: Arc<RateLimiterSettings>,
     promises: Promises,
+    tie: Tie<dyn LimiterLink>,
     /// Never goes back, although threads hand in their readings out of order.
     now: Nanos,
 }
@@ -34,10 +38,10 @@ pub(super) struct Grant {
     pub place: Option<u64>,
 }
 
-#[derive(Clone, Copy, Debug)]
 pub(super) enum Denial {
     DueIn(Nanos),
     AboveBurst,
+    Referred(Referral),
 }
 
 impl Quota {
@@ -50,6 +54,7 @@ impl Quota {
             locked: Mutex::new(Locked {
                 settings: Arc::clone(&settings),
                 promises: Promises::default(),
+                tie: Tie::default(),
                 now,
             }),
         };
@@ -79,7 +84,7 @@ impl Quota {
     fn update<R>(&self, now: Nanos, change: impl FnOnce(&mut Locked) -> R) -> R {
         let locked = &mut *self.locked.lock();
         locked.now = locked.now.max(now);
-        if locked.settings.smooth.is_none() {
+        if locked.settings.smooth.is_none() && locked.settings.shared.is_none() {
             self.periodic.roll_over(&locked.settings, locked.now);
         }
         change(locked)
@@ -92,13 +97,21 @@ impl Quota {
             |Locked {
                  settings,
                  promises,
+                 tie,
                  now,
              }| {
                 let patience = Nanos::from(settings.max_wait).min(latest - *now);
-                let wait = match settings.smooth {
-                    Some(burst) if permits > burst => return Err(Denial::AboveBurst),
-                    Some(_) => self.smooth.reserve(*now, permits, patience),
-                    None => self.periodic.reserve(settings, *now, permits, patience),
+                let wait = match (settings.smooth, tie.link().cloned()) {
+                    (Some(burst), _) if permits > burst => return Err(Denial::AboveBurst),
+                    (_, Some(link)) => {
+                        return Err(Denial::Referred(Referral {
+                            link,
+                            permits,
+                            patience,
+                        }));
+                    }
+                    (Some(_), None) => self.smooth.reserve(*now, permits, patience),
+                    (None, None) => self.periodic.reserve(settings, *now, permits, patience),
                 };
                 let wait = wait.map_err(Denial::DueIn)?;
                 Ok(Grant {
@@ -111,6 +124,9 @@ impl Quota {
 
     pub fn cancel(&self, now: Nanos, place: u64, permits: u32) {
         self.update(now, |locked| {
+            if locked.settings.shared.is_some() {
+                return;
+            }
             let owed = self.balance_of(locked).min(0).unsigned_abs();
             let refund = locked.promises.cancel(place, permits, owed);
             match locked.settings.smooth {
@@ -120,14 +136,23 @@ impl Quota {
         });
     }
 
-    pub fn drain(&self, now: Nanos) {
+    /// Returns the link to drain instead, if the limiter is shared.
+    pub fn drain(&self, now: Nanos) -> Option<Arc<Joined<dyn LimiterLink>>> {
         self.update(now, |locked| {
+            if let Some(link) = locked.tie.link() {
+                return Some(Arc::clone(link));
+            }
             locked.promises.drain();
             match locked.settings.smooth {
                 Some(_) => self.smooth.drain(locked.now),
                 None => self.periodic.drain(),
             }
-        });
+            None
+        })
+    }
+
+    pub fn fleet(&self) -> Option<FleetMetrics> {
+        self.locked.lock().tie.metrics()
     }
 
     pub fn balance(&self, now: Nanos) -> i64 {
@@ -137,41 +162,72 @@ impl Quota {
     /// When every spent permit will have been earned back.
     pub fn full_at(&self, now: Nanos) -> Nanos {
         self.update(now, |locked| match locked.settings.smooth {
+            // The store remembers what has been spent, for as long as it can be reached.
+            _ if locked.settings.shared.is_some() => {
+                Nanos::never_if(locked.tie.metrics().is_some_and(|fleet| fleet.is_degraded))
+            }
             Some(_) => self.smooth.full_at(),
             None => self.periodic.full_at(&locked.settings),
         })
     }
 
     fn balance_of(&self, locked: &Locked) -> i64 {
+        if let Some(link) = locked.tie.link() {
+            return link.available().into();
+        }
         match locked.settings.smooth {
             Some(_) => self.smooth.balance(locked.now),
             None => self.periodic.balance(),
         }
     }
 
-    /// Spent permits stay spent. Returns the old settings, which hold user code.
-    pub fn reconfigure(&self, now: Nanos, settings: RateLimiterSettings) -> impl Sized + use<> {
+    /// Spent permits stay spent. Returns the old settings and link, which hold user code.
+    pub fn reconfigure<H: Host>(
+        &self,
+        now: Nanos,
+        settings: RateLimiterSettings,
+        host: &Arc<H>,
+    ) -> impl Sized + use<H> {
         let settings = Arc::new(settings);
         self.update(now, |locked| {
-            let (before, now) = (&locked.settings, locked.now);
-            let pace =
-                |settings: &RateLimiterSettings| (settings.limit, settings.period, settings.smooth);
-            if pace(before) != pace(&settings) {
+            if locked.settings.pace() != settings.pace() {
                 locked.promises.seal();
-                match (before.smooth, settings.smooth) {
-                    (None, None) => {}
-                    (Some(_), Some(burst)) => self.smooth.change_pace(&settings, burst, now),
-                    (None, Some(_)) => self.start(&settings, now, self.periodic.stop()),
-                    (Some(_), None) => self.start(&settings, now, self.smooth.stop(now)),
-                }
+                self.change_pace(locked, &settings);
             }
+            let untied = locked.tie.follow(
+                settings.shared.as_ref(),
+                host,
+                |link| link.reconfigure(&settings),
+                |store, member| store.rate_limiter(member, &settings),
+            );
             let replaced = self.settings.replace(Arc::clone(&settings));
-            (replaced, std::mem::replace(&mut locked.settings, settings))
+            let before = std::mem::replace(&mut locked.settings, settings);
+            (replaced, before, untied)
         })
+    }
+
+    fn change_pace(&self, locked: &Locked, settings: &RateLimiterSettings) {
+        let (now, is_local) = (locked.now, settings.shared.is_none());
+        let balance = match (locked.settings.smooth, settings.smooth) {
+            _ if locked.settings.shared.is_some() => self.balance_of(locked),
+            (None, None) if is_local => return,
+            (Some(_), Some(burst)) if is_local => {
+                return self.smooth.change_pace(settings, burst, now);
+            }
+            (None, _) => self.periodic.stop(),
+            (Some(_), _) => self.smooth.stop(now),
+        };
+        if is_local {
+            self.start(settings, now, balance);
+        }
     }
 }
 
 impl RateLimiterSettings {
+    fn pace(&self) -> impl PartialEq + use<> {
+        (self.limit, self.period, self.smooth, self.shared.is_some())
+    }
+
     fn capacity(&self) -> i64 {
         self.smooth.unwrap_or(self.limit).into()
     }

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use crate::clock::Clock;
 use crate::error::{Checker, ErrorKind, SettingsError};
+use crate::fleet::Store;
 use crate::handle::getters;
 use crate::identity::PolicyKind;
 
@@ -16,6 +17,7 @@ pub struct RateLimiterSettings {
     pub(super) smooth: Option<u32>,
     pub(super) max_wait: Duration,
     pub(super) drain_on: Vec<ErrorKind>,
+    pub(super) shared: Option<Store>,
 }
 
 impl Default for RateLimiterSettings {
@@ -26,6 +28,7 @@ impl Default for RateLimiterSettings {
             smooth: None,
             max_wait: Duration::ZERO,
             drain_on: Vec::new(),
+            shared: None,
         }
     }
 }
@@ -66,6 +69,14 @@ impl RateLimiterSettings {
         self
     }
 
+    /// Makes the limit that of a whole [fleet](crate::fleet): of all the limiters with this name on
+    /// `store`. Periods then follow the store's clock, and a promised permit stays spent if its
+    /// caller leaves. By default it is not shared.
+    pub fn shared<'a>(mut self, store: impl Into<Option<&'a Store>>) -> Self {
+        self.shared = store.into().cloned();
+        self
+    }
+
     pub(crate) fn check(&self, name: &str, _: &Clock) -> Result<(), SettingsError> {
         let mut checker = Checker::new(PolicyKind::RateLimiter, name);
         checker.at_least_one("limit", self.limit);
@@ -95,4 +106,5 @@ getters!(RateLimiterSettings {
     get_smooth => smooth: Option<u32>,
     get_max_wait => max_wait: Duration,
     get_drain_on => drain_on: Vec<ErrorKind>,
+    get_shared => shared: Option<Store>,
 });

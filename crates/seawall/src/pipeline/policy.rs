@@ -9,6 +9,7 @@ use crate::call::{Checkpoint, Exit, Halt, Pause, Ticket, Walk};
 use crate::clock::{Clock, Nanos};
 use crate::error::{Rejection, SettingsError};
 use crate::event::Events;
+use crate::fleet::FleetMetrics;
 use crate::gate::{CustomGate, Gate};
 use crate::handle::Aftermath;
 use crate::identity::{Identity, PolicyKind};
@@ -175,6 +176,16 @@ impl Policy {
     /// Its events.
     pub fn events(&self) -> Events<'_> {
         dispatch!(self, policy => policy.events())
+    }
+
+    /// How it stands with its store, if it is shared with a fleet.
+    pub fn fleet(&self) -> Option<FleetMetrics> {
+        match self {
+            Self::CircuitBreaker(breaker) => breaker.metrics().fleet,
+            Self::RateLimiter(limiter) => limiter.metrics().fleet,
+            Self::Bulkhead(bulkhead) => bulkhead.metrics().fleet,
+            _ => None,
+        }
     }
 }
 

@@ -38,6 +38,7 @@ pub fn log(policy: &Identity, kind: impl FnOnce() -> EventKind) {
             to: BreakerState::Open | BreakerState::ForcedOpen,
             ..
         }
+        | EventKind::Degraded { .. }
         | EventKind::GaveUp { .. }) => log_at!(WARN, kind),
         kind => log_at!(INFO, kind),
     });

@@ -14,6 +14,7 @@ mod errors;
 mod events;
 mod fallback;
 mod faults;
+mod fleet;
 mod gate;
 mod hedge;
 mod held;
