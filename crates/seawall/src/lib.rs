@@ -47,6 +47,7 @@
 //! - [`Registry`] keeps pipelines by name. Everything takes new settings while it is in use.
 //! - [`KeyedPipelines`] give each host or tenant a pipeline of its own, in bounded memory.
 //! - A limiter, a bulkhead or a breaker can be shared by a whole [`fleet`], through a store.
+//! - `#[resilient]` guards every call of a function, with a pipeline that it names.
 //! - [`TestClock`] puts time and randomness under a test's control.
 //!
 //! # Features
@@ -54,10 +55,15 @@
 //! | Feature | What it adds |
 //! |---|---|
 //! | `cache` | `Cache`, with one load per key, a time to live and stale values on error |
+//! | `macros` | `#[resilient]`, which guards a function or a whole `impl` block |
 //! | `stream` | `Call::run_stream`, which guards a `Stream` until it ends |
 //! | `tracing` | a span for each call and each attempt, and log events for retries and transitions |
 //! | `tokio` | `Clock::tokio`, for tests that pause tokio's time. Calls run on tokio without it. |
 
+#[cfg(feature = "macros")]
+#[doc(hidden)]
+#[path = "attribute/mod.rs"]
+pub mod __attribute;
 mod adaptive;
 mod backoff;
 mod breaker;
@@ -124,8 +130,12 @@ pub use pipeline::{
     Pipeline, PipelineMetrics, PipelineSettings, Policy, Preset, SharedGate, Stage, StageSource,
 };
 pub use pool::{RefusedJob, Task, ThreadPool, ThreadPoolMetrics, ThreadPoolSettings};
+#[cfg(feature = "macros")]
+pub use registry::AlreadyInstalled;
 pub use registry::{Erased, Registry, RegistrySettings};
 pub use retry::{Retry, RetryMetrics, RetrySettings, StopReason};
+#[cfg(feature = "macros")]
+pub use seawall_macros::resilient;
 pub use throttle::{AdaptiveThrottle, AdaptiveThrottleMetrics, AdaptiveThrottleSettings};
 pub use timeout::{Timeout, TimeoutMetrics, TimeoutSettings};
 pub use verdict::Verdict;
@@ -137,3 +147,7 @@ struct Readme;
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/calls.md")]
 struct Calls;
+
+#[cfg(all(doctest, feature = "cache"))]
+#[doc = include_str!("../../../docs/cache.md")]
+struct Caching;

@@ -51,6 +51,10 @@ pub enum Reason {
     Refused,
     /// [`KeyedPipelines`](crate::KeyedPipelines) had no room for a new key.
     TooManyKeys,
+    /// `#[resilient]` named a pipeline that the installed registry has no valid settings for.
+    Undeclared,
+    /// `#[resilient]` named a pipeline before any registry was installed.
+    NoRegistry,
 }
 
 impl Rejection {
@@ -109,6 +113,7 @@ impl fmt::Display for Rejection {
             Reason::UnwantedValue => "got only unwanted values",
             Reason::Refused => "refused the call",
             Reason::TooManyKeys => "has no room for another key",
+            Reason::Undeclared | Reason::NoRegistry => "does not exist",
         };
         write!(f, "{} {happened}", Titled(self.policy_kind, &self.policy))?;
         match self.retry_after() {
@@ -140,6 +145,8 @@ impl fmt::Display for Reason {
             Self::UnwantedValue => "no attempt gave an acceptable value",
             Self::Refused => "the call was not admitted",
             Self::TooManyKeys => "every key has state that must be kept",
+            Self::Undeclared => "the registry has no valid settings for that name",
+            Self::NoRegistry => "no registry has been installed",
         })
     }
 }

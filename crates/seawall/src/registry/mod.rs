@@ -2,13 +2,18 @@
 
 #[cfg(feature = "cache")]
 mod caches;
+#[cfg(feature = "macros")]
+mod installed;
 mod keyed;
 mod settings;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 use std::{fmt, mem};
 
+#[cfg(feature = "macros")]
+pub use installed::AlreadyInstalled;
 pub use keyed::Erased;
 pub use settings::RegistrySettings;
 
@@ -46,6 +51,8 @@ struct Shared {
     clock: Clock,
     emitter: Arc<LazyEmitter>,
     contents: RwLock<Contents>,
+    /// How many pipelines have left it.
+    removals: AtomicU64,
 }
 
 struct Contents {
@@ -266,6 +273,7 @@ impl Registry {
         Self(Arc::new(Shared {
             clock: clock.clone(),
             emitter: Arc::default(),
+            removals: AtomicU64::new(0),
             contents: RwLock::new(Contents {
                 settings: Arc::new(settings),
                 entries: BTreeMap::new(),
@@ -294,6 +302,7 @@ impl Registry {
         let Entry {
             pipeline, keyed, ..
         } = contents.entries.remove(name)?;
+        self.0.removals.fetch_add(1, Relaxed);
         self.0.emitter.disown(&pipeline.reporter().emitter);
         if let Some(keyed) = &keyed {
             self.0.emitter.disown(&keyed.identity().emitter);

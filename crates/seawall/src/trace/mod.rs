@@ -9,3 +9,8 @@ mod on;
 pub(crate) use off::{Origin, Spans, has_spans, log};
 #[cfg(feature = "tracing")]
 pub(crate) use on::{Origin, Spans, has_spans, log};
+
+#[cfg(all(feature = "macros", not(feature = "tracing")))]
+pub(crate) use off::has_log;
+#[cfg(all(feature = "macros", feature = "tracing"))]
+pub(crate) use on::has_log;

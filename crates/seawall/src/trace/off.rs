@@ -10,6 +10,11 @@ pub fn has_spans() -> bool {
     false
 }
 
+#[cfg(feature = "macros")]
+pub fn has_log() -> bool {
+    false
+}
+
 #[inline(always)]
 pub fn log(_: &Identity, _: impl FnOnce() -> EventKind) {}
 

@@ -18,9 +18,13 @@ pub fn has_spans() -> bool {
     span_enabled!(target: TARGET, Level::INFO)
 }
 
+pub fn has_log() -> bool {
+    enabled!(target: TARGET, Level::WARN)
+}
+
 /// `kind` is called only if a subscriber may want the event.
 pub fn log(policy: &Identity, kind: impl FnOnce() -> EventKind) {
-    if !enabled!(target: TARGET, Level::WARN) {
+    if !has_log() {
         return;
     }
     macro_rules! log_at {
@@ -39,7 +43,8 @@ pub fn log(policy: &Identity, kind: impl FnOnce() -> EventKind) {
             ..
         }
         | EventKind::Degraded { .. }
-        | EventKind::GaveUp { .. }) => log_at!(WARN, kind),
+        | EventKind::GaveUp { .. }
+        | EventKind::Rejected { .. }) => log_at!(WARN, kind),
         kind => log_at!(INFO, kind),
     });
 }
