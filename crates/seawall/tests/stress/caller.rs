@@ -111,7 +111,7 @@ impl Caller<'_> {
 }
 
 impl Record {
-    fn start_operation(&self) -> impl Sized {
+    pub fn start_operation(&self) -> impl Sized {
         self.operations.add();
         let running = self.running.fetch_add(1, Relaxed) + 1;
         self.most_running.fetch_max(running, Relaxed);
@@ -129,7 +129,7 @@ impl Record {
     }
 }
 
-fn latency(random: &mut Rng) -> Duration {
+pub fn latency(random: &mut Rng) -> Duration {
     match random.u8(..8) {
         0 => up_to_micros(3000, random),
         1 | 2 => up_to_micros(200, random),
@@ -137,7 +137,7 @@ fn latency(random: &mut Rng) -> Duration {
     }
 }
 
-fn answer(random: &mut Rng) -> Answer {
+pub fn answer(random: &mut Rng) -> Answer {
     match random.u8(..20) {
         // Unlike `panic!`, this prints nothing.
         0 => resume_unwind(Box::new(Planned)),

@@ -2,6 +2,7 @@
 
 mod caller;
 mod mixed;
+mod pool;
 mod rig;
 mod still;
 mod support;

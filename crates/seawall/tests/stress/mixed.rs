@@ -39,11 +39,11 @@ fn listen(bulkhead: &Bulkhead) -> Arc<Heard> {
     heard
 }
 
-fn stress(seed: u64) {
+fn stress(seed: u64, has_gate: bool) {
     println!("seed {seed}");
     let (mut random, clock) = (Rng::with_seed(seed), Clock::system());
     let began = clock.elapsed();
-    let (rig, record) = (Rig::new(&mut random), Record::default());
+    let (rig, record) = (Rig::new(has_gate, &mut random), Record::default());
     let heard = listen(&rig.bulkhead.policy);
 
     let meddle = || {
@@ -66,6 +66,7 @@ fn stress(seed: u64) {
     limits_were_kept(&record, clock.elapsed() - began);
     callers_and_pipeline_agree(&rig, &record);
     every_policy_accounts_for_its_arrivals(&rig, &heard);
+    the_rarer_policies_account_for_theirs(&rig);
     every_permit_is_back(&rig);
 }
 
@@ -83,7 +84,9 @@ fn callers_and_pipeline_agree(rig: &Rig, record: &Record) {
     assert_eq!(totals.rejected, record.rejected.get());
     let (dropped, panicked) = (record.dropped.get(), record.panicked.get());
     assert_eq!(totals.cancelled, dropped + panicked);
-    assert_eq!(rig.innermost.count(), record.operations.get());
+    // Only a gate can use up the last of a call's time, so that it passes every stage in vain.
+    let in_vain = rig.innermost.count().checked_sub(record.operations.get());
+    assert!(in_vain.is_some_and(|calls| calls <= rig.gate.policy.metrics().admitted));
     let endings = [totals.succeeded, totals.failed, dropped, panicked];
     assert!(!endings.contains(&0), "an ending never came: {endings:?}");
 }
@@ -121,7 +124,32 @@ fn every_policy_accounts_for_its_arrivals(rig: &Rig, heard: &Heard) {
     println!("{retry:?}\n{hedge:?}\n{breaker:?}\n{limiter:?}\n{bulkhead:?}");
 }
 
+fn the_rarer_policies_account_for_theirs(rig: &Rig) {
+    let adaptive = rig.adaptive.policy.metrics();
+    assert!(adaptive.admitted + adaptive.rejected <= rig.adaptive.arrivals.count());
+
+    let throttle = rig.throttle.policy.metrics();
+    assert_eq!(
+        throttle.admitted + throttle.rejected,
+        rig.throttle.arrivals.count()
+    );
+
+    let pool = rig.pool.policy.metrics();
+    assert_eq!(
+        pool.admitted + pool.rejected + pool.cancelled,
+        rig.pool.arrivals.count()
+    );
+
+    let gate = rig.gate.policy.metrics();
+    assert_eq!(rig.doorman.asked.get(), rig.gate.arrivals.count());
+    assert_eq!(rig.doorman.released.get(), gate.admitted);
+    println!("{adaptive:?}\n{throttle:?}\n{pool:?}\n{gate:?}");
+}
+
 fn every_permit_is_back(rig: &Rig) {
+    let (adaptive, pool) = (rig.adaptive.policy.metrics(), rig.pool.policy.metrics());
+    assert_eq!((adaptive.running, adaptive.waiting), (0, 0));
+    assert_eq!((pool.running, pool.queue_depth), (0, 0));
     assert_eq!(rig.limiter.policy.metrics().waiting, 0);
 
     let bulkhead = &rig.bulkhead.policy;
@@ -139,5 +167,10 @@ fn every_permit_is_back(rig: &Rig) {
 
 #[test]
 fn every_permit_comes_back_and_every_counter_adds_up() {
-    without_hanging(|| (1..=2).for_each(stress));
+    without_hanging(|| stress(1, false));
+}
+
+#[test]
+fn the_same_holds_with_a_gate_that_makes_calls_wait() {
+    without_hanging(|| stress(2, true));
 }
