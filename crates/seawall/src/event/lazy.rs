@@ -1,9 +1,10 @@
 //! An emitter that exists only once someone has asked for events, as most never do.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use super::emitter::Emitter;
 use super::{Event, Events, Level};
+use crate::sync::OnceLock;
 
 /// Until it exists, it keeps no list of children: `events` is told who they are. So an owner whose
 /// children can change calls `events`, `adopt` and `disown` under the lock that guards that change.

@@ -1,6 +1,6 @@
 use super::{SECOND, check, fail, spawn, spawn_with, succeed};
 use crate::BreakerState::{Closed, HalfOpen, Open};
-use crate::{CircuitBreaker, CircuitBreakerSettings, EventKind, TestClock, Verdict, Window};
+use crate::{CircuitBreaker, CircuitBreakerSettings, Event, EventKind, TestClock, Verdict, Window};
 
 fn settings() -> CircuitBreakerSettings {
     CircuitBreaker::builder()
@@ -20,6 +20,7 @@ fn build(settings: CircuitBreakerSettings) -> (CircuitBreaker, TestClock) {
 fn callers_that_race_into_half_open_share_one_probe() {
     check(|| {
         let (breaker, clock) = build(settings().initial_state(Open));
+        let events = breaker.events().buffer(8);
         clock.advance(2 * SECOND);
 
         let rival = spawn_with(&breaker, |breaker| breaker.try_acquire().ok());
@@ -28,6 +29,8 @@ fn callers_that_race_into_half_open_share_one_probe() {
         assert_eq!(probes.iter().flatten().count(), 1);
         let metrics = breaker.metrics();
         assert_eq!((metrics.state, metrics.rejected), (HalfOpen, 1));
+        let is_transition = |event: &&Event| matches!(event.kind(), EventKind::StateChanged { .. });
+        assert_eq!(events.drain().iter().filter(is_transition).count(), 1);
     });
 }
 

@@ -104,7 +104,7 @@ fn a_slot_given_back_as_a_waiter_joins_reaches_it() {
     });
 }
 
-/// Fails if `try_take` ignores the flag.
+/// Fails if `taken` ignores the flag.
 #[test]
 fn a_newcomer_does_not_overtake_a_waiter() {
     check(|| {
@@ -120,7 +120,7 @@ fn a_newcomer_does_not_overtake_a_waiter() {
     });
 }
 
-/// Fails if `join` raises the flag first and looks for a free slot afterwards.
+/// Fails if `join_as` raises the flag first and looks for a free slot afterwards.
 #[test]
 fn a_caller_that_cannot_wait_is_not_refused_while_there_is_room() {
     check(|| {
@@ -150,6 +150,26 @@ fn a_call_sees_what_the_last_holder_of_its_slot_wrote() {
         let increments = increment(&shared) + other.join();
 
         assert_eq!(shared.1.load(Relaxed), increments);
+    });
+}
+
+/// The slot reaches it as it arrives, as it joins, or in the queue.
+///
+/// Fails if `join_as` takes a slot with relaxed ordering.
+#[test]
+fn a_waiter_sees_what_the_last_holder_of_its_slot_wrote() {
+    check(|| {
+        let ((bulkhead, _), written) = (build(1), Arc::new(AtomicU64::new(0)));
+        let holder = bulkhead.try_acquire().unwrap();
+
+        let finishing = spawn_with(&written, |written| {
+            written.store(1, Relaxed);
+            drop(holder);
+        });
+        let mut waiter = Waiter::arrive(&bulkhead);
+
+        assert!(!waiter.has_slot() || written.load(Relaxed) == 1);
+        finishing.join();
     });
 }
 

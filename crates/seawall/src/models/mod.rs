@@ -1,12 +1,11 @@
 //! Loom's models, which run the real policies through the ways in which threads can interleave and
-//! loads can be stale. The timers' models are beside the timers. To run them all:
-//!
-//! ```sh
-//! RUSTFLAGS="--cfg seawall_loom" cargo test -p seawall --lib --target-dir target/loom models::
-//! ```
+//! loads can be stale. The timers' models are beside the timers. `.ci/models` runs them.
 //!
 //! Each names a change to the code that makes it fail. Loom's threads share one real thread, so a
 //! model must not block, use the system clock, or run an operation under a deadline or a budget.
+//!
+//! Loom never lets a read-modify-write take effect before an earlier store to another atomic. So no
+//! model fails if `Periodic` publishes a period with relaxed ordering, although that would be wrong.
 
 mod breaker;
 mod bulkhead;

@@ -118,9 +118,19 @@ impl<T: Copy + 'static> Local<Cell<T>> {
     }
 }
 
+loom::lazy_static! {
+    static ref THREADS_SO_FAR: std::sync::atomic::AtomicUsize = 0.into();
+}
+
+loom::thread_local! {
+    static THREAD_NUMBER: usize = THREADS_SO_FAR.fetch_add(1, Relaxed);
+}
+
 #[derive(Debug)]
-pub(super) struct OnceLock<T> {
-    is_set: AtomicBool,
+pub(crate) struct OnceLock<T> {
+    is_set: atomic::AtomicBool,
+    /// One for each thread, so that its readers, which are many, race only with its writer.
+    markers: [atomic::AtomicU8; loom::MAX_THREADS],
     setting: Mutex<()>,
     value: std::sync::OnceLock<T>,
 }
@@ -128,7 +138,8 @@ pub(super) struct OnceLock<T> {
 impl<T> Default for OnceLock<T> {
     fn default() -> Self {
         Self {
-            is_set: AtomicBool::new(false),
+            is_set: atomic::AtomicBool::new(false),
+            markers: Default::default(),
             setting: Mutex::default(),
             value: std::sync::OnceLock::new(),
         }
@@ -137,6 +148,7 @@ impl<T> Default for OnceLock<T> {
 
 impl<T> OnceLock<T> {
     pub fn get(&self) -> Option<&T> {
+        THREAD_NUMBER.with(|thread| self.markers[*thread].load(Relaxed));
         self.is_set.load(Acquire).then(|| self.value.get())?
     }
 
@@ -144,6 +156,7 @@ impl<T> OnceLock<T> {
         self.get().unwrap_or_else(|| {
             let _alone = self.setting.lock();
             let value = self.value.get_or_init(init);
+            self.markers.iter().for_each(|it| it.store(0, Relaxed));
             self.is_set.store(true, Release);
             value
         })

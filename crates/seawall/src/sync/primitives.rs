@@ -2,8 +2,9 @@
 
 use std::num::NonZero;
 use std::sync::LazyLock;
+pub(crate) use std::sync::OnceLock;
 pub(crate) use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU64, AtomicUsize};
-pub(super) use std::sync::{Condvar, Mutex, MutexGuard, OnceLock};
+pub(super) use std::sync::{Condvar, Mutex, MutexGuard};
 use std::thread;
 pub(super) use std::thread_local as per_thread;
 
