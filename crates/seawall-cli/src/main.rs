@@ -1,6 +1,8 @@
 //! The `seawall` command. Each subcommand is a module with its `Options` and a `run`.
 
+mod check;
 mod drill;
+mod files;
 mod output;
 
 use std::process::ExitCode;
@@ -18,11 +20,13 @@ struct Arguments {
 #[derive(Subcommand)]
 enum Command {
     Drill(drill::Options),
+    Check(check::Options),
 }
 
 fn main() -> ExitCode {
     let result = match Arguments::parse().command {
         Command::Drill(options) => drill::run(&options),
+        Command::Check(options) => check::run(&options),
     };
     result.unwrap_or_else(|error| output::fail(&error))
 }

@@ -20,6 +20,10 @@ pub(crate) const BUILT_IN: &[(&str, &str)] = &[
         "timeout",
         "an expired timeout of the pipeline, of I/O or of an HTTP client",
     ),
+    (
+        CLIENT_TIMEOUT,
+        "only an HTTP client's connect or read timeout",
+    ),
     ("breaker-open", "a circuit breaker's rejection"),
     ("rate-limited", "a rate limiter's rejection"),
     ("bulkhead-full", "a bulkhead's or a thread pool's rejection"),
@@ -34,7 +38,7 @@ pub(crate) const BUILT_IN: &[(&str, &str)] = &[
 const ANY_EXCEPTION: &[&str] = &["any", "http-4xx", "http-5xx"];
 const HTTP_STATUS: &[&str] = &["http-4xx", "http-5xx"];
 const TRANSPORT: &[&str] = &["io", CLIENT_TIMEOUT];
-const CLIENT_TIMEOUT: &str = "client timeout";
+const CLIENT_TIMEOUT: &str = "client-timeout";
 
 /// Java's classes by the kinds that they stand for. Nested classes are written with a dot.
 pub(crate) const JAVA_CLASSES: &[(&[&str], &[&str])] = &[
@@ -160,8 +164,8 @@ impl Kinds {
             .iter()
             .find(|(_, classes)| classes.contains(&&*name))
         {
-            Some((kinds, _)) => kinds.iter().flat_map(|kind| built_in(kind)).collect(),
-            None => built_in(&name),
+            Some((kinds, _)) => kinds.iter().flat_map(|kind| self.resolve(kind)).collect(),
+            None => Vec::from_iter(built_in(&name)),
         }
     }
 
@@ -252,26 +256,28 @@ fn is_class_name(name: &str) -> bool {
     })
 }
 
-fn built_in(name: &str) -> Vec<ErrorKind> {
+fn built_in(name: &str) -> Option<ErrorKind> {
     let rejection =
         |wanted: Reason| ErrorKind::matching(name, move |reason: &Reason| *reason == wanted);
-    match name {
-        "any" => vec![ErrorKind::any()],
-        "io" => vec![ErrorKind::of::<io::Error>(name)],
-        "timeout" => vec![
-            rejection(Reason::TimedOut),
-            ErrorKind::matching(name, |error: &io::Error| {
-                error.kind() == io::ErrorKind::TimedOut
-            }),
-        ],
-        CLIENT_TIMEOUT => vec![ErrorKind::named("timeout")],
-        "breaker-open" => vec![rejection(Reason::BreakerOpen)],
-        "rate-limited" => vec![rejection(Reason::RateLimited)],
-        "bulkhead-full" => vec![rejection(Reason::BulkheadFull)],
-        "overloaded" => vec![rejection(Reason::Overloaded)],
-        "throttled" => vec![rejection(Reason::Throttled)],
-        "http-4xx" => vec![ErrorKind::named(name), ErrorKind::named("http-429")],
-        "http-429" | "http-5xx" => vec![ErrorKind::named(name)],
-        _ => Vec::new(),
-    }
+    let is_timeout = |error: &io::Error| error.kind() == io::ErrorKind::TimedOut;
+    Some(match name {
+        "any" => ErrorKind::any(),
+        "io" => ErrorKind::of::<io::Error>(name),
+        "timeout" => ErrorKind::any_of(
+            name,
+            [
+                rejection(Reason::TimedOut),
+                ErrorKind::matching(name, is_timeout),
+            ],
+        ),
+        CLIENT_TIMEOUT => ErrorKind::any_of(name, [ErrorKind::named("timeout")]),
+        "breaker-open" => rejection(Reason::BreakerOpen),
+        "rate-limited" => rejection(Reason::RateLimited),
+        "bulkhead-full" => rejection(Reason::BulkheadFull),
+        "overloaded" => rejection(Reason::Overloaded),
+        "throttled" => rejection(Reason::Throttled),
+        "http-4xx" => ErrorKind::any_of(name, [ErrorKind::named("http-429")]),
+        "http-429" | "http-5xx" => ErrorKind::named(name),
+        _ => return None,
+    })
 }

@@ -25,8 +25,6 @@
 //! - Every problem is a [`Diagnostic`] with its file, line and key.
 //! - [`Analysis`] gives a pipeline's worst case, and [`EffectiveSettings`] a policy's keys and values.
 
-#![expect(dead_code, reason = "the other formats read these kinds of key")]
-
 mod analysis;
 mod config;
 mod diagnostic;
@@ -42,6 +40,7 @@ mod monitoring;
 mod pipeline;
 mod policies;
 mod report;
+mod schema;
 mod watch;
 
 pub use analysis::{Analysis, Finding};
@@ -54,4 +53,5 @@ pub use loader::{Loader, Section};
 pub use monitoring::Monitoring;
 pub use pipeline::PipelineConfig;
 pub use report::Report;
+pub use schema::json_schema;
 pub use watch::{ReloadMetrics, Watcher};

@@ -37,6 +37,7 @@ pub struct Loader {
     pub(crate) layers: Layers,
     pub(crate) kinds: Kinds,
     pub(crate) base: RegistrySettings,
+    pub(crate) denies_warnings: bool,
 }
 
 impl Loader {
@@ -49,6 +50,7 @@ impl Loader {
             },
             kinds: Kinds::default(),
             base: RegistrySettings::default(),
+            denies_warnings: false,
         }
     }
 
@@ -125,6 +127,12 @@ impl Loader {
     /// files of an application which they are not part of.
     pub fn waive_all(mut self) -> Self {
         self.kinds.waives_all = true;
+        self
+    }
+
+    /// Counts files with warnings as invalid, when they are loaded and when they are reloaded.
+    pub fn deny_warnings(mut self) -> Self {
+        self.denies_warnings = true;
         self
     }
 

@@ -99,9 +99,12 @@ impl Report {
         self.named.is_empty() && self.undeclared.is_none()
     }
 
-    /// Whether no problem is an error.
+    /// Whether no problem is an error, or a warning that the loader denies.
     pub fn is_valid(&self) -> bool {
-        (self.diagnostics.iter()).all(|diagnostic| diagnostic.severity() != Severity::Error)
+        let is_allowed = |problem: &Diagnostic| {
+            problem.severity() == Severity::Warning && !self.loader.denies_warnings
+        };
+        self.diagnostics.iter().all(is_allowed)
     }
 
     /// Every problem, in the order of their files and lines.
@@ -163,7 +166,7 @@ fn check_name(name: &str, place: &Place, diagnostics: &mut Diagnostics) {
             shown(),
             quoted(meant)
         );
-        diagnostics.error(place, message);
+        diagnostics.warn(place, message);
     }
 }
 

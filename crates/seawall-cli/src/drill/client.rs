@@ -15,6 +15,7 @@ use super::outage::Outage;
 use super::target::Target;
 
 pub struct Client {
+    name: &'static str,
     pub pipeline: Pipeline,
     endpoint: Endpoint,
     observer: Observer,
@@ -33,6 +34,7 @@ struct HasSent(Arc<AtomicBool>);
 
 impl Client {
     pub fn new(
+        name: &'static str,
         pipeline: Pipeline,
         target: &Target,
         outage: Option<Arc<Outage>>,
@@ -40,6 +42,7 @@ impl Client {
         let figures = Arc::default();
         let observer = Observer { outage, figures };
         Ok(Arc::new(Self {
+            name,
             endpoint: Endpoint::new(target, pipeline.clone(), observer.clone())?,
             pipeline,
             observer,
@@ -47,7 +50,7 @@ impl Client {
     }
 
     pub fn name(&self) -> &str {
-        self.pipeline.name()
+        self.name
     }
 
     pub fn figures(&self) -> MutexGuard<'_, Figures> {

@@ -41,6 +41,8 @@ struct Drill {
 pub fn run(options: &Options) -> anyhow::Result<ExitCode> {
     let target = options.target().map_err(output::usage_error)?;
     let schedule = options.schedule().map_err(output::usage_error)?;
+    let chosen = options.choice.load()?;
+    let configured = chosen.as_ref().map(pipelines::configured).transpose()?;
 
     // Every waiting call holds a socket, and macOS starts a process with room for 256. If the limit
     // stays, the requests that run into it are reported with that cause.
@@ -49,8 +51,8 @@ pub fn run(options: &Options) -> anyhow::Result<ExitCode> {
     let runtime = tokio::runtime::Runtime::new().context("cannot start the runtime")?;
     let report = runtime.block_on(async {
         let drill = match target {
-            Some(target) => Drill::against(&target, schedule)?,
-            None => Drill::built_in(schedule)?,
+            Some(target) => Drill::against(&target, schedule, configured)?,
+            None => Drill::built_in(schedule, configured)?,
         };
         let ending = traffic::send(&drill).await;
         anyhow::Ok(Report::new(&drill, ending))
@@ -69,35 +71,59 @@ pub fn run(options: &Options) -> anyhow::Result<ExitCode> {
 }
 
 impl Drill {
-    fn against(target: &Target, schedule: Schedule) -> anyhow::Result<Self> {
-        let guarded = Client::new(Pipeline::standard("guarded"), target, None)?;
+    fn against(
+        target: &Target,
+        schedule: Schedule,
+        configured: Option<Pipeline>,
+    ) -> anyhow::Result<Self> {
+        let (guard, pipeline) = match configured {
+            Some(pipeline) => (format!("the pipeline {:?}", pipeline.name()), pipeline),
+            None => (
+                "the standard pipeline".to_owned(),
+                Pipeline::standard("guarded"),
+            ),
+        };
+        let guarded = Client::new("guarded", pipeline, target, None)?;
         Ok(Self {
-            introduction: format!("Sending {schedule} to {target} through the standard pipeline."),
+            introduction: format!("Sending {schedule} to {target} through {guard}."),
             schedule,
             clients: vec![guarded],
             outage: None,
         })
     }
 
-    fn built_in(schedule: Schedule) -> anyhow::Result<Self> {
+    fn built_in(schedule: Schedule, configured: Option<Pipeline>) -> anyhow::Result<Self> {
         let outage = Arc::new(Outage::new(schedule));
+        let speed = 1.0 / outage.pace();
+        let (guard, guarded) = match configured {
+            Some(pipeline) => (
+                format!(
+                    "the pipeline {:?}, with its times as they are",
+                    pipeline.name()
+                ),
+                pipeline,
+            ),
+            None => (
+                format!("Seawall's standard pipeline, at {speed:.0} times its usual speed"),
+                pipelines::guarded(outage.pace(), schedule)?,
+            ),
+        };
         let pipelines = [
-            pipelines::bare()?,
-            pipelines::retrying(outage.pace())?,
-            pipelines::guarded(outage.pace(), schedule)?,
+            ("bare", pipelines::bare()?),
+            ("retrying", pipelines::retrying(outage.pace())?),
+            ("guarded", guarded),
         ];
-        let clients = pipelines.into_iter().map(|pipeline| {
+        let clients = pipelines.into_iter().map(|(name, pipeline)| {
             let copy = service::start(&outage).context("cannot start the built-in service")?;
             let target = Target::parse(&format!("http://{copy}"))?;
-            Client::new(pipeline, &target, Some(Arc::clone(&outage)))
+            Client::new(name, pipeline, &target, Some(Arc::clone(&outage)))
         });
         let clients = clients.collect::<anyhow::Result<_>>()?;
-        let speed = 1.0 / outage.pace();
         let introduction = format!(
             "Three clients each send {schedule} to their own copy of a service.\n\
              \x20 bare      one request for each call\n\
              \x20 retrying  up to {} attempts for each call\n\
-             \x20 guarded   Seawall's standard pipeline, at {speed:.0} times its usual speed",
+             \x20 guarded   {guard}",
             pipelines::PLAIN_ATTEMPTS
         );
         Ok(Self {

@@ -9,6 +9,7 @@ use clap::Args;
 
 use super::schedule::Schedule;
 use super::target::Target;
+use crate::files::Choice;
 
 const BUILT_IN_RATE: f64 = 50.0;
 const URL_RATE: f64 = 10.0;
@@ -28,7 +29,7 @@ const CALLS: RangeInclusive<u32> = 1..=(*RATES.end() * *SECONDS.end()) as u32;
 #[derive(Args)]
 #[command(allow_negative_numbers = true)]
 pub struct Options {
-    /// Send GETs to this service, through the standard pipeline
+    /// Send GETs to this service, through the standard pipeline or that of --config
     // Kept as text, as the parser's errors would quote it with its password.
     #[arg(long)]
     url: Option<String>,
@@ -44,6 +45,9 @@ pub struct Options {
     /// Stop after this many calls from each client, or after --seconds if that comes first
     #[arg(long, value_name = "N", value_parser = within(CALLS, "a whole number"))]
     calls: Option<u32>,
+
+    #[command(flatten)]
+    pub choice: Choice,
 
     /// Print the result as JSON instead of a table
     #[arg(long)]

@@ -8,6 +8,7 @@ use seawall::{
 };
 
 use super::schedule::Schedule;
+use crate::files::Chosen;
 
 pub const PLAIN_ATTEMPTS: u32 = 3;
 const PLAIN_WAIT: Duration = Duration::from_millis(100);
@@ -26,6 +27,10 @@ pub fn retrying(pace: f64) -> Result<Pipeline, SettingsError> {
         .stage(retry.wait(PLAIN_WAIT.mul_f64(pace)))
         .timeout(BACKSTOP)
         .build("retrying")
+}
+
+pub fn configured(chosen: &Chosen) -> Result<Pipeline, SettingsError> {
+    chosen.pipeline().settings().clone().build(&chosen.name)
 }
 
 /// The standard pipeline, with every time multiplied by `pace`.

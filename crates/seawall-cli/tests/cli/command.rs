@@ -34,3 +34,12 @@ impl From<Output> for Finished {
         }
     }
 }
+
+/// Runs the binary in a new folder that holds these files.
+pub fn among(files: &[(&str, &str)], mut command: Command) -> Finished {
+    let folder = tempfile::tempdir().unwrap();
+    for (name, text) in files {
+        std::fs::write(folder.path().join(name), text).unwrap();
+    }
+    finish(command.current_dir(folder.path()))
+}

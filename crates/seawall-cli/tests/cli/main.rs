@@ -1,5 +1,6 @@
 //! Runs the real `seawall` binary, against servers that the tests start on loopback.
 
+mod check;
 mod command;
 mod drill;
 mod server;

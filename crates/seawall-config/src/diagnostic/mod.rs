@@ -192,7 +192,7 @@ pub struct ConfigError {
 }
 
 impl ConfigError {
-    /// Every error and warning. At least one is an error.
+    /// Every error and warning. At least one is an error, unless warnings are denied.
     pub fn diagnostics(&self) -> &[Diagnostic] {
         &self.diagnostics
     }

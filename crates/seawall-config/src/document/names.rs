@@ -11,6 +11,7 @@ pub(crate) fn relaxed(name: &str) -> String {
 /// The end of a message about an unknown name: "; did you mean …?", or nothing.
 pub(crate) fn suggestion<'a>(written: &str, known: impl IntoIterator<Item = &'a str>) -> String {
     const LONGEST_COMPARED: usize = 128;
+    const MOST_COMPARED: usize = 256;
     const CLOSE_ENOUGH: f64 = 0.6;
     if written.len() > LONGEST_COMPARED {
         return String::new();
@@ -30,6 +31,7 @@ pub(crate) fn suggestion<'a>(written: &str, known: impl IntoIterator<Item = &'a 
     };
     let comparable = known
         .into_iter()
+        .take(MOST_COMPARED)
         .filter(|name| name.len() <= LONGEST_COMPARED);
     comparable
         .map(|name| (likeness(name), name))

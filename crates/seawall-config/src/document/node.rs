@@ -110,9 +110,22 @@ impl Node {
 
     /// Reports every key beneath it that is not one of these, with the likely intended one.
     pub fn deny_unknown(&self, known: &[&str], diagnostics: &mut Diagnostics) {
-        self.expect_mapping(Severity::Error, diagnostics);
-        for child in self.unknown(known) {
-            child.report_unknown(known.iter().copied(), Severity::Error, diagnostics);
+        self.expect_only(known, Severity::Error, diagnostics);
+    }
+
+    pub(crate) fn expect_only(
+        &self,
+        known: &[&str],
+        severity: Severity,
+        diagnostics: &mut Diagnostics,
+    ) {
+        self.expect_mapping(severity, diagnostics);
+        let spellings: Vec<_> = known.iter().map(|name| relaxed(name)).collect();
+        for (_, child) in self
+            .entries()
+            .filter(|(key, _)| !spellings.contains(&relaxed(key)))
+        {
+            child.report_unknown(known.iter().copied(), severity, diagnostics);
         }
     }
 
@@ -124,12 +137,6 @@ impl Node {
     /// Reports a warning at this key.
     pub fn warn(&self, message: impl fmt::Display, diagnostics: &mut Diagnostics) {
         diagnostics.warn(&self.place, message);
-    }
-
-    pub(crate) fn unknown(&self, known: &[&str]) -> impl Iterator<Item = &Self> + use<'_> {
-        let known: Vec<_> = known.iter().map(|name| relaxed(name)).collect();
-        self.children()
-            .filter(move |child| !known.contains(&relaxed(child.name())))
     }
 
     pub(crate) fn report_unknown<'a>(

@@ -83,7 +83,9 @@ impl Scalar for Duration {
 pub(crate) fn spring_duration(text: &str) -> Option<Duration> {
     let unsigned = text.strip_prefix(['+', '-']).unwrap_or(text);
     let unit = unsigned.trim_start_matches(|letter: char| letter.is_ascii_digit());
-    let is_iso = unsigned.starts_with(['P', 'p']) && text.trim() == text;
+    // Java's durations have no weeks.
+    let is_iso =
+        unsigned.starts_with(['P', 'p']) && text.trim() == text && !text.contains(['W', 'w']);
     match unit.to_ascii_lowercase().as_str() {
         "" => Duration::parse(&format!("{text}ms")),
         "ns" | "us" | "ms" | "s" | "m" | "h" | "d" => Duration::parse(text),

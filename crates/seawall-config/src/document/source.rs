@@ -1,6 +1,7 @@
 //! A file's text, and places in it.
 
 use std::fs::File;
+use std::hash::{Hash, Hasher};
 use std::io::{self, Read};
 use std::ops::Range;
 use std::path::Path;
@@ -149,6 +150,16 @@ impl Place {
         }))
     }
 
+    /// The key that is so many levels further out, as far as the same source has one.
+    pub fn up(&self, levels: usize) -> &Self {
+        let keys = self.outwards().filter(|place| !place.name().is_empty());
+        keys.take(levels + 1).last().unwrap_or(self)
+    }
+
+    fn outwards(&self) -> impl Iterator<Item = &Self> {
+        iter::successors(Some(self), |place| place.0.parent.as_ref())
+    }
+
     pub fn source(&self) -> &Arc<Source> {
         &self.0.source
     }
@@ -164,8 +175,8 @@ impl Place {
 
     pub fn key(&self) -> Option<String> {
         const LONGEST_PART: usize = 512;
-        let places = iter::successors(Some(self), |place| place.0.parent.as_ref());
-        let names: Vec<_> = places
+        let names: Vec<_> = self
+            .outwards()
             .map(Self::name)
             .filter(|name| !name.is_empty())
             .collect();
@@ -177,5 +188,20 @@ impl Place {
             key.push_str(&name[..name.floor_char_boundary(LONGEST_PART)]);
         }
         (!key.is_empty()).then_some(key)
+    }
+}
+
+/// Places are equal when they are clones.
+impl PartialEq for Place {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+}
+
+impl Eq for Place {}
+
+impl Hash for Place {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        Arc::as_ptr(&self.0).hash(state);
     }
 }

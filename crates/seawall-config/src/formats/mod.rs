@@ -1,6 +1,12 @@
 //! The formats. Each turns its section of the tree into drafts of pipelines, in our own keys.
 
+mod firefly;
+mod hystrix;
 pub(crate) mod native;
+mod resilience4j;
+mod riptide;
+
+use std::time::Duration;
 
 use seawall::StageSource;
 
@@ -19,7 +25,13 @@ pub(crate) struct Format {
 }
 
 /// Where two formats give the same name, the earlier one wins.
-pub(crate) static ALL: &[Format] = &[native::FORMAT];
+pub(crate) static ALL: &[Format] = &[
+    native::FORMAT,
+    resilience4j::FORMAT,
+    firefly::FORMAT,
+    riptide::FORMAT,
+    hystrix::FORMAT,
+];
 
 /// The keys `<root>.<prefix>.<key>` or, if `is_named`, `<root>.<prefix>.<name>.<key>`.
 pub(crate) struct Family {
@@ -86,6 +98,20 @@ impl StageDraft {
             place: Some(place.clone()),
         }
     }
+}
+
+/// Fills in the defaults of Resilience4j's breaker, which is Firefly's too.
+fn java_breaker(keys: Block) -> Block {
+    let minute = Duration::from_secs(60);
+    keys.or("sliding-window-type", "COUNT_BASED")
+        .or("sliding-window-size", 100_u32)
+        .or("minimum-number-of-calls", 100_u32)
+        .or("failure-rate-threshold", 50.0)
+        .or("slow-call-duration-threshold", minute)
+        .or("slow-call-rate-threshold", 100.0)
+        .or("wait-duration-in-open-state", minute)
+        .or("permitted-number-of-calls-in-half-open-state", 10_u32)
+        .or("max-wait-duration-in-half-open-state", Duration::ZERO)
 }
 
 /// How the user's own names are told from the keys around them.

@@ -1,6 +1,7 @@
 //! The keys that are set for one policy, and where each was written.
 
 use super::{Convert, Field, Value};
+use crate::diagnostic::{Diagnostics, quoted};
 use crate::document::Place;
 
 /// A value and its origin. One that comes from a format's defaults has no place.
@@ -86,6 +87,63 @@ impl Block {
         Self(names.iter().filter_map(rename).collect())
     }
 
+    /// Some of its keys.
+    pub fn only(&self, keys: &[&str]) -> Self {
+        Self(
+            self.0
+                .iter()
+                .filter(|(key, _)| keys.contains(key))
+                .cloned()
+                .collect(),
+        )
+    }
+
+    /// The keys that start with `prefix`, without it.
+    pub fn beneath(&self, prefix: &str) -> Self {
+        let rest =
+            |(key, given): (&'static str, &Given)| Some((key.strip_prefix(prefix)?, given.clone()));
+        Self(self.iter().filter_map(rest).collect())
+    }
+
+    /// Adds the keys of another spelling of the same entry. The later document wins.
+    pub fn merge(&mut self, other: &Self) {
+        for (key, given) in other.iter() {
+            if self.given(key).is_none_or(|old| old.rank < given.rank) {
+                self.insert(key, given.clone());
+            }
+        }
+    }
+
+    /// Reads each key that its library has dropped as its successor, unless that is set too.
+    pub fn replace_old_keys(&mut self, fields: &[Field], diagnostics: &mut Diagnostics) {
+        for (old, current) in fields
+            .iter()
+            .filter_map(|field| Some((field.name, field.successor?)))
+        {
+            let Some(given) = self.remove(old) else {
+                continue;
+            };
+            let (old, place) = (quoted(old), given.place.as_ref());
+            if self.has(current) {
+                diagnostics.warn(
+                    place,
+                    format_args!(
+                        "{old} is a removed key, and has no effect as `{current}` is set too"
+                    ),
+                );
+            } else {
+                diagnostics.warn(
+                    place,
+                    format_args!(
+                        "{old} is a removed key, which Spring now ignores; it is read here as \
+                         `{current}`"
+                    ),
+                );
+                self.insert(current, given);
+            }
+        }
+    }
+
     /// Overrides it key by key.
     pub fn overlay(&mut self, nearer: &Self) {
         for (key, given) in nearer.iter() {
@@ -104,5 +162,15 @@ impl Block {
                 }
             }
         }
+    }
+}
+
+/// The same keys have the same values, wherever they were written.
+impl PartialEq for Block {
+    fn eq(&self, other: &Self) -> bool {
+        let is_shared = |(key, given): (&str, &Given)| {
+            other.given(key).is_some_and(|it| it.value == given.value)
+        };
+        self.0.len() == other.0.len() && self.iter().all(is_shared)
     }
 }

@@ -84,10 +84,6 @@ impl Field {
         Self { doc, ..self }
     }
 
-    pub const fn aliases(self, aliases: &'static [&'static str]) -> Self {
-        Self { aliases, ..self }
-    }
-
     pub const fn rule(self, rule: Rule) -> Self {
         Self {
             rule: Some(rule),

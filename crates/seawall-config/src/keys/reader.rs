@@ -1,5 +1,6 @@
 //! Reads a mapping by a table of its keys.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -21,6 +22,20 @@ pub(crate) struct Reader<'a> {
 }
 
 impl Reader<'_> {
+    /// Reports the keys beneath `node` that are not among these.
+    pub fn expect_only(&mut self, node: &Node, known: &[&str]) {
+        node.expect_only(known, self.strictness, self.diagnostics);
+    }
+
+    /// The entries of a mapping whose keys are names that the user chose.
+    pub fn named<'n>(
+        &mut self,
+        node: Option<&'n Node>,
+    ) -> impl Iterator<Item = (&'n str, &'n Node)> + use<'n> {
+        node.inspect(|node| node.expect_mapping(self.strictness, self.diagnostics));
+        node.into_iter().flat_map(Node::entries)
+    }
+
     /// The keys beneath `node`. Unknown keys and bad values are reported and left out.
     pub fn block(&mut self, node: &Node, fields: &[Field]) -> Block {
         let mut block = Block::default();
@@ -77,15 +92,18 @@ impl Reader<'_> {
             .iter()
             .filter(|(_, field)| field.successor.is_none());
         let firsts = current.map(|(name, _)| name.split('.').next().unwrap_or(name));
-        let hint = Some(suggestion(node.name(), firsts))
-            .filter(|hint| !hint.is_empty())
-            .unwrap_or_else(|| {
-                suggestion(
-                    node.name(),
-                    all.iter()
-                        .map(|field| field.successor.unwrap_or(field.name)),
-                )
-            });
+        let mut hint = suggestion(node.name(), firsts);
+        if hint.is_empty() {
+            hint = suggestion(
+                node.name(),
+                all.iter()
+                    .map(|field| field.successor.unwrap_or(field.name)),
+            );
+        }
+        let holds_keys = || all.iter().any(|field| node.get(field.name).is_some());
+        if hint.is_empty() && self.strictness == Severity::Warning && holds_keys() {
+            hint = "; a dot ends a name, unless the name is in brackets as in `[a.b]`".to_owned();
+        }
         node.report_unknown_with(&hint, self.strictness, self.diagnostics);
     }
 
@@ -177,6 +195,10 @@ impl Reader<'_> {
             return None;
         }
         texts.retain(|(_, text)| !text.trim().is_empty());
+        if matches!(field.kind, Type::Kinds | Type::Classes) {
+            let mut seen = HashSet::new();
+            texts.retain(|(_, text)| seen.insert(text.trim().to_owned()));
+        }
         let items: Arc<[Value]> = (texts.iter())
             .filter_map(|(item, text)| self.scalar(item, field, text.trim()))
             .collect();
@@ -209,7 +231,9 @@ impl Reader<'_> {
                 let is_kept = self
                     .kinds
                     .admit(name, field.kind, &node.place, self.diagnostics);
-                return is_kept.then(|| name.into_value());
+                // A predicate that is left out still overrides the one that would be inherited.
+                let left_out = (field.kind == Type::Code).then_some(Value::None);
+                return is_kept.then(|| name.into_value()).or(left_out);
             }
             kind => parse(kind, text),
         };

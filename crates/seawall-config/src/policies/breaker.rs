@@ -4,7 +4,7 @@ use std::time::Duration as Time;
 
 use seawall::{Backoff, BreakerState, CircuitBreakerSettings, HalfOpenExpiry, Window};
 
-use super::table::{Table, kinds, or_current, plain, shown};
+use super::table::{Table, instant_as_zero, kinds, or_current, plain, shown, zero_as_instant};
 use super::waits::{self, Waiting};
 use crate::diagnostic::Diagnostics;
 use crate::keys::Type::{Choice, Count, Duration, Flag, Number, Ratio};
@@ -16,7 +16,7 @@ type Key = super::table::Key<CircuitBreakerSettings>;
 const WINDOW_TYPE: &str = "sliding-window-type";
 const WINDOW_SIZE: &str = "sliding-window-size";
 
-const STATE_NAMES: &[&str] = &[
+pub(crate) const STATE_NAMES: &[&str] = &[
     "CLOSED",
     "OPEN",
     "HALF_OPEN",
@@ -183,15 +183,13 @@ const RECOVERING: &[Key] = &[
     .doc("What it does at that limit. `BY_RESULTS` judges by the probes that have finished.")
     .read(|breaker, name, _| breaker.half_open_expiry(chosen(name, EXPIRY_NAMES, EXPIRIES)))
     .show(|breaker| name_of(breaker.get_half_open_expiry(), EXPIRY_NAMES, EXPIRIES)),
-    plain!(
-        "wait-duration-in-open-state",
-        Duration,
-        open_wait,
-        get_open_wait
-    )
-    .doc("How long it stays open. The keys below make that grow while it keeps reopening.")
-    .aliases(&["open-wait"])
-    .show(|breaker| waits::first_wait(breaker, breaker.get_open_wait())),
+    Key::new("wait-duration-in-open-state", Duration)
+        .core("open_wait")
+        .doc("How long it stays open. The keys below make that grow while it keeps reopening.")
+        .aliases(&["open-wait"])
+        .rule(POSITIVE)
+        .read(|breaker, wait, _| breaker.open_wait(zero_as_instant(wait)))
+        .show(|breaker| waits::first_wait(breaker, instant_as_zero(breaker.get_open_wait()))),
 ];
 
 impl Waiting for CircuitBreakerSettings {

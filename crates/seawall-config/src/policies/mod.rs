@@ -8,10 +8,11 @@ mod limits;
 mod retry;
 pub(crate) mod table;
 mod timeout;
-mod waits;
+pub(crate) mod waits;
 
 use seawall::{Policy, StageSource};
 
+pub(crate) use breaker::STATE_NAMES;
 pub(crate) use table::Described;
 use table::PolicyTable;
 

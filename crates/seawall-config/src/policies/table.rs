@@ -1,5 +1,7 @@
 //! How a policy's keys are described. Reading, showing, the schema and the reference follow from it.
 
+use std::time::Duration;
+
 use seawall::{
     ErrorKind, InvalidSetting, PipelineSettings, Policy, RegistrySettings, StageSource, TestClock,
 };
@@ -102,6 +104,21 @@ pub(super) use {kinds, plain};
 
 pub(crate) fn or_current<T: Convert>(value: &Value, current: T) -> T {
     T::from_value(value).unwrap_or(current)
+}
+
+/// Stands for the zero that other formats allow where the core does not.
+const INSTANT: Duration = Duration::from_nanos(1);
+
+pub(super) fn zero_as_instant(value: &Value) -> Duration {
+    or_current(value, INSTANT).max(INSTANT)
+}
+
+pub(super) fn instant_as_zero(duration: Duration) -> Duration {
+    if duration == INSTANT {
+        Duration::ZERO
+    } else {
+        duration
+    }
 }
 
 pub(crate) fn shown(value: impl Convert) -> Option<Value> {

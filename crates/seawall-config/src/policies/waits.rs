@@ -9,13 +9,13 @@ use crate::diagnostic::Diagnostics;
 use crate::keys::Type::{self, Flag, List, Number};
 use crate::keys::{Block, FRACTION, POSITIVE, Value};
 
-const EXPONENTIAL: &str = "enable-exponential-backoff";
-const MULTIPLIER: &str = "exponential-backoff-multiplier";
+pub(crate) const EXPONENTIAL: &str = "enable-exponential-backoff";
+pub(crate) const MULTIPLIER: &str = "exponential-backoff-multiplier";
 const DECORRELATED: &str = "decorrelated-backoff";
 const RANGE: &str = "wait-range";
 const CYCLE: &str = "wait-cycle";
-const RANDOMIZED: &str = "enable-randomized-wait";
-const FACTOR: &str = "randomized-wait-factor";
+pub(crate) const RANDOMIZED: &str = "enable-randomized-wait";
+pub(crate) const FACTOR: &str = "randomized-wait-factor";
 const JITTER: &str = "jitter";
 const FULL_JITTER: &str = "full-jitter";
 const WHOLE: &str = "whole-milliseconds";

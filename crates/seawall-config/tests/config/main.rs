@@ -1,4 +1,9 @@
 //! Loads files as an application would, through the public API.
 
+mod firefly;
+mod hystrix;
 mod native;
+mod real;
+mod resilience4j;
+mod riptide;
 mod support;

@@ -1,5 +1,6 @@
 //! Short ways to load some text and to look at the result.
 
+use seawall::{Pipeline, TestClock};
 use seawall_config::{Config, Loader, Report, Severity};
 use serde_json::Value;
 
@@ -98,4 +99,38 @@ impl Checked {
         );
         self
     }
+}
+
+pub fn check_properties(text: &str) -> Checked {
+    Checked::of(loader().text("app.properties", text))
+}
+
+/// A loader of one of the files that hold what the other libraries' guides document.
+pub fn guide(name: &str) -> Loader {
+    loader().file(format!(
+        "{}/tests/config/guides/{name}",
+        env!("CARGO_MANIFEST_DIR")
+    ))
+}
+
+/// A pipeline of some files, on a clock that never really waits.
+pub fn running(loader: Loader, name: &str) -> (Pipeline, TestClock) {
+    let clock = TestClock::sleepless();
+    let registry = loader.load().unwrap().registry_with_clock(&clock).unwrap();
+    (registry.pipeline(name).unwrap(), clock)
+}
+
+/// The waits, in milliseconds, between the attempts of a call that always fails.
+pub fn waits(text: &str, name: &str) -> Vec<u128> {
+    let (pipeline, clock) = running(loader().text("app.yml", text), name);
+    let mut starts = Vec::new();
+    let failing = pipeline.call(|| {
+        starts.push(clock.elapsed());
+        Err::<(), _>("down")
+    });
+    assert!(failing.is_err());
+    starts
+        .windows(2)
+        .map(|pair| (pair[1] - pair[0]).as_millis())
+        .collect()
 }

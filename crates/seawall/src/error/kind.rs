@@ -40,6 +40,7 @@ enum Test {
     NameOnly,
     AnyError,
     Cause(Arc<Predicate>),
+    AnyOf(Arc<[ErrorKind]>),
 }
 
 impl ErrorKind {
@@ -67,6 +68,11 @@ impl ErrorKind {
         Self::new("any", Test::AnyError)
     }
 
+    /// The outcomes that are of any of these kinds, under one name.
+    pub fn any_of(name: &str, kinds: impl IntoIterator<Item = Self>) -> Self {
+        Self::new(name, Test::AnyOf(kinds.into_iter().collect()))
+    }
+
     fn new(name: &str, test: Test) -> Self {
         let name = name.into();
         Self { name, test }
@@ -81,6 +87,9 @@ impl ErrorKind {
         let verdict = outcome.verdict();
         if verdict.kind() == Some(self.name()) {
             return true;
+        }
+        if let Test::AnyOf(kinds) = &self.test {
+            return outcome.is_any_of(kinds);
         }
         match outcome.fault {
             Some(fault) => self.accepts(fault, outcome.reason()),
@@ -98,6 +107,7 @@ impl ErrorKind {
         match &self.test {
             Test::NameOnly => false,
             Test::AnyError => true,
+            Test::AnyOf(kinds) => kinds.iter().any(|kind| kind.accepts(fault, reason)),
             Test::Cause(test) => {
                 let by_reason = || reason.is_some_and(|reason| test(&reason));
                 contain(|| fault.causes().any(&**test) || by_reason()) == Some(true)

@@ -51,7 +51,7 @@ impl Default for ThreadPoolSettings {
 
 impl ThreadPoolSettings {
     /// How many jobs run at once before any has to queue. The default is
-    /// [`max_threads`](Self::max_threads).
+    /// [`max_threads`](Self::max_threads). It may be zero only with [`grow_first`](Self::grow_first).
     pub fn core_threads(mut self, threads: u32) -> Self {
         self.core_threads = Some(threads);
         self
@@ -132,7 +132,9 @@ impl ThreadPoolSettings {
         let max = self.get_max_threads();
         checker.at_least_one("max_threads", max);
         if let Some(core) = self.core_threads {
-            checker.at_least_one("core_threads", core);
+            if !self.grow_first {
+                checker.at_least_one("core_threads", core);
+            }
             let allowed = format!("at most `max_threads`, which is {max}");
             checker.require(core <= max || max == 0, "core_threads", core, &allowed);
         }

@@ -1,6 +1,7 @@
 //! `seawall drill`.
 
 mod built_in;
+mod configured;
 mod flags;
 mod process;
 #[cfg(target_os = "linux")]

@@ -1,0 +1,161 @@
+//! Firefly's data starter, under `firefly.data`. It is read as its guide describes it.
+
+use std::time::Duration;
+
+use super::{Draft, Drafts, Family, Format, StageDraft, java_breaker};
+use crate::diagnostic::Severity;
+use crate::document::{Node, Place};
+use crate::keys::Type::{Count, Flag, Millis, Number, SpringDuration};
+use crate::keys::{AT_LEAST_ONE, Block, Field, PERCENTAGE, POSITIVE, Reader};
+use crate::policies::{self, Described};
+
+pub(super) const FORMAT: Format = Format {
+    root: "firefly",
+    strictness: Severity::Warning,
+    read,
+    families,
+};
+
+const GLOBAL: &str = "data.orchestration.resiliency";
+const PROVIDERS: &str = "data.enrichment.providers";
+const TIMEOUT: &str = "timeout-duration";
+const SECOND: Duration = Duration::from_secs(1);
+
+/// After its policy's name, each is one of our own keys.
+const KEYS: &[Field] = &[
+    Field::new("circuit-breaker-enabled", Flag),
+    Field::new("circuit-breaker-failure-rate-threshold", Number).rule(PERCENTAGE),
+    Field::new("circuit-breaker-slow-call-rate-threshold", Number).rule(PERCENTAGE),
+    Field::new(
+        "circuit-breaker-slow-call-duration-threshold",
+        SpringDuration,
+    )
+    .rule(POSITIVE),
+    Field::new(
+        "circuit-breaker-wait-duration-in-open-state",
+        SpringDuration,
+    )
+    .rule(POSITIVE),
+    Field::new(
+        "circuit-breaker-permitted-number-of-calls-in-half-open-state",
+        Count,
+    )
+    .rule(AT_LEAST_ONE),
+    Field::new("circuit-breaker-sliding-window-size", Count).rule(AT_LEAST_ONE),
+    Field::new("circuit-breaker-minimum-number-of-calls", Count).rule(AT_LEAST_ONE),
+    Field::new("retry-enabled", Flag),
+    Field::new("retry-max-attempts", Count).rule(AT_LEAST_ONE),
+    Field::new("retry-wait-duration", SpringDuration),
+    Field::new("rate-limiter-enabled", Flag),
+    Field::new("rate-limiter-limit-for-period", Count).rule(AT_LEAST_ONE),
+    Field::new("rate-limiter-limit-refresh-period", SpringDuration).rule(POSITIVE),
+    Field::new("rate-limiter-timeout-duration", SpringDuration),
+    Field::new("bulkhead-enabled", Flag),
+    Field::new("bulkhead-max-concurrent-calls", Count),
+    Field::new("bulkhead-max-wait-duration", SpringDuration),
+];
+
+/// A provider's timeout, and the spellings of Firefly's source where they are not the guide's.
+const PROVIDER_KEYS: &[Field] = &[
+    Field::new(TIMEOUT, SpringDuration).rule(POSITIVE),
+    Field::new("timeout-ms", Millis)
+        .rule(POSITIVE)
+        .succeeded_by(TIMEOUT),
+    Field::new("circuit-breaker-wait-duration-in-open-state-ms", Millis)
+        .rule(POSITIVE)
+        .succeeded_by("circuit-breaker-wait-duration-in-open-state"),
+    Field::new("retry-wait-duration-ms", Millis).succeeded_by("retry-wait-duration"),
+    Field::new("rate-limit-for-period", Count)
+        .rule(AT_LEAST_ONE)
+        .succeeded_by("rate-limiter-limit-for-period"),
+    Field::new("rate-limit-refresh-period-ms", Millis)
+        .rule(POSITIVE)
+        .succeeded_by("rate-limiter-limit-refresh-period"),
+];
+
+fn read(root: &Node, reader: &mut Reader<'_>) -> Drafts {
+    let (global, providers) = (root.get(GLOBAL), root.get(PROVIDERS));
+    let Some(place) = global.or(providers).map(|node| &node.place) else {
+        return Drafts::default();
+    };
+    let global = global
+        .map(|node| reader.block(node, KEYS))
+        .unwrap_or_default();
+    let fields = [KEYS, PROVIDER_KEYS].concat();
+    let mut named = Vec::new();
+    for (name, node) in reader.named(providers) {
+        let mut keys = global.clone().or(TIMEOUT, 30 * SECOND);
+        keys.overlay(&in_the_guides_spelling(reader.block(node, &fields), reader));
+        named.push((name.to_owned(), draft(&keys, &node.place)));
+    }
+    let undeclared = Some(draft(&global, place));
+    Drafts { named, undeclared }
+}
+
+/// Of two spellings in one document, the one that Firefly itself reads wins.
+fn in_the_guides_spelling(mut keys: Block, reader: &mut Reader<'_>) -> Block {
+    for field in PROVIDER_KEYS {
+        let Some((guides, given)) = field
+            .successor
+            .and_then(|key| Some((key, keys.remove(field.name)?)))
+        else {
+            continue;
+        };
+        match keys.given(guides) {
+            Some(other) if other.rank > given.rank => continue,
+            Some(other) if other.rank == given.rank && other.value != given.value => {
+                let message =
+                    format_args!("`{guides}` has no effect, as `{}` is set too", field.name);
+                reader.diagnostics.warn(other.place.as_ref(), message);
+            }
+            _ => {}
+        }
+        keys.insert(guides, given);
+    }
+    keys
+}
+
+fn draft(keys: &Block, place: &Place) -> Draft {
+    let mut stages = Vec::new();
+    let mut add =
+        |policy: &'static dyn Described, is_on_by_default, with_defaults: fn(Block) -> Block| {
+            let block = keys.beneath(&format!("{}-", policy.name()));
+            if block.get("enabled").unwrap_or(is_on_by_default) {
+                stages.push(StageDraft::new(policy, with_defaults(block), place));
+            }
+        };
+    add(policies::BULKHEAD, false, |bulkhead| {
+        bulkhead
+            .or("max-concurrent-calls", 25_u32)
+            .or("max-wait-duration", SECOND / 2)
+    });
+    add(policies::LIMITER, false, |limiter| {
+        limiter
+            .or("limit-for-period", 100_u32)
+            .or("limit-refresh-period", SECOND)
+            .or("timeout-duration", 5 * SECOND)
+    });
+    add(policies::BREAKER, true, |breaker| {
+        java_breaker(breaker.or("minimum-number-of-calls", 10_u32))
+    });
+    add(policies::RETRY, true, |retry| {
+        retry
+            .or("max-attempts", 3_u32)
+            .or("wait-duration", 5 * SECOND)
+    });
+    if keys.has(TIMEOUT) {
+        stages.push(StageDraft::new(
+            policies::TIMEOUT,
+            keys.only(&[TIMEOUT]),
+            place,
+        ));
+    }
+    Draft::new(place, stages)
+}
+
+fn families() -> Vec<Family> {
+    vec![
+        Family::new(GLOBAL, false, KEYS),
+        Family::new(PROVIDERS, true, &[KEYS, PROVIDER_KEYS].concat()),
+    ]
+}

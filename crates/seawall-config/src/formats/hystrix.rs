@@ -1,0 +1,264 @@
+//! Hystrix's commands and thread pools, under `hystrix`.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use indexmap::IndexMap;
+
+use super::{Draft, Drafts, Family, Format, StageDraft};
+use crate::diagnostic::{Diagnostics, Severity, quoted};
+use crate::document::{Node, Place};
+use crate::keys::Type::{Choice, Count, Flag, Integer, Millis, Text};
+use crate::keys::{AT_LEAST_ONE, Block, Field, PERCENTAGE, POSITIVE, Reader};
+use crate::policies;
+
+pub(super) const FORMAT: Format = Format {
+    root: "hystrix",
+    strictness: Severity::Warning,
+    read,
+    families,
+};
+
+/// Only the first two hold policies.
+const SECTIONS: &[&str] = &[
+    "command",
+    "threadpool",
+    "collapser",
+    "config",
+    "dashboard",
+    "metrics",
+    "plugin",
+    "shareSecurityContext",
+    "stream",
+    "timer",
+];
+
+const STRATEGY: &str = "execution.isolation.strategy";
+const TIMEOUT: &str = "execution.isolation.thread.timeoutInMilliseconds";
+const HAS_TIMEOUT: &str = "execution.timeout.enabled";
+const PERMITS: &str = "execution.isolation.semaphore.maxConcurrentRequests";
+const HAS_BREAKER: &str = "circuitBreaker.enabled";
+const VOLUME: &str = "circuitBreaker.requestVolumeThreshold";
+const ERROR_RATE: &str = "circuitBreaker.errorThresholdPercentage";
+const SLEEP: &str = "circuitBreaker.sleepWindowInMilliseconds";
+const FORCE_OPEN: &str = "circuitBreaker.forceOpen";
+const FORCE_CLOSED: &str = "circuitBreaker.forceClosed";
+const WINDOW: &str = "metrics.rollingStats.timeInMilliseconds";
+const POOL_NAME: &str = "threadPoolKeyOverride";
+
+const ROLLING_STATS: [Field; 2] = [
+    Field::new(WINDOW, Millis).rule(POSITIVE),
+    Field::new("metrics.rollingStats.numBuckets", Count),
+];
+
+const COMMAND: &[Field] = &[
+    Field::new(STRATEGY, Choice(&["THREAD", "SEMAPHORE"])),
+    Field::new(TIMEOUT, Millis).rule(POSITIVE),
+    Field::new(HAS_TIMEOUT, Flag),
+    Field::new(PERMITS, Count),
+    Field::new("execution.isolation.thread.interruptOnTimeout", Flag),
+    Field::new("execution.isolation.thread.interruptOnFutureCancel", Flag),
+    Field::new(HAS_BREAKER, Flag),
+    Field::new(VOLUME, Count),
+    Field::new(ERROR_RATE, Count).rule(PERCENTAGE),
+    Field::new(SLEEP, Millis),
+    Field::new(FORCE_OPEN, Flag),
+    Field::new(FORCE_CLOSED, Flag),
+    Field::new("fallback.enabled", Flag),
+    Field::new("fallback.isolation.semaphore.maxConcurrentRequests", Count),
+    ROLLING_STATS[0],
+    ROLLING_STATS[1],
+    Field::new("metrics.rollingPercentile.enabled", Flag),
+    Field::new("metrics.rollingPercentile.timeInMilliseconds", Millis),
+    Field::new("metrics.rollingPercentile.numBuckets", Count),
+    Field::new("metrics.rollingPercentile.bucketSize", Count),
+    Field::new("metrics.healthSnapshot.intervalInMilliseconds", Millis),
+    Field::new("requestCache.enabled", Flag),
+    Field::new("requestLog.enabled", Flag),
+    Field::new(POOL_NAME, Text),
+];
+
+const CORE: &str = "coreSize";
+const MAXIMUM: &str = "maximumSize";
+const MAY_GROW: &str = "allowMaximumSizeToDivergeFromCoreSize";
+const QUEUE: &str = "maxQueueSize";
+const QUEUE_THRESHOLD: &str = "queueSizeRejectionThreshold";
+const KEEP_ALIVE: &str = "keepAliveTimeMinutes";
+
+const POOL: &[Field] = &[
+    Field::new(CORE, Count).rule(AT_LEAST_ONE),
+    Field::new(MAXIMUM, Count),
+    Field::new(MAY_GROW, Flag),
+    Field::new(QUEUE, Integer),
+    Field::new(QUEUE_THRESHOLD, Count),
+    Field::new(KEEP_ALIVE, Count),
+    ROLLING_STATS[0],
+    ROLLING_STATS[1],
+];
+
+/// The entries of `command` or of `threadpool`.
+struct Group<'a> {
+    default: Block,
+    named: IndexMap<&'a str, (Block, &'a Place)>,
+}
+
+impl<'a> Group<'a> {
+    fn read(node: Option<&'a Node>, fields: &[Field], reader: &mut Reader<'_>) -> Self {
+        let mut named = IndexMap::new();
+        for (name, node) in reader.named(node) {
+            named.insert(name, (reader.block(node, fields), &node.place));
+        }
+        let mut default = named
+            .shift_remove("default")
+            .map(|(keys, _)| keys)
+            .unwrap_or_default();
+        default.remove(POOL_NAME);
+        named.retain(|_, (keys, _)| !keys.is_empty());
+        Self { default, named }
+    }
+
+    fn keys(&self, name: &str) -> Block {
+        let mut keys = self.default.clone();
+        if let Some((own, _)) = self.named.get(name) {
+            keys.overlay(own);
+        }
+        keys
+    }
+}
+
+fn read(root: &Node, reader: &mut Reader<'_>) -> Drafts {
+    reader.expect_only(root, SECTIONS);
+    let (commands, pools) = (root.child("command"), root.child("threadpool"));
+    let Some(section) = commands.or(pools) else {
+        return Drafts::default();
+    };
+    let (commands, pools) = (
+        Group::read(commands, COMMAND, reader),
+        Group::read(pools, POOL, reader),
+    );
+    let diagnostics = &mut *reader.diagnostics;
+    let (mut named, mut taken) = (Vec::new(), HashSet::new());
+    for (name, (_, place)) in &commands.named {
+        let command = commands.keys(name);
+        let pool: Arc<str> = command.get(POOL_NAME).unwrap_or((*name).into());
+        if !taken.insert(pool.clone()) {
+            let message = format_args!(
+                "commands that share the pool {} each get one of that size here",
+                quoted(&pool)
+            );
+            diagnostics.warn(command.place(POOL_NAME).unwrap_or(place), message);
+        }
+        named.push((
+            (*name).to_owned(),
+            draft(&command, &pools.keys(&pool), place, diagnostics),
+        ));
+    }
+    // Code assigns the other pools to commands, so each becomes a pipeline for those to use.
+    for (name, (_, place)) in &pools.named {
+        if !taken.contains(*name) && !commands.named.contains_key(name) {
+            named.push((
+                (*name).to_owned(),
+                draft(&commands.default, &pools.keys(name), place, diagnostics),
+            ));
+        }
+    }
+    let undeclared = Some(draft(
+        &commands.default,
+        &pools.default,
+        &section.place,
+        diagnostics,
+    ));
+    Drafts { named, undeclared }
+}
+
+fn draft(command: &Block, pool: &Block, place: &Place, diagnostics: &mut Diagnostics) -> Draft {
+    let mut stages = Vec::new();
+    let mut add = |policy, block| stages.push(StageDraft::new(policy, block, place));
+    if command.get(HAS_BREAKER).unwrap_or(true) {
+        add(policies::BREAKER, breaker(command));
+    }
+    if command.get(HAS_TIMEOUT).unwrap_or(true) {
+        let timeout = command.renamed(&[(TIMEOUT, "timeout-duration")]);
+        add(
+            policies::TIMEOUT,
+            timeout.or("timeout-duration", Duration::from_secs(1)),
+        );
+    }
+    if command.is(STRATEGY, "SEMAPHORE") {
+        let bulkhead = command.renamed(&[(PERMITS, "max-concurrent-calls")]);
+        add(
+            policies::BULKHEAD,
+            bulkhead.or("max-concurrent-calls", 10_u32),
+        );
+    } else {
+        add(policies::POOL, thread_pool(pool, diagnostics));
+    }
+    Draft::new(place, stages)
+}
+
+fn breaker(command: &Block) -> Block {
+    let mut breaker = command.renamed(&[
+        (ERROR_RATE, "failure-rate-threshold"),
+        (SLEEP, "wait-duration-in-open-state"),
+    ]);
+    let window = command.get(WINDOW).unwrap_or(Duration::from_secs(10));
+    breaker.set(
+        "sliding-window-size",
+        window.as_secs_f64(),
+        command.place(WINDOW),
+    );
+    let volume = command.get(VOLUME).unwrap_or(20_u32).max(1);
+    breaker.set("minimum-number-of-calls", volume, command.place(VOLUME));
+    let state = match (command.is_on(FORCE_OPEN), command.is_on(FORCE_CLOSED)) {
+        (true, _) => "FORCED_OPEN",
+        (_, true) => "METRICS_ONLY",
+        _ => "CLOSED",
+    };
+    (breaker.or("sliding-window-type", "TIME_BASED"))
+        .or("failure-rate-threshold", 50.0)
+        .or("wait-duration-in-open-state", Duration::from_secs(5))
+        .or("permitted-number-of-calls-in-half-open-state", 1_u32)
+        // Hystrix counts the rejections of its own pool.
+        .or("record-exceptions", vec!["any"])
+        .or("initial-state", state)
+}
+
+fn thread_pool(pool: &Block, diagnostics: &mut Diagnostics) -> Block {
+    let core = pool.get(CORE).unwrap_or(10_u32);
+    let max = match pool.is_on(MAY_GROW) {
+        true => pool.get(MAXIMUM).unwrap_or(10).max(core),
+        false => core,
+    };
+    if !pool.has(MAY_GROW) && pool.get::<u32>(MAXIMUM).is_some_and(|wanted| wanted > max) {
+        let message = format_args!(
+            "`{MAXIMUM}` has no effect without `{MAY_GROW}: true`, here as in Hystrix"
+        );
+        diagnostics.warn(pool.place(MAXIMUM), message);
+    }
+    // A size of -1 is no queue.
+    let wanted = pool.get(QUEUE).unwrap_or(0_u32);
+    let queue = wanted.min(pool.get(QUEUE_THRESHOLD).unwrap_or(5));
+    if queue < wanted && !pool.has(QUEUE_THRESHOLD) {
+        let message = format_args!(
+            "the queue holds only {queue} calls unless `{QUEUE_THRESHOLD}` is raised too, here \
+             as in Hystrix"
+        );
+        diagnostics.warn(pool.place(QUEUE), message);
+    }
+    Block::default()
+        .or("core-thread-pool-size", core)
+        .or("max-thread-pool-size", max)
+        .or("queue-capacity", queue)
+        .or(
+            "keep-alive-duration",
+            Duration::from_mins(pool.get(KEEP_ALIVE).unwrap_or(1)),
+        )
+}
+
+fn families() -> Vec<Family> {
+    vec![
+        Family::new("command", true, COMMAND),
+        Family::new("threadpool", true, POOL),
+    ]
+}

@@ -1,0 +1,77 @@
+//! Resilience4j for Spring Boot, under `resilience4j`.
+
+mod entries;
+mod inheritance;
+mod keys;
+mod stages;
+mod waits;
+
+use indexmap::IndexMap;
+
+use super::{Draft, Drafts, Family, Format, StageDraft};
+use crate::diagnostic::Severity;
+use crate::document::Node;
+use crate::keys::Reader;
+use entries::Entries;
+use keys::{MODULES, Module};
+
+pub(super) const FORMAT: Format = Format {
+    root: "resilience4j",
+    strictness: Severity::Warning,
+    read,
+    families,
+};
+
+/// Resilience4j's sections that hold no policies.
+const UNRELATED: [&str; 2] = ["scheduled", "micrometer"];
+
+fn read(root: &Node, reader: &mut Reader<'_>) -> Drafts {
+    let modules = MODULES.iter().map(|module| module.name);
+    reader.expect_only(root, &modules.chain(UNRELATED).collect::<Vec<_>>());
+
+    let mut sections = Vec::new();
+    for module in MODULES {
+        if let Some(node) = root.child(module.name) {
+            sections.push((module, Entries::read(module, node, reader)));
+        }
+    }
+    let aspect_order = |module: &Module| {
+        let (key, default) = module.aspect_order;
+        let written = (sections.iter()).find_map(|(_, entries)| entries.settings.get::<f64>(key));
+        written.map_or(default, |order| order as i32)
+    };
+    let mut outermost_first: Vec<_> = sections.iter().collect();
+    outermost_first.sort_by_key(|(module, _)| aspect_order(module));
+
+    let (mut named, mut undeclared) = (IndexMap::new(), None);
+    for (module, entries) in outermost_first {
+        for (name, entry) in inheritance::resolve(module, entries, reader.diagnostics) {
+            let block = (module.translate)(&entry, reader.diagnostics);
+            let empty = || Draft::new(&entry.place, Vec::new());
+            let draft = match name {
+                Some(name) => named.entry(name.to_owned()).or_insert_with(empty),
+                None => undeclared.get_or_insert_with(empty),
+            };
+            draft
+                .stages
+                .push(StageDraft::new(module.policy, block, &entry.place));
+        }
+    }
+    let named = named.into_iter().collect();
+    Drafts { named, undeclared }
+}
+
+fn families() -> Vec<Family> {
+    let mut families = Vec::new();
+    for module in MODULES {
+        families.push(Family::new(module.name, false, &module.settings()));
+        for group in module.groups() {
+            families.push(Family::new(
+                &format!("{}.{group}", module.name),
+                true,
+                &module.fields(),
+            ));
+        }
+    }
+    families
+}

@@ -1,0 +1,112 @@
+//! Each module's keys and defaults as ours. The names are the same, and a key that we lack is not read.
+
+use std::num::NonZero;
+use std::thread;
+use std::time::Duration;
+
+use super::inheritance::Resolved;
+use super::waits::{self, EXPONENTIAL, MULTIPLIER, RANDOMIZED, Waits};
+use crate::diagnostic::Diagnostics;
+use crate::formats::java_breaker;
+use crate::keys::{Block, Value};
+
+const SECOND: Duration = Duration::from_secs(1);
+
+pub(super) fn retry(entry: &Resolved, _: &mut Diagnostics) -> Block {
+    let mut keys = with_waits(entry, &waits::RETRY);
+    add_predicates(
+        &mut keys,
+        "retry-exceptions",
+        "retry-exception-predicate",
+        Some("result-predicate"),
+    );
+    keys.or("max-attempts", 3_u32)
+        .or(waits::RETRY.wait, SECOND / 2)
+}
+
+pub(super) fn breaker(entry: &Resolved, _: &mut Diagnostics) -> Block {
+    let mut keys = with_waits(entry, &waits::BREAKER);
+    add_predicates(
+        &mut keys,
+        "record-exceptions",
+        "record-failure-predicate",
+        Some("record-result-predicate"),
+    );
+    add_predicates(
+        &mut keys,
+        "ignore-exceptions",
+        "ignore-exception-predicate",
+        None,
+    );
+    java_breaker(keys)
+}
+
+pub(super) fn limiter(entry: &Resolved, diagnostics: &mut Diagnostics) -> Block {
+    const PERIOD: &str = "limit-refresh-period";
+    if !entry.keys.has(PERIOD) {
+        let message = format_args!(
+            "this limiter holds back next to nothing, as Resilience4j's default `{PERIOD}` is 500ns"
+        );
+        diagnostics.warn(&entry.place, message);
+    }
+    (entry.keys.clone())
+        .or("limit-for-period", 50_u32)
+        .or(PERIOD, Duration::from_nanos(500))
+        .or("timeout-duration", 5 * SECOND)
+}
+
+pub(super) fn time_limiter(entry: &Resolved, diagnostics: &mut Diagnostics) -> Block {
+    const CANCEL: &str = "cancel-running-future";
+    if entry.keys.get(CANCEL) == Some(false) {
+        let message = format_args!(
+            "`{CANCEL}: false` has no effect: a future that times out is dropped, so spawn work \
+             that has to go on"
+        );
+        diagnostics.warn(entry.keys.place(CANCEL), message);
+    }
+    entry.keys.clone().or("timeout-duration", SECOND)
+}
+
+pub(super) fn bulkhead(entry: &Resolved, _: &mut Diagnostics) -> Block {
+    (entry.keys.clone())
+        .or("max-concurrent-calls", 25_u32)
+        .or("max-wait-duration", Duration::ZERO)
+}
+
+/// A size that comes from the machine gives way to one that is written, so a file is valid on all.
+pub(super) fn pool(entry: &Resolved, _: &mut Diagnostics) -> Block {
+    const CORE: &str = "core-thread-pool-size";
+    const MAX: &str = "max-thread-pool-size";
+    let processors = thread::available_parallelism().map_or(1, NonZero::get);
+    let max = (entry.keys.get(MAX)).unwrap_or(processors.max(entry.keys.get(CORE).unwrap_or(1)));
+    (entry.keys.clone())
+        .or(MAX, max)
+        .or(CORE, (processors - 1).clamp(1, max))
+        .or("queue-capacity", 100_u32)
+        .or("keep-alive-duration", Duration::from_millis(20))
+}
+
+fn with_waits(entry: &Resolved, waits: &Waits) -> Block {
+    let mut keys = entry.keys.clone();
+    waits
+        .keys()
+        .into_iter()
+        .for_each(|key| drop(keys.remove(key)));
+    keys.overlay(&entry.waits);
+    if keys.is_on(EXPONENTIAL) {
+        keys = keys.or(MULTIPLIER, 1.5).or("whole-milliseconds", true);
+    }
+    keys.or(EXPONENTIAL, false).or(RANDOMIZED, false)
+}
+
+/// A predicate that the application has declared is one more kind in its list. One of results must
+/// not start a list, as that would shut out every error.
+fn add_predicates(keys: &mut Block, list: &'static str, of_errors: &str, of_results: Option<&str>) {
+    let declared = |key: &str| keys.get::<Value>(key).filter(|name| *name != Value::None);
+    let mut names: Vec<Value> = keys.get(list).unwrap_or_default();
+    names.extend(declared(of_errors));
+    if !names.is_empty() {
+        names.extend(of_results.and_then(declared));
+        keys.set(list, names, None);
+    }
+}

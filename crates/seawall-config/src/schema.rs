@@ -1,0 +1,136 @@
+//! The JSON Schema of our own format, made from the tables that the reader uses.
+
+use serde_json::{Map, Value as Json, json};
+
+use crate::formats::native::{self, SLOTS};
+use crate::keys::{Block, Field, Type, Value};
+use crate::{Setting, http, kinds};
+
+/// The JSON Schema of Seawall's own format, for editors.
+///
+/// It knows the keys in kebab case and nested in full. Ranges are left to the loader.
+pub fn json_schema() -> String {
+    let mut definitions = Map::new();
+    let mut pipeline = keys(native::PIPELINE, &[]);
+    let mut add_block = |name: &str, aliases: &[&str], doc: &str, mut schema: Json| {
+        schema["description"] = doc.into();
+        definitions.insert(name.to_owned(), schema);
+        for key in [name].iter().chain(aliases) {
+            pipeline["properties"][key] = reference(name);
+        }
+    };
+    for slot in SLOTS {
+        let defaults = slot
+            .policy
+            .show(&slot.policy.default_source(), &Block::default());
+        let schema = keys(&slot.fields(), &defaults.unwrap_or_default());
+        add_block(slot.name, slot.aliases, slot.doc, schema);
+    }
+    let defaults = http::TABLE.show(&Default::default(), &Block::default());
+    let schema = keys(&http::TABLE.fields(), &defaults);
+    add_block(
+        "http",
+        &[],
+        "The settings of an HTTP client that is built from the pipeline.",
+        schema,
+    );
+    definitions.insert("pipeline".to_owned(), pipeline);
+    let placeholder = json!({"type": "string", "pattern": r"\$\{"});
+    definitions.insert("placeholder".to_owned(), placeholder);
+
+    let mut section = mapping();
+    section["properties"] = json!({
+        "defaults": reference("pipeline"),
+        "pipelines": {"type": ["object", "null"], "additionalProperties": reference("pipeline")},
+    });
+    let schema = json!({
+        "$schema": "http://json-schema.org/draft-07/schema#",
+        "title": "Seawall configuration",
+        "type": "object",
+        "properties": {"seawall": section},
+        "definitions": definitions,
+    });
+    format!("{schema:#}")
+}
+
+fn reference(name: &str) -> Json {
+    json!({"$ref": format!("#/definitions/{name}")})
+}
+
+fn mapping() -> Json {
+    json!({"type": ["object", "null"], "additionalProperties": false, "properties": {}})
+}
+
+fn keys(fields: &[Field], defaults: &[Setting]) -> Json {
+    let mut schema = mapping();
+    for field in fields {
+        let mut key = json!({"description": field.doc, "anyOf": forms(field)});
+        if let Some(default) = defaults.iter().find(|it| it.key() == field.name) {
+            key["default"] = as_written(default.value(), field);
+        }
+        insert(&mut schema, field.name, key);
+        for alias in field.aliases {
+            let description = format!("Another name for `{}`.", field.name);
+            insert(
+                &mut schema,
+                alias,
+                json!({"description": description, "anyOf": forms(field)}),
+            );
+        }
+    }
+    schema
+}
+
+fn insert(parent: &mut Json, dotted: &str, key: Json) {
+    match dotted.split_once('.') {
+        None => parent["properties"][dotted] = key,
+        Some((first, rest)) => {
+            let group = &mut parent["properties"][first];
+            if group.is_null() {
+                *group = mapping();
+            }
+            insert(group, rest, key);
+        }
+    }
+}
+
+fn forms(field: &Field) -> Vec<Json> {
+    let nothing = field.nothing.map(|word| json!({"const": word}));
+    let others = nothing.into_iter().chain([reference("placeholder")]);
+    [form(field.kind)].into_iter().chain(others).collect()
+}
+
+fn form(kind: Type) -> Json {
+    let list = |item| json!({"type": ["array", "string"], "items": item});
+    match kind {
+        Type::Flag => json!({"type": "boolean"}),
+        Type::Count => json!({"type": "integer", "minimum": 0, "maximum": u32::MAX}),
+        Type::Number => json!({"type": "number"}),
+        Type::Duration => json!({
+            "type": ["string", "integer"],
+            "pattern": r"^(0$|[Pp][Tt0-9]|[0-9.]+ ?[A-Za-zµ])",
+            "minimum": 0,
+            "maximum": 0,
+        }),
+        Type::Ratio => json!({
+            "type": ["string", "integer"],
+            "pattern": r"^[0-9]+( ?(out of|of|/) ?[0-9]+)?$",
+        }),
+        Type::Choice(choices) => json!({"enum": choices}),
+        Type::Kinds => {
+            let built_in: Vec<_> = kinds::BUILT_IN.iter().map(|(name, _)| name).collect();
+            list(json!({"type": "string", "examples": built_in}))
+        }
+        Type::List(item) => list(form(*item)),
+        _ => json!({"type": "string"}),
+    }
+}
+
+fn as_written(value: &Value, field: &Field) -> Json {
+    match value {
+        Value::None => field.nothing.into(),
+        Value::Duration(_) | Value::Ratio(..) => value.to_string().into(),
+        Value::List(items) => items.iter().map(|item| as_written(item, field)).collect(),
+        _ => json!(value),
+    }
+}
