@@ -101,8 +101,8 @@ mod verdict;
 pub use adaptive::{AdaptiveLimit, AdaptiveLimitMetrics, AdaptiveLimitSettings};
 pub use backoff::{Backoff, BackoffShape, Jitter};
 pub use breaker::{
-    BreakerState, CircuitBreaker, CircuitBreakerMetrics, CircuitBreakerSettings, HalfOpenExpiry,
-    Window,
+    BreakerState, CallTimes, CircuitBreaker, CircuitBreakerLatency, CircuitBreakerMetrics,
+    CircuitBreakerSettings, HalfOpenExpiry, Window,
 };
 pub use budget::{BudgetSource, RetryBudget, RetryBudgetMetrics, RetryBudgetSettings};
 pub use bulkhead::{Bulkhead, BulkheadMetrics, BulkheadSettings};
@@ -127,7 +127,8 @@ pub use injector::{FaultInjector, FaultInjectorMetrics, FaultInjectorSettings};
 pub use keyed::{KeyedMetrics, KeyedPipelines, KeyedSettings, WhenFull};
 pub use limiter::{RateLimiter, RateLimiterMetrics, RateLimiterSettings, Reservation};
 pub use pipeline::{
-    Pipeline, PipelineMetrics, PipelineSettings, Policy, Preset, SharedGate, Stage, StageSource,
+    LatencyHistogram, Pipeline, PipelineMetrics, PipelineSettings, Policy, Preset, SharedGate,
+    Stage, StageSource,
 };
 pub use pool::{RefusedJob, Task, ThreadPool, ThreadPoolMetrics, ThreadPoolSettings};
 #[cfg(feature = "macros")]

@@ -1,6 +1,7 @@
 //! Stops calling a dependency that is failing, and finds out when it has recovered.
 
 mod fleet;
+mod latency;
 mod machine;
 mod settings;
 mod shared;
@@ -11,6 +12,7 @@ mod window;
 
 use std::sync::Arc;
 
+pub use latency::{CallTimes, CircuitBreakerLatency};
 pub use settings::{CircuitBreakerSettings, Window};
 pub use state::{BreakerState, HalfOpenExpiry};
 
@@ -73,6 +75,8 @@ pub struct CircuitBreakerMetrics {
     pub window_failed: u64,
     /// How many of those were slow.
     pub window_slow: u64,
+    /// How many of the slow ones failed.
+    pub window_slow_failed: u64,
     /// The percentage of the window that failed, once it holds the minimum of calls.
     pub failure_rate: Option<f64>,
     /// The percentage of the window that was slow, once it holds the minimum of calls.

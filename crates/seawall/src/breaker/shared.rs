@@ -6,9 +6,10 @@
 
 use std::mem;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, OnceLock, Weak};
 
 use super::fleet::{Bulletin, Mover};
+use super::latency::Recorder;
 use super::machine::Machine;
 use super::window::Sample;
 use super::{BreakerState, CircuitBreakerMetrics, CircuitBreakerSettings};
@@ -37,6 +38,7 @@ pub(super) struct Shared {
     pub slow_after: AtomicNanos,
     pub successes: Lanes,
     pub settings: Live<CircuitBreakerSettings>,
+    pub latency: OnceLock<Box<Recorder>>,
     refusals: Counters<1>,
     /// Boxed, so that writing to it does not take the cache line that every call reads.
     locked: Box<Mutex<Locked>>,
@@ -80,6 +82,7 @@ impl Shared {
             slow_after: AtomicNanos::default(),
             successes: Lanes::default(),
             settings: Live::new(settings),
+            latency: OnceLock::new(),
             refusals: Counters::default(),
             locked: Box::new(Mutex::new(Locked {
                 machine,
@@ -177,8 +180,8 @@ impl Shared {
         if self.refuses_until.load(Relaxed) != machine.refuses_until() {
             self.refuses_until.store(machine.refuses_until(), Release);
         }
-        if self.admission.load(Relaxed) != admission_word(machine) {
-            self.admission.store(admission_word(machine), Release);
+        if self.admission.load(Relaxed) != self.admission_word(machine) {
+            self.admission.store(self.admission_word(machine), Release);
         }
         self.set_alarm(locked);
     }
@@ -221,7 +224,7 @@ impl Shared {
             if !machine.admit() {
                 return Err(machine.refuses_until());
             }
-            let (since, word) = (machine.now, admission_word(machine));
+            let (since, word) = (machine.now, self.admission_word(machine));
             Ok(Ticket { since, word })
         };
         let (decided, notices) = self.update(now, |Locked { machine, tie, .. }| {
@@ -274,7 +277,7 @@ impl Shared {
                     && !machine.watches_calls()
                 {
                     self.successes
-                        .open(admission_word(machine), machine.now, until);
+                        .open(self.admission_word(machine), machine.now, until);
                 }
             },
         );
@@ -313,6 +316,7 @@ impl Shared {
                 window_calls: counts.calls,
                 window_failed: counts.failed,
                 window_slow: counts.slow,
+                window_slow_failed: counts.slow_failed,
                 failure_rate: rate(counts.failed),
                 slow_call_rate: rate(counts.slow),
                 recently_rejected: rejected - locked.refusals_before_state,
@@ -332,17 +336,19 @@ impl Shared {
     pub fn admission(&self) -> u64 {
         self.admission.load(Acquire)
     }
-}
 
-fn admission_word(machine: &Machine) -> u64 {
-    use BreakerState::{Closed, Disabled, MetricsOnly};
-    let is_recorded = machine.state != Disabled;
-    let is_free =
-        matches!(machine.state, Closed | MetricsOnly | Disabled) && !machine.watches_calls();
-    let is_timed = is_recorded && machine.settings.slow_call_duration.is_some();
-    machine.generation << GENERATION_SHIFT
-        | (u64::from(is_free) * FREE)
-        | (u64::from(is_timed) * TIMED)
-        | (u64::from(is_recorded) * RECORDED)
-        | (u64::from(machine.watches_calls()) * WATCHED)
+    fn admission_word(&self, machine: &Machine) -> u64 {
+        use BreakerState::{Closed, Disabled, MetricsOnly};
+        let is_recorded = machine.state != Disabled;
+        let is_free =
+            matches!(machine.state, Closed | MetricsOnly | Disabled) && !machine.watches_calls();
+        let is_measured = self.latency.get().is_some();
+        let is_timed =
+            is_recorded && (is_measured || machine.settings.slow_call_duration.is_some());
+        machine.generation << GENERATION_SHIFT
+            | (u64::from(is_free) * FREE)
+            | (u64::from(is_timed) * TIMED)
+            | (u64::from(is_recorded) * RECORDED)
+            | (u64::from(machine.watches_calls()) * WATCHED)
+    }
 }

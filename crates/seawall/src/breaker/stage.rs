@@ -63,6 +63,7 @@ impl Checkpoint for CircuitBreaker {
         }
         let now = walk.now(&identity.clock);
         let duration = duration(ticket, now);
+        self.0.record_latency(ticket, end, || now);
         // Time spent waiting for our own stages says nothing about the dependency.
         let was_started = outcome.attempts > 0 && outcome.ending() != Ending::Unused;
         let word = if was_started {
@@ -96,6 +97,7 @@ impl CircuitBreaker {
         present: impl FnOnce(&mut Walk, &Clock) -> Nanos,
     ) {
         let (shared, clock) = (&*self.0, &self.0.identity.clock);
+        shared.record_latency(ticket, End::Succeeded, || walk.now(clock));
         let is_counted = !shared.is_slow(ticket, || walk.now(clock))
             && shared
                 .successes

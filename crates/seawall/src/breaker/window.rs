@@ -17,6 +17,7 @@ pub(super) struct Counts {
     pub calls: u64,
     pub failed: u64,
     pub slow: u64,
+    pub slow_failed: u64,
 }
 
 impl Counts {
@@ -24,6 +25,7 @@ impl Counts {
         self.calls += times;
         self.failed += u64::from(sample.is_failed) * times;
         self.slow += u64::from(sample.is_slow) * times;
+        self.slow_failed += u64::from(sample.is_slow && sample.is_failed) * times;
     }
 
     pub fn percent(self, count: u64) -> f64 {
@@ -34,7 +36,7 @@ impl Counts {
 #[derive(Debug)]
 pub(super) enum Results {
     Latest(Latest),
-    Recent(Buckets<3>),
+    Recent(Buckets<4>),
 }
 
 /// Stores only the calls that went badly, so neither time nor memory depends on its size.
@@ -60,6 +62,7 @@ impl Latest {
         while let Some((_, evicted)) = self.bad.pop_front_if(|bad| bad.0 < oldest) {
             self.counts.failed -= u64::from(evicted.is_failed);
             self.counts.slow -= u64::from(evicted.is_slow);
+            self.counts.slow_failed -= u64::from(evicted.is_slow && evicted.is_failed);
         }
     }
 }
@@ -90,7 +93,8 @@ impl Results {
         match self {
             Self::Latest(latest) => latest.add(sample, times),
             Self::Recent(buckets) => {
-                let counted = [true, sample.is_failed, sample.is_slow];
+                let Sample { is_failed, is_slow } = sample;
+                let counted = [true, is_failed, is_slow, is_failed && is_slow];
                 buckets.add(at, counted.map(|is_counted| u64::from(is_counted) * times));
             }
         }
@@ -120,11 +124,12 @@ impl Results {
         match self {
             Self::Latest(latest) => latest.counts,
             Self::Recent(buckets) => {
-                let [calls, failed, slow] = buckets.totals();
+                let [calls, failed, slow, slow_failed] = buckets.totals();
                 Counts {
                     calls,
                     failed,
                     slow,
+                    slow_failed,
                 }
             }
         }
@@ -136,6 +141,7 @@ impl Results {
             calls,
             failed,
             slow,
+            slow_failed,
         } = self.counts();
         match (&mut *self, window) {
             (Self::Latest(latest), Window::Calls(size)) => {
@@ -156,12 +162,13 @@ impl Results {
                     (u128::from(count) * u128::from(kept) / u128::from(calls.max(1))) as u64
                 };
                 let (failed, slow) = (share(failed), share(slow));
-                let both = failed.min(slow);
+                // Rounding down must not leave more bad calls than calls.
+                let both = share(slow_failed).max((failed + slow).saturating_sub(kept));
                 for (is_failed, is_slow, times) in [
                     (true, true, both),
                     (true, false, failed - both),
                     (false, true, slow - both),
-                    (false, false, kept - failed.max(slow)),
+                    (false, false, kept + both - failed - slow),
                 ] {
                     self.add(now, Sample { is_failed, is_slow }, times);
                 }

@@ -194,3 +194,12 @@ impl Ledger {
 fn bucket_width(settings: &RetryBudgetSettings) -> Nanos {
     Nanos(Nanos::from(settings.window).0.div_ceil(BUCKETS))
 }
+
+/// Budgets are equal when they are clones, and so share their state.
+impl PartialEq for RetryBudget {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+}
+
+impl Eq for RetryBudget {}

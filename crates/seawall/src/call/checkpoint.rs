@@ -112,6 +112,8 @@ pub trait Guard: Sized {
     fn version(&self) -> Self::Version;
     fn stages<'a>(&'a self, version: &'a Self::Version) -> &'a [Self::Stage];
     fn tally(&self, _tally: Tally) {}
+    fn start_timing(&self, _walk: &mut Walk) {}
+    fn stop_timing(&self, _walk: &mut Walk) {}
 
     /// Begins a call that has no deadline yet, and walks inwards. Returns `None` at the first stage
     /// that has no quick answer.

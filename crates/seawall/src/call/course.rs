@@ -61,6 +61,7 @@ impl<H: Deref<Target: Guard>> Course<H> {
     pub fn open(&mut self) {
         self.passage.version = self.guard.version();
         self.passage.walk.begin(&self.guard.reporter().clock);
+        self.guard.start_timing(&mut self.passage.walk);
         self.spans = Spans::open(self.guard.reporter());
     }
 
@@ -336,6 +337,9 @@ impl<H: Deref<Target: Guard>> Course<H> {
     pub fn finish(&mut self, tally: Tally, outcome: &Outcome<'_>) {
         self.phase = Phase::Over;
         if self.floor == 0 {
+            if let Tally::Succeeded | Tally::Failed = tally {
+                self.guard.stop_timing(&mut self.passage.walk);
+            }
             self.guard.tally(tally);
             self.spans.end_call(tally, outcome);
         }

@@ -55,6 +55,8 @@ impl Terms {
 pub struct Walk {
     /// The stages share one reading of the clock on the way in, and one on the way out.
     now: Nanos,
+    /// When the call began, if its pipeline measures latency.
+    pub began: Nanos,
     pub ambient: Ambient,
     /// How many times the operation has been started.
     pub attempts: u32,
@@ -68,6 +70,7 @@ impl Walk {
     pub const fn new(terms: Terms) -> Self {
         Self {
             now: UNREAD,
+            began: UNREAD,
             ambient: Ambient::NONE,
             attempts: 0,
             terms,

@@ -77,6 +77,8 @@ pub struct RateLimiterMetrics {
     /// The permits that can be taken now. It is negative while later ones are promised. If it is
     /// shared, they are the fleet's as last heard, and never negative.
     pub available: i64,
+    /// How long a call that came now would have to wait for one permit, unless it is shared.
+    pub next_permit_in: Option<Duration>,
     /// The calls that are waiting for their permits.
     pub waiting: u32,
     /// All the calls and reservations that it ever gave or promised permits.
@@ -127,6 +129,7 @@ impl RateLimiter {
         RateLimiterMetrics {
             available: self.0.quota.balance(self.now()),
             waiting: self.0.waiting.load(Relaxed) + self.0.guests.waiting(),
+            next_permit_in: self.0.quota.next_permit_in(self.now()).map(Nanos::duration),
             admitted: self.0.counters.get(ADMITTED),
             rejected: self.0.counters.get(REJECTED),
             fleet: self.0.quota.fleet(),

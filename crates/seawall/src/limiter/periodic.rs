@@ -62,10 +62,7 @@ impl Periodic {
         permits: u32,
         patience: Nanos,
     ) -> Result<Nanos, Nanos> {
-        let wait_at = |balance: i64| match u64::try_from(i64::from(permits) - balance) {
-            Ok(0) | Err(_) => Nanos::ZERO,
-            Ok(short) => self.earned_at(settings, short) - now,
-        };
+        let wait_at = |balance| self.wait_for(settings, now, i64::from(permits) - balance);
         let take = |balance: i64| {
             let left = balance
                 .checked_sub(permits.into())
@@ -74,6 +71,14 @@ impl Periodic {
         };
         let taken = self.balance.0.fetch_update(Relaxed, Relaxed, take);
         taken.map(wait_at).map_err(wait_at)
+    }
+
+    /// The time until later periods have brought `missing` permits.
+    pub fn wait_for(&self, settings: &RateLimiterSettings, now: Nanos, missing: i64) -> Nanos {
+        match u64::try_from(missing) {
+            Ok(0) | Err(_) => Nanos::ZERO,
+            Ok(short) => self.earned_at(settings, short) - now,
+        }
     }
 
     pub fn balance(&self) -> i64 {

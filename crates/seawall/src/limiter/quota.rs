@@ -171,6 +171,17 @@ impl Quota {
         })
     }
 
+    pub fn next_permit_in(&self, now: Nanos) -> Option<Nanos> {
+        self.update(now, |Locked { settings, now, .. }| match settings.smooth {
+            _ if settings.shared.is_some() => None,
+            Some(_) => Some(self.smooth.next_permit_in(*now)),
+            None => Some(
+                self.periodic
+                    .wait_for(settings, *now, 1 - self.periodic.balance()),
+            ),
+        })
+    }
+
     fn balance_of(&self, locked: &Locked) -> i64 {
         if let Some(link) = locked.tie.link() {
             return link.available().into();

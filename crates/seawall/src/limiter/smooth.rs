@@ -111,6 +111,10 @@ impl Smooth {
         self.rested_at(self.word.0.load(Relaxed))
     }
 
+    pub fn next_permit_in(&self, now: Nanos) -> Nanos {
+        self.full_at().max(now) + self.interval.load(Relaxed) - (now + self.capacity())
+    }
+
     fn balance_at(&self, rested_at: Nanos, interval: Nanos, now: Nanos) -> i64 {
         let spent = (rested_at - now).0.div_ceil(interval.0);
         (self.burst.load(Relaxed) as i64).saturating_sub_unsigned(spent)

@@ -1,5 +1,6 @@
 //! Composes policies in any order.
 
+mod latency;
 mod layout;
 mod policy;
 mod preset;
@@ -8,16 +9,17 @@ mod settings;
 mod stage;
 
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use smallvec::SmallVec;
 
+pub use latency::LatencyHistogram;
 pub use policy::{Policy, SharedGate, StageSource};
 pub use preset::Preset;
 pub use settings::PipelineSettings;
 pub use stage::Stage;
 
-use crate::call::{Checkpoint, Guard, Passage, Tally, Ticket, permit_verbs, verbs};
+use crate::call::{Checkpoint, Guard, Passage, Tally, Ticket, Walk, permit_verbs, verbs};
 use crate::clock::Clock;
 use crate::error::{Rejection, SettingsError};
 use crate::event::{EventKind, Events, Level};
@@ -61,6 +63,7 @@ struct Shared {
     identity: Identity,
     stages: Live<Vec<Policy>>,
     counters: Counters<5>,
+    latency: OnceLock<Box<latency::Recorder>>,
     layout: Mutex<Layout>,
 }
 
@@ -185,6 +188,7 @@ impl Pipeline {
             identity,
             stages: Live::new(layout.policies()),
             counters: Counters::default(),
+            latency: OnceLock::new(),
             layout: Mutex::new(layout),
         }))
     }
@@ -199,6 +203,9 @@ impl Pipeline {
         let this = self.clone();
         Box::new(move || {
             aftermath.into_iter().for_each(|work| work());
+            if this.0.latency.get().is_some() {
+                this.measure_latency();
+            }
             (this.0.identity).emit(Level::Notable, || EventKind::Reconfigured);
             drop(replaced);
         })
@@ -233,8 +240,25 @@ impl Guard for Pipeline {
         self.0.counters.add(tally as usize);
     }
 
+    #[inline(always)]
+    fn start_timing(&self, walk: &mut Walk) {
+        if self.0.latency.get().is_some() {
+            walk.began = walk.now(self.clock());
+        }
+    }
+
+    #[inline(always)]
+    fn stop_timing(&self, walk: &mut Walk) {
+        if let Some(began) = walk.began.finite()
+            && let Some(recorder) = self.0.latency.get()
+        {
+            recorder.add(began, walk.now(self.clock()));
+        }
+    }
+
     fn try_pass_in(&self, passage: &mut Passage<Self>) -> Option<Result<(), Rejection>> {
         passage.version = self.version();
+        self.start_timing(&mut passage.walk);
         for stage in self.stages(&passage.version) {
             match stage.try_enter(&mut passage.walk)? {
                 Ok(ticket) => passage.tickets.push(ticket),
@@ -249,6 +273,7 @@ impl Guard for Pipeline {
         for (stage, ticket) in held.rev() {
             stage.succeed(*ticket, &mut passage.walk);
         }
+        self.stop_timing(&mut passage.walk);
         self.tally(Tally::Succeeded);
     }
 }

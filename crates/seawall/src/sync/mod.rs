@@ -2,6 +2,7 @@
 
 mod bell;
 mod counters;
+pub(crate) mod durations;
 mod lanes;
 mod live;
 #[cfg_attr(all(test, seawall_loom), path = "modelled.rs")]

@@ -20,6 +20,7 @@ mod hedge;
 mod held;
 mod injector;
 mod keyed;
+mod latency;
 mod limiter;
 mod permits;
 mod pipeline;
