@@ -117,7 +117,7 @@ impl Config {
     /// Applies each later edit of its files to `registry`, until the [`Watcher`] is dropped. The
     /// registry should have been built from this configuration, or have had it [applied](Self::apply).
     ///
-    /// `report` hears of every reload, on the watcher's thread.
+    /// `report` hears of every reload that fails or makes a difference, on the watcher's thread.
     ///
     /// # Errors
     ///

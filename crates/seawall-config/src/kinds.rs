@@ -9,29 +9,20 @@ use crate::diagnostic::{Diagnostics, Severity, quoted};
 use crate::document::{Place, suggestion};
 use crate::keys::Type;
 
-/// The kinds that every file may name, and what each matches.
-pub(crate) const BUILT_IN: &[(&str, &str)] = &[
-    ("any", "every error, rejections included"),
-    (
-        "io",
-        "a `std::io::Error` anywhere in the chain of sources, or an HTTP transport fault",
-    ),
-    (
-        "timeout",
-        "an expired timeout of the pipeline, of I/O or of an HTTP client",
-    ),
-    (
-        CLIENT_TIMEOUT,
-        "only an HTTP client's connect or read timeout",
-    ),
-    ("breaker-open", "a circuit breaker's rejection"),
-    ("rate-limited", "a rate limiter's rejection"),
-    ("bulkhead-full", "a bulkhead's or a thread pool's rejection"),
-    ("overloaded", "an adaptive limit's rejection"),
-    ("throttled", "an adaptive throttle's rejection"),
-    ("http-4xx", "an HTTP response from 400 to 499"),
-    ("http-429", "an HTTP response of 429"),
-    ("http-5xx", "an HTTP response from 500 up"),
+/// The kinds that every file may name.
+pub(crate) const BUILT_IN: &[&str] = &[
+    "any",
+    "io",
+    "timeout",
+    CLIENT_TIMEOUT,
+    "breaker-open",
+    "rate-limited",
+    "bulkhead-full",
+    "overloaded",
+    "throttled",
+    "http-4xx",
+    "http-429",
+    "http-5xx",
 ];
 
 /// Java reports a bad status, and a client's own timeout, by throwing.
@@ -216,7 +207,7 @@ impl Kinds {
         let shown = quoted(name);
         let (problem, method, hint) = match role {
             Type::Kinds => {
-                let built_in = BUILT_IN.iter().map(|(name, _)| *name);
+                let built_in = BUILT_IN.iter().copied();
                 let known = built_in.chain(self.declared.keys().map(String::as_str));
                 (
                     format!("{shown} is not a known error kind"),
@@ -280,4 +271,24 @@ fn built_in(name: &str) -> Option<ErrorKind> {
         "http-429" | "http-5xx" => ErrorKind::named(name),
         _ => return None,
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_name_has_a_meaning_and_is_documented() {
+        let kinds = include_str!("../../../docs/configuration.md");
+        for name in BUILT_IN {
+            assert_eq!(built_in(name).unwrap().name(), *name);
+            assert!(kinds.contains(&format!("`{name}`")), "{name}");
+        }
+        let classes = include_str!("../../../docs/migrating.md");
+        for class in JAVA_CLASSES.iter().flat_map(|(_, classes)| *classes) {
+            assert!(!Kinds::default().resolve(class).is_empty(), "{class}");
+            let name = class.rsplit('.').next().unwrap();
+            assert!(classes.contains(&format!("`{name}`")), "{class}");
+        }
+    }
 }

@@ -55,3 +55,11 @@ pub use pipeline::PipelineConfig;
 pub use report::Report;
 pub use schema::json_schema;
 pub use watch::{ReloadMetrics, Watcher};
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/configuration.md")]
+struct Configuration;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/migrating.md")]
+struct Migrating;

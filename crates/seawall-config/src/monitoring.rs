@@ -10,7 +10,8 @@ const BUFFER: &str = "event-consumer-buffer-size";
 pub(crate) const fn health_keys<S>() -> [Key<S>; 2] {
     [
         Key::new(HEALTH, Type::Flag).doc("Lists it in the service's health check."),
-        Key::new(MAY_FAIL, Type::Flag).doc("Lets it fail that check while it refuses calls."),
+        Key::new(MAY_FAIL, Type::Flag)
+            .doc("Lets it fail the service's health check while it refuses calls."),
     ]
 }
 

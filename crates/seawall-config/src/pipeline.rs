@@ -60,7 +60,7 @@ impl PipelineConfig {
         pipeline
     }
 
-    /// The top-level key that it came from: `seawall`, `resilience4j`, `firefly`, `riptide` or `hystrix`.
+    /// The top-level key that it came from, such as `seawall` or `resilience4j`.
     pub fn format(&self) -> &'static str {
         self.format
     }

@@ -99,6 +99,19 @@ impl Report {
         self.named.is_empty() && self.undeclared.is_none()
     }
 
+    /// Whether the two differ only in how they are written.
+    pub(crate) fn amounts_to(&self, other: &Self) -> bool {
+        let shown = |report: &Self| {
+            let mut json = serde_json::to_value(report).unwrap_or_default();
+            json["diagnostics"] = report.diagnostics.iter().map(Diagnostic::message).collect();
+            json
+        };
+        // A base URL is never shown.
+        let mut pairs = self.pipelines().zip(other.pipelines());
+        pairs.all(|((_, one), (_, other))| one.http() == other.http())
+            && shown(self) == shown(other)
+    }
+
     /// Whether no problem is an error, or a warning that the loader denies.
     pub fn is_valid(&self) -> bool {
         let is_allowed = |problem: &Diagnostic| {

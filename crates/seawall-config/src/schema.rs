@@ -13,7 +13,11 @@ pub fn json_schema() -> String {
     let mut definitions = Map::new();
     let mut pipeline = keys(native::PIPELINE, &[]);
     let mut add_block = |name: &str, aliases: &[&str], doc: &str, mut schema: Json| {
-        schema["description"] = doc.into();
+        let others: String = aliases
+            .iter()
+            .map(|alias| format!(" It may also be called `{alias}`."))
+            .collect();
+        schema["description"] = format!("{doc}{others}").into();
         definitions.insert(name.to_owned(), schema);
         for key in [name].iter().chain(aliases) {
             pipeline["properties"][key] = reference(name);
@@ -34,6 +38,9 @@ pub fn json_schema() -> String {
         "The settings of an HTTP client that is built from the pipeline.",
         schema,
     );
+    pipeline["description"] =
+        "`seawall.defaults`, or an entry of `seawall.pipelines`, with a block for each policy."
+            .into();
     definitions.insert("pipeline".to_owned(), pipeline);
     let placeholder = json!({"type": "string", "pattern": r"\$\{"});
     definitions.insert("placeholder".to_owned(), placeholder);
@@ -43,13 +50,15 @@ pub fn json_schema() -> String {
         "defaults": reference("pipeline"),
         "pipelines": {"type": ["object", "null"], "additionalProperties": reference("pipeline")},
     });
-    let schema = json!({
-        "$schema": "http://json-schema.org/draft-07/schema#",
+    let mut schema = json!({
+    "$schema": "http://json-schema.org/draft-07/schema#",
         "title": "Seawall configuration",
         "type": "object",
         "properties": {"seawall": section},
         "definitions": definitions,
     });
+    // The order must not depend on which of serde_json's features the application turns on.
+    schema.sort_all_objects();
     format!("{schema:#}")
 }
 
@@ -101,28 +110,34 @@ fn forms(field: &Field) -> Vec<Json> {
 }
 
 fn form(kind: Type) -> Json {
-    let list = |item| json!({"type": ["array", "string"], "items": item});
+    let list =
+        |title: &str, item| json!({"title": title, "type": ["array", "string"], "items": item});
     match kind {
-        Type::Flag => json!({"type": "boolean"}),
-        Type::Count => json!({"type": "integer", "minimum": 0, "maximum": u32::MAX}),
-        Type::Number => json!({"type": "number"}),
+        Type::Flag => json!({"title": "true or false", "type": "boolean"}),
+        Type::Count => {
+            json!({"title": "whole number", "type": "integer", "minimum": 0, "maximum": u32::MAX})
+        }
+        Type::Number => json!({"title": "number", "type": "number"}),
         Type::Duration => json!({
+            "title": "duration",
             "type": ["string", "integer"],
             "pattern": r"^(0$|[Pp][Tt0-9]|[0-9.]+ ?[A-Za-zµ])",
             "minimum": 0,
             "maximum": 0,
         }),
         Type::Ratio => json!({
+            "title": "ratio",
             "type": ["string", "integer"],
             "pattern": r"^[0-9]+( ?(out of|of|/) ?[0-9]+)?$",
         }),
         Type::Choice(choices) => json!({"enum": choices}),
-        Type::Kinds => {
-            let built_in: Vec<_> = kinds::BUILT_IN.iter().map(|(name, _)| name).collect();
-            list(json!({"type": "string", "examples": built_in}))
-        }
-        Type::List(item) => list(form(*item)),
-        _ => json!({"type": "string"}),
+        Type::Kinds => list(
+            "error kinds",
+            json!({"type": "string", "examples": kinds::BUILT_IN}),
+        ),
+        Type::List(Type::Duration) => list("durations", form(Type::Duration)),
+        Type::List(item) => list("list", form(*item)),
+        _ => json!({"title": "text", "type": "string"}),
     }
 }
 

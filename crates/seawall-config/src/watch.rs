@@ -22,7 +22,8 @@ type Listener = Box<dyn FnMut(Result<&Config, &ConfigError>) + Send>;
 ///
 /// It reads them four times a second, and reloads once they have changed and then stayed the same
 /// for one more reading. A valid edit is applied whole. An invalid one changes nothing, and neither
-/// does a file that is missing or has lost all its policies.
+/// does a file that is missing or has lost all its policies. An edit that makes no difference, such as
+/// a new comment, is neither counted nor reported, unless it mends an invalid one.
 ///
 /// ```no_run
 /// use seawall_config::Config;
@@ -165,33 +166,38 @@ impl Watch {
 
     fn finish(&mut self, report: Report) -> Outcome {
         self.judged = report.snapshot.clone();
-        let outcome = report.into_config().and_then(|config| self.apply(config));
-        let mut state = lock(&self.state);
-        let replaced = outcome
+        let before = self.config();
+        let outcome = report
+            .into_config()
+            .and_then(|config| self.apply(config, &before));
+        let is_same = outcome
             .as_ref()
-            .ok()
-            .map(|config| std::mem::replace(&mut state.config, config.clone()));
+            .is_ok_and(|config| config.0.amounts_to(&before.0));
+        let mut state = lock(&self.state);
+        if let Ok(config) = &outcome {
+            state.config = config.clone();
+        }
+        if is_same && state.metrics.last_error.is_none() {
+            return outcome;
+        }
         state.metrics.applied += u64::from(outcome.is_ok());
         state.metrics.failed += u64::from(outcome.is_err());
         state.metrics.last_error = outcome.as_ref().err().cloned();
         drop(state);
-        drop(replaced);
         // The panic hook has reported a listener that panics, and the watch goes on.
-        drop(panic::catch_unwind(AssertUnwindSafe(|| {
-            (self.listener)(outcome.as_ref())
-        })));
+        let tell = AssertUnwindSafe(|| (self.listener)(outcome.as_ref()));
+        drop(panic::catch_unwind(tell));
         outcome
     }
 
-    fn apply(&self, config: Config) -> Outcome {
-        let before = self.config();
+    fn apply(&self, config: Config, before: &Config) -> Outcome {
         if config.0.is_empty() && !before.0.is_empty() {
             return Err(ConfigError::new(
                 "the files no longer hold any policies, so the earlier ones stay",
             ));
         }
         config
-            .apply_after(Some(&before), &self.registry)
+            .apply_after(Some(before), &self.registry)
             .map_err(ConfigError::new)?;
         Ok(config)
     }

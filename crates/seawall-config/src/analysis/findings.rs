@@ -36,8 +36,21 @@ impl fmt::Display for Finding {
     }
 }
 
-/// `inside` holds the longest time of what is inside each stage.
-pub(super) fn find(sources: &[StageSource], inside: &[Bound]) -> Vec<Finding> {
+/// The longest time of what is inside each stage. A hedge that follows a percentile is left out, as
+/// only a freak run of latencies makes it start late.
+fn times_inside(sources: &[StageSource], mut time: Bound) -> Vec<Bound> {
+    let mut inside = vec![None; sources.len()];
+    for (index, source) in sources.iter().enumerate().rev() {
+        inside[index] = time;
+        if !matches!(source, StageSource::Hedge(hedge) if hedge.get_percentile().is_some()) {
+            time = latency::around(source, time).map_or(time, |(bound, _)| bound);
+        }
+    }
+    inside
+}
+
+pub(super) fn find(sources: &[StageSource], operation: Bound) -> Vec<Finding> {
+    let inside = times_inside(sources, operation);
     let mut findings = Vec::new();
     // The least of the timeouts outside the stage in hand.
     let mut deadline = None;
@@ -156,6 +169,7 @@ fn starved(
     let Window::Time(window) = breaker.get_window() else {
         return None;
     };
+    let window = window.max(breaker.get_max_window().unwrap_or_default());
     let needed = (breaker.get_failure_threshold())
         .map_or(breaker.get_minimum_calls(), |(failures, _)| failures);
     sources.iter().enumerate().find_map(|(index, source)| {

@@ -68,9 +68,8 @@ impl Analysis {
             None => "the operation may take any time".to_owned(),
         }];
         let (mut worst_case, mut without_deadline) = (limit, limit);
-        let mut inside = vec![None; sources.len()];
+
         for (index, source) in sources.iter().enumerate().rev() {
-            inside[index] = worst_case;
             if let Some((bound, sum)) = latency::around(source, worst_case) {
                 worst_case = bound;
                 arithmetic.push(sum);
@@ -85,7 +84,7 @@ impl Analysis {
             without_deadline,
             max_requests: requests(&sources),
             arithmetic,
-            findings: findings::find(&sources, &inside),
+            findings: findings::find(&sources, limit),
         }
     }
 

@@ -99,7 +99,8 @@ impl<'a> Merger<'a> {
             && match &entry.value {
                 Raw::Text(text) => text.is_empty(),
                 other => matches!(other, Raw::Map(_)),
-            };
+            }
+            && !split_key(&entry.key).skip(1).any(formats::native::is_block);
         let parts: Vec<_> = match is_whole {
             true => vec![&*entry.key],
             // `key[]=a,b` is the list `key`.

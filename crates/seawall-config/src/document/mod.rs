@@ -32,7 +32,7 @@ pub use node::Node;
 pub use scalar::Scalar;
 
 pub(crate) use merge::{Merger, split_key};
-pub(crate) use names::{relaxed, suggestion};
+pub(crate) use names::{relaxed, spells, suggestion};
 pub(crate) use node::Written;
 pub(crate) use source::{Place, Source, Syntax};
 

@@ -8,6 +8,14 @@ pub(crate) fn relaxed(name: &str) -> String {
     letters.flat_map(char::to_lowercase).collect()
 }
 
+/// Whether a table's ASCII `name` has this relaxed form.
+pub(crate) fn spells(name: &str, relaxed: &str) -> bool {
+    let letters = name.bytes().filter(u8::is_ascii_alphanumeric);
+    letters
+        .map(|letter| letter.to_ascii_lowercase())
+        .eq(relaxed.bytes())
+}
+
 /// The end of a message about an unknown name: "; did you mean …?", or nothing.
 pub(crate) fn suggestion<'a>(written: &str, known: impl IntoIterator<Item = &'a str>) -> String {
     const LONGEST_COMPARED: usize = 128;

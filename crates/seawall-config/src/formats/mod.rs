@@ -119,7 +119,7 @@ fn java_breaker(keys: Block) -> Block {
 pub(crate) enum Naming {
     /// A dot ends the name, as in Spring.
     Dotted,
-    /// A key of the mapping is a name, dots and all.
+    /// A key of the mapping is a name, dots and all, unless it goes on to a block such as `retry`.
     Whole,
 }
 

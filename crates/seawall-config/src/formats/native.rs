@@ -6,7 +6,7 @@ use seawall::{Preset, Stage};
 
 use super::{Draft, Drafts, Family, Format, StageDraft};
 use crate::diagnostic::{Diagnostics, Severity};
-use crate::document::{Node, Place, relaxed};
+use crate::document::{Node, Place, relaxed, spells};
 use crate::http;
 use crate::keys::{Block, Field, Reader, Type};
 use crate::policies::{self, Described};
@@ -45,7 +45,8 @@ macro_rules! slots {
 slots! {
     "timeout" | "time-limiter": TIMEOUT, Some("total"), "A deadline for the whole call.";
     "retry": RETRY, None, "Tries again after a failure.";
-    "hedge": HEDGE, None, "Starts another attempt beside one that is slow.";
+    "hedge": HEDGE, None, "Starts another attempt beside one that is slow. Without a budget of \
+                           its own it shares the retry's, or else has a default one.";
     "circuit-breaker": BREAKER, None, "Stops calling a dependency that is failing or slow.";
     "adaptive-throttle": THROTTLE, None, "Refuses a growing share of calls as more of them fail.";
     "rate-limiter": LIMITER, None, "Keeps calls within a quota.";
@@ -76,7 +77,7 @@ impl Slot {
     }
 
     fn is_named(&self, key: &str) -> bool {
-        relaxed(self.name) == key || self.aliases.iter().any(|alias| relaxed(alias) == key)
+        spells(self.name, key) || self.aliases.iter().any(|alias| spells(alias, key))
     }
 
     fn holds(&self, stage: &Stage) -> bool {
@@ -86,6 +87,12 @@ impl Slot {
                 .show(stage.source(), &Block::default())
                 .is_some()
     }
+}
+
+/// Whether a part of a dotted key names a block of a pipeline.
+pub(crate) fn is_block(part: &str) -> bool {
+    let key = relaxed(part);
+    key == "http" || SLOTS.iter().any(|slot| slot.is_named(&key))
 }
 
 /// What one mapping says: the defaults, or a pipeline.

@@ -2,6 +2,7 @@
 
 mod block;
 mod reader;
+mod spelling;
 mod value;
 
 pub use value::Value;

@@ -2,11 +2,11 @@
 
 use std::collections::HashSet;
 use std::sync::Arc;
-use std::time::Duration;
 
+use super::spelling::{expectation, parse};
 use super::{Block, Convert, Field, Given, Type, Value};
 use crate::diagnostic::{Diagnostics, Severity, quoted};
-use crate::document::{Node, Scalar, Written, relaxed, scalar, suggestion};
+use crate::document::{Node, Written, spells, suggestion};
 use crate::kinds::Kinds;
 use crate::layers::Placeholders;
 
@@ -260,75 +260,5 @@ impl Reader<'_> {
         };
         node.error(message, self.diagnostics);
         None
-    }
-}
-
-/// Whether a table's ASCII `name` has this relaxed form.
-fn spells(name: &str, relaxed: &str) -> bool {
-    let letters = name.bytes().filter(u8::is_ascii_alphanumeric);
-    letters
-        .map(|letter| letter.to_ascii_lowercase())
-        .eq(relaxed.bytes())
-}
-
-fn parse(kind: Type, text: &str) -> Option<Value> {
-    Some(match kind {
-        Type::Flag => Value::Flag(bool::parse(text)?),
-        Type::Count => u32::parse(text)?.into_value(),
-        Type::Integer => Value::Number(i32::parse(text)?.into()),
-        Type::Number => Value::Number(f64::parse(text)?),
-        Type::Duration => Value::Duration(Duration::parse(text)?),
-        Type::SpringDuration => Value::Duration(scalar::spring_duration(text)?),
-        Type::Millis => Value::Duration(Duration::from_millis(u64::parse(text)?)),
-        Type::RiptideSpan => Value::Duration(scalar::riptide_span(text)?),
-        Type::Ratio => scalar::ratio(text)?.into_value(),
-        Type::Rate => {
-            let (ratio, span) = text.split_once(" in ")?;
-            vec![parse(Type::Ratio, ratio)?, parse(Type::RiptideSpan, span)?].into_value()
-        }
-        Type::Text => text.trim().into_value(),
-        Type::Choice(choices) => {
-            let written = relaxed(text);
-            choices
-                .iter()
-                .find(|choice| spells(choice, &written))?
-                .into_value()
-        }
-        Type::Kinds | Type::Classes | Type::Code | Type::List(_) | Type::Unrelated => return None,
-    })
-}
-
-fn expectation(field: &Field, text: &str) -> String {
-    let expected = match field.kind {
-        _ if text != text.trim() && parse(field.kind, text.trim()).is_some() => {
-            "written without the spaces around it, which Spring keeps in the value"
-        }
-        Type::Flag => bool::EXPECTED,
-        Type::Count => u32::EXPECTED,
-        Type::Integer => i32::EXPECTED,
-        Type::Number => f64::EXPECTED,
-        Type::Duration => Duration::EXPECTED,
-        Type::SpringDuration => {
-            "a duration from zero up: milliseconds, a whole number with a unit such as 500ms or \
-             10s, or ISO 8601 such as PT1.5S"
-        }
-        Type::Millis => "a whole number of milliseconds",
-        Type::RiptideSpan => {
-            "a whole number, a space and a unit in full, such as `50 milliseconds`"
-        }
-        Type::Ratio => "a ratio such as `3 out of 5`",
-        Type::Rate => "a rate such as `50 out of 20 in 10 seconds`",
-        Type::Choice(choices) => {
-            return format!(
-                "one of {}{}",
-                choices.join(", "),
-                suggestion(text, choices.iter().copied())
-            );
-        }
-        _ => "a name",
-    };
-    match field.nothing {
-        Some(word) => format!("{expected}, or `{word}`"),
-        None => expected.to_owned(),
     }
 }

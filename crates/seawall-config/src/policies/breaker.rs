@@ -65,7 +65,7 @@ const OPENING: &[Key] = &[
             _ => shown("TIME_BASED"),
         }),
     Key::new(WINDOW_SIZE, Number)
-        .doc("How many calls or seconds. A count without a size is 100.")
+        .doc("How many calls or seconds the window holds. A count without a size is 100.")
         .core("window")
         .rule(POSITIVE)
         .show(|breaker| match breaker.get_window() {
@@ -180,12 +180,15 @@ const RECOVERING: &[Key] = &[
         "transition-to-state-after-wait-duration",
         Choice(EXPIRY_NAMES),
     )
-    .doc("What it does at that limit. `BY_RESULTS` judges by the probes that have finished.")
+    .doc(
+        "What it does when it has been half-open for too long. `BY_RESULTS` judges by the probes \
+         that have finished.",
+    )
     .read(|breaker, name, _| breaker.half_open_expiry(chosen(name, EXPIRY_NAMES, EXPIRIES)))
     .show(|breaker| name_of(breaker.get_half_open_expiry(), EXPIRY_NAMES, EXPIRIES)),
     Key::new("wait-duration-in-open-state", Duration)
         .core("open_wait")
-        .doc("How long it stays open. The keys below make that grow while it keeps reopening.")
+        .doc("How long it stays open. The backoff's keys make that grow while it keeps reopening.")
         .aliases(&["open-wait"])
         .rule(POSITIVE)
         .read(|breaker, wait, _| breaker.open_wait(zero_as_instant(wait)))

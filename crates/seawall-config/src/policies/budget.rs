@@ -36,7 +36,10 @@ pub(super) const fn keys<S: Budgeted>() -> [Key<S>; 4] {
             .core("percent")
             .show(|settings: &S| shown(settings.budget_settings()?.get_percent())),
         Key::new("budget.minimum", Count)
-            .doc("The extra attempts allowed in the window on top of that; 10 unless it is set.")
+            .doc(
+                "The extra attempts allowed in the window on top of the percentage; 10 unless it \
+                 is set.",
+            )
             .show(|settings: &S| shown(settings.budget_settings()?.get_minimum())),
         Key::new("budget.window", Duration)
             .doc("How long calls and extra attempts are remembered; 10s unless it is set.")

@@ -37,7 +37,10 @@ pub(super) trait Waiting {
 pub(super) const fn keys<S: Waiting>() -> [Key<S>; 11] {
     [
         Key::new(EXPONENTIAL, Flag)
-            .doc("Whether each wait is a multiple of the one before.")
+            .doc(
+                "Whether each wait is a multiple of the one before; twice unless the multiplier \
+                 is set.",
+            )
             .show(|it: &S| {
                 shown(matches!(
                     it.waits().get_shape(),
@@ -45,7 +48,7 @@ pub(super) const fn keys<S: Waiting>() -> [Key<S>; 11] {
                 ))
             }),
         Key::new(MULTIPLIER, Number)
-            .doc("That multiple; 2 unless it is set. Setting it turns the backoff on.")
+            .doc("The multiple of an exponential backoff, which setting it turns on.")
             .core(S::CORE)
             .rule(POSITIVE)
             .show(|it: &S| match it.waits().get_shape() {
@@ -57,11 +60,14 @@ pub(super) const fn keys<S: Waiting>() -> [Key<S>; 11] {
             .or("none")
             .show(|it: &S| shown(it.waits().get_max())),
         Key::new(RANDOMIZED, Flag)
-            .doc("Whether each wait varies at random by a fraction of itself.")
+            .doc(
+                "Whether each wait varies at random by a fraction of itself; half unless the \
+                 factor is set.",
+            )
             .show(|it: &S| shown(matches!(it.waits().get_jitter(), Some(Jitter::Fraction(_))))),
         Key::new(FACTOR, Number)
             .doc(
-                "That fraction, either way; 0.5 unless it is set. Setting it turns the variation \
+                "The fraction by which a wait varies either way. Setting it turns the variation \
                  on.",
             )
             .rule(FRACTION)

@@ -1,9 +1,17 @@
 //! Loads files as an application would, through the public API.
 
+mod analysis;
 mod firefly;
+mod garbage;
 mod hystrix;
+mod kinds;
+mod layers;
+mod limits;
 mod native;
 mod real;
+mod reference;
+mod reload;
 mod resilience4j;
 mod riptide;
 mod support;
+mod syntax;

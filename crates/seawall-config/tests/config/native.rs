@@ -1,9 +1,10 @@
 //! Our own format.
 
-use seawall::{Reason, TestClock};
+use seawall::{Preset, Reason, TestClock};
+use seawall_config::{Config, EffectiveSettings};
 use serde_json::json;
 
-use crate::support::{check, loader};
+use crate::support::{check, loader, waits};
 
 #[test]
 fn a_file_guards_calls() {
@@ -77,4 +78,170 @@ fn all_problems_are_reported_at_once() {
         (10, "did you mean `bulkhead`?"),
     ])
     .warnings(&[]);
+}
+
+#[test]
+fn every_policy_has_its_place_and_order_moves_them() {
+    let slots = "fault-injector thread-pool-bulkhead attempt-timeout bulkhead adaptive-limit rate-limiter adaptive-throttle circuit-breaker hedge retry timeout";
+    let blocks: String = slots
+        .split(' ')
+        .map(|slot| format!("\n  {slot}:"))
+        .collect();
+    let policies = slots.replace("attempt-", "");
+    let innermost_first: Vec<_> = policies.split(' ').collect();
+
+    let usual = check(&format!("seawall.defaults:{blocks}"));
+    assert!(
+        usual.errors(&[])
+            .order("default")
+            .iter()
+            .rev()
+            .eq(&innermost_first)
+    );
+    let reversed = check(&format!(
+        "seawall.defaults:{blocks}\n  order: {}",
+        slots.replace(' ', ",")
+    ));
+    assert_eq!(reversed.errors(&[]).order("default"), innermost_first);
+}
+
+#[test]
+fn an_order_names_every_enabled_policy_once() {
+    let with = |order: &str| {
+        check(&format!(
+            "seawall.defaults: {{retry: {{}}, bulkhead: {{}}, order: [{order}]}}"
+        ))
+    };
+    assert_eq!(
+        with("bulkhead, hedge, retry").is_clean().order("default"),
+        ["bulkhead", "retry"]
+    );
+    with("retry").errors(&[(1, "leaves out `bulkhead`")]);
+    with("retry, bulkhead, retry").errors(&[(1, "names `retry` twice")]);
+    with("retry, bulkhead, hedg").errors(&[(1, "did you mean `hedge`?")]);
+}
+
+#[test]
+fn a_policy_that_the_defaults_turn_off_needs_turning_on() {
+    let checked = check(
+        "seawall:
+  defaults.retry: {enabled: false, max-attempts: 5}
+  pipelines:
+    on: {retry: {enabled: true}}
+    off: {retry: {max-attempts: 2}}",
+    );
+    checked
+        .has("on", "retry", json!({"max-attempts": 5}))
+        .warnings(&[(5, "without `enabled: true`")]);
+    assert!(checked.order("off").is_empty());
+}
+
+#[test]
+fn a_preset_is_the_same_as_in_code_and_can_be_overridden() {
+    for preset in Preset::ALL {
+        let checked = check(&format!("seawall.defaults.preset: {preset}"));
+        let in_code: Vec<_> = preset
+            .settings()
+            .get_stages()
+            .iter()
+            .map(EffectiveSettings::of_stage)
+            .collect();
+        assert_eq!(
+            checked.is_clean().report.defaults().unwrap().stages(),
+            in_code,
+            "{preset}"
+        );
+    }
+    let checked = check(
+        "seawall.defaults: {preset: standard, retry.budget.percent: 5, circuit-breaker.enabled: false}",
+    );
+    assert_eq!(checked.order("default"), ["timeout", "retry", "timeout"]);
+    checked.has(
+        "default",
+        "retry",
+        json!({"budget.percent": 5, "enable-exponential-backoff": true}),
+    );
+}
+
+#[test]
+fn each_way_to_wait_takes_effect() {
+    let retry = |keys: &str| {
+        waits(
+            &format!("seawall.defaults.retry: {{max-attempts: 4, {keys}}}"),
+            "a",
+        )
+    };
+    assert_eq!(retry("wait-duration: 1.5s"), [1500; 3]);
+    assert_eq!(
+        retry("wait-duration: 1m 30s, enable-exponential-backoff: true"),
+        [90_000, 180_000, 360_000]
+    );
+    assert_eq!(
+        retry(
+            "wait-duration: PT1S, exponential-backoff-multiplier: 3, exponential-max-wait-duration: 5s"
+        ),
+        [1000, 3000, 5000]
+    );
+    assert_eq!(retry("wait-cycle: [1s, 2 seconds]"), [1000, 2000, 1000]);
+    for (keys, range) in [
+        ("wait-range: [1s, 2s]", 1000..=2000),
+        ("wait: 1s, jitter: 100ms", 900..=1100),
+        ("wait: 1s, enable-randomized-wait: true", 500..=1500),
+        ("wait: 1s, full-jitter: true", 0..=1000),
+    ] {
+        let waits = retry(keys);
+        assert!(
+            waits.iter().all(|wait| range.contains(wait)) && waits[0] != waits[1],
+            "{keys}: {waits:?}"
+        );
+    }
+}
+
+#[test]
+fn two_ways_to_say_one_thing_clash_in_one_place_but_override_across_two() {
+    check("seawall.defaults.circuit-breaker: {failure-threshold: 3/5, failure-rate-threshold: 10}")
+        .errors(&[(1, "cannot both be set")]);
+    check("seawall: {defaults.circuit-breaker.failure-threshold: 3/5, pipelines.a.circuit-breaker.failure-rate-threshold: 10}")
+        .is_clean()
+        .has("default", "circuit-breaker", json!({"failure-rate-threshold": 60, "sliding-window-size": 5}))
+        .has("a", "circuit-breaker", json!({"failure-rate-threshold": 10, "failure-threshold": null}));
+}
+
+#[test]
+fn a_pipelines_name_may_hold_dots() {
+    let checked = check(
+        "seawall.pipelines:\n  api.example.com:\n    retry: {}\n  b.retry.max-attempts: 2\n  c.retry: {max-attempts: 2}",
+    );
+    let names: Vec<_> = checked
+        .is_clean()
+        .report
+        .pipelines()
+        .map(|(name, _)| name)
+        .collect();
+    assert_eq!(names, ["api.example.com", "b", "c"]);
+}
+
+#[test]
+fn it_can_be_part_of_an_applications_own_settings() {
+    #[derive(Debug, serde::Deserialize)]
+    struct Settings {
+        seawall: Config,
+    }
+
+    let with = |attempts: u32| {
+        let retry = json!({"retry": {"max-attempts": attempts}});
+        serde_json::from_value::<Settings>(
+            json!({"port": 80, "seawall": {"pipelines": {"a": retry}}}),
+        )
+    };
+    let config = with(6).unwrap().seawall;
+    assert_eq!(
+        config.pipeline("a").unwrap().analysis().max_requests(),
+        Some(6)
+    );
+    let error = with(0).unwrap_err().to_string();
+    assert!(
+        error.contains("seawall.pipelines.a.retry.max-attempts"),
+        "{error}"
+    );
 }

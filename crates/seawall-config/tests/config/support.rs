@@ -1,8 +1,14 @@
 //! Short ways to load some text and to look at the result.
 
+use std::fs;
+use std::path::PathBuf;
+
+use proptest::prelude::{ProptestConfig, Strategy};
+use proptest::test_runner::{RngSeed, TestRunner};
 use seawall::{Pipeline, TestClock};
 use seawall_config::{Config, Loader, Report, Severity};
 use serde_json::Value;
+use tempfile::TempDir;
 
 /// A loader that cannot see the variables of whoever runs the tests.
 pub fn loader() -> Loader {
@@ -105,12 +111,13 @@ pub fn check_properties(text: &str) -> Checked {
     Checked::of(loader().text("app.properties", text))
 }
 
-/// A loader of one of the files that hold what the other libraries' guides document.
+/// One of the files that hold what the other libraries' guides document.
+pub fn guide_path(name: &str) -> String {
+    format!("{}/tests/config/guides/{name}", env!("CARGO_MANIFEST_DIR"))
+}
+
 pub fn guide(name: &str) -> Loader {
-    loader().file(format!(
-        "{}/tests/config/guides/{name}",
-        env!("CARGO_MANIFEST_DIR")
-    ))
+    loader().file(guide_path(name))
 }
 
 /// A pipeline of some files, on a clock that never really waits.
@@ -133,4 +140,39 @@ pub fn waits(text: &str, name: &str) -> Vec<u128> {
         .windows(2)
         .map(|pair| (pair[1] - pair[0]).as_millis())
         .collect()
+}
+
+/// A folder that is removed with all its files when the test ends.
+pub struct Folder(TempDir);
+
+impl Folder {
+    pub fn new() -> Self {
+        Self(tempfile::tempdir().unwrap())
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    /// Replaces the file in one step, so that a watcher cannot see half of it.
+    pub fn write(&self, name: &str, contents: impl AsRef<[u8]>) -> PathBuf {
+        fs::write(self.path("partial"), contents).unwrap();
+        fs::rename(self.path("partial"), self.path(name)).unwrap();
+        self.path(name)
+    }
+}
+
+/// Tests a property on the same cases in every run.
+pub fn seeded<S: Strategy>(cases: u32, strategy: S, test: impl Fn(S::Value)) {
+    let config = ProptestConfig {
+        cases,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    };
+    let outcome = TestRunner::new(config).run(&strategy, |case| {
+        test(case);
+        Ok(())
+    });
+    outcome.unwrap_or_else(|failure| panic!("{failure}"));
 }

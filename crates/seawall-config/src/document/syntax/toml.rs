@@ -2,13 +2,16 @@
 
 use toml::de::{DeTable, DeValue};
 
-use super::{Entry, Malformed, Raw};
+use super::{Entry, Malformed, Raw, too_deep};
 use crate::document::{MOST_LEVELS, Source};
 
 pub(super) fn parse(source: &Source) -> Result<Raw, Malformed> {
     let table = DeTable::parse(source.text()).map_err(|error| Malformed {
         span: error.span().unwrap_or_default(),
-        message: format!("invalid TOML: {}", error.message()),
+        message: match error.message() {
+            message if message.contains("recursion") => too_deep(),
+            message => format!("invalid TOML: {message}"),
+        },
     })?;
     convert(&DeValue::Table(table.into_inner()), 0, 0)
 }

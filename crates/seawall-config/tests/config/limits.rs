@@ -1,0 +1,104 @@
+//! Input at and past the stated limits.
+
+use std::fmt::Write;
+
+use crate::support::{Checked, Folder, check, loader};
+
+const MOST_BYTES: usize = 4 << 20;
+
+fn lines(count: usize, line: impl Fn(usize) -> String) -> String {
+    (0..count).fold(String::new(), |mut text, number| {
+        writeln!(text, "{}", line(number)).unwrap();
+        text
+    })
+}
+
+#[test]
+fn a_file_may_have_four_mebibytes_and_no_more() {
+    let folder = Folder::new();
+    let mut text = "seawall.defaults.preset: standard\n#".to_owned();
+    text.push_str(&"x".repeat(MOST_BYTES - text.len()));
+    Checked::of(loader().file(folder.write("full.yml", &text))).is_clean();
+    text.push('x');
+    Checked::of(loader().file(folder.write("over.yml", &text))).errors(&[(0, "limit of 4 MiB")]);
+    check(&text).errors(&[(0, "limit of 4 MiB")]);
+}
+
+#[test]
+fn deep_nesting_is_refused_in_every_syntax() {
+    let nested = |open: &str, close: &str| open.repeat(100_000) + &close.repeat(100_000);
+    for (name, text) in [
+        ("app.yml", format!("a: {}", nested("[", "]"))),
+        ("app.yml", "- ".repeat(100_000)),
+        ("app.json", nested("[", "]")),
+        ("app.toml", format!("a = {}", nested("[", "]"))),
+        ("app.toml", format!("{}a = 1", "a.".repeat(100_000))),
+        ("app.properties", format!("{}a = 1", "a.".repeat(100_000))),
+    ] {
+        Checked::of(loader().text(name, &text)).errors(&[(1, "limit")]);
+    }
+}
+
+#[test]
+fn aliases_cannot_multiply_a_file() {
+    let doubled = lines(40, |level| {
+        format!("l{}: &l{} [*l{level}, *l{level}]", level + 1, level + 1)
+    });
+    check(&format!("l0: &l0 lol\n{doubled}")).errors(&[(18, "aliases expand to more than")]);
+}
+
+#[test]
+fn placeholders_cannot_multiply_a_value() {
+    let doubled = lines(40, |level| {
+        format!("l{}: ${{l{level}}}${{l{level}}}", level + 1)
+    });
+    check(&format!(
+        "seawall.defaults.preset: ${{l40}}\nl0: ''\n{doubled}"
+    ))
+    .errors(&[(1, "past the limit")]);
+}
+
+#[test]
+fn a_chain_of_bases_has_a_limit() {
+    let chain = |length| {
+        let configs = lines(length, |level| {
+            format!("  c{level}.base-config: c{}", level + 1)
+        });
+        check(&format!(
+            "resilience4j.retry.configs:\n{configs}  c{length}.max-attempts: 2"
+        ))
+    };
+    assert!(chain(64).report.is_valid());
+    chain(65).errors(&[(66, "limit of 64 configs")]);
+}
+
+#[test]
+fn only_so_many_problems_are_listed() {
+    let checked = check(&format!(
+        "seawall.defaults:\n{}",
+        lines(3000, |key| format!("  k{key}: 1"))
+    ));
+    let diagnostics = checked.report.diagnostics();
+    assert_eq!(diagnostics.len(), 1001);
+    assert!(
+        diagnostics[1000]
+            .message()
+            .contains("more than 1000 errors")
+    );
+}
+
+#[test]
+fn thousands_of_pipelines_load() {
+    let instances = lines(5000, |number| {
+        format!("    p{number}.max-attempts: {}", number + 1)
+    });
+    let file = format!(
+        "resilience4j.retry:\n  configs.default.wait-duration: 1s\n  instances:\n{instances}"
+    );
+    let config = loader().text("app.yml", &file).load().unwrap();
+    assert_eq!(config.pipelines().count(), 5000);
+    assert_eq!(
+        config.pipeline("p4999").unwrap().analysis().max_requests(),
+        Some(5000)
+    );
+}

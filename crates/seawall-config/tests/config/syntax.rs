@@ -1,0 +1,115 @@
+//! The four syntaxes, as people really save them.
+
+use serde_json::json;
+
+use crate::support::{Checked, Folder, check, loader};
+
+/// The same settings. Each has `max-attempts` on its third line.
+const FILES: [(&str, &str); 4] = [
+    (
+        "app.yml",
+        "# Réglages\nseawall.pipelines.café.retry:\n  max-attempts: 4\n  retry-on: [io, timeout]\n",
+    ),
+    (
+        "app.toml",
+        "# Réglages\n[seawall.pipelines.\"café\".retry]\nmax-attempts = 4\nretry-on = ['io', 'timeout']\n",
+    ),
+    (
+        "app.json",
+        "{\"é\": null, \"seawall\": {\"pipelines\": {\"café\":\n{\"retry\": {\n\"max-attempts\": 4,\n\"retry-on\": [\"io\", \"timeout\"]}}}}}\n",
+    ),
+    (
+        "app.properties",
+        "# Réglages\n\nseawall.pipelines.caf\\u00e9.retry.max-attempts = 4\nseawall.pipelines.caf\\u00e9.retry.retry-on io,timeout\n",
+    ),
+];
+
+fn saved(name: &str, bytes: impl AsRef<[u8]>) -> Checked {
+    let folder = Folder::new();
+    Checked::of(loader().file(folder.write(name, bytes)))
+}
+
+fn ways_to_save(text: &str) -> [Vec<u8>; 5] {
+    let marked = format!("\u{feff}{}", text.replace('\n', "\r\n"));
+    [
+        text.into(),
+        text.trim_end().into(),
+        text.replace('\n', "\r\n").into(),
+        marked.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+        marked.into(),
+    ]
+}
+
+#[test]
+fn every_syntax_gives_the_same_however_it_is_saved() {
+    let expected = json!({"max-attempts": 4, "retry-exceptions": ["io", "timeout"]});
+    for (name, text) in FILES {
+        for bytes in ways_to_save(text) {
+            saved(name, bytes)
+                .is_clean()
+                .has("café", "retry", expected.clone());
+        }
+        for bytes in ways_to_save(&text.replace('4', "0")) {
+            saved(name, bytes).errors(&[(3, "`max-attempts` is 0")]);
+        }
+    }
+}
+
+#[test]
+fn a_name_in_the_wrong_encoding_is_explained() {
+    let latin = b"# R\xe9glages\nseawall.pipelines.caf\xe9.retry.max-attempts: 4";
+    saved("app.properties", latin)
+        .is_clean()
+        .has("café", "retry", json!({"max-attempts": 4}));
+    saved("app.yml", latin).errors(&[(2, "save the file as UTF-8")]);
+    saved(
+        "app.properties",
+        "seawall.pipelines.café.retry.max-attempts=4",
+    )
+    .warnings(&[(1, "is probably `café`")]);
+}
+
+#[test]
+fn a_malformed_file_is_reported_at_its_line() {
+    for (name, text, message) in [
+        ("app.yml", "seawall:\n\tdefaults: {}", "invalid YAML"),
+        ("app.toml", "[seawall]\ndefaults = ", "invalid TOML"),
+        ("app.json", "{\n\"seawall\": {},}", "invalid JSON"),
+        (
+            "app.properties",
+            "path=C:\\users\nseawall.defaults.preset=\\ux",
+            "four digits",
+        ),
+    ] {
+        saved(name, text).errors(&[(2, message)]);
+    }
+    check("just text").errors(&[(1, "must hold keys")]);
+}
+
+#[test]
+fn a_build_tools_markers_outside_our_sections_are_no_problem() {
+    check("version: @project.version@\nimage: {{ name }}\nseawall.defaults.preset: standard")
+        .is_clean();
+}
+
+#[test]
+fn a_file_without_policies_says_so() {
+    check("")
+        .errors(&[])
+        .warnings(&[(0, "no policies were found")]);
+    check("resilence4j.retry.instances.a.max-attempts: 2")
+        .warnings(&[(1, "did you mean `resilience4j`?")]);
+}
+
+#[test]
+fn a_snippet_shows_the_place_and_no_password() {
+    let checked = check(
+        "seawall.defaults: {é: 1, http: {base-url: 'https://me:hunter2@example.com'}, password: hunter2}",
+    );
+    let shown = checked.report.into_config().unwrap_err().to_string();
+    assert!(
+        shown.contains("app.yml:1:20") && shown.contains("seawall.defaults: {é: 1"),
+        "{shown}"
+    );
+    assert!(!shown.contains("hunter2"), "{shown}");
+}
