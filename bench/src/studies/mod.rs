@@ -1,5 +1,6 @@
 //! Measurements that are not a race between guards on one call. They run one after the other.
 
+mod fleet;
 mod lateness;
 mod scaling;
 
@@ -16,4 +17,5 @@ pub const ALL: &[Study] = &[
     scaling::WINDOW_SIZE,
     scaling::PENDING_TIMEOUTS,
     lateness::STUDY,
+    fleet::STUDY,
 ];

@@ -1,0 +1,126 @@
+//! Where the servers are and how to log in, and messages about them that keep the password out.
+
+use std::fmt;
+
+use redis::io::tcp::TcpSettings;
+use redis::{
+    Client, ClientTlsConfig, ConnectionAddr, ConnectionInfo, IntoConnectionInfo, TlsCertificates,
+};
+use rustls::crypto::CryptoProvider;
+use rustls::pki_types::CertificateDer;
+use rustls::pki_types::pem::PemObject;
+
+use crate::settings::Secret;
+use crate::{RedisStoreSettings, StoreError};
+
+pub(crate) struct Addresses {
+    /// There is at least one.
+    pub seeds: Vec<Client>,
+    pub certificates: Option<TlsCertificates>,
+}
+
+impl Addresses {
+    pub fn new(settings: &RedisStoreSettings) -> Result<Self, StoreError> {
+        let certificates = certificates(settings);
+        // Text that holds no certificate would be taken as trusting nobody.
+        if let Some(Secret(pem)) = &settings.root_certificates
+            && CertificateDer::from_pem_slice(pem).is_err()
+        {
+            return Err(StoreError::invalid(
+                "root_certificates",
+                "must hold a certificate as PEM",
+            ));
+        }
+        let open = |Secret(url): &Secret<String>| {
+            let server = with_login(parse(url)?, settings);
+            let is_encrypted = matches!(server.addr(), ConnectionAddr::TcpTls { .. });
+            if !is_encrypted && certificates.is_some() {
+                return Err(StoreError::invalid(
+                    "url",
+                    "must start with rediss:// to use certificates",
+                ));
+            } else if is_encrypted && CryptoProvider::get_default().is_none() {
+                let need = "asks for TLS, so the program has to call rustls's \
+                            `CryptoProvider::install_default` first";
+                return Err(StoreError::invalid("url", need));
+            }
+            let client = match certificates.clone() {
+                Some(certificates) => Client::build_with_tls(server, certificates),
+                None => Client::open(server),
+            };
+            client.map_err(|error| StoreError::new(format_args!("cannot set up TLS: {error}")))
+        };
+        let seeds = settings.urls.iter().map(open).collect::<Result<_, _>>()?;
+        Ok(Self {
+            seeds,
+            certificates,
+        })
+    }
+
+    pub fn servers(&self) -> impl Iterator<Item = &ConnectionInfo> {
+        self.seeds.iter().map(Client::get_connection_info)
+    }
+
+    /// A server may quote a command that it does not know, such as the one that logs in.
+    pub fn error(&self, cause: impl fmt::Display) -> StoreError {
+        let passwords = (self.servers()).filter_map(|server| server.redis_settings().password());
+        let cause = passwords
+            .filter(|password| !password.is_empty())
+            .fold(cause.to_string(), |cause, password| {
+                cause.replace(password, "<hidden>")
+            });
+        StoreError::new(format_args!("the store at {self} failed: {cause}"))
+    }
+}
+
+impl fmt::Display for Addresses {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.servers().enumerate().try_for_each(|(index, server)| {
+            write!(f, "{}{}", if index == 0 { "" } else { ", " }, server.addr())
+        })
+    }
+}
+
+pub(crate) fn tcp_settings() -> TcpSettings {
+    TcpSettings::default().set_nodelay(true)
+}
+
+/// The error does not quote the URL, since no part of a malformed one is known to be harmless.
+fn parse(url: &str) -> Result<ConnectionInfo, StoreError> {
+    // A raw `#` or `?` in a password ends the host early, and leaves the password in its place.
+    let is_whole = |url: &_| {
+        redis::parse_redis_url(url).is_some_and(|url| {
+            let is_tcp = url.has_host();
+            url.fragment().is_none() && !(is_tcp && url.query().unwrap_or("").contains('@'))
+        })
+    };
+    let server = url.into_connection_info().ok().filter(|_| is_whole(url));
+    let form = "must look like redis://[user:password@]host[:port][/database], with rediss:// for \
+                TLS and any punctuation in the password percent-encoded";
+    let server = server.ok_or_else(|| StoreError::invalid("url", form))?;
+    Ok(server.set_tcp_settings(tcp_settings()))
+}
+
+fn with_login(server: ConnectionInfo, settings: &RedisStoreSettings) -> ConnectionInfo {
+    let mut login = server.redis_settings().clone();
+    if let Some(username) = &settings.username {
+        login = login.set_username(username);
+    }
+    if let Some(Secret(password)) = &settings.password {
+        login = login.set_password(password);
+    }
+    server.set_redis_settings(login)
+}
+
+fn certificates(settings: &RedisStoreSettings) -> Option<TlsCertificates> {
+    let root_cert = settings.root_certificates.clone().map(|Secret(pem)| pem);
+    let client_tls = settings.client_certificate.clone();
+    let client_tls = client_tls.map(|Secret((client_cert, client_key))| ClientTlsConfig {
+        client_cert,
+        client_key,
+    });
+    (root_cert.is_some() || client_tls.is_some()).then_some(TlsCertificates {
+        client_tls,
+        root_cert,
+    })
+}

@@ -1,0 +1,84 @@
+-- A fleet's breaker: the votes that open it, the one trial at a time, and an operator's order.
+--
+-- An opening, a closing and an order are each known by their time, which only grows.
+local state, votes, orders = KEYS[3], KEYS[4], KEYS[5]
+local quorum, known_nodes, wait, vote_life, known_closing, wants_trial, verdict, verdict_on,
+  command, command_age, known_order, known_ordered = unpack(given)
+local OPEN, RECOVERED, FAILED = 2, 1, 2
+
+local fields = redis.call('HMGET', state,
+  'opened', 'closed', 'trial_from', 'trial_until', 'contested_until', 'prober', 'failed_by')
+local opened, closed, trial_from, trial_until, contested_until = unpack(numbers(fields))
+local prober, failed_by = fields[6] or '', fields[7] or ''
+local ordered, order = unpack(numbers(redis.call('HMGET', orders, 'at', 'state')))
+
+local function open()
+  opened, trial_from, prober = math.max(now, opened + 1, closed + 1), now + wait, ''
+end
+local function close()
+  opened, closed, prober, failed_by = 0, math.max(now, closed + 1), '', ''
+  redis.call('UNLINK', votes)
+end
+
+-- Every node repeats the latest order, which so outlives a store that loses its data.
+if known_ordered > ordered then
+  ordered, order = known_ordered, known_order
+end
+-- A command that was held up by an outage does not undo one that was given after it.
+if command > 0 and (command_age < 1000000 or now - command_age > ordered) then
+  ordered, order = math.max(now - command_age, ordered + 1), command
+  close()
+  if order == OPEN then
+    open()
+  end
+end
+
+if opened > 0 and verdict_on == opened then
+  if verdict == RECOVERED then
+    close()
+  elseif verdict == FAILED then
+    open()
+    failed_by = node
+  end
+end
+
+-- A vote from before the latest closing has been overruled.
+if vote_life > 0 and lease > 0 and known_closing == closed then
+  redis.call('ZADD', votes, now + math.min(vote_life, lease), node)
+  keep(votes, fleet_life)
+else
+  redis.call('ZREM', votes, node)
+end
+if opened == 0 then
+  redis.call('ZREMRANGEBYSCORE', votes, '-inf', now)
+  local count = redis.call('ZCARD', votes)
+  -- The quorum is in parts per million.
+  if count >= 2 and count * 1000000 >= quorum * math.max(nodes, known_nodes) then
+    open()
+  end
+end
+
+if now >= trial_until or (prober == node and wants_trial == 0) then
+  prober = ''
+end
+-- The last prober may be at fault itself, so the others get the first chance.
+local handicap = failed_by == node and nodes > 1 and 500000 or 0
+if opened > 0 and wants_trial == 1 and now >= trial_from + handicap then
+  if prober == '' or prober == node then
+    prober, trial_until = node, now + lease
+  else
+    contested_until = now + 1000000
+  end
+end
+
+redis.call('HSET', state, 'opened', opened, 'closed', closed, 'trial_from', trial_from,
+  'trial_until', trial_until, 'contested_until', contested_until, 'prober', prober, 'failed_by', failed_by)
+keep(state, fleet_life)
+if ordered > 0 then
+  redis.call('HSET', orders, 'at', ordered, 'state', order)
+  keep(orders, 86400 * 1000000)
+end
+return {
+  nodes, now, ordered, order, opened, closed,
+  prober == node and 1 or 0, now < contested_until and 1 or 0,
+}

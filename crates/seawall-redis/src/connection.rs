@@ -1,0 +1,190 @@
+//! The one connection that all of a node's commands are pipelined on, and its replacement.
+//!
+//! After any failure a new connection is made, and the old one serves until then. So a Cluster with
+//! one shard down goes on working for the others. Commands may overtake each other at the change.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use redis::aio::MultiplexedConnection;
+use redis::cluster::ClusterClient;
+use redis::cluster_async::ClusterConnection;
+use redis::{
+    AsyncConnectionConfig, Client, Cmd, ErrorKind, FromRedisValue, RedisError, RedisResult,
+    ServerErrorKind, Value,
+};
+use tokio::sync::{Notify, watch};
+use tokio::time::{Instant, sleep, timeout, timeout_at};
+
+use crate::StoreError;
+use crate::address::{Addresses, tcp_settings};
+
+/// The least time allowed for a handshake, however impatient calls are.
+const HANDSHAKE: Duration = Duration::from_secs(2);
+const FIRST_PAUSE: Duration = Duration::from_millis(50);
+const LONGEST_PAUSE: Duration = Duration::from_secs(1);
+
+pub(crate) struct Connection {
+    pub addresses: Addresses,
+    patience: Duration,
+    /// `None` until the first attempt to connect has ended.
+    current: watch::Sender<Option<Result<Channel, StoreError>>>,
+    is_needed: Notify,
+}
+
+#[derive(Clone)]
+enum Channel {
+    Single(MultiplexedConnection),
+    Cluster(ClusterConnection),
+}
+
+/// A Lua script, which is sent in full only to a server that does not have it.
+pub(crate) struct Script {
+    source: &'static str,
+    hash: String,
+}
+
+impl Script {
+    pub fn new(source: &'static str) -> Self {
+        let hash = redis::Script::new(source).get_hash().to_owned();
+        Self { source, hash }
+    }
+}
+
+impl Channel {
+    async fn send<T: FromRedisValue>(&mut self, command: &Cmd) -> RedisResult<T> {
+        match self {
+            Self::Single(channel) => command.query_async(channel).await,
+            Self::Cluster(channel) => command.query_async(channel).await,
+        }
+    }
+}
+
+impl Connection {
+    pub fn new(addresses: Addresses, timeout: Duration) -> Self {
+        Self {
+            addresses,
+            patience: timeout.max(HANDSHAKE),
+            current: watch::Sender::new(None),
+            is_needed: Notify::new(),
+        }
+    }
+
+    pub async fn send<T: FromRedisValue>(
+        &self,
+        command: &Cmd,
+        deadline: Instant,
+    ) -> Result<T, StoreError> {
+        self.use_channel(deadline, |mut channel| async move {
+            channel.send(command).await
+        })
+        .await
+    }
+
+    pub async fn run<T: FromRedisValue>(
+        &self,
+        script: &Script,
+        keys: &[String],
+        arguments: &[String],
+        deadline: Instant,
+    ) -> Result<T, StoreError> {
+        let command = |name, script: &str| {
+            let mut command = redis::cmd(name);
+            command.arg(script).arg(keys.len()).arg(keys).arg(arguments);
+            command
+        };
+        self.use_channel(deadline, |mut channel| async move {
+            match channel.send(&command("EVALSHA", &script.hash)).await {
+                // Unlike `SCRIPT LOAD`, this needs only the shard that has the keys.
+                Err(error) if error.kind() == ErrorKind::Server(ServerErrorKind::NoScript) => {
+                    channel.send(&command("EVAL", script.source)).await
+                }
+                result => result,
+            }
+        })
+        .await
+    }
+
+    async fn use_channel<T, Work: Future<Output = RedisResult<T>>>(
+        &self,
+        deadline: Instant,
+        work: impl FnOnce(Channel) -> Work,
+    ) -> Result<T, StoreError> {
+        let attempt = async {
+            let result = work(self.channel().await?).await;
+            result.map_err(|error| self.addresses.error(error))
+        };
+        let result = timeout_at(deadline, attempt).await;
+        let result = result.unwrap_or_else(|_| Err(self.addresses.error("no answer in time")));
+        result.inspect_err(|_| self.is_needed.notify_one())
+    }
+
+    async fn channel(&self) -> Result<Channel, StoreError> {
+        let mut current = self.current.subscribe();
+        loop {
+            if let Some(channel) = current.borrow_and_update().clone() {
+                return channel;
+            }
+            self.is_needed.notify_one();
+            current.changed().await.expect("`self` holds the sender");
+        }
+    }
+
+    /// Connects whenever that is needed, and never ends.
+    pub async fn maintain(&self) {
+        let mut pause = FIRST_PAUSE;
+        for seed in self.addresses.seeds.iter().cycle() {
+            let idle_since = Instant::now();
+            self.is_needed.notified().await;
+            if idle_since.elapsed() > 2 * LONGEST_PAUSE {
+                pause = FIRST_PAUSE;
+            }
+            let mut channel = self.connect(seed).await;
+            for other in &self.addresses.seeds {
+                if channel.is_err() && !std::ptr::eq(other, seed) {
+                    channel = self.connect(other).await;
+                }
+            }
+            // Those who asked meanwhile have their answer.
+            let _stale = timeout(Duration::ZERO, self.is_needed.notified()).await;
+            self.current.send_modify(|current| {
+                // A Cluster's channel knows servers that the seeds do not name.
+                if channel.is_ok() || !matches!(current, Some(Ok(Channel::Cluster(_)))) {
+                    *current = Some(channel);
+                }
+            });
+            sleep(pause.mul_f64(0.5 + fastrand::f64() / 2.0)).await;
+            pause = LONGEST_PAUSE.min(pause * 2);
+        }
+    }
+
+    async fn connect(&self, seed: &Client) -> Result<Channel, StoreError> {
+        match timeout(3 * self.patience, self.open(seed)).await {
+            Ok(channel) => channel.map_err(|error| self.addresses.error(error)),
+            Err(_) => Err(self.addresses.error("no connection in time")),
+        }
+    }
+
+    async fn open(&self, seed: &Client) -> Result<Channel, RedisError> {
+        let config = AsyncConnectionConfig::new()
+            .set_connection_timeout(Some(self.patience))
+            .set_response_timeout(Some(self.patience));
+        let mut single = (seed.get_multiplexed_async_connection_with_config(&config)).await?;
+        let greeting: HashMap<String, Value> = redis::cmd("HELLO").query_async(&mut single).await?;
+        if greeting.get("mode") != Some(&Value::BulkString(b"cluster".to_vec())) {
+            return Ok(Channel::Single(single));
+        }
+        let mut cluster = ClusterClient::builder([seed.get_connection_info().clone()])
+            .tcp_settings(tcp_settings())
+            .connection_timeout(self.patience)
+            .response_timeout(self.patience)
+            .retries(3)
+            .min_retry_wait(5)
+            .max_retry_wait(50);
+        if let Some(certificates) = self.addresses.certificates.clone() {
+            cluster = cluster.certs(certificates);
+        }
+        let cluster = cluster.build()?.get_async_connection().await?;
+        Ok(Channel::Cluster(cluster))
+    }
+}

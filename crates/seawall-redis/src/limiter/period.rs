@@ -1,0 +1,41 @@
+//! The store's current period, as far as this node can tell.
+
+use std::time::{Duration, Instant, SystemTime};
+
+use crate::link::micros;
+
+pub(super) struct Period {
+    /// Its end on the store's clock, which is also how the store knows it.
+    pub id: u64,
+    /// By when it has certainly ended.
+    pub ends: Instant,
+    /// Its permits that this node has used or still holds.
+    pub held: u64,
+}
+
+impl Period {
+    /// Until the store has said, the node's own wall clock is the best guess.
+    pub fn guessed(now: Instant, length: Duration) -> Self {
+        let wall = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
+        let wall = wall.as_micros() as u64;
+        let id = (wall + 1).next_multiple_of(micros(length));
+        Self {
+            id,
+            ends: now + Duration::from_micros(id - wall),
+            held: 0,
+        }
+    }
+
+    pub fn number(&self, length: Duration) -> u64 {
+        self.id / micros(length)
+    }
+
+    /// Moves on without the store. If a new period has begun, returns how many were skipped.
+    pub fn advance(&mut self, now: Instant, length: Duration) -> Option<u64> {
+        let overdue = micros(now.checked_duration_since(self.ends)?);
+        let id = (self.id + overdue + 1).next_multiple_of(micros(length));
+        self.ends += Duration::from_micros(id - self.id);
+        (self.id, self.held) = (id, 0);
+        Some(overdue / micros(length))
+    }
+}

@@ -1,0 +1,64 @@
+-- Permits in periods, which start at whole multiples of their length on the store's clock.
+--
+-- A node says how many of the period's permits it holds or has used, and the store corrects its
+-- count to that. So one rule covers permits given back, a reply that was lost, calls made while the
+-- store was out of reach, and a store that has lost its data.
+--
+-- After the fixed numbers comes a cost and a patience for each waiting call.
+local state, holders = KEYS[3], KEYS[4]
+local limit, period, drains, spare, held, held_until, most_held = unpack(given, 1, 7)
+local ends, length, used, owed, is_drained =
+  unpack(numbers(redis.call('HMGET', state, 'ends', 'length', 'used', 'owed', 'drained')))
+
+local boundary = now - math.fmod(now, period) + period
+if now >= ends then
+  owed = math.max(owed - math.floor((now - ends) / period) * limit, 0)
+  used = math.min(owed, limit)
+  ends, length, owed, is_drained = boundary, period, owed - used, 0
+  redis.call('UNLINK', holders)
+elseif ends - now > length then
+  -- The store's clock has been set back.
+  ends, length = boundary, period
+end
+
+local counted = tonumber(redis.call('HGET', holders, node)) or 0
+if held_until ~= ends then
+  held = counted
+end
+used = math.max(used + held - counted, 0)
+is_drained = math.max(is_drained, drains)
+
+local left = is_drained == 1 and 0 or math.max(math.min(limit - used, most_held - held), 0)
+local function wait_for(cost)
+  return math.min(ends - now + (math.ceil((owed + cost - left) / limit) - 1) * period, 2 ^ 52)
+end
+local function take(permits)
+  left, used, held = left - permits, used + permits, held + permits
+end
+
+-- Zero is a grant, a positive wait a promise, and a negative one a refusal.
+local waits = {}
+for index = 8, #given, 2 do
+  local cost, patience = given[index], given[index + 1]
+  local wait = cost > left and wait_for(cost) or 0
+  if wait == 0 then
+    take(cost)
+  elseif wait <= patience then
+    left, used, owed = 0, used + left, owed + cost - left
+  else
+    wait = -wait
+  end
+  waits[#waits + 1] = wait
+end
+
+-- Batches shrink as the period runs out, so that few permits are stranded on the wrong node.
+spare = math.min(spare, math.floor(left / 3))
+take(spare)
+
+redis.call('HSET', state, 'ends', ends, 'length', length, 'used', used, 'owed', owed, 'drained', is_drained)
+keep(state, ends - now + math.ceil(owed / limit) * period)
+if held ~= counted then
+  redis.call('HSET', holders, node, held)
+  keep(holders, ends - now)
+end
+return { nodes, spare, left, wait_for(left + 1), ends - now, ends, held, unpack(waits) }

@@ -1,0 +1,127 @@
+//! The calls that are waiting on a link, in order of arrival.
+
+use std::collections::BTreeMap;
+use std::mem;
+use std::task::Waker;
+use std::time::{Duration, Instant};
+
+use seawall::fleet::Ruling;
+
+#[derive(Default)]
+pub(crate) struct Line {
+    waiting: BTreeMap<u64, Waiter>,
+    /// Until their callers collect them.
+    answered: BTreeMap<u64, Ruling>,
+    to_wake: Vec<Waker>,
+    joined_so_far: u64,
+}
+
+pub(crate) struct Waiter {
+    pub cost: u32,
+    /// The end of the wait that its policy allows.
+    pub until: Instant,
+    /// Since when it has been waiting for the store's word, which it may do past `until`.
+    pub unheard_since: Option<Instant>,
+    waker: Option<Waker>,
+}
+
+impl Line {
+    pub fn len(&self) -> usize {
+        self.waiting.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.waiting.is_empty()
+    }
+
+    pub fn iter(&self) -> impl DoubleEndedIterator<Item = (u64, &Waiter)> {
+        self.waiting.iter().map(|(id, waiter)| (*id, waiter))
+    }
+
+    pub fn first(&self) -> Option<(u64, &Waiter)> {
+        self.iter().next()
+    }
+
+    pub fn last(&self) -> Option<(u64, &Waiter)> {
+        self.iter().next_back()
+    }
+
+    pub fn join(&mut self, cost: u32, until: Instant, unheard_since: Option<Instant>) -> u64 {
+        self.joined_so_far += 1;
+        let waiter = Waiter {
+            cost,
+            until,
+            unheard_since,
+            waker: None,
+        };
+        self.waiting.insert(self.joined_so_far, waiter);
+        self.joined_so_far
+    }
+
+    /// The call may have left.
+    pub fn answer(&mut self, id: u64, ruling: Ruling) {
+        if let Some(waiter) = self.waiting.remove(&id) {
+            self.answered.insert(id, ruling);
+            self.to_wake.extend(waiter.waker);
+        }
+    }
+
+    /// Shows `judge` each call in order, and answers those that it has an answer for.
+    pub fn review(&mut self, mut judge: impl FnMut(u64, &mut Waiter) -> Option<Ruling>) {
+        let waiting = self.waiting.iter_mut();
+        let answers: Vec<_> = waiting
+            .filter_map(|(id, waiter)| Some((*id, judge(*id, waiter)?)))
+            .collect();
+        for (id, answer) in answers {
+            self.answer(id, answer);
+        }
+    }
+
+    /// By when a question that is asked now has to be answered, for no call to wait too long. A
+    /// call that would leave the store less than a tenth of its time is refused instead.
+    pub(super) fn deadline(&mut self, now: Instant, timeout: Duration) -> Instant {
+        let mut deadline = now + timeout;
+        self.review(|_, waiter| {
+            let latest = waiter.until.max(waiter.unheard_since? + timeout);
+            if latest < now + timeout / 10 {
+                return Some(Ruling::Refused(None));
+            }
+            deadline = deadline.min(latest);
+            None
+        });
+        deadline
+    }
+
+    /// When the call's own wait ends, unless there is none to time.
+    pub(super) fn until(&self, id: u64) -> Option<Instant> {
+        let waiter = self.waiting.get(&id)?;
+        (waiter.unheard_since != Some(waiter.until)).then_some(waiter.until)
+    }
+
+    /// Exchanges `waker` for the previous one, which is to be dropped outside the lock.
+    pub(super) fn poll(
+        &mut self,
+        id: u64,
+        now: Instant,
+        waker: &mut Option<Waker>,
+    ) -> Option<Ruling> {
+        if let Some(waiter) = self.waiting.get_mut(&id) {
+            if waiter.unheard_since.is_some() || now < waiter.until {
+                mem::swap(&mut waiter.waker, waker);
+                return None;
+            }
+            self.answer(id, Ruling::Refused(None));
+        }
+        self.answered.remove(&id)
+    }
+
+    /// Returns whether the call had been granted, and had not collected that.
+    pub(super) fn leave(&mut self, id: u64) -> bool {
+        self.answer(id, Ruling::Refused(None));
+        self.answered.remove(&id) == Some(Ruling::Granted)
+    }
+
+    pub(super) fn take_wakers(&mut self) -> Vec<Waker> {
+        mem::take(&mut self.to_wake)
+    }
+}

@@ -1,0 +1,147 @@
+//! The handle that policies are given.
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use seawall::fleet::{
+    Backend, BreakerLink, BreakerMember, BulkheadLink, LimiterLink, Member, Store,
+};
+use seawall::{BulkheadSettings, CircuitBreakerSettings, RateLimiterSettings};
+use tokio::time::{Instant, timeout};
+
+use crate::address::Addresses;
+use crate::breaker::Breaker;
+use crate::bulkhead::Slots;
+use crate::limiter::Permits;
+use crate::link::{FOREVER, Link};
+use crate::node::Node;
+use crate::{RedisStoreSettings, StoreError};
+
+/// A Redis or Valkey server, or a Cluster of them, through which policies share their state.
+///
+/// Pass it to the `shared` setting of a rate limiter, a bulkhead or a circuit breaker. Clones use
+/// the same connection. It works on two threads of its own, which end once it and its policies have
+/// been dropped.
+///
+/// ```
+/// use std::time::Duration;
+/// use seawall_redis::{RedisStore, WhenUnreachable};
+///
+/// let store = RedisStore::builder("redis://fleet:secret@127.0.0.1:6380")
+///     .namespace("checkout")
+///     .timeout(Duration::from_millis(100))
+///     .when_unreachable(WhenUnreachable::Refuse)
+///     .build()?;
+/// assert_eq!(store.to_string(), "127.0.0.1:6380");
+/// # Ok::<(), seawall_redis::StoreError>(())
+/// ```
+#[derive(Clone)]
+pub struct RedisStore {
+    pub(crate) node: Arc<Node>,
+    store: Store,
+}
+
+impl RedisStore {
+    /// The default settings for `redis://[user:password@]host[:port][/database]`, or for
+    /// `rediss://…` with TLS. If that server is part of a Cluster, the store finds the others.
+    ///
+    /// TLS uses the process's default `rustls::crypto::CryptoProvider`, which has to be installed.
+    pub fn builder(url: &str) -> RedisStoreSettings {
+        RedisStoreSettings::new(url)
+    }
+
+    /// The settings that it was built with.
+    pub fn settings(&self) -> &RedisStoreSettings {
+        &self.node.settings
+    }
+
+    /// The place for the entries of a [`Cache`](seawall::Cache). Nodes that give the same name share
+    /// them.
+    #[cfg(feature = "cache")]
+    pub fn cache(&self, name: &str) -> crate::RedisCache {
+        crate::RedisCache::new(&self.node, name)
+    }
+
+    /// Blocks until the server has answered, for a program that should not start without it.
+    ///
+    /// # Errors
+    ///
+    /// Why there is no connection, or that `timeout` passed first.
+    pub fn ping(&self, timeout: Duration) -> Result<(), StoreError> {
+        let connection = Arc::clone(&self.node.connection);
+        let deadline = Instant::now() + timeout.min(FOREVER);
+        let ping = async move { connection.send(&redis::cmd("PING"), deadline).await };
+        self.node.block_on(ping)
+    }
+
+    /// Blocks until the policies that have been dropped have given back their permits and slots, or
+    /// for at most the [`timeout`](RedisStoreSettings::timeout). A program that exits without this
+    /// leaves them to expire.
+    pub fn flush(&self) {
+        let (mut owed, limit) = (self.node.farewells.subscribe(), self.settings().timeout);
+        self.node.block_on(async move {
+            let _in_time = timeout(limit, owed.wait_for(|owed| *owed == 0)).await;
+        });
+    }
+
+    pub(crate) fn start(
+        addresses: Addresses,
+        settings: RedisStoreSettings,
+    ) -> Result<Self, StoreError> {
+        let node = Node::start(addresses, settings).map_err(|error| {
+            StoreError::new(format_args!("cannot start the store's threads: {error}"))
+        })?;
+        let node = Arc::new(node);
+        let store = Store::new(Links(Arc::clone(&node)));
+        Ok(Self { node, store })
+    }
+}
+
+/// Lets a policy's settings take `shared(&store)`.
+impl<'a> From<&'a RedisStore> for Option<&'a Store> {
+    fn from(redis: &'a RedisStore) -> Self {
+        Some(&redis.store)
+    }
+}
+
+/// Its address, with no user and no password.
+impl fmt::Display for RedisStore {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.node.connection.addresses.fmt(f)
+    }
+}
+
+impl fmt::Debug for RedisStore {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.store.fmt(f)
+    }
+}
+
+struct Links(Arc<Node>);
+
+impl Backend for Links {
+    fn rate_limiter(&self, member: Member, settings: &RateLimiterSettings) -> Box<dyn LimiterLink> {
+        Box::new(Link::start(&self.0, member, Permits::new(settings)))
+    }
+
+    fn bulkhead(&self, member: Member, settings: &BulkheadSettings) -> Box<dyn BulkheadLink> {
+        Box::new(Link::start(&self.0, member, Slots::new(settings)))
+    }
+
+    fn circuit_breaker(
+        &self,
+        breaker: BreakerMember,
+        settings: &CircuitBreakerSettings,
+    ) -> Box<dyn BreakerLink> {
+        let member = breaker.member().clone();
+        let party = Breaker::new(breaker, settings);
+        Box::new(Link::start(&self.0, member, party))
+    }
+}
+
+impl fmt::Debug for Links {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "RedisStore({})", self.0.connection.addresses)
+    }
+}

@@ -1,0 +1,187 @@
+use std::thread::sleep;
+use std::time::Duration;
+
+use seawall::BreakerState::{Closed, Disabled, ForcedOpen, Open};
+use seawall::CircuitBreaker;
+use seawall_redis::RedisStoreSettings;
+
+use crate::support::*;
+
+fn node(store: &RedisStoreSettings, wait: Duration) -> CircuitBreaker {
+    touchy(wait)
+        .shared(&store.clone().build().unwrap())
+        .build("pay")
+        .unwrap()
+}
+
+fn fleet(store: &RedisStoreSettings, size: usize, wait: Duration) -> Vec<CircuitBreaker> {
+    let nodes: Vec<_> = (0..size).map(|_| node(store, wait)).collect();
+    eventually(|| {
+        nodes
+            .iter()
+            .all(|node| is_whole(node.metrics().fleet, size))
+    });
+    nodes
+}
+
+fn trip(nodes: &[CircuitBreaker]) {
+    nodes
+        .iter()
+        .for_each(|node| assert!(node.call(fail).is_err()));
+}
+
+fn votes(server: &Server) -> usize {
+    server.ask("ZCARD seawall:v1:{breaker:pay}:votes")
+}
+
+fn is_fleet_open(server: &Server) -> bool {
+    server.ask::<f64>("HGET seawall:v1:{breaker:pay}:state opened") > 0.0
+}
+
+#[test]
+#[ignore = "starts redis-server"]
+fn the_quorum_is_a_share_of_the_fleet_and_never_one_node() {
+    for (percent, size, needed) in [(51.0, 4, 3), (50.0, 4, 2), (1.0, 3, 2)] {
+        let server = Server::start();
+        let nodes = fleet(&server.settings().quorum(percent), size, AGES);
+        trip(&nodes[..needed - 1]);
+        eventually(|| votes(&server) == needed - 1);
+        assert!(!is_fleet_open(&server) && all_are(&nodes[needed - 1..], Closed));
+
+        trip(&nodes[needed - 1..needed]);
+        eventually(|| all_are(&nodes, Open));
+        let newcomer = node(&server.settings(), AGES);
+        eventually(|| newcomer.state() == Open);
+    }
+}
+
+#[test]
+#[ignore = "starts redis-server"]
+fn no_call_waits_for_the_store() {
+    let server = Server::start();
+    let nodes = fleet(&server.settings().timeout(60 * PATIENCE), 1, ms(10));
+    server.pause();
+    trip(&nodes);
+    assert_eq!(nodes[0].state(), Open);
+    eventually(|| nodes[0].call(succeed).is_ok());
+    assert_eq!(nodes[0].state(), Closed);
+}
+
+#[test]
+#[ignore = "starts redis-server"]
+fn one_node_probes_at_a_time_and_its_success_frees_the_fleet() {
+    let server = Server::start();
+    let nodes = fleet(&server.settings(), 3, ms(600));
+    trip(&nodes[..2]);
+    eventually(|| all_are(&nodes, Open));
+    sleep(secs(1));
+
+    let mut probes = Vec::new();
+    let mut try_all = || {
+        probes.extend(nodes.iter().filter_map(|node| node.try_acquire().ok()));
+        probes.len()
+    };
+    eventually(|| try_all() > 0);
+    for _ in 0..50 {
+        sleep(ms(20));
+        assert_eq!(try_all(), 1);
+    }
+    probes.remove(0).finish_with(&succeed());
+    // The node that only followed closes without a call. The voters run trials of their own.
+    eventually(|| nodes[2].state() == Closed);
+    eventually(|| nodes.iter().all(|node| node.call(succeed).is_ok()));
+    assert!(all_are(&nodes, Closed) && !is_fleet_open(&server));
+}
+
+#[test]
+#[ignore = "starts redis-server"]
+fn a_failed_probe_makes_the_whole_fleet_wait_again() {
+    let server = Server::start();
+    let nodes = fleet(&server.settings(), 3, ms(300));
+    trip(&nodes[..2]);
+    eventually(|| all_are(&nodes, Open));
+    sleep(secs(1));
+
+    let longer = nodes[0].settings().open_wait(AGES);
+    nodes[0].reconfigure(longer).unwrap();
+    eventually(|| nodes[0].call(fail).unwrap_err().attempts() == 1);
+    for _ in 0..50 {
+        sleep(ms(20));
+        assert!(nodes.iter().all(|node| node.try_acquire().is_err()));
+    }
+}
+
+#[test]
+#[ignore = "starts redis-server"]
+fn the_trial_of_a_node_that_has_gone_passes_to_another() {
+    let server = Server::start();
+    let mut nodes = fleet(&server.settings(), 3, ms(300));
+    trip(&nodes[..2]);
+    eventually(|| all_are(&nodes, Open));
+    eventually(|| nodes[2].try_acquire().is_ok());
+    nodes.pop();
+    eventually(|| nodes[0].call(succeed).is_ok());
+    eventually(|| !is_fleet_open(&server));
+}
+
+#[test]
+#[ignore = "starts redis-server"]
+fn a_fleet_that_recovered_during_an_outage_can_open_again() {
+    let server = Server::start();
+    let nodes = fleet(
+        &server.settings().timeout(secs(1)).lease(secs(20)),
+        3,
+        ms(300),
+    );
+    trip(&nodes[..2]);
+    eventually(|| all_are(&nodes, Open));
+    server.pause();
+    eventually(|| nodes.iter().all(|node| node.call(succeed).is_ok()));
+    server.resume();
+    eventually(|| !is_fleet_open(&server));
+
+    sleep(secs(1));
+    eventually(|| {
+        trip(&nodes[..2]);
+        nodes[2].state() == Open
+    });
+}
+
+#[test]
+#[ignore = "starts redis-server"]
+fn an_operator_on_any_node_moves_them_all() {
+    let server = Server::start();
+    let nodes = fleet(&server.settings(), 3, AGES);
+    for (node, state) in nodes
+        .iter()
+        .cycle()
+        .zip([ForcedOpen, Disabled, Closed, Open])
+    {
+        node.transition_to(state);
+        eventually(|| all_are(&nodes, state));
+    }
+    nodes[1].reset();
+    eventually(|| all_are(&nodes, Closed));
+
+    trip(&nodes[..1]);
+    nodes[2].transition_to(Closed);
+    eventually(|| all_are(&nodes, Closed));
+}
+
+#[test]
+#[ignore = "starts redis-server"]
+fn a_forced_state_outlives_an_empty_store_and_the_nodes_that_heard_it() {
+    let mut server = Server::start();
+    let nodes = fleet(&server.settings(), 2, AGES);
+    server.kill();
+    nodes[0].transition_to(ForcedOpen);
+    server.restart();
+    eventually(|| all_are(&nodes, ForcedOpen));
+
+    server.kill();
+    server.restart();
+    eventually(|| server.ask("EXISTS seawall:v1:{breaker:pay}:order"));
+    drop(nodes);
+    let newcomer = node(&server.settings(), AGES);
+    eventually(|| newcomer.state() == ForcedOpen);
+}

@@ -1,0 +1,141 @@
+//! Passwords and TLS.
+
+use std::fs;
+
+use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
+use seawall::{Bulkhead, Pipeline};
+use seawall_redis::{RedisStore, RedisStoreSettings};
+
+use crate::support::*;
+
+fn refusal(settings: RedisStoreSettings) -> String {
+    let error = settings
+        .timeout(PATIENCE)
+        .build()
+        .unwrap()
+        .ping(PATIENCE)
+        .unwrap_err();
+    format!("{error} {error:?}")
+}
+
+#[track_caller]
+fn assert_works(settings: RedisStoreSettings, name: &str) {
+    let store = settings.timeout(PATIENCE).build().unwrap();
+    store.ping(PATIENCE).unwrap();
+    let limiter = quota(2).shared(&store).build(name).unwrap();
+    assert_eq!(admitted(&limiter, 3), 2);
+    assert!(is_whole(limiter.metrics().fleet, 1));
+}
+
+#[test]
+#[ignore = "starts redis-server"]
+fn a_password_can_be_in_the_url_or_beside_it() {
+    let server = Server::with(|| "--requirepass p@ss/w#rd".into());
+    let url = |login: &str| format!("redis://{login}127.0.0.1:{}/3", server.port);
+    assert_works(RedisStore::builder(&url(":p%40ss%2Fw%23rd@")), "encoded");
+    assert_works(
+        RedisStore::builder(&url(":outdated@")).password("p@ss/w#rd"),
+        "beside",
+    );
+
+    assert!(
+        refusal(RedisStore::builder(&url("")))
+            .to_lowercase()
+            .contains("auth")
+    );
+    let wrong = refusal(RedisStore::builder(&url(":hunter2@")));
+    assert!(
+        wrong.contains("WRONGPASS") && !wrong.contains("hunter2"),
+        "{wrong}"
+    );
+}
+
+#[test]
+#[ignore = "starts redis-server"]
+fn the_documented_permissions_are_enough() {
+    let server = Server::start();
+    let store = server.restrict().build().unwrap();
+    let pipeline = Pipeline::builder()
+        .stage(touchy(AGES).shared(&store))
+        .stage(quota(2).shared(&store))
+        .stage(quota(2).smooth(1).shared(&store))
+        .stage(Bulkhead::builder().shared(&store));
+    let pipeline = pipeline.build("partner").unwrap();
+    assert!(pipeline.call(succeed).is_ok());
+    pipeline.circuit_breaker().unwrap().reset();
+    eventually(|| server.ask("EXISTS seawall:v1:{breaker:partner}:order"));
+    assert!(
+        pipeline
+            .policies()
+            .iter()
+            .all(|it| it.fleet().unwrap().outages == 0)
+    );
+}
+
+#[test]
+#[ignore = "starts redis-server"]
+fn a_server_that_quotes_the_password_does_not_get_it_into_an_error() {
+    let server = Server::with(|| "--rename-command AUTH other".into());
+    let error = refusal(server.settings().password("hunter2"));
+    assert!(!error.contains("hunter2"), "{error}");
+}
+
+struct Authority(CertifiedIssuer<'static, KeyPair>);
+
+impl Authority {
+    fn new() -> Self {
+        let mut params = CertificateParams::default();
+        params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+        params
+            .distinguished_name
+            .push(DnType::CommonName, "authority");
+        Self(CertifiedIssuer::self_signed(params, KeyPair::generate().unwrap()).unwrap())
+    }
+
+    /// A certificate and its key.
+    fn issue(&self, name: &str) -> (String, String) {
+        let (params, key) = (
+            CertificateParams::new([name.into()]),
+            KeyPair::generate().unwrap(),
+        );
+        (
+            params.unwrap().signed_by(&key, &self.0).unwrap().pem(),
+            key.serialize_pem(),
+        )
+    }
+}
+
+#[test]
+#[ignore = "starts redis-server"]
+fn tls_checks_the_server_and_can_prove_the_client() {
+    #[allow(deprecated, reason = "it has no post-quantum key exchange")]
+    rustls::crypto::ring::default_provider()
+        .install_default()
+        .unwrap();
+    let (authority, folder) = (Authority::new(), tempfile::tempdir().unwrap());
+    let (certificate, key) = authority.issue("127.0.0.1");
+    let files = [
+        ("ca-cert", authority.0.pem()),
+        ("cert", certificate),
+        ("key", key),
+    ];
+    let files = files.map(|(name, pem)| {
+        fs::write(folder.path().join(name), pem).unwrap();
+        format!("--tls-{name}-file {} ", folder.path().join(name).display())
+    });
+    let mut port = 0;
+    let server = Server::with(|| {
+        port = free_port();
+        format!("--tls-port {port} {}", files.concat())
+    });
+    let anonymous = RedisStore::builder(&format!("rediss://127.0.0.1:{port}"));
+    let (certificate, key) = authority.issue("client");
+    let known = anonymous.clone().client_certificate(certificate, key);
+
+    assert_works(known.clone().root_certificates(authority.0.pem()), "mutual");
+    assert!(refusal(known.root_certificates(Authority::new().0.pem())).contains("certificate"));
+    let anonymous = anonymous.root_certificates(authority.0.pem());
+    refusal(anonymous.clone());
+    server.ask::<()>("CONFIG SET tls-auth-clients no");
+    assert_works(anonymous, "one-way");
+}

@@ -1,0 +1,138 @@
+//! What one node does without its store.
+
+use std::time::Duration;
+
+use seawall::{Bulkhead, EventKind, RateLimiter};
+use seawall_redis::{RedisStore, RedisStoreSettings, WhenUnreachable};
+
+use crate::support::*;
+
+/// Nothing answers there, and no other test can take the port.
+fn silent_store() -> (std::net::TcpListener, RedisStoreSettings) {
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("redis://{}", listener.local_addr().unwrap());
+    (listener, RedisStore::builder(&url).timeout(ms(50)))
+}
+
+/// The first call may be refused if the machine stalls for the whole timeout.
+fn degraded_limiter(settings: seawall::RateLimiterSettings, store: &RedisStore) -> RateLimiter {
+    let limiter = settings.shared(store).build("partner").unwrap();
+    eventually(|| is_degraded(limiter.metrics().fleet));
+    limiter
+}
+
+#[test]
+fn a_node_without_its_store_takes_its_share_or_refuses_or_admits() {
+    let (_listener, store) = silent_store();
+    for (fallback, permits, slots) in [
+        (WhenUnreachable::Share, 10, 2),
+        (WhenUnreachable::Refuse, 0, 0),
+        (WhenUnreachable::Admit, 50, 50),
+    ] {
+        let store = store.clone().expected_nodes(4).when_unreachable(fallback);
+        let store = store.build().unwrap();
+        assert_eq!(admitted(&degraded_limiter(quota(43), &store), 50), permits);
+        assert_eq!(
+            admitted(&degraded_limiter(quota(43).smooth(40), &store), 50),
+            permits
+        );
+
+        let bulkhead = Bulkhead::builder().max_concurrent_calls(9).shared(&store);
+        let bulkhead = bulkhead.build("partner").unwrap();
+        eventually(|| is_degraded(bulkhead.metrics().fleet));
+        let held: Vec<_> = (0..50)
+            .filter_map(|_| bulkhead.try_acquire().ok())
+            .collect();
+        assert_eq!(held.len(), slots);
+    }
+}
+
+#[test]
+fn a_call_that_is_waiting_for_a_silent_store_is_decided_without_it() {
+    let (_listener, store) = silent_store();
+    let store = store.timeout(secs(2)).build().unwrap();
+    let limiter = quota(1).shared(&store).build("partner").unwrap();
+    assert_eq!(admitted(&limiter, 3), 1);
+    let bulkhead = Bulkhead::builder().shared(&store).build("partner").unwrap();
+    assert!(bulkhead.call(succeed).is_ok());
+}
+
+#[test]
+fn a_share_is_promised_from_later_periods_like_the_whole() {
+    let (_listener, store) = silent_store();
+    let store = store.expected_nodes(2).build().unwrap();
+    let limiter = degraded_limiter(quota(4).max_wait(AGES), &store);
+    let is_immediate = |_| Some(limiter.reserve(1).ok()?.wait() == Duration::ZERO);
+    let rulings: Vec<_> = (0..5).map(is_immediate).collect();
+    assert_eq!(
+        rulings,
+        [Some(true), Some(true), Some(false), Some(false), None]
+    );
+}
+
+#[test]
+#[ignore = "starts redis-server"]
+fn an_outage_is_announced_and_what_was_spent_outlives_an_empty_store() {
+    let mut server = Server::start();
+    let limiter = quota(30).shared(&server.store()).build("partner").unwrap();
+    let events = limiter.events().notable().buffer(100);
+    assert_eq!(admitted(&limiter, 10), 10);
+
+    server.kill();
+    eventually(|| is_degraded(limiter.metrics().fleet));
+    assert_eq!(admitted(&limiter, 5), 5);
+    server.restart();
+    let mut heard = Vec::new();
+    eventually(|| {
+        heard.extend(events.drain().iter().map(|event| event.kind().clone()));
+        heard.contains(&EventKind::Healed)
+    });
+    let address = format!("127.0.0.1:{}", server.port);
+    assert!(matches!(&heard[0], EventKind::Degraded { error, .. } if error.contains(&address)));
+
+    let other = quota(30).shared(&server.store()).build("partner").unwrap();
+    assert_eq!(admitted(&other, 30), 15);
+}
+
+#[test]
+#[ignore = "starts redis-server"]
+fn a_store_that_refuses_writes_counts_as_gone() {
+    let server = Server::start();
+    let limiter = quota(30).shared(&server.store()).build("partner").unwrap();
+    server.ask::<()>("CONFIG SET min-replicas-to-write 1");
+    eventually(|| is_degraded(limiter.metrics().fleet));
+    server.ask::<()>("CONFIG SET min-replicas-to-write 0");
+    server.ask::<()>("SCRIPT FLUSH");
+    eventually(|| is_whole(limiter.metrics().fleet, 1));
+}
+
+#[test]
+#[ignore = "starts redis-server"]
+fn a_listener_that_blocks_holds_up_no_call() {
+    let mut server = Server::start();
+    let limiter = quota(30).shared(&server.store()).build("partner").unwrap();
+    let (_keep_blocked, blocked) = std::sync::mpsc::channel::<()>();
+    let blocked = std::sync::Mutex::new(blocked);
+    let _listener = limiter.events().notable().subscribe(move |event| {
+        if matches!(event.kind(), EventKind::Degraded { .. }) {
+            let _released = blocked.lock().unwrap().recv();
+        }
+    });
+    server.kill();
+    eventually(|| is_degraded(limiter.metrics().fleet));
+    server.restart();
+    eventually(|| !server.keys().is_empty());
+    assert_eq!(admitted(&limiter, 40), 30);
+}
+
+#[test]
+#[ignore = "starts redis-server"]
+fn the_connection_closes_when_the_store_and_its_policies_have_gone() {
+    let server = Server::start();
+    let clients = || server.ask::<String>("CLIENT LIST").lines().count();
+    let limiter = quota(30).shared(&server.store()).build("partner").unwrap();
+    assert_eq!(admitted(&limiter, 1), 1);
+    eventually(|| clients() == 2);
+    drop(limiter);
+    eventually(|| clients() == 1);
+}
