@@ -32,7 +32,7 @@ impl Subject {
             Box::new(move |inputs, _| {
                 let mut tally = Tally::default();
                 for input in inputs {
-                    tally.record(call(input));
+                    tally.record(&call(input));
                 }
                 tally
             })
@@ -71,7 +71,7 @@ impl Subject {
                     let mut future = pin!(call(input));
                     // Polling again at once keeps the executor's cost out of the figure.
                     loop {
-                        if let Poll::Ready(result) = future.as_mut().poll(cx) {
+                        if let Poll::Ready(result) = &future.as_mut().poll(cx) {
                             tally.record(result);
                             break;
                         }
@@ -97,10 +97,11 @@ impl Subject {
 
 impl Tally {
     /// The whole result is built, error included, and then dropped, as it would be for any caller.
+    /// It is not moved: `?` would not copy the room for an error out of a success.
     #[inline(always)]
-    fn record<T, E>(&mut self, result: Result<T, E>) {
+    fn record<T, E>(&mut self, result: &Result<T, E>) {
         self.successes += u64::from(result.is_ok());
-        black_box(&result);
+        black_box(result);
     }
 }
 

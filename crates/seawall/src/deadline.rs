@@ -22,13 +22,16 @@ impl Ambient {
 
     #[inline(always)]
     fn current() -> Self {
+        if Self::is_absent() {
+            return Self::NONE;
+        }
         Self {
             deadline: DEADLINE.get(),
             budget: BUDGET.get(),
         }
     }
 
-    /// Returns what was current before.
+    /// Returns what the cells held before.
     #[inline(always)]
     fn install(self) -> Self {
         Self {
@@ -39,7 +42,7 @@ impl Ambient {
 
     #[inline(always)]
     pub fn is_absent() -> bool {
-        Self::current() == Self::NONE
+        BUDGET.get() == OUTSIDE_ANY_SCOPE
     }
 
     /// What the enclosing operation passes down, with its deadline expressed on `clock`.
@@ -64,10 +67,13 @@ impl Ambient {
     }
 }
 
+/// No budget has this address, so one load tells a call that it has nothing to inherit.
+const OUTSIDE_ANY_SCOPE: usize = usize::MAX;
+
 thread_local! {
     // Two cells, as copying both words at once stalls on the separate stores that made them.
     static DEADLINE: Cell<Nanos> = const { Cell::new(Ambient::NONE.deadline) };
-    static BUDGET: Cell<usize> = const { Cell::new(Ambient::NONE.budget) };
+    static BUDGET: Cell<usize> = const { Cell::new(OUTSIDE_ANY_SCOPE) };
     // The clock has a destructor, which makes it dearer to reach. The system clock skips it.
     static HAS_OTHER_CLOCK: Cell<bool> = const { Cell::new(false) };
     static OTHER_CLOCK: Cell<Option<Clock>> = const { Cell::new(None) };

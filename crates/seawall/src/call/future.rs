@@ -126,17 +126,19 @@ where
         context: &mut Context<'_>,
     ) -> Poll<Result<T, Error<E>>> {
         let mut this = self.project();
+        let mut is_admitted = this.running.is_some();
         if let Some(guard) = this.guard.take() {
             // Built in place, as the tickets of a pipeline are too many to move.
             let course = || Course::resume(guard, Passage::new(Walk::new(*this.terms)));
             let lane = this.lane.get_or_insert_with(|| Lane::new(course()));
-            if let Err(trouble) = lane.open(this.running.as_mut(), this.job) {
-                setback = Some(trouble);
+            match lane.open() {
+                Ok(is_inside) => is_admitted = is_inside,
+                Err(rejection) => setback = Some(Setback::Refused(rejection)),
             }
         }
         let lane = this.lane.as_mut().filter(|lane| !lane.course.is_over());
         let lane = lane.expect("a guarded call was polled after it had finished");
-        if this.running.is_some() {
+        if is_admitted {
             // Most calls that have had to wait end here.
             match ready!(lane.poll_attempt(this.running.as_mut(), this.job, context)) {
                 Ok(value) => {

@@ -9,6 +9,7 @@ use super::future::poll_running;
 use super::job::{Classifier, Job, Operation, Waits};
 use super::race::Race;
 use super::settle::{Kept, Setback, Settled};
+use crate::error::Rejection;
 
 /// Its owner pins the operation's future, and passes it in as `running`.
 pub struct Lane<'a, G: Guard, F, E> {
@@ -31,23 +32,16 @@ where
         }
     }
 
-    /// Begins the call, and starts its first attempt if every stage has a quick answer.
+    /// Begins the call. Says whether every stage had a quick answer, so that an attempt can start.
     #[inline(always)]
-    pub fn open<O: Operation<F>, C, W>(
-        &mut self,
-        running: Pin<&mut Option<F>>,
-        job: &mut Job<O, C, W, E>,
-    ) -> Result<(), Setback<T, E>> {
+    pub fn open(&mut self) -> Result<bool, Rejection> {
         let course = &mut self.course;
         if !course.passage.walk.terms.may_hurry() {
             course.open();
-            return Ok(());
+            return Ok(false);
         }
-        match course.guard.try_pass_in(&mut course.passage) {
-            Some(Ok(())) => self.start(running, job),
-            Some(Err(rejection)) => Err(Setback::Refused(rejection)),
-            None => Ok(()),
-        }
+        let admission = course.guard.try_pass_in(&mut course.passage).transpose()?;
+        Ok(admission.is_some())
     }
 
     /// Watches the deadline of an attempt that is pending.
@@ -63,20 +57,39 @@ where
         Poll::Ready(Setback::OutOfTime)
     }
 
+    /// Polls the attempt that is running, or else starts one.
     #[inline(always)]
-    pub fn poll_attempt<O, C: Classifier<T, E>, W>(
+    pub fn poll_attempt<O: Operation<F>, C: Classifier<T, E>, W>(
         &mut self,
         mut running: Pin<&mut Option<F>>,
         job: &mut Job<O, C, W, E>,
         context: &mut Context<'_>,
     ) -> Poll<Result<T, Setback<T, E>>> {
-        let polled = (self.course).scope(|_, _| poll_running(running.as_mut(), context));
-        let Poll::Ready(result) = polled else {
+        let is_new = running.is_none();
+        if is_new {
+            self.course.start_attempt();
+        }
+        let polled = self.course.scope(|walk, clock| {
+            if is_new {
+                running.set(Some(job.operation.start(walk, clock)));
+                if let Some(rejection) = Option::as_ref(&running).and_then(O::refusal) {
+                    return Poll::Ready(Err(rejection));
+                }
+            }
+            poll_running(running.as_mut(), context).map(Ok)
+        });
+        let Poll::Ready(ended) = polled else {
             return self.poll_deadline(running, context).map(Err);
         };
         running.set(None);
         self.course.stop_timer();
-        Poll::Ready(job.judge(result))
+        Poll::Ready(match ended {
+            Ok(result) => job.judge(result),
+            Err(rejection) => {
+                self.course.passage.walk.attempts -= 1;
+                Err(Setback::Refused(rejection))
+            }
+        })
     }
 
     /// After a plain success, the course is still inside its stages.
@@ -113,7 +126,7 @@ where
 
     fn poll_inwards<O, C, W>(
         &mut self,
-        mut running: Pin<&mut Option<F>>,
+        running: Pin<&mut Option<F>>,
         job: &mut Job<O, C, W, E>,
         context: &mut Context<'_>,
     ) -> Poll<Result<T, Setback<T, E>>>
@@ -122,11 +135,12 @@ where
         C: Classifier<T, E>,
         W: Waits<T, E>,
     {
-        if running.is_none() && self.race.is_none() {
-            match ready!(self.course.poll_enter(context)).map_err(Setback::Refused)? {
-                Reached::Operation => self.start(running.as_mut(), job)?,
-                Reached::Hedge(hedge) => self.race = Some(Race::new(hedge, &mut self.course)),
-            }
+        if running.is_none()
+            && self.race.is_none()
+            && let Reached::Hedge(hedge) =
+                ready!(self.course.poll_enter(context)).map_err(Setback::Refused)?
+        {
+            self.race = Some(Race::new(hedge, &mut self.course));
         }
         let Some(race) = &mut self.race else {
             return self.poll_attempt(running, job, context);
@@ -134,24 +148,5 @@ where
         let result = ready!(race.poll(&mut self.course, job, context));
         self.race = None;
         Poll::Ready(result)
-    }
-
-    #[inline(always)]
-    fn start<O: Operation<F>, C, W>(
-        &mut self,
-        mut running: Pin<&mut Option<F>>,
-        job: &mut Job<O, C, W, E>,
-    ) -> Result<(), Setback<T, E>> {
-        self.course.start_attempt();
-        running.set(Some(
-            self.course
-                .scope(|walk, clock| job.operation.start(walk, clock)),
-        ));
-        let Some(rejection) = Option::as_ref(&running).and_then(O::refusal) else {
-            return Ok(());
-        };
-        running.set(None);
-        self.course.passage.walk.attempts -= 1;
-        Err(Setback::Refused(rejection))
     }
 }

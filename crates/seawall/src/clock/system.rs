@@ -51,7 +51,6 @@ fn timers() -> &'static Timers {
 pub(super) struct SystemTimer(Key);
 
 impl SystemTimer {
-    #[inline]
     pub fn arm(deadline: Nanos, waker: &Waker) -> Self {
         Self(timers().arm(thread_slot(), deadline, waker.clone()))
     }
@@ -62,7 +61,6 @@ impl SystemTimer {
 }
 
 impl Drop for SystemTimer {
-    #[inline]
     fn drop(&mut self) {
         timers().cancel(self.0);
     }

@@ -43,7 +43,7 @@ impl Timer {
     }
 
     /// Watches a deadline while other work goes on.
-    #[inline]
+    #[inline(always)]
     pub fn poll_deadline(
         &mut self,
         clock: &Clock,
@@ -53,7 +53,8 @@ impl Timer {
         if deadline == Nanos::NEVER {
             Poll::Pending
         } else if self.0.is_none() && clock.is_system() {
-            self.0 = Some(Armed::System(SystemTimer::arm(deadline, context.waker())));
+            let timer = SystemTimer::arm(deadline, context.waker());
+            self.0.get_or_insert(Armed::System(timer));
             Poll::Pending
         } else {
             self.poll_armed(clock, deadline, context)

@@ -11,11 +11,11 @@ use std::task::{Poll, Waker};
 
 use super::Nanos;
 use super::wheel::Wheel;
-use crate::sync::{Bell, Mutex, Padded, contain};
+use crate::sync::{Bell, BriefMutex, Padded, contain};
 
 #[derive(Debug)]
 pub(super) struct Timers {
-    shards: Box<[Padded<Mutex<Shard>>]>,
+    shards: Box<[Padded<BriefMutex<Shard>>]>,
     /// Tells the firing thread that it may be asleep past a deadline.
     bell: Bell,
 }
@@ -38,7 +38,7 @@ impl Timers {
     /// `shards` is a power of two.
     pub fn new(shards: usize) -> Self {
         let shard = |_| {
-            Padded(Mutex::new(Shard {
+            Padded(BriefMutex::new(Shard {
                 wheel: Wheel::new(),
                 next_visit: Nanos::NEVER,
             }))
@@ -49,7 +49,7 @@ impl Timers {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn arm(&self, thread: usize, deadline: Nanos, waker: Waker) -> Key {
         let index = thread & (self.shards.len() - 1);
         let mut shard = self.shards[index].0.lock();
@@ -84,7 +84,7 @@ impl Timers {
         Poll::Pending
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn cancel(&self, key: Key) {
         let shard = &self.shards[key.shard as usize].0;
         let waker = shard.lock().wheel.remove(key.entry);

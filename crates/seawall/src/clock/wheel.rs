@@ -30,16 +30,26 @@ pub(super) struct Wheel<T> {
     /// A bit for each bucket that holds something.
     occupied: [u64; LEVELS],
     tick: u64,
+    /// The last timer joins its bucket only when the wheel is next used, so one that is cancelled
+    /// before then never does.
+    unlinked: u32,
 }
 
 #[derive(Debug)]
 struct Entry<T> {
     /// `None` once the timer has fired. The entry then belongs to no bucket.
     value: Option<T>,
-    tick: u64,
+    deadline: Nanos,
     bucket: u16,
     previous: u32,
     next: u32,
+}
+
+impl<T> Entry<T> {
+    /// Rounded up, so that no timer is early.
+    fn tick(&self) -> u64 {
+        self.deadline.0.div_ceil(1 << TICK_BITS)
+    }
 }
 
 impl<T> Wheel<T> {
@@ -49,21 +59,22 @@ impl<T> Wheel<T> {
             heads: Box::new([NIL; LEVELS * BUCKETS_PER_LEVEL]),
             occupied: [0; LEVELS],
             tick: 0,
+            unlinked: NIL,
         }
     }
 
     /// The key stays valid until it is removed, even after the timer has fired.
-    #[inline]
+    #[inline(always)]
     pub fn insert(&mut self, deadline: Nanos, value: T) -> u32 {
-        let key = self.entries.insert(Entry {
+        self.link_last();
+        self.unlinked = self.entries.insert(Entry {
             value: Some(value),
-            tick: deadline.0.div_ceil(1 << TICK_BITS).max(self.tick),
+            deadline,
             bucket: 0,
             previous: NIL,
             next: NIL,
         }) as u32;
-        self.link(key);
-        key
+        self.unlinked
     }
 
     /// The value of a timer that has not fired.
@@ -71,9 +82,11 @@ impl<T> Wheel<T> {
         self.entries[key as usize].value.as_mut()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn remove(&mut self, key: u32) -> Option<T> {
-        if self.entries[key as usize].value.is_some() {
+        if key == self.unlinked {
+            self.unlinked = NIL;
+        } else if self.entries[key as usize].value.is_some() {
             self.unlink(key);
         }
         let value = self.entries.remove(key as usize).value;
@@ -85,6 +98,7 @@ impl<T> Wheel<T> {
 
     /// Moves due values into `due`, and returns when there is next work to do, which may be now.
     pub fn advance(&mut self, now: Nanos, due: &mut Vec<T>) -> Nanos {
+        self.link_last();
         let present = now.0 >> TICK_BITS;
         let mut steps = 0;
         while let Some((bucket, start)) = self.first_bucket() {
@@ -96,7 +110,7 @@ impl<T> Wheel<T> {
             let key = self.heads[bucket];
             self.unlink(key);
             let entry = &mut self.entries[key as usize];
-            if entry.tick <= present {
+            if entry.tick() <= present {
                 due.extend(entry.value.take());
             } else {
                 self.link(key);
@@ -120,11 +134,20 @@ impl<T> Wheel<T> {
         firsts.rev().min_by_key(|&(_, start)| start)
     }
 
+    #[inline(always)]
+    fn link_last(&mut self) {
+        if self.unlinked != NIL {
+            self.link(self.unlinked);
+            self.unlinked = NIL;
+        }
+    }
+
     #[inline]
     fn link(&mut self, key: u32) {
         let entry = &mut self.entries[key as usize];
-        let level = ((entry.tick ^ self.tick) | 1).ilog2() / DIGIT_BITS;
-        let digit = (entry.tick >> (level * DIGIT_BITS)) as usize % BUCKETS_PER_LEVEL;
+        let tick = entry.tick().max(self.tick);
+        let level = ((tick ^ self.tick) | 1).ilog2() / DIGIT_BITS;
+        let digit = (tick >> (level * DIGIT_BITS)) as usize % BUCKETS_PER_LEVEL;
         let bucket = level as usize * BUCKETS_PER_LEVEL + digit;
         let next = std::mem::replace(&mut self.heads[bucket], key);
         (entry.bucket, entry.previous, entry.next) = (bucket as u16, NIL, next);

@@ -1,6 +1,8 @@
 //! The building blocks of the fast paths, and the one place where loom replaces `std`.
 
 mod bell;
+#[cfg(not(all(test, seawall_loom)))]
+mod brief;
 mod counters;
 pub(crate) mod durations;
 mod lanes;
@@ -10,6 +12,8 @@ mod primitives;
 mod stripes;
 
 pub(crate) use bell::Bell;
+#[cfg(not(all(test, seawall_loom)))]
+pub(crate) use brief::BriefMutex;
 pub(crate) use counters::Counters;
 pub(crate) use lanes::Lanes;
 pub(crate) use live::{Live, Version};
@@ -38,6 +42,9 @@ impl<T> Mutex<T> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
+
+#[cfg(all(test, seawall_loom))]
+pub(crate) type BriefMutex<T> = Mutex<T>;
 
 /// Runs user code whose panic must not interrupt our bookkeeping. The panic hook still reports it.
 pub(crate) fn contain<T>(user_code: impl FnOnce() -> T) -> Option<T> {
