@@ -53,9 +53,9 @@ impl Config {
         self.0.defaults()
     }
 
-    /// The settings of a registry that holds these pipelines.
+    /// The settings of a registry that holds these pipelines and caches.
     pub fn registry_settings(&self) -> RegistrySettings {
-        let mut settings = self.0.loader.base.clone();
+        let mut settings = self.0.extras.declare(self.0.loader.base.clone());
         for (name, pipeline) in self.pipelines() {
             settings = settings.pipeline(name, pipeline.settings().clone());
         }

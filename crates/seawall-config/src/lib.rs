@@ -30,6 +30,7 @@ mod config;
 mod diagnostic;
 pub mod document;
 mod effective;
+mod extras;
 mod formats;
 mod http;
 mod keys;

@@ -7,10 +7,12 @@ use serde::ser::{Serialize, SerializeMap, Serializer};
 
 use crate::diagnostic::{Diagnostics, Severity, quoted};
 use crate::document::{Node, Place, suggestion};
-use crate::formats::{self, Draft};
+use crate::effective::Settings;
+use crate::extras::{self, Extras};
+use crate::formats::{self, Draft, native};
 use crate::keys::Reader;
 use crate::layers::{Placeholders, Snapshot};
-use crate::{Config, ConfigError, Diagnostic, Loader, PipelineConfig};
+use crate::{Config, ConfigError, Diagnostic, Loader, PipelineConfig, Setting};
 
 /// The pipelines of some files and their problems, whether or not they are valid. A bad value is
 /// left at its default.
@@ -20,6 +22,7 @@ use crate::{Config, ConfigError, Diagnostic, Loader, PipelineConfig};
 pub struct Report {
     pub(crate) named: BTreeMap<String, PipelineConfig>,
     pub(crate) undeclared: Option<PipelineConfig>,
+    pub(crate) extras: Extras,
     pub(crate) diagnostics: Vec<Diagnostic>,
     pub(crate) loader: Loader,
     pub(crate) snapshot: Snapshot,
@@ -32,6 +35,7 @@ impl Report {
         let mut report = Self {
             named: BTreeMap::new(),
             undeclared: None,
+            extras: Extras::default(),
             diagnostics: Vec::new(),
             loader: loader.clone(),
             snapshot,
@@ -53,6 +57,12 @@ impl Report {
                     report.add(format.root, None, draft, &mut reader);
                 }
             }
+        }
+        if let Some(section) = tree.child(native::FORMAT.root) {
+            reader.strictness = native::FORMAT.strictness;
+            let has_pipeline =
+                |name: &str| report.undeclared.is_some() || report.named.contains_key(name);
+            report.extras = Extras::read(section, has_pipeline, &mut reader);
         }
         if report.is_empty() && !diagnostics.has_errors() {
             warn_of_nothing(&tree, &mut diagnostics);
@@ -96,7 +106,7 @@ impl Report {
     }
 
     pub(crate) fn is_empty(&self) -> bool {
-        self.named.is_empty() && self.undeclared.is_none()
+        self.named.is_empty() && self.undeclared.is_none() && self.extras.is_empty()
     }
 
     /// Whether the two differ only in how they are written.
@@ -143,6 +153,16 @@ impl Report {
         self.undeclared.as_ref()
     }
 
+    /// The effective settings of each cache. What undeclared names get is `default`.
+    pub fn caches(&self) -> impl Iterator<Item = (&str, Vec<Setting>)> {
+        self.extras.caches()
+    }
+
+    /// The effective limits of the keyed pipelines that the files name.
+    pub fn keyed(&self) -> impl Iterator<Item = (&str, Vec<Setting>)> {
+        self.extras.keyed()
+    }
+
     /// The configuration, if it is valid.
     ///
     /// # Errors
@@ -159,7 +179,7 @@ impl Report {
 }
 
 /// A name that was saved in another encoding would never match the one in the code.
-fn check_name(name: &str, place: &Place, diagnostics: &mut Diagnostics) {
+pub(crate) fn check_name(name: &str, place: &Place, diagnostics: &mut Diagnostics) {
     let shown = || quoted(name);
     if name.contains(char::REPLACEMENT_CHARACTER) {
         diagnostics.error(
@@ -211,9 +231,17 @@ impl Serialize for Report {
             }
         }
 
-        let mut map = serializer.serialize_map(Some(3))?;
+        let mut map = serializer.serialize_map(None)?;
         map.serialize_entry("valid", &self.is_valid())?;
         map.serialize_entry("pipelines", &Pipelines(self))?;
+        let groups: [(_, Vec<_>); 2] = [
+            (extras::CACHES, self.caches().collect()),
+            (extras::KEYED, self.keyed().collect()),
+        ];
+        for (key, group) in groups.iter().filter(|(_, group)| !group.is_empty()) {
+            let entries = group.iter().map(|(name, it)| (name, Settings(it)));
+            map.serialize_entry(key, &entries.collect::<BTreeMap<_, _>>())?;
+        }
         map.serialize_entry("diagnostics", &self.diagnostics)?;
         map.end()
     }

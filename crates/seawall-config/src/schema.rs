@@ -4,7 +4,7 @@ use serde_json::{Map, Value as Json, json};
 
 use crate::formats::native::{self, SLOTS};
 use crate::keys::{Block, Field, Type, Value};
-use crate::{Setting, http, kinds};
+use crate::{Setting, extras, http, kinds};
 
 /// The JSON Schema of Seawall's own format, for editors.
 ///
@@ -50,8 +50,14 @@ pub fn json_schema() -> String {
         "defaults": reference("pipeline"),
         "pipelines": {"type": ["object", "null"], "additionalProperties": reference("pipeline")},
     });
+    for group in extras::groups() {
+        let mut entry = keys(&group.fields, &group.defaults);
+        entry["description"] = group.doc.into();
+        section["properties"][group.name] =
+            json!({"type": ["object", "null"], "additionalProperties": entry});
+    }
     let mut schema = json!({
-    "$schema": "http://json-schema.org/draft-07/schema#",
+        "$schema": "http://json-schema.org/draft-07/schema#",
         "title": "Seawall configuration",
         "type": "object",
         "properties": {"seawall": section},

@@ -152,3 +152,7 @@ struct Calls;
 #[cfg(all(doctest, feature = "cache"))]
 #[doc = include_str!("../../../docs/cache.md")]
 struct Caching;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/keyed.md")]
+struct Keyed;

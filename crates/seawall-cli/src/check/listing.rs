@@ -25,6 +25,13 @@ impl Display for Listing<'_> {
             write_analysis(f, &pipeline.analysis())?;
             writeln!(f)?;
         }
+        let caches = report.caches().map(|entry| ("cache", entry));
+        for (kind, (name, settings)) in caches.chain(report.keyed().map(|entry| ("keyed", entry))) {
+            let kind = style(format!("({kind})")).dim();
+            writeln!(f, "{} {kind}", style(printable(name)).bold())?;
+            write_settings(f, &settings)?;
+            writeln!(f)?;
+        }
         for diagnostic in report.diagnostics() {
             let text = files::describe(diagnostic, console::colors_enabled());
             writeln!(f, "{text}\n")?;

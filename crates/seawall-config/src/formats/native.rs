@@ -7,11 +7,11 @@ use seawall::{Preset, Stage};
 use super::{Draft, Drafts, Family, Format, StageDraft};
 use crate::diagnostic::{Diagnostics, Severity};
 use crate::document::{Node, Place, relaxed, spells};
-use crate::http;
 use crate::keys::{Block, Field, Reader, Type};
 use crate::policies::{self, Described};
+use crate::{extras, http};
 
-pub(super) const FORMAT: Format = Format {
+pub(crate) const FORMAT: Format = Format {
     root: "seawall",
     strictness: Severity::Error,
     read,
@@ -110,7 +110,10 @@ struct Layers {
 }
 
 fn read(root: &Node, reader: &mut Reader<'_>) -> Drafts {
-    root.deny_unknown(&["defaults", "pipelines"], reader.diagnostics);
+    root.deny_unknown(
+        &["defaults", "pipelines", extras::CACHES, extras::KEYED],
+        reader.diagnostics,
+    );
     let layers = Layers {
         fields: SLOTS.iter().map(Slot::fields).collect(),
     };
@@ -267,5 +270,7 @@ fn families() -> Vec<Family> {
         is_named,
         keys: keys.clone(),
     };
-    vec![family("defaults", false), family("pipelines", true)]
+    let mut families = vec![family("defaults", false), family("pipelines", true)];
+    families.extend(extras::groups().map(|group| Family::new(group.name, true, &group.fields)));
+    families
 }

@@ -2,8 +2,10 @@
 
 mod breaker;
 mod budget;
+pub(crate) mod cache;
 mod hedge;
 mod injector;
+pub(crate) mod keyed;
 mod limits;
 mod retry;
 pub(crate) mod table;

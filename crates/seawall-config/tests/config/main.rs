@@ -1,6 +1,7 @@
 //! Loads files as an application would, through the public API.
 
 mod analysis;
+mod extras;
 mod firefly;
 mod garbage;
 mod hystrix;

@@ -92,7 +92,8 @@ fn every_policy_has_its_place_and_order_moves_them() {
 
     let usual = check(&format!("seawall.defaults:{blocks}"));
     assert!(
-        usual.errors(&[])
+        usual
+            .errors(&[])
             .order("default")
             .iter()
             .rev()

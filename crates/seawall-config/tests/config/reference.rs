@@ -192,8 +192,9 @@ fn every_default_in_the_schema_loads_and_is_shown_again() {
 
 #[test]
 fn the_files_in_the_docs_are_valid() {
-    for page in ["docs/configuration.md", "docs/migrating.md"] {
-        let text = fs::read_to_string(path(page)).unwrap();
+    for name in ["cache", "configuration", "keyed", "migrating"] {
+        let page = format!("docs/{name}.md");
+        let text = fs::read_to_string(path(&page)).unwrap();
         let fenced = text.split("```").filter_map(|block| block.split_once('\n'));
         let files: Vec<_> = fenced
             .filter(|(syntax, _)| ["yaml", "toml", "properties"].contains(&syntax.trim()))
@@ -201,7 +202,11 @@ fn the_files_in_the_docs_are_valid() {
         assert!(!files.is_empty(), "{page}");
         for (syntax, file) in files {
             let checked = Checked::of(loader().text(&format!("app.{}", syntax.trim()), file));
-            assert!(checked.errors(&[]).report.pipelines().count() > 0, "{file}");
+            let report = &checked.errors(&[]).report;
+            assert!(
+                report.pipelines().count() + report.caches().count() > 0,
+                "{file}"
+            );
         }
     }
 }

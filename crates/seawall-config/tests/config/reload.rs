@@ -82,6 +82,27 @@ fn reload_keeps_state() {
 }
 
 #[test]
+fn an_edit_of_only_a_cache_or_a_key_limit_is_a_reload() {
+    let file = |entries: u32, keys: u32| {
+        let extras =
+            format!("\nseawall.caches.a.max-entries: {entries}\nseawall.keyed.a.max-keys: {keys}");
+        with_attempts(2) + &extras
+    };
+    let folder = Folder::new();
+    let watched = Watched::start(loader().file(folder.write("app.yml", file(1, 1))));
+    let cache = watched.registry.cache::<u8, u8>("a").unwrap();
+    let keyed = watched.registry.keyed::<u8>("a").unwrap();
+    for (entries, keys) in [(2, 1), (2, 3)] {
+        folder.write("app.yml", file(entries, keys));
+        watched.next().unwrap();
+        assert_eq!(
+            (cache.metrics().max_entries, keyed.metrics().max_keys),
+            (entries, keys)
+        );
+    }
+}
+
+#[test]
 fn an_invalid_edit_changes_nothing_and_the_watch_goes_on() {
     let folder = Folder::new();
     let path = folder.write("app.yml", with_attempts(2));
