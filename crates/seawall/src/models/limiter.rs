@@ -112,6 +112,12 @@ fn a_faster_pace_does_not_refill_an_empty_limiter() {
     check(|| spends_exactly(2, per_second(1).smooth(2), per_second(1000).smooth(2)));
 }
 
+/// Fails if `Smooth::resume` stores the interval relaxed, or `take` loads it so.
+#[test]
+fn a_smaller_burst_does_not_refill_an_empty_limiter() {
+    check(|| spends_exactly(2, per_second(1).smooth(2), per_second(1).smooth(1)));
+}
+
 /// A full limiter has the same moment of rest at any pace.
 ///
 /// Fails if `RANGE` is zero.
