@@ -1,7 +1,10 @@
 //! Lays documents over each other in one namespace, as Spring does.
 
+use std::hash::Hash;
 use std::ops::Range;
 use std::sync::Arc;
+
+use indexmap::IndexMap;
 
 use super::syntax::{Entry, Raw, too_deep};
 use super::{MOST_LEVELS, Node, Place, Source, Written, relaxed};
@@ -139,25 +142,30 @@ impl<'a> Merger<'a> {
             .and_then(|rest| rest.strip_suffix(']'));
         let is_name = formats::naming(&self.path).is_some();
         self.path.push(relaxed(part));
-        let new = || Node::new(place.clone());
+
         if let Some(index) = bracketed.and_then(|digits| digits.parse().ok()) {
             if node.rank < self.rank {
                 node.items.clear();
             }
             (node.value, node.rank) = (None, self.rank);
-            return node.items.entry(index).or_insert_with(new);
+            return existing_or_new(&mut node.items, index, place);
         }
         let key = match self.path.last() {
             Some(relaxed) if !is_name => relaxed,
             _ => bracketed.unwrap_or(part),
         };
-        node.children.entry(key.into()).or_insert_with(new)
+        existing_or_new(&mut node.children, key.into(), place)
     }
 
     fn assign(&mut self, node: &mut Node, place: &Place, value: Written) {
         let is_repeat =
             node.rank == self.rank && node.value.as_ref().is_some_and(|old| *old != value);
-        if is_repeat && formats::is_section(&self.path) {
+        if is_repeat
+            && self
+                .path
+                .first()
+                .is_some_and(|root| formats::is_section(root))
+        {
             let name = quoted(place.name());
             let message = format_args!("{name} is set twice in one document; this value wins");
             self.diagnostics.warn(place, message);
@@ -165,4 +173,16 @@ impl<'a> Merger<'a> {
         node.items.clear();
         (node.value, node.rank, node.place) = (Some(value), self.rank, place.clone());
     }
+}
+
+fn existing_or_new<'n, K: Hash + Eq>(
+    nodes: &'n mut IndexMap<K, Node>,
+    key: K,
+    place: &Place,
+) -> &'n mut Node {
+    // Most keys have only one beneath them, and room for more would double the tree's memory.
+    if nodes.is_empty() {
+        nodes.reserve_exact(1);
+    }
+    nodes.entry(key).or_insert_with(|| Node::new(place.clone()))
 }

@@ -71,7 +71,11 @@ impl Source {
 
     fn of_any_size(name: &str, text: &str) -> Arc<Self> {
         let text = text.trim_start_matches('\u{feff}');
-        let text = text.replace("\r\n", "\n").replace('\r', "\n");
+        let mut text = text.replace("\r\n", "\n").replace('\r', "\n");
+        // Text from a web page has these for spaces. In a `.properties` file the byte may be part of a letter.
+        if Syntax::of(name) != Syntax::Properties {
+            text = text.replace('\u{a0}', " ");
+        }
         let breaks = text.match_indices('\n').map(|(at, _)| at + 1);
         Arc::new(Self {
             name: name.to_owned(),

@@ -139,8 +139,7 @@ pub(crate) fn naming(path: &[String]) -> Option<Naming> {
     }
 }
 
-/// Whether a relaxed path is beneath the top-level key of a format.
-pub(crate) fn is_section(path: &[String]) -> bool {
-    path.first()
-        .is_some_and(|root| ALL.iter().any(|format| format.root == root))
+/// Whether this is the top-level key of a format.
+pub(crate) fn is_section(root: &str) -> bool {
+    ALL.iter().any(|format| format.root == root)
 }

@@ -13,7 +13,8 @@ pub(crate) use placeholders::Placeholders;
 
 use crate::diagnostic::Diagnostics;
 use crate::document::syntax::{self, Entry, Raw};
-use crate::document::{Merger, Node, Place, Source};
+use crate::document::{Merger, Node, Place, Source, relaxed, split_key};
+use crate::formats;
 use profiles::Profiles;
 
 /// One document of a file.
@@ -47,25 +48,29 @@ impl Layers {
             .flat_map(|input| read(input, diagnostics))
             .collect();
 
-        let unconditional = documents
-            .iter()
-            .filter(|(condition, _)| condition.is_absent());
-        let spring_keys: Vec<_> = unconditional
-            .map(|(condition, _)| &condition.document)
+        // Profiles are chosen by Spring's keys, whose placeholders may name the application's.
+        let unconditional: Vec<_> = (documents.iter())
+            .filter(|(condition, _)| condition.is_absent())
+            .map(|(_, document)| document.only(|root| !formats::is_section(root)))
             .collect();
-        let profiles =
-            Profiles::active(self, &self.merge(&spring_keys, &mut Diagnostics::default()));
+        let profiles = Profiles::active(
+            self,
+            &self.merge(&unconditional, &mut Diagnostics::default()),
+        );
         for sibling in inputs::of_profiles(&inputs, profiles.names()) {
             documents.extend(read(&sibling, diagnostics));
         }
 
         documents
             .retain(|(condition, _)| condition.holds(&profiles, &self.environment, diagnostics));
-        let documents: Vec<_> = documents.iter().map(|(_, document)| document).collect();
+        let documents: Vec<_> = documents
+            .into_iter()
+            .map(|(_, document)| document)
+            .collect();
         (self.merge(&documents, diagnostics), snapshot)
     }
 
-    fn merge(&self, documents: &[&Document], diagnostics: &mut Diagnostics) -> Node {
+    fn merge(&self, documents: &[Document], diagnostics: &mut Diagnostics) -> Node {
         let mut root = empty_tree();
         for (rank, Document { source, raw }) in documents.iter().enumerate() {
             Merger::new(rank, diagnostics).document(&mut root, source, raw);
@@ -100,6 +105,23 @@ fn empty_tree() -> Node {
 }
 
 impl Document {
+    /// The part of it that is beneath some top-level keys, which are given in their relaxed form.
+    fn only(&self, is_kept: impl Fn(&str) -> bool) -> Self {
+        let entries = match &self.raw {
+            Raw::Map(entries) => &entries[..],
+            _ => &[],
+        };
+        let kept = entries.iter().filter(|entry| {
+            split_key(&entry.key)
+                .next()
+                .is_some_and(|root| is_kept(&relaxed(root)))
+        });
+        Self {
+            source: Arc::clone(&self.source),
+            raw: Raw::Map(kept.cloned().collect()),
+        }
+    }
+
     fn all_of(source: &Arc<Source>, diagnostics: &mut Diagnostics) -> Vec<Self> {
         let documents = syntax::parse(source, diagnostics).into_iter();
         documents

@@ -4,8 +4,8 @@ use std::iter::Peekable;
 
 use super::{Document, Environment, Layers, Placeholders, empty_tree};
 use crate::diagnostic::{Diagnostics, quoted};
-use crate::document::syntax::Raw;
-use crate::document::{MOST_LEVELS, Merger, Node, relaxed, split_key};
+
+use crate::document::{MOST_LEVELS, Merger, Node, relaxed};
 
 const MOST_PROFILES: usize = 64;
 
@@ -126,38 +126,25 @@ fn names(list: &str) -> Vec<String> {
 
 /// When a document applies.
 pub(super) struct Condition {
-    /// The document without the sections of the formats, which say nothing about profiles.
-    pub document: Document,
-    profiles: Option<Node>,
-    platform: Option<Node>,
+    profiles: Option<Box<Node>>,
+    platform: Option<Box<Node>>,
 }
 
 impl Condition {
-    pub fn of(whole: &Document) -> Self {
-        let is_kept = |key: &str| {
-            !crate::formats::is_section(&Vec::from_iter(split_key(key).next().map(relaxed)))
-        };
-        let raw = match &whole.raw {
-            Raw::Map(entries) => Raw::Map(
-                entries
-                    .iter()
-                    .filter(|entry| is_kept(&entry.key))
-                    .cloned()
-                    .collect(),
-            ),
-            other => other.clone(),
-        };
+    pub fn of(document: &Document) -> Self {
+        let Document { source, raw } = document.only(|root| root == "spring");
         let mut tree = empty_tree();
-        Merger::new(0, &mut Diagnostics::default()).document(&mut tree, &whole.source, &raw);
-        let given = |key| tree.get(key).filter(|node| node.has_value()).cloned();
+        Merger::new(0, &mut Diagnostics::default()).document(&mut tree, &source, &raw);
+        let given = |key| {
+            tree.get(key)
+                .filter(|node| node.has_value())
+                .cloned()
+                .map(Box::new)
+        };
         Self {
             profiles: given("spring.config.activate.on-profile")
                 .or_else(|| given("spring.profiles")),
             platform: given("spring.config.activate.on-cloud-platform"),
-            document: Document {
-                source: whole.source.clone(),
-                raw,
-            },
         }
     }
 

@@ -128,7 +128,8 @@ fn the_file_or_the_environment_can_activate_a_profile() {
         format!("---\nspring.config.activate.on-profile: {profile}\n{ATTEMPTS}: {value}\n")
     };
     let documents = document("a", 2) + &document("b", 3);
-    let file = format!("spring.profiles: {{active: a, group.all: b}}\n{documents}");
+    let file =
+        format!("stage: a\nspring.profiles: {{active: '${{stage}}', group.all: b}}\n{documents}");
     assert_eq!(attempts(&check(&file)), 2);
     assert_eq!(
         attempts(&with_variables(&file, &[("SPRING_PROFILES_ACTIVE", "all")])),

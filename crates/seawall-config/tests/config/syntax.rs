@@ -56,6 +56,16 @@ fn every_syntax_gives_the_same_however_it_is_saved() {
 }
 
 #[test]
+fn a_no_break_space_is_a_space() {
+    for (name, text) in &FILES[..3] {
+        let pasted = saved(name, text.replace(' ', "\u{a0}"));
+        pasted
+            .is_clean()
+            .has("café", "retry", json!({"max-attempts": 4}));
+    }
+}
+
+#[test]
 fn a_name_in_the_wrong_encoding_is_explained() {
     let latin = b"# R\xe9glages\nseawall.pipelines.caf\xe9.retry.max-attempts: 4";
     saved("app.properties", latin)
@@ -74,7 +84,9 @@ fn a_malformed_file_is_reported_at_its_line() {
     for (name, text, message) in [
         ("app.yml", "seawall:\n\tdefaults: {}", "invalid YAML"),
         ("app.toml", "[seawall]\ndefaults = ", "invalid TOML"),
-        ("app.json", "{\n\"seawall\": {},}", "invalid JSON"),
+        ("app.json", "{\n\"seawall\": {},}", "a comma cannot follow"),
+        ("app.json", "{\n// Ours.\n}", "cannot have comments"),
+        ("app.json", "{\nseawall: 1}", "invalid JSON"),
         (
             "app.properties",
             "path=C:\\users\nseawall.defaults.preset=\\ux",

@@ -20,10 +20,15 @@ pub(super) fn parse(
     }
     let root = serde_json::from_str(source.text()).map_err(|error| {
         let (start, line) = source.line(error.line());
-        malformed(
-            start + error.column().saturating_sub(1).min(line.len()),
-            &error,
-        )
+        let offset = start + line.floor_char_boundary(error.column().saturating_sub(1));
+        let (before, rest) = source.text().split_at(offset);
+        match rest.chars().next() {
+            Some('/' | '#') => Malformed::at(offset, "invalid JSON: it cannot have comments"),
+            Some('}' | ']') if before.trim_end().ends_with(',') => {
+                Malformed::at(offset, "invalid JSON: a comma cannot follow the last value")
+            }
+            _ => malformed(offset, &error),
+        }
     })?;
     Reader {
         source,

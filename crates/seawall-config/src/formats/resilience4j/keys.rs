@@ -41,7 +41,6 @@ impl Module {
     pub fn settings(&self) -> Vec<Field> {
         let own = [
             Field::new(self.aspect_order.0, Integer),
-            Field::new("enabled", Unrelated),
             Field::new("tags", Unrelated),
             Field::new("metrics.enabled", Flag),
             Field::new("metrics.legacy.enabled", Flag),
