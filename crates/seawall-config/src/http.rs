@@ -21,11 +21,26 @@ macro_rules! field {
     };
 }
 
+pub(crate) const RESOLUTIONS: &[&str] = &["append", "rfc"];
+
 pub(crate) static TABLE: Table<HttpSettings> = Table::of(&[&[
     // It may hold a password, so it is never shown.
     field!("base-url", Type::Text, base_url)
         .doc("What relative URLs are resolved against.")
         .show(|_| None),
+    Key::new("url-resolution", Type::Choice(RESOLUTIONS))
+        .doc("Whether a relative URL is appended to the base, or resolved as by a browser.")
+        .read(|mut http, name, _| {
+            http.url_resolution = match name.text() {
+                Some("rfc") => UrlResolution::Rfc,
+                _ => UrlResolution::Append,
+            };
+            http
+        })
+        .show(|http| match http.url_resolution {
+            UrlResolution::Append => shown("append"),
+            UrlResolution::Rfc => shown("rfc"),
+        }),
     field!("connect-timeout", Type::Duration, connect_timeout)
         .doc("How long making a connection may take.")
         .or("none")
@@ -50,6 +65,8 @@ pub(crate) static TABLE: Table<HttpSettings> = Table::of(&[&[
 pub struct HttpSettings {
     /// What relative URLs are resolved against, as it was written. It may hold a password.
     pub base_url: Option<Arc<str>>,
+    /// How a relative URL and the base make one URL.
+    pub url_resolution: UrlResolution,
     /// How long making a connection may take.
     pub connect_timeout: Option<Duration>,
     /// How long the client waits for the next piece of a response.
@@ -61,10 +78,21 @@ pub struct HttpSettings {
     pub retry_default_statuses: bool,
 }
 
+/// What `/stock` means beside the base URL `https://shop.example/v1`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum UrlResolution {
+    /// `https://shop.example/v1/stock`, with or without the slashes between the two.
+    Append,
+    /// `https://shop.example/stock`, by RFC 3986. It is Riptide's default.
+    Rfc,
+}
+
 impl Default for HttpSettings {
     fn default() -> Self {
         Self {
             base_url: None,
+            url_resolution: UrlResolution::Append,
             connect_timeout: None,
             read_timeout: None,
             transient_fault_detection: true,

@@ -48,7 +48,7 @@ pub use analysis::{Analysis, Finding};
 pub use config::Config;
 pub use diagnostic::{ConfigError, Diagnostic, Diagnostics, Severity};
 pub use effective::{EffectiveSettings, Setting};
-pub use http::HttpSettings;
+pub use http::{HttpSettings, UrlResolution};
 pub use keys::Value;
 pub use loader::{Loader, Section};
 pub use monitoring::Monitoring;

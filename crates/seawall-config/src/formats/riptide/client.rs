@@ -253,6 +253,7 @@ fn pool(keys: &Block, diagnostics: &mut Diagnostics) -> Block {
 fn http(keys: &Block) -> Block {
     let mut http = keys.renamed(&[
         ("base-url", "base-url"),
+        ("url-resolution", "url-resolution"),
         (
             "transient-fault-detection.enabled",
             "transient-fault-detection",
@@ -272,4 +273,5 @@ fn http(keys: &Block) -> Block {
     }
     http.or("transient-fault-detection", false)
         .or("retry-default-statuses", false)
+        .or("url-resolution", "rfc")
 }

@@ -1,5 +1,6 @@
 //! The keys of a Riptide client.
 
+use crate::http::RESOLUTIONS;
 use crate::keys::Type::{
     Choice, Count, Flag, Integer, Number, Rate, Ratio, RiptideSpan, Text, Unrelated,
 };
@@ -57,6 +58,7 @@ const CURRENT: &[Field] = &[
     Field::new("timeouts.enabled", Flag),
     span("timeouts.global").rule(POSITIVE),
     Field::new("transient-fault-detection.enabled", Flag),
+    Field::new("url-resolution", Choice(RESOLUTIONS)),
 ];
 
 /// A policy's own executor. Ours need none, so these are checked and not used.
@@ -112,5 +114,4 @@ const UNRELATED: &[&str] = &[
     "stack-trace-preservation",
     "telemetry",
     "tracing",
-    "url-resolution",
 ];
