@@ -8,6 +8,19 @@ use crate::HandlerError;
 
 /// The pattern of the route that a request matched, such as `/users/{id}`, as a key that gives each
 /// route its own pipeline. Requests that matched none share the empty key.
+///
+/// ```
+/// use axum::{Router, routing::get};
+/// use seawall::KeyedPipelines;
+/// use seawall_http::{ServerLayer, axum_0_8};
+///
+/// let routes = KeyedPipelines::builder().build("routes")?;
+/// let app: Router = Router::new()
+///     .route("/users/{id}", get("…"))
+///     .route("/reports", get("…"))
+///     .layer(ServerLayer::per_key(routes, axum_0_8::route));
+/// # Ok::<(), seawall::SettingsError>(())
+/// ```
 pub fn route(request: &Parts) -> String {
     let matched = request.extensions.get().map(MatchedPath::as_str);
     matched.unwrap_or_default().to_owned()

@@ -21,7 +21,8 @@ const LAST_CODE: u64 = 16;
 pub const MEDIA_TYPE: &str = "application/grpc";
 pub const STATUS: HeaderName = HeaderName::from_static("grpc-status");
 pub const MESSAGE: HeaderName = HeaderName::from_static("grpc-message");
-pub const TIMEOUT: HeaderName = HeaderName::from_static("grpc-timeout");
+const TIMEOUT: HeaderName = HeaderName::from_static("grpc-timeout");
+const PREVIOUS_ATTEMPTS: HeaderName = HeaderName::from_static("grpc-previous-rpc-attempts");
 pub const PUSHBACK: HeaderName = HeaderName::from_static("grpc-retry-pushback-ms");
 
 /// The units of `grpc-timeout`, finest first.
@@ -39,6 +40,23 @@ const MOST_UNITS: u32 = 99_999_999;
 pub enum Pushback {
     After(Duration),
     Never,
+}
+
+/// The headers that differ from one attempt to the next.
+pub struct Stamp {
+    pub timeout: Option<Duration>,
+    pub previous_attempts: u32,
+}
+
+impl Stamp {
+    pub fn apply(self, headers: &mut HeaderMap) {
+        if let Some(timeout) = self.timeout {
+            headers.insert(TIMEOUT, timeout_value(timeout));
+        }
+        if self.previous_attempts > 0 {
+            headers.insert(PREVIOUS_ATTEMPTS, self.previous_attempts.into());
+        }
+    }
 }
 
 /// gRPC-Web is left out, as its trailers are in its body.
@@ -70,7 +88,7 @@ pub fn timeout(headers: &HeaderMap) -> Option<Duration> {
 }
 
 /// Rounds up, so that the caller's timer is the first to fire.
-pub fn timeout_value(timeout: Duration) -> HeaderValue {
+fn timeout_value(timeout: Duration) -> HeaderValue {
     let counts = UNITS.map(|(symbol, unit)| (timeout.as_nanos().div_ceil(unit.as_nanos()), symbol));
     let fitting = counts
         .into_iter()

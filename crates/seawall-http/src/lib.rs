@@ -14,6 +14,7 @@
 //! | To guard | Use |
 //! |---|---|
 //! | a reqwest client | `reqwest_0_13::client`, or a [`ClientLayer`] as a middleware |
+//! | a reqwest client that a file names | `reqwest_0_13::NamedClient` |
 //! | a hyper client | [`ClientLayer`] |
 //! | a tonic channel | `tonic_0_14::GrpcLayer` |
 //! | a blocking client | a [`Classifier`] |
@@ -27,6 +28,7 @@
 //! | Feature | What it adds |
 //! |---|---|
 //! | `reqwest_0_13`, `axum_0_8`, `tonic_0_14` | the module of that name |
+//! | `config` | clients from an entry of a `seawall-config` file |
 //! | `http2` (default) | retries of any request that an HTTP/2 server has turned away unread |
 
 #[cfg(feature = "axum_0_8")]
@@ -38,6 +40,8 @@ pub mod tonic_0_14;
 
 mod body;
 mod client;
+#[cfg(feature = "config")]
+mod config;
 mod grpc;
 mod plain;
 mod readiness;
@@ -53,3 +57,7 @@ pub use server::{HandlerError, ServerLayer, ServerService};
 
 type BoxError = Box<dyn std::error::Error + Send + Sync>;
 type BoxFuture<T> = std::pin::Pin<Box<dyn Future<Output = T> + Send>>;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/http.md")]
+struct Guide;

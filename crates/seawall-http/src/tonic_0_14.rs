@@ -42,7 +42,7 @@ use crate::{
 /// - Such a call can be retried until its first message comes, so it returns no sooner than that.
 /// - `grpc-retry-pushback-ms` sets the wait, or forbids the retry.
 /// - The request's own timeout bounds the whole call, and each attempt sends the time that it has
-///   left as `grpc-timeout`.
+///   left as `grpc-timeout`. A repeat also sends `grpc-previous-rpc-attempts`.
 /// - The pipeline's timeouts cover the whole of a stream, unless it has an
 ///   [idle timeout](crate::Overrides::idle_timeout).
 /// - A rejection is `UNAVAILABLE` for an open breaker, `DEADLINE_EXCEEDED` for a timeout and

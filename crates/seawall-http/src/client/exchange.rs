@@ -1,5 +1,6 @@
 //! Takes one request through its pipeline. It knows nothing of the client that sends the attempts.
 
+use std::borrow::Cow;
 use std::error::Error;
 use std::future::poll_fn;
 use std::pin::{Pin, pin};
@@ -7,10 +8,11 @@ use std::task::{Poll, ready};
 use std::time::Duration;
 
 use bytes::Bytes;
-use http::{HeaderMap, HeaderValue, Method, Response};
+use http::{HeaderMap, Method, Response};
 use http_body::Body;
-use seawall::{Attempt, Deadline, Fault, Pipeline, Verdict};
+use seawall::{Attempt, Deadline, Fault, Pipeline, Rejection, Verdict};
 
+use super::pipelines::Destination;
 use super::{ClientLayer, Overrides, connecting};
 use crate::body::{Evidence, Prefetched, ResponseBody, Silence};
 use crate::reply::{BodyTerms, Reply, is_hurried, yield_to_deadline};
@@ -18,9 +20,9 @@ use crate::rules::{Classifier, TransportFault};
 use crate::{BoxError, grpc};
 
 /// What the rules need to know of a request.
-pub struct Outline<'r> {
+pub struct Outline<'r, D> {
     pub method: &'r Method,
-    pub path: &'r str,
+    pub destination: &'r D,
     pub headers: &'r HeaderMap,
     pub is_replayable: bool,
 }
@@ -52,7 +54,7 @@ impl Fault for Failure {
 }
 
 pub struct Exchange<'a> {
-    pipeline: &'a Pipeline,
+    pipeline: Cow<'a, Pipeline>,
     overrides: &'a Overrides,
     classifier: Classifier<'a>,
     limit: Option<Duration>,
@@ -67,12 +69,17 @@ impl<'a> Exchange<'a> {
     pub fn new(
         layer: &'a ClientLayer,
         overrides: Option<&'a Overrides>,
-        request: Outline<'_>,
-    ) -> Self {
+        request: Outline<'_, impl Destination>,
+    ) -> Result<Self, Rejection> {
         let (settings, overrides) = (&*layer.0, overrides.unwrap_or(Overrides::NONE));
-        let pipeline = overrides.pipeline.as_ref().unwrap_or(&settings.pipeline);
+        let pipeline = match &overrides.pipeline {
+            Some(pipeline) => Cow::Borrowed(pipeline),
+            None => settings.pipelines.get(request.destination)?,
+        };
         let rules = overrides.rules.as_ref().unwrap_or(&settings.rules);
-        let classifier = rules.classifier(request.method, request.path, request.headers);
+        let classifier = rules
+            .classifier(request.method, request.destination.path(), request.headers)
+            .limited_to(settings.triggers);
         let is_idempotent = overrides
             .is_idempotent
             .unwrap_or(classifier.is_idempotent());
@@ -89,7 +96,7 @@ impl<'a> Exchange<'a> {
         if grpc::is_grpc(request.headers) {
             exchange.adapt_to_grpc(grpc::timeout(request.headers));
         }
-        exchange
+        Ok(exchange)
     }
 
     fn adapt_to_grpc(&mut self, timeout: Option<Duration>) {
@@ -106,10 +113,10 @@ impl<'a> Exchange<'a> {
         self.classifier.is_idempotent()
     }
 
-    /// `send` starts an attempt, and sets its `grpc-timeout` if it is given one.
+    /// `send` starts an attempt, and stamps its headers if it is a gRPC call.
     pub async fn run<F, B>(
         &self,
-        mut send: impl FnMut(Option<HeaderValue>) -> F,
+        mut send: impl FnMut(Option<grpc::Stamp>) -> F,
     ) -> Result<Response<ResponseBody<B>>, BoxError>
     where
         F: Future<Output = Result<Response<B>, Unanswered>>,
@@ -117,7 +124,7 @@ impl<'a> Exchange<'a> {
     {
         let mut call = (self.pipeline)
             .prepare(|attempt| {
-                let sending = send(self.grpc_timeout(&attempt));
+                let sending = send(self.stamp(&attempt));
                 self.attempt(attempt, sending)
             })
             .classify(|result| match result {
@@ -145,12 +152,12 @@ impl<'a> Exchange<'a> {
         }
     }
 
-    /// A stream with an idle timeout outlives the deadline, so its server is not told of that.
-    fn grpc_timeout(&self, attempt: &Attempt) -> Option<HeaderValue> {
-        let is_wanted = self.grpc.is_some() && self.idle_timeout.is_none();
-        is_wanted
-            .then(|| attempt.remaining())?
-            .map(grpc::timeout_value)
+    fn stamp(&self, attempt: &Attempt) -> Option<grpc::Stamp> {
+        self.grpc.is_some().then(|| grpc::Stamp {
+            // A stream with an idle timeout outlives the deadline, so its server is not told of that.
+            timeout: attempt.remaining().filter(|_| self.idle_timeout.is_none()),
+            previous_attempts: attempt.number() - 1,
+        })
     }
 
     async fn attempt<B>(

@@ -3,12 +3,13 @@
 pub(crate) mod connecting;
 mod exchange;
 mod overrides;
+mod pipelines;
 mod service;
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use seawall::Pipeline;
+use seawall::{KeyedPipelines, Pipeline};
 use tower_layer::Layer;
 
 pub(crate) use exchange::{Exchange, Outline, Unanswered};
@@ -16,6 +17,8 @@ pub use overrides::Overrides;
 pub use service::ClientService;
 
 use crate::Rules;
+use crate::rules::Triggers;
+use pipelines::Pipelines;
 
 /// Sends each request through a pipeline, by the [`Rules`].
 ///
@@ -56,11 +59,13 @@ use crate::Rules;
 pub struct ClientLayer(Arc<Settings>);
 
 #[derive(Clone, Debug)]
-struct Settings {
-    pipeline: Pipeline,
+pub(crate) struct Settings {
+    pipelines: Pipelines,
     rules: Rules,
-    connect_timeout: Option<Duration>,
-    read_timeout: Option<Duration>,
+    /// A file's, which hold under any rules.
+    pub triggers: Triggers,
+    pub connect_timeout: Option<Duration>,
+    pub read_timeout: Option<Duration>,
     idle_timeout: Option<Duration>,
     buffer: usize,
 }
@@ -68,9 +73,30 @@ struct Settings {
 impl ClientLayer {
     /// Sends every request through `pipeline`.
     pub fn new(pipeline: Pipeline) -> Self {
+        Self::through(Pipelines::One(pipeline))
+    }
+
+    /// Gives each host a pipeline of its own, so that one host's outage does not stop the others.
+    ///
+    /// ```
+    /// use seawall::KeyedPipelines;
+    /// use seawall_http::ClientLayer;
+    ///
+    /// let layer = ClientLayer::per_host(KeyedPipelines::builder().max_keys(500).build("crawler")?);
+    /// # Ok::<(), seawall::SettingsError>(())
+    /// ```
+    ///
+    /// The key is `host:port`, such as `example.com:443`. A redirect that the client follows belongs
+    /// to the first host.
+    pub fn per_host(hosts: KeyedPipelines<String>) -> Self {
+        Self::through(Pipelines::PerHost(hosts))
+    }
+
+    fn through(pipelines: Pipelines) -> Self {
         Self(Arc::new(Settings {
-            pipeline,
+            pipelines,
             rules: Rules::default(),
+            triggers: Triggers::ALL,
             connect_timeout: None,
             read_timeout: None,
             idle_timeout: None,
@@ -111,17 +137,12 @@ impl ClientLayer {
         self.with(|settings| settings.buffer = bytes)
     }
 
-    /// The value of [`rules`](Self::rules), to be added to.
-    pub fn get_rules(&self) -> Rules {
-        self.0.rules.clone()
-    }
-
     /// The value of [`connect_timeout`](Self::connect_timeout).
     pub fn get_connect_timeout(&self) -> Option<Duration> {
         self.0.connect_timeout
     }
 
-    fn with(mut self, change: impl FnOnce(&mut Settings)) -> Self {
+    pub(crate) fn with(mut self, change: impl FnOnce(&mut Settings)) -> Self {
         change(Arc::make_mut(&mut self.0));
         self
     }

@@ -10,7 +10,7 @@ use tower_service::Service;
 use super::{ClientLayer, Exchange, Outline, Overrides, Unanswered};
 use crate::body::{RequestBody, ResponseBody, Source};
 use crate::readiness::Reservation;
-use crate::{BoxError, BoxFuture, grpc};
+use crate::{BoxError, BoxFuture};
 
 /// The service that a [`ClientLayer`] makes.
 ///
@@ -54,16 +54,16 @@ where
             let source = Source::new(body).await;
             let outline = Outline {
                 method: &head.method,
-                path: head.uri.path(),
+                destination: &head.uri,
                 headers: &head.headers,
                 is_replayable: matches!(source, Source::Whole(_)),
             };
-            let exchange = Exchange::new(&layer, overrides.as_ref(), outline);
+            let exchange = Exchange::new(&layer, overrides.as_ref(), outline)?;
             let reservation = &reservation;
-            let call = exchange.run(move |timeout| {
+            let call = exchange.run(move |stamp| {
                 let mut request = Request::from_parts(head.clone(), source.lend());
-                if let Some(timeout) = timeout {
-                    request.headers_mut().insert(grpc::TIMEOUT, timeout);
+                if let Some(stamp) = stamp {
+                    stamp.apply(request.headers_mut());
                 }
                 let (sending, one_shot) = (reservation.call(&spare, request), source.one_shot());
                 async move {

@@ -8,7 +8,7 @@ use reqwest_middleware::{Error, Middleware, Next};
 
 use super::replay::{Replay, Witness};
 use crate::client::{Exchange, Outline, Unanswered};
-use crate::{BoxError, ClientLayer, Overrides, grpc};
+use crate::{BoxError, ClientLayer, Overrides};
 
 /// What the middlewares further in made of their copy of the extensions. Attempts can overlap, so
 /// each has its own, and the caller gets that of the response.
@@ -27,15 +27,16 @@ impl Middleware for ClientLayer {
         let (request, shared) = (replay.request(), &*extensions);
         let outline = Outline {
             method: request.method(),
-            path: request.url().path(),
+            destination: request.url(),
             headers: request.headers(),
             is_replayable: replay.is_replayable(),
         };
         let exchange = Exchange::new(self, shared.get::<Overrides>(), outline);
-        let call = exchange.run(|timeout| {
+        let exchange = exchange.map_err(Error::middleware)?;
+        let call = exchange.run(|stamp| {
             let (mut request, witness) = replay.copy(exchange.is_idempotent());
-            if let Some(timeout) = timeout {
-                request.headers_mut().insert(grpc::TIMEOUT, timeout);
+            if let Some(stamp) = stamp {
+                stamp.apply(request.headers_mut());
             }
             send(request, witness, shared.clone(), next.clone())
         });

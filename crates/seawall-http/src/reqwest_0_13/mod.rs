@@ -20,12 +20,16 @@
 
 mod connector;
 mod middleware;
+#[cfg(feature = "config")]
+mod named;
 mod replay;
 
 use std::error::Error;
 use std::time::Duration;
 
 use http::StatusCode;
+#[cfg(feature = "config")]
+pub use named::{BuildError, NamedClient};
 pub use reqwest_middleware;
 use reqwest_middleware::{ClientBuilder, ClientWithMiddleware};
 

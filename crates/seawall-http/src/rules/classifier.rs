@@ -6,7 +6,7 @@ use std::time::Duration;
 use http::{HeaderMap, StatusCode};
 use seawall::Verdict;
 
-use super::{Rules, TransportFault, hints, kind};
+use super::{Rules, TransportFault, Triggers, hints, kind};
 use crate::grpc::{self, Pushback};
 
 /// Judges the attempts at one request by the [`Rules`]. It serves clients that have no layer of
@@ -18,7 +18,9 @@ use crate::grpc::{self, Pushback};
 /// use seawall_http::Rules;
 ///
 /// let (pipeline, rules) = (Pipeline::standard("shop"), Rules::default());
-/// let client = reqwest::blocking::Client::new();
+/// // A POST that was redirected to a dead host would look as if it had never been sent.
+/// let redirects = reqwest::redirect::Policy::none();
+/// let client = reqwest::blocking::Client::builder().redirect(redirects).build()?;
 ///
 /// let request = client.get("https://shop.example/stock").build()?;
 /// let classifier = rules.classifier(request.method(), request.url().path(), request.headers());
@@ -42,6 +44,7 @@ use crate::grpc::{self, Pushback};
 #[must_use]
 pub struct Classifier<'a> {
     pub(crate) rules: &'a Rules,
+    triggers: Triggers,
     is_idempotent: bool,
     /// The server was given the caller's own deadline, and is not to blame for missing it.
     pub(crate) is_hurried: bool,
@@ -52,6 +55,7 @@ impl<'a> Classifier<'a> {
     pub(crate) fn new(rules: &'a Rules) -> Self {
         Self {
             rules,
+            triggers: rules.0.triggers,
             is_idempotent: false,
             is_hurried: false,
         }
@@ -60,6 +64,11 @@ impl<'a> Classifier<'a> {
     /// Says whether the request is safe to repeat, whatever its method and headers suggest.
     pub fn idempotent(mut self, is_safe: bool) -> Self {
         self.is_idempotent = is_safe;
+        self
+    }
+
+    pub(crate) fn limited_to(mut self, triggers: Triggers) -> Self {
+        self.triggers = self.triggers.and(triggers);
         self
     }
 
@@ -116,14 +125,14 @@ impl<'a> Classifier<'a> {
     }
 
     pub(crate) fn may_retry(&self, fault: TransportFault) -> bool {
-        !self.rules.0.passes_on_faults && (self.is_idempotent || fault == TransportFault::NotSent)
+        self.triggers.transport_faults && (self.is_idempotent || fault == TransportFault::NotSent)
     }
 
     fn status(&self, status: u16, headers: &HeaderMap) -> Verdict {
         if self.is_hurried && matches!(status, 504 | grpc::DEADLINE_EXCEEDED) {
             return Verdict::ignore();
         }
-        let verdict = self.rules.verdict(status);
+        let verdict = self.rules.verdict(status, self.triggers);
         if verdict.is_success() && !verdict.is_retryable() {
             return verdict.with_retry(false);
         }

@@ -70,7 +70,34 @@ pub struct Rules(Arc<Settings>);
 struct Settings {
     routes: Vec<(Statuses, Route)>,
     idempotent_paths: Vec<String>,
-    passes_on_faults: bool,
+    triggers: Triggers,
+}
+
+/// What is retried without being routed.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Triggers {
+    pub transport_faults: bool,
+    pub default_statuses: bool,
+}
+
+impl Triggers {
+    pub const ALL: Self = Self {
+        transport_faults: true,
+        default_statuses: true,
+    };
+
+    fn and(self, other: Self) -> Self {
+        Self {
+            transport_faults: self.transport_faults && other.transport_faults,
+            default_statuses: self.default_statuses && other.default_statuses,
+        }
+    }
+}
+
+impl Default for Triggers {
+    fn default() -> Self {
+        Self::ALL
+    }
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -109,7 +136,13 @@ impl Rules {
 
     /// Whether a request that got no answer is retried when that is safe. It is by default.
     pub fn retry_transport_faults(mut self, is_on: bool) -> Self {
-        Arc::make_mut(&mut self.0).passes_on_faults = !is_on;
+        Arc::make_mut(&mut self.0).triggers.transport_faults = is_on;
+        self
+    }
+
+    /// Whether statuses that no route names are retried as the table says. They are by default.
+    pub fn retry_default_statuses(mut self, is_on: bool) -> Self {
+        Arc::make_mut(&mut self.0).triggers.default_statuses = is_on;
         self
     }
 
@@ -143,14 +176,14 @@ impl Rules {
     }
 
     /// The verdict on an HTTP status or a gRPC code, for an idempotent request.
-    fn verdict(&self, status: u16) -> Verdict {
+    fn verdict(&self, status: u16, triggers: Triggers) -> Verdict {
         let usual = statuses::usual_verdict(status);
         let mut routes = self.0.routes.iter();
         let routed = match routes.rfind(|(statuses, _)| statuses.contains(status)) {
-            None => return usual.unless_listed(),
+            None if triggers.default_statuses => return usual.unless_listed(),
             Some((_, Route::Retry)) if usual.is_failure() => Verdict::failure(),
             Some((_, Route::Retry)) => Verdict::try_again(),
-            Some((_, Route::NoRetry)) => usual.unless_listed().with_retry(false),
+            None | Some((_, Route::NoRetry)) => usual.unless_listed().with_retry(false),
             Some((_, Route::Exactly(verdict))) => *verdict,
         };
         let kind = routed.kind().or(usual.kind());

@@ -3,13 +3,15 @@
 mod error;
 mod service;
 
-use std::fmt;
+use std::borrow::Cow;
+use std::fmt::{self, Display};
+use std::hash::Hash;
 use std::sync::Arc;
 use std::time::Duration;
 
 use http::StatusCode;
 use http::request::Parts;
-use seawall::{Pipeline, Priority};
+use seawall::{KeyedPipelines, Pipeline, Priority, Rejection};
 use tower_layer::Layer;
 
 pub use error::HandlerError;
@@ -58,8 +60,23 @@ pub struct ServerLayer(Arc<Settings>);
 type FromRequest<T> = Arc<dyn Fn(&Parts) -> T + Send + Sync>;
 
 #[derive(Clone)]
+enum Pipelines {
+    One(Pipeline),
+    Chosen(FromRequest<Result<Pipeline, Rejection>>),
+}
+
+impl Pipelines {
+    fn get(&self, request: &Parts) -> Result<Cow<'_, Pipeline>, Rejection> {
+        match self {
+            Self::One(pipeline) => Ok(Cow::Borrowed(pipeline)),
+            Self::Chosen(choose) => choose(request).map(Cow::Owned),
+        }
+    }
+}
+
+#[derive(Clone)]
 struct Settings {
-    pipeline: Pipeline,
+    pipelines: Pipelines,
     rules: Rules,
     priority: Option<FromRequest<Priority>>,
     cost: Option<FromRequest<u32>>,
@@ -70,8 +87,49 @@ struct Settings {
 impl ServerLayer {
     /// Admits every request through `pipeline`.
     pub fn new(pipeline: Pipeline) -> Self {
+        Self::through(Pipelines::One(pipeline))
+    }
+
+    /// Gives each key a pipeline of its own, such as each tenant or each route.
+    ///
+    /// ```
+    /// use seawall::{KeyedPipelines, Pipeline, RateLimiter};
+    /// use seawall_http::ServerLayer;
+    ///
+    /// #[derive(Clone)]
+    /// struct Tenant(u64); // put there by the layer that authenticates
+    ///
+    /// let quota = Pipeline::builder().stage(RateLimiter::builder().limit(100));
+    /// let tenants = KeyedPipelines::builder().pipeline(quota).build("tenants")?;
+    /// let layer = ServerLayer::per_key(tenants, |request| {
+    ///     request.extensions.get().map_or(0, |Tenant(id)| *id)
+    /// });
+    /// # Ok::<(), seawall::SettingsError>(())
+    /// ```
+    ///
+    /// A caller that can make up keys gets a fresh quota with each. Keys also name their pipelines
+    /// in logs and metrics, so do not use a secret as one.
+    pub fn per_key<K>(
+        pipelines: KeyedPipelines<K>,
+        key: impl Fn(&Parts) -> K + Send + Sync + 'static,
+    ) -> Self
+    where
+        K: Clone + Display + Eq + Hash + Send + Sync + 'static,
+    {
+        let choose = move |request: &Parts| pipelines.pipeline(&key(request));
+        Self::through(Pipelines::Chosen(Arc::new(choose)))
+    }
+
+    /// Admits each request through the pipeline that `choose` gives, for servers whose routes cannot
+    /// have layers of their own, such as the methods of a gRPC service.
+    pub fn choosing(choose: impl Fn(&Parts) -> Pipeline + Send + Sync + 'static) -> Self {
+        let choose = move |request: &Parts| Ok(choose(request));
+        Self::through(Pipelines::Chosen(Arc::new(choose)))
+    }
+
+    fn through(pipelines: Pipelines) -> Self {
         Self(Arc::new(Settings {
-            pipeline,
+            pipelines,
             rules: Rules::default(),
             priority: None,
             cost: None,
@@ -123,8 +181,10 @@ impl<S> Layer<S> for ServerLayer {
 
 impl fmt::Debug for ServerLayer {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("ServerLayer")
-            .field(&self.0.pipeline)
-            .finish()
+        let mut layer = f.debug_tuple("ServerLayer");
+        match &self.0.pipelines {
+            Pipelines::One(pipeline) => layer.field(pipeline).finish(),
+            Pipelines::Chosen(_) => layer.finish_non_exhaustive(),
+        }
     }
 }

@@ -82,7 +82,7 @@ impl Settings {
         let (head, body) = request.into_parts();
         let priority = self.priority.as_ref().map(|of| of(&head));
         let cost = self.cost.as_ref().map(|of| of(&head));
-        let (pipeline, limit) = (&self.pipeline, grpc::timeout(&head.headers));
+        let (pipeline, limit) = (self.pipelines.get(&head)?, grpc::timeout(&head.headers));
         let callers = limit.map(|limit| Deadline::after(limit, pipeline.clock()));
         let call = pipeline.prepare_once(|attempt| async move {
             let is_hurried = callers.is_some() && is_hurried(&attempt, &callers);

@@ -7,8 +7,10 @@ mod support;
 
 mod blocking;
 mod faults;
+mod files;
 mod grpc;
 mod http2;
+mod keys;
 mod request_bodies;
 mod response_bodies;
 mod rules;

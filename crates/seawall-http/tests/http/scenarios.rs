@@ -3,7 +3,7 @@ use std::time::SystemTime;
 
 use axum::{Router, routing};
 use http::Request;
-use seawall::{BreakerState, Bulkhead, CircuitBreaker, Hedge, Pipeline, Reason};
+use seawall::{BreakerState, Bulkhead, CircuitBreaker, Hedge, Pipeline, Reason, TestClock};
 use seawall_http::{Rules, ServerLayer, TransportFault};
 use tokio::sync::Notify;
 
@@ -155,7 +155,9 @@ async fn server_answers_429_when_it_rejects() {
         .circuit_breaker()
         .unwrap()
         .transition_to(BreakerState::Open);
-    let full = Rig::of(Pipeline::builder().stage(Bulkhead::builder().max_concurrent_calls(1)));
+    let bulkhead = Bulkhead::builder().max_concurrent_calls(1);
+    let stages = Pipeline::builder().stage(bulkhead.max_wait(secs(60)).max_waiting(1));
+    let full = Rig::on(TestClock::manual(), stages);
     let slot = full.pipeline.try_acquire().unwrap();
     assert_eq!(
         full.pipeline.try_acquire().unwrap_err().reason(),
@@ -169,6 +171,8 @@ async fn server_answers_429_when_it_rejects() {
         .route("/full", routing::get("tea").layer(guard(&full)))
         .route("/changed", routing::get("tea").layer(unavailable));
     let (url, client) = (serve(app).await, reqwest_builder().build().unwrap());
+    let queued = tokio::spawn(client.get(format!("{url}/full")).send());
+    until(|| full.pipeline.bulkhead().unwrap().metrics().waiting == 1).await;
     for (path, status, wait) in [
         ("open", 429, "30"),
         ("full", 429, "1"),
@@ -181,6 +185,6 @@ async fn server_answers_429_when_it_rejects() {
         assert_eq!(response.text().await.unwrap(), "");
     }
     drop(slot);
-    let response = client.get(format!("{url}/full")).send().await.unwrap();
+    let response = soon(queued).await.unwrap().unwrap();
     assert_eq!(response.text().await.unwrap(), "tea");
 }

@@ -143,12 +143,11 @@ async fn each_attempt_sends_the_time_that_it_has_left() {
     let mut request = tea();
     request.set_timeout(secs(690));
     client(&shop, &rig).unary(READ, request).await.unwrap_err();
-    let timeouts: Vec<_> = shop
-        .calls()
-        .into_iter()
-        .filter_map(|(_, timeout)| timeout)
-        .collect();
-    assert_eq!(timeouts, ["400000m", "390000m", "90000000u"]);
+    assert_eq!(
+        shop.metadata("grpc-timeout"),
+        ["400000m", "390000m", "90000000u"]
+    );
+    assert_eq!(shop.metadata("grpc-previous-rpc-attempts"), ["1", "2"]);
 }
 
 /// Long enough that tonic's own timers, which run in real time, never fire.
@@ -233,7 +232,9 @@ async fn a_stream_with_an_idle_timeout_returns_at_its_head_and_sends_no_deadline
         .streaming(READ, request)
         .await
         .unwrap();
-    assert_eq!(shop.calls(), [("tea".to_owned(), None)]);
+    assert_eq!(shop.calls().len(), 1);
+    assert_eq!(shop.calls()[0].0, "tea");
+    assert!(shop.metadata("grpc-timeout").is_empty());
 }
 
 #[tokio::test]

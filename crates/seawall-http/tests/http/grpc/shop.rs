@@ -11,6 +11,7 @@ use seawall_http::tonic_0_14::{GrpcChannel, GrpcLayer};
 use seawall_http::{ClientLayer, ServerLayer};
 use tonic::client::Grpc;
 use tonic::codec::{Codec, DecodeBuf, Decoder, EncodeBuf, Encoder};
+use tonic::metadata::MetadataMap;
 use tonic::transport::server::TcpIncoming;
 use tonic::transport::{Channel, Server};
 use tonic::{Request, Response, Result, Status, Streaming};
@@ -72,8 +73,8 @@ pub fn refuse(status: Status) -> Answer {
     async { Err(status) }.boxed()
 }
 
-/// The first message of a call, and its `grpc-timeout`.
-pub type Seen = (String, Option<String>);
+/// The first message of a call, and its metadata.
+pub type Seen = (String, MetadataMap);
 
 pub struct Shop {
     pub url: String,
@@ -107,10 +108,9 @@ impl Shop {
             let (calls, script) = (Arc::clone(&calls), Arc::clone(&script));
             async move {
                 let message = request.get_mut().message().await?.unwrap_or_default();
-                let timeout = request.metadata().get("grpc-timeout");
                 let number = {
                     let mut calls = calls.lock().unwrap();
-                    calls.push((message, timeout.map(|it| it.to_str().unwrap().to_owned())));
+                    calls.push((message, request.metadata().clone()));
                     calls.len() - 1
                 };
                 script(number).await.map(Response::new)
@@ -132,6 +132,12 @@ impl Shop {
             None => tokio::spawn(server.serve_with_incoming(service, incoming)),
         };
         shop
+    }
+
+    /// The values of a header, from the calls that had it.
+    pub fn metadata(&self, name: &str) -> Vec<String> {
+        let value = |(_, metadata): Seen| Some(metadata.get(name)?.to_str().unwrap().to_owned());
+        self.calls().into_iter().filter_map(value).collect()
     }
 
     pub fn calls(&self) -> Vec<Seen> {

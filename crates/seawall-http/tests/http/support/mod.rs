@@ -61,7 +61,10 @@ impl Rig {
     }
 
     pub fn of(stages: PipelineSettings) -> Self {
-        let clock = TestClock::sleepless();
+        Self::on(TestClock::sleepless(), stages)
+    }
+
+    pub fn on(clock: TestClock, stages: PipelineSettings) -> Self {
         let pipeline = stages.build_with_clock("shop", &clock).unwrap();
         Self { clock, pipeline }
     }

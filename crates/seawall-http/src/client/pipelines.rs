@@ -1,0 +1,52 @@
+//! Which pipeline a request goes through.
+
+use std::borrow::Cow;
+
+use seawall::{KeyedPipelines, Pipeline, Rejection};
+
+#[derive(Clone, Debug)]
+pub enum Pipelines {
+    One(Pipeline),
+    PerHost(KeyedPipelines<String>),
+}
+
+/// Where a request is going.
+pub trait Destination {
+    /// `host:port`, and never the credentials.
+    fn key(&self) -> String;
+    fn path(&self) -> &str;
+}
+
+impl Pipelines {
+    pub fn get(&self, destination: &impl Destination) -> Result<Cow<'_, Pipeline>, Rejection> {
+        match self {
+            Self::One(pipeline) => Ok(Cow::Borrowed(pipeline)),
+            Self::PerHost(hosts) => hosts.pipeline(&destination.key()).map(Cow::Owned),
+        }
+    }
+}
+
+impl Destination for http::Uri {
+    fn key(&self) -> String {
+        let is_secure = self.scheme() == Some(&http::uri::Scheme::HTTPS);
+        let port = self.port_u16().unwrap_or(if is_secure { 443 } else { 80 });
+        let host = self.host().unwrap_or_default().to_ascii_lowercase();
+        format!("{host}:{port}")
+    }
+
+    fn path(&self) -> &str {
+        self.path()
+    }
+}
+
+#[cfg(feature = "reqwest_0_13")]
+impl Destination for reqwest::Url {
+    fn key(&self) -> String {
+        let port = self.port_or_known_default().unwrap_or_default();
+        format!("{}:{port}", self.host_str().unwrap_or_default())
+    }
+
+    fn path(&self) -> &str {
+        self.path()
+    }
+}

@@ -1,0 +1,79 @@
+//! Clients that take their settings from an entry in a configuration file.
+
+use seawall::{Registry, SettingsError};
+use seawall_config::{Config, HttpSettings};
+
+use crate::rules::Triggers;
+use crate::{ClientLayer, Rules};
+
+impl ClientLayer {
+    /// A layer for the entry of this name: the registry's pipeline, and the entry's
+    /// [HTTP settings](Self::configure).
+    ///
+    /// ```
+    /// use seawall_config::Config;
+    /// use seawall_http::{ClientLayer, Rules};
+    ///
+    /// let file = "
+    /// seawall.pipelines.shop:
+    ///   preset: standard
+    ///   http: {connect-timeout: 500ms, retry-default-statuses: false}
+    /// ";
+    /// let config = Config::loader().text("seawall.yml", file).load()?;
+    /// let layer = ClientLayer::from_config(&config, &config.registry()?, "shop")?
+    ///     .rules(Rules::default().retry_on(503)); // the only status that is retried
+    /// # anyhow::Ok(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// If the registry has no such pipeline, and no defaults.
+    pub fn from_config(
+        config: &Config,
+        registry: &Registry,
+        name: &str,
+    ) -> Result<Self, SettingsError> {
+        Ok(Self::new(registry.pipeline(name)?).configure(config, name))
+    }
+
+    /// Takes the timeouts and the triggers of the entry of this name, or else of the defaults.
+    ///
+    /// The triggers hold under any [`Rules`], also those of one request. Without
+    /// `transient-fault-detection` no transport fault is retried, and without
+    /// `retry-default-statuses` only the statuses that the rules route are. A Riptide entry has
+    /// both off, unless it turns on the first.
+    ///
+    /// These settings are read now. A reload of the file reaches only the pipeline.
+    pub fn configure(self, config: &Config, name: &str) -> Self {
+        let Some(http) = http_settings(config, name) else {
+            return self;
+        };
+        self.with(|settings| {
+            settings.connect_timeout = http.connect_timeout.or(settings.connect_timeout);
+            settings.read_timeout = http.read_timeout.or(settings.read_timeout);
+            settings.triggers = triggers(http);
+        })
+    }
+}
+
+impl Rules {
+    /// The default rules with the [triggers](ClientLayer::configure) of the entry of this name, for
+    /// a client that uses a [`Classifier`](crate::Classifier).
+    pub fn from_config(config: &Config, name: &str) -> Self {
+        let triggers = http_settings(config, name).map_or(Triggers::ALL, triggers);
+        Self::default()
+            .retry_transport_faults(triggers.transport_faults)
+            .retry_default_statuses(triggers.default_statuses)
+    }
+}
+
+pub(crate) fn http_settings<'a>(config: &'a Config, name: &str) -> Option<&'a HttpSettings> {
+    config.pipeline(name)?.http()
+}
+
+fn triggers(http: &HttpSettings) -> Triggers {
+    Triggers {
+        transport_faults: http.transient_fault_detection,
+        default_statuses: http.retry_default_statuses,
+    }
+}

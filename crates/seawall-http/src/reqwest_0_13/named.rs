@@ -1,0 +1,189 @@
+//! A client for one entry of a configuration file. reqwest's own knows no base URL.
+
+use std::error::Error;
+use std::fmt;
+use std::ops::Deref;
+
+use http::Method;
+use reqwest::Url;
+use reqwest_middleware::{ClientWithMiddleware, RequestBuilder};
+use seawall::{Registry, SettingsError};
+use seawall_config::{Config, UrlResolution};
+
+use crate::ClientLayer;
+use crate::config::http_settings;
+
+/// A guarded client with the pipeline, the timeouts and the `base-url` of a named entry.
+///
+/// ```no_run
+/// use seawall_config::Config;
+/// use seawall_http::reqwest_0_13::NamedClient;
+///
+/// # async fn example() -> anyhow::Result<()> {
+/// let config = Config::load("seawall.yml")?;
+/// let shop = NamedClient::from_config(&config, &config.registry()?, "shop")?;
+/// let stock = shop.get("/stock?item=tea").send().await?.text().await?;
+/// # Ok(()) }
+/// ```
+///
+/// A relative URL is resolved as the entry's `url-resolution` says. An absolute one is used as it
+/// is, so do not let a stranger choose how it starts. Clones share their connections.
+#[derive(Clone)]
+pub struct NamedClient {
+    http: ClientWithMiddleware,
+    base: Option<Base>,
+}
+
+#[derive(Clone)]
+struct Base {
+    url: Url,
+    is_prefix: bool,
+}
+
+/// Why a [`NamedClient`] could not be built. It never quotes the base URL, which may hold a password.
+#[derive(Debug)]
+pub struct BuildError {
+    name: String,
+    problem: Problem,
+}
+
+#[derive(Debug)]
+enum Problem {
+    Pipeline(SettingsError),
+    Client(reqwest::Error),
+    BaseUrl(String),
+}
+
+macro_rules! methods {
+    ($($name:ident: $method:ident,)*) => {$(
+        #[doc = concat!("Starts a ", stringify!($method), " [request](Self::request).")]
+        pub fn $name(&self, url: impl AsRef<str>) -> RequestBuilder {
+            self.request(Method::$method, url)
+        }
+    )*};
+}
+
+impl NamedClient {
+    /// The [`client`](super::client) of [this entry's layer](ClientLayer::from_config).
+    ///
+    /// # Errors
+    ///
+    /// If there is no such pipeline, its base URL is bad, or reqwest cannot build a client.
+    pub fn from_config(
+        config: &Config,
+        registry: &Registry,
+        name: &str,
+    ) -> Result<Self, BuildError> {
+        let layer = ClientLayer::from_config(config, registry, name);
+        let layer = layer.map_err(|error| Problem::Pipeline(error).of(name))?;
+        let http = super::client(layer).map_err(|error| Problem::Client(error).of(name))?;
+        Self::new(http, config, name)
+    }
+
+    /// Gives the entry's base URL to a client that you have built, with rules, TLS settings or
+    /// other middleware of your own.
+    ///
+    /// # Errors
+    ///
+    /// If the base URL is bad.
+    pub fn new(
+        http: ClientWithMiddleware,
+        config: &Config,
+        name: &str,
+    ) -> Result<Self, BuildError> {
+        let base = http_settings(config, name)
+            .and_then(|http| Some(Base::parse(http.base_url.as_ref()?, http.url_resolution)));
+        let base = base.transpose();
+        let base = base.map_err(|problem| Problem::BaseUrl(problem).of(name))?;
+        Ok(Self { http, base })
+    }
+
+    /// Starts a request. A URL that cannot be resolved is an error when it is sent.
+    pub fn request(&self, method: Method, url: impl AsRef<str>) -> RequestBuilder {
+        let url = url.as_ref();
+        match self.base.as_ref().and_then(|base| base.resolve(url)) {
+            Some(resolved) => self.http.request(method, resolved),
+            None => self.http.request(method, url),
+        }
+    }
+
+    methods! {
+        get: GET,
+        head: HEAD,
+        post: POST,
+        put: PUT,
+        patch: PATCH,
+        delete: DELETE,
+    }
+}
+
+impl Base {
+    fn parse(text: &str, resolution: UrlResolution) -> Result<Self, String> {
+        if !is_absolute(text.trim_start()) {
+            return Err("must start with http:// or https://".to_owned());
+        }
+        let url = Url::parse(text).map_err(|error| format!("is not a URL: {error}"))?;
+        if url.query().is_some() || url.fragment().is_some() {
+            return Err("must have no query or fragment".to_owned());
+        }
+        let is_prefix = resolution == UrlResolution::Append;
+        Ok(Self { url, is_prefix })
+    }
+
+    fn resolve(&self, url: &str) -> Option<Url> {
+        if !self.is_prefix || is_absolute(url) || url.is_empty() || url.starts_with('?') {
+            return self.url.join(url).ok();
+        }
+        let base = self.url.as_str().trim_end_matches('/');
+        Url::parse(&format!("{base}/{}", url.trim_start_matches('/'))).ok()
+    }
+}
+
+fn is_absolute(url: &str) -> bool {
+    let scheme = url.split_once("://").map_or("", |(scheme, _)| scheme);
+    scheme.eq_ignore_ascii_case("http") || scheme.eq_ignore_ascii_case("https")
+}
+
+impl Deref for NamedClient {
+    type Target = ClientWithMiddleware;
+
+    fn deref(&self) -> &ClientWithMiddleware {
+        &self.http
+    }
+}
+
+/// Leaves out the base URL.
+impl fmt::Debug for NamedClient {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("NamedClient").finish_non_exhaustive()
+    }
+}
+
+impl Problem {
+    fn of(self, name: &str) -> BuildError {
+        BuildError {
+            name: name.to_owned(),
+            problem: self,
+        }
+    }
+}
+
+impl fmt::Display for BuildError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "cannot build the client {:?}", self.name)?;
+        match &self.problem {
+            Problem::BaseUrl(problem) => write!(f, ": its base-url {problem}"),
+            Problem::Pipeline(_) | Problem::Client(_) => Ok(()),
+        }
+    }
+}
+
+impl Error for BuildError {
+    fn source(&self) -> Option<&(dyn Error + 'static)> {
+        match &self.problem {
+            Problem::Pipeline(error) => Some(error),
+            Problem::Client(error) => Some(error),
+            Problem::BaseUrl(_) => None,
+        }
+    }
+}
