@@ -1,0 +1,84 @@
+//! Runs the examples as their readers would.
+
+use std::io::{BufRead, BufReader};
+use std::process::{Child, Command, Stdio};
+
+use reqwest::blocking::Client;
+
+fn command(program: &str) -> Command {
+    let mut command = Command::new(program);
+    command.env("NO_PROXY", "127.0.0.1");
+    command
+}
+
+/// The `rates` example, with the URLs that it has printed.
+struct Rates {
+    process: Child,
+    rate: String,
+    stop_primary: String,
+    stop_backup: String,
+}
+
+impl Rates {
+    fn start() -> Self {
+        let mut command = command(env!("CARGO_BIN_EXE_rates"));
+        let command = command.arg("127.0.0.1:0").stdout(Stdio::piped());
+        let mut process = command.stderr(Stdio::null()).spawn().unwrap();
+        let mut lines = BufReader::new(process.stdout.as_mut().unwrap()).lines();
+        let [rate, stop_primary, stop_backup] = [(); 3].map(|()| {
+            let line = lines.next().expect("it should start").unwrap();
+            line.rsplit(' ').next().unwrap().to_owned()
+        });
+        Self {
+            process,
+            rate,
+            stop_primary,
+            stop_backup,
+        }
+    }
+}
+
+impl Drop for Rates {
+    fn drop(&mut self) {
+        let _ = (self.process.kill(), self.process.wait());
+    }
+}
+
+fn client() -> Client {
+    let _ = rustls_graviola::default_provider().install_default();
+    Client::builder().no_proxy().build().unwrap()
+}
+
+#[test]
+fn the_service_falls_back_and_then_asks_its_callers_to_wait() {
+    let (rates, client) = (Rates::start(), client());
+    let ask = || client.get(&rates.rate).send().unwrap();
+    assert_eq!(ask().text().unwrap(), "1.08 from the primary\n");
+    let odd = client.get(rates.rate.replace("USD", "..%2Fdown"));
+    assert_eq!(odd.send().unwrap().status(), 400);
+
+    client.post(&rates.stop_primary).send().unwrap();
+    assert_eq!(ask().text().unwrap(), "1.07 from the backup\n");
+
+    client.post(&rates.stop_backup).send().unwrap();
+    assert_eq!(ask().status(), 500);
+    let refusal = (0..200).map(|_| ask()).find(|it| it.status() == 429);
+    assert!(refusal.unwrap().headers().contains_key("retry-after"));
+}
+
+#[test]
+fn the_blocking_client_retries_a_get() {
+    let rates = Rates::start();
+    let get = || {
+        let url = rates.stop_primary.replace("down", "rates/USD");
+        let mut command = command(env!("CARGO_BIN_EXE_blocking"));
+        let output = command.args(["GET", &url]).output().unwrap();
+        [output.stdout, output.stderr].map(|text| String::from_utf8(text).unwrap())
+    };
+    assert_eq!(get(), ["200 OK\n1.08\n", ""]);
+
+    client().post(&rates.stop_primary).send().unwrap();
+    let [answer, events] = get();
+    assert_eq!(answer, "503 Service Unavailable\n\n");
+    assert!(events.contains("3 attempts"), "{events}");
+}
