@@ -1,6 +1,7 @@
 //! Measurements that are not a race between guards on one call. They run one after the other.
 
 mod fleet;
+mod http;
 mod lateness;
 mod scaling;
 
@@ -18,4 +19,6 @@ pub const ALL: &[Study] = &[
     scaling::PENDING_TIMEOUTS,
     lateness::STUDY,
     fleet::STUDY,
+    http::ONE_CONNECTION,
+    http::MANY_CONNECTIONS,
 ];
