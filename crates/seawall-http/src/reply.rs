@@ -1,6 +1,5 @@
 //! An attempt's response, on its way through the stages to the caller. Clients and servers share it.
 
-use std::future::pending;
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -17,7 +16,7 @@ pub struct Reply<B> {
     verdict: Verdict,
     grpc: Option<(Rules, bool)>,
     /// The attempt's deadline, if there will be no permit to keep it.
-    deadline: Option<Deadline>,
+    deadline: Option<Box<Deadline>>,
 }
 
 /// What applies to a body besides its call's deadline.
@@ -42,7 +41,7 @@ impl<B: Body<Data = Bytes, Error: Into<BoxError>> + Unpin> Reply<B> {
         Self {
             verdict,
             grpc: awaits_code.then(|| (classifier.rules.clone(), classifier.is_hurried)),
-            deadline: (!is_final_success(verdict)).then(Deadline::current),
+            deadline: (!is_final_success(verdict)).then(|| Box::new(Deadline::current())),
             response,
         }
     }
@@ -71,14 +70,14 @@ impl<B: Body<Data = Bytes, Error: Into<BoxError>> + Unpin> Reply<B> {
                 (Some(deadline), None) => silence.end_by(deadline),
                 (None, _) => {}
             }
-            let watch = Watch {
+            let watch = Box::new(Watch {
                 permit,
                 verdict: self.verdict,
                 silence,
                 grpc: self.grpc,
                 is_served: terms.is_served,
                 is_waiting: false,
-            };
+            });
             ResponseBody::new(frames, Some(watch))
         })
     }
@@ -97,9 +96,8 @@ pub fn is_hurried<'a>(attempt: &Attempt, callers: impl IntoIterator<Item = &'a D
 }
 
 /// A callee that knows the deadline reports it in words of its own, at the moment when our timer
-/// fires. This lets the timer win, as only the pipeline knows whose deadline it was.
-pub async fn yield_to_deadline(attempt: &Attempt, verdict: Verdict) {
-    if !verdict.is_success() && attempt.remaining() == Some(Duration::ZERO) {
-        pending().await
-    }
+/// fires. Such an attempt must stay pending and let the timer win, as only the pipeline knows whose
+/// deadline it was.
+pub fn yields_to_deadline(attempt: &Attempt, verdict: Verdict) -> bool {
+    !verdict.is_success() && attempt.remaining() == Some(Duration::ZERO)
 }

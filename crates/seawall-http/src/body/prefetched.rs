@@ -11,19 +11,23 @@ use http_body::{Body, Frame, SizeHint};
 use crate::BoxError;
 
 pub struct Prefetched<B> {
+    /// Most bodies are never read ahead, and this keeps their responses small.
+    held: Option<Box<Held>>,
+    rest: Option<B>,
+}
+
+#[derive(Default)]
+struct Held {
     chunks: VecDeque<Bytes>,
     length: usize,
     /// What follows the chunks, once there is no `rest`.
-    ending: Option<Result<Box<HeaderMap>, BoxError>>,
-    rest: Option<B>,
+    ending: Option<Result<HeaderMap, BoxError>>,
 }
 
 impl<B> Default for Prefetched<B> {
     fn default() -> Self {
         Self {
-            chunks: VecDeque::new(),
-            length: 0,
-            ending: None,
+            held: None,
             rest: None,
         }
     }
@@ -32,8 +36,8 @@ impl<B> Default for Prefetched<B> {
 impl<B: Body<Data = Bytes, Error: Into<BoxError>> + Unpin> Prefetched<B> {
     pub fn new(body: B) -> Self {
         Self {
+            held: None,
             rest: (!body.is_end_stream()).then_some(body),
-            ..Self::default()
         }
     }
 
@@ -42,16 +46,18 @@ impl<B: Body<Data = Bytes, Error: Into<BoxError>> + Unpin> Prefetched<B> {
         let Some(rest) = &mut self.rest else {
             return Poll::Ready(());
         };
-        match ready!(Pin::new(&mut *rest).poll_frame(context)).map(|it| it.map(Frame::into_data)) {
+        let frame = ready!(Pin::new(&mut *rest).poll_frame(context));
+        let held = self.held.get_or_insert_default();
+        match frame.map(|frame| frame.map(Frame::into_data)) {
             Some(Ok(Ok(chunk))) => {
-                self.length += chunk.len();
-                self.chunks.extend((!chunk.is_empty()).then_some(chunk));
+                held.length += chunk.len();
+                held.chunks.extend((!chunk.is_empty()).then_some(chunk));
                 if !rest.is_end_stream() {
                     return Poll::Ready(());
                 }
             }
-            Some(Ok(Err(frame))) => self.ending = frame.into_trailers().ok().map(Box::new).map(Ok),
-            Some(Err(error)) => self.ending = Some(Err(error.into())),
+            Some(Ok(Err(frame))) => held.ending = frame.into_trailers().ok().map(Ok),
+            Some(Err(error)) => held.ending = Some(Err(error.into())),
             None => {}
         }
         self.rest = None;
@@ -60,7 +66,7 @@ impl<B: Body<Data = Bytes, Error: Into<BoxError>> + Unpin> Prefetched<B> {
 
     /// How many bytes it holds.
     pub fn length(&self) -> usize {
-        self.length
+        self.held.as_ref().map_or(0, |held| held.length)
     }
 
     pub fn has_more(&self) -> bool {
@@ -68,22 +74,30 @@ impl<B: Body<Data = Bytes, Error: Into<BoxError>> + Unpin> Prefetched<B> {
     }
 
     pub fn trailers(&self) -> Option<&HeaderMap> {
-        self.ending.as_ref()?.as_deref().ok()
+        self.ending()?.as_ref().ok()
     }
 
     pub fn take_error(&mut self) -> Option<BoxError> {
-        self.ending.take_if(|ending| ending.is_err())?.err()
+        let ending = &mut self.held.as_mut()?.ending;
+        ending.take_if(|ending| ending.is_err())?.err()
     }
 
     /// A copy, if the body has been read to a good end.
     pub fn try_copy<Other>(&self) -> Option<Prefetched<Other>> {
-        let is_whole = !self.has_more() && !matches!(self.ending, Some(Err(_)));
+        let is_whole = !self.has_more() && !matches!(self.ending(), Some(Err(_)));
+        let copy = |held: &Held| Held {
+            chunks: held.chunks.clone(),
+            length: held.length,
+            ending: self.trailers().cloned().map(Ok),
+        };
         is_whole.then(|| Prefetched {
-            chunks: self.chunks.clone(),
-            length: self.length,
-            ending: self.trailers().cloned().map(Box::new).map(Ok),
+            held: self.held.as_deref().map(copy).map(Box::new),
             rest: None,
         })
+    }
+
+    fn ending(&self) -> Option<&Result<HeaderMap, BoxError>> {
+        self.held.as_ref()?.ending.as_ref()
     }
 }
 
@@ -95,30 +109,35 @@ impl<B: Body<Data = Bytes, Error: Into<BoxError>> + Unpin> Body for Prefetched<B
         mut self: Pin<&mut Self>,
         context: &mut Context<'_>,
     ) -> Poll<Option<Result<Frame<Bytes>, BoxError>>> {
-        if let Some(chunk) = self.chunks.pop_front() {
-            self.length -= chunk.len();
-            return Poll::Ready(Some(Ok(Frame::data(chunk))));
+        if let Some(held) = &mut self.held {
+            if let Some(chunk) = held.chunks.pop_front() {
+                held.length -= chunk.len();
+                return Poll::Ready(Some(Ok(Frame::data(chunk))));
+            }
+            if let Some(ending) = held.ending.take() {
+                return Poll::Ready(Some(ending.map(Frame::trailers)));
+            }
         }
         match &mut self.rest {
             Some(rest) => Pin::new(rest).poll_frame(context).map_err(Into::into),
-            None => Poll::Ready(self.ending.take().map(|end| Ok(Frame::trailers(*end?)))),
+            None => Poll::Ready(None),
         }
     }
 
     fn is_end_stream(&self) -> bool {
-        self.chunks.is_empty()
-            && self.ending.is_none()
+        self.length() == 0
+            && self.ending().is_none()
             && self.rest.as_ref().is_none_or(B::is_end_stream)
     }
 
     fn size_hint(&self) -> SizeHint {
-        let rest = match (&self.rest, &self.ending) {
+        let rest = match (&self.rest, self.ending()) {
             (Some(rest), _) => rest.size_hint(),
             // With a known length, HTTP/1 would drop the trailers, or pass a broken body as whole.
             (None, Some(_)) => SizeHint::new(),
             (None, None) => SizeHint::with_exact(0),
         };
-        let (mut hint, held) = (SizeHint::new(), self.length as u64);
+        let (mut hint, held) = (SizeHint::new(), self.length() as u64);
         hint.set_lower(rest.lower().saturating_add(held));
         if let Some(upper) = rest.upper() {
             hint.set_upper(upper.saturating_add(held));

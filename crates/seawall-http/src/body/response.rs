@@ -25,7 +25,7 @@ use crate::{BoxError, grpc};
 /// recorded by the time that its head is returned, and only the deadline still covers its body.
 pub struct ResponseBody<B> {
     frames: Prefetched<B>,
-    watch: Option<Watch>,
+    watch: Option<Box<Watch>>,
 }
 
 /// What remains of a call once its head has been returned.
@@ -42,7 +42,7 @@ pub struct Watch {
 }
 
 impl<B> ResponseBody<B> {
-    pub(crate) fn new(frames: Prefetched<B>, watch: Option<Watch>) -> Self {
+    pub(crate) fn new(frames: Prefetched<B>, watch: Option<Box<Watch>>) -> Self {
         Self { frames, watch }
     }
 }

@@ -11,7 +11,7 @@ use seawall::{Clock, Deadline};
 pub struct Silence {
     clock: Clock,
     limit: Option<Duration>,
-    deadline: Option<Deadline>,
+    deadline: Option<Box<Deadline>>,
     timer: Option<Pin<Box<dyn Future<Output = ()> + Send + Sync>>>,
 }
 
@@ -29,7 +29,7 @@ impl Silence {
         self.limit = Some(self.limit.map_or(limit, |own| own.min(limit)));
     }
 
-    pub fn end_by(&mut self, deadline: Deadline) {
+    pub fn end_by(&mut self, deadline: Box<Deadline>) {
         self.deadline = Some(deadline);
     }
 
@@ -42,7 +42,7 @@ impl Silence {
         let timer = match &mut self.timer {
             Some(timer) => timer,
             None => {
-                let left = self.deadline.as_ref().and_then(Deadline::remaining);
+                let left = self.deadline.as_deref().and_then(Deadline::remaining);
                 let Some(limit) = self.limit.into_iter().chain(left).min() else {
                     return Poll::Pending;
                 };

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 use std::error::Error;
-use std::future::poll_fn;
+use std::future::{pending, poll_fn};
 use std::pin::{Pin, pin};
 use std::task::{Poll, ready};
 use std::time::Duration;
@@ -15,7 +15,7 @@ use seawall::{Attempt, Deadline, Fault, Pipeline, Rejection, Verdict};
 use super::pipelines::Destination;
 use super::{ClientLayer, Overrides, connecting};
 use crate::body::{Evidence, Prefetched, ResponseBody, Silence};
-use crate::reply::{BodyTerms, Reply, is_hurried, yield_to_deadline};
+use crate::reply::{BodyTerms, Reply, is_hurried, yields_to_deadline};
 use crate::rules::{Classifier, TransportFault};
 use crate::{BoxError, grpc};
 
@@ -42,6 +42,8 @@ impl From<BoxError> for Unanswered {
     }
 }
 
+type Received<B> = Result<Response<Prefetched<B>>, Unanswered>;
+
 struct Failure {
     error: BoxError,
     verdict: Verdict,
@@ -62,7 +64,7 @@ pub struct Exchange<'a> {
     idle_timeout: Option<Duration>,
     buffer: usize,
     /// For gRPC, the deadlines that are the caller's own: the inherited one, and the request's.
-    grpc: Option<[Deadline; 2]>,
+    grpc: Option<Box<[Deadline; 2]>>,
 }
 
 impl<'a> Exchange<'a> {
@@ -102,7 +104,7 @@ impl<'a> Exchange<'a> {
     fn adapt_to_grpc(&mut self, timeout: Option<Duration>) {
         self.limit = self.limit.into_iter().chain(timeout).min();
         let own = Deadline::after(self.limit.unwrap_or(Duration::MAX), self.pipeline.clock());
-        self.grpc = Some([Deadline::current(), own]);
+        self.grpc = Some(Box::new([Deadline::current(), own]));
         // The status may come in trailers, and can be retried until the first message has come.
         if self.is_idempotent() && self.idle_timeout.is_none() {
             self.buffer = self.buffer.max(1);
@@ -168,52 +170,73 @@ impl<'a> Exchange<'a> {
     where
         B: Body<Data = Bytes, Error: Into<BoxError>> + Unpin,
     {
-        let is_hurried = (self.grpc.as_ref()).is_some_and(|callers| is_hurried(&attempt, callers));
-        let classifier = self.classifier.hurried(is_hurried);
-        let result = match self.receive(pin!(sending)).await {
-            Ok(response) => Ok(Reply::judge(response, classifier, self.grpc.is_some())),
-            Err(Unanswered { error, evidence }) => {
-                let verdict = match (evidence, TransportFault::of(&*error)) {
-                    (Evidence::BodyFailed, _) => classifier.fault(TransportFault::Invalid),
-                    (Evidence::Sent, TransportFault::NotSent) => {
-                        classifier.fault(TransportFault::Broken)
-                    }
-                    _ => classifier.error(&*error),
-                };
-                Err(Failure { error, verdict })
-            }
-        };
-        if self.grpc.is_some() {
+        let callers = self.grpc.as_deref();
+        let is_hurried = callers.is_some_and(|callers| is_hurried(&attempt, callers));
+        // The block and the box keep the response out of this future, which is copied for each call.
+        {
+            let sending = pin!(sending);
+            let head = self.head(sending);
+            let received = match self.buffer {
+                0 => head.await,
+                _ => Box::pin(self.read_ahead(head)).await,
+            };
+            let result = self.judge(received, self.classifier.hurried(is_hurried));
             let verdict = result.as_ref().map_or_else(|it| it.verdict, Reply::verdict);
-            yield_to_deadline(&attempt, verdict).await;
+            if callers.is_none() || !yields_to_deadline(&attempt, verdict) {
+                return result;
+            }
         }
-        result
+        pending().await
     }
 
-    /// Waits for the head, and for as much of the body as is to be buffered.
-    async fn receive<B>(
+    fn judge<B>(
+        &self,
+        received: Received<B>,
+        classifier: Classifier<'_>,
+    ) -> Result<Reply<B>, Failure>
+    where
+        B: Body<Data = Bytes, Error: Into<BoxError>> + Unpin,
+    {
+        let response = received.map_err(|Unanswered { error, evidence }| {
+            let verdict = match (evidence, TransportFault::of(&*error)) {
+                (Evidence::BodyFailed, _) => classifier.fault(TransportFault::Invalid),
+                (Evidence::Sent, TransportFault::NotSent) => {
+                    classifier.fault(TransportFault::Broken)
+                }
+                _ => classifier.error(&*error),
+            };
+            Failure { error, verdict }
+        })?;
+        Ok(Reply::judge(response, classifier, self.grpc.is_some()))
+    }
+
+    fn head<B>(
         &self,
         mut sending: Pin<&mut impl Future<Output = Result<Response<B>, Unanswered>>>,
-    ) -> Result<Response<Prefetched<B>>, Unanswered>
+    ) -> impl Future<Output = Received<B>>
     where
         B: Body<Data = Bytes, Error: Into<BoxError>> + Unpin,
     {
         let mut silence = self.silence();
-        let head =
-            poll_fn(
-                |context| match connecting::observe(|| sending.as_mut().poll(context)) {
-                    (Poll::Ready(result), _) => Poll::Ready(result),
-                    (Poll::Pending, true) => {
-                        silence.reset();
-                        Poll::Pending
-                    }
-                    (Poll::Pending, false) => {
-                        let error = ready!(silence.poll_too_long(context));
-                        Poll::Ready(Err(BoxError::from(error).into()))
-                    }
-                },
-            );
-        let mut response = head.await?.map(Prefetched::new);
+        poll_fn(move |context| {
+            match connecting::observe(|| sending.as_mut().poll(context)) {
+                (Poll::Ready(result), _) => return Poll::Ready(Ok(result?.map(Prefetched::new))),
+                (Poll::Pending, true) => silence.reset(),
+                (Poll::Pending, false) => {
+                    let error = ready!(silence.poll_too_long(context));
+                    return Poll::Ready(Err(BoxError::from(error).into()));
+                }
+            }
+            Poll::Pending
+        })
+    }
+
+    /// Also waits for as much of the body as is to be buffered.
+    async fn read_ahead<B>(&self, head: impl Future<Output = Received<B>>) -> Received<B>
+    where
+        B: Body<Data = Bytes, Error: Into<BoxError>> + Unpin,
+    {
+        let (mut response, mut silence) = (head.await?, self.silence());
         let body = response.body_mut();
         while body.has_more() && body.length() < self.buffer {
             silence.reset();

@@ -142,6 +142,11 @@ impl ClientLayer {
         self.0.connect_timeout
     }
 
+    /// The value of [`read_timeout`](Self::read_timeout).
+    pub fn get_read_timeout(&self) -> Option<Duration> {
+        self.0.read_timeout
+    }
+
     pub(crate) fn with(mut self, change: impl FnOnce(&mut Settings)) -> Self {
         change(Arc::make_mut(&mut self.0));
         self

@@ -91,7 +91,8 @@ impl Overrides {
         self
     }
 
-    /// See [`ClientLayer::read_timeout`](crate::ClientLayer::read_timeout).
+    /// See [`ClientLayer::read_timeout`](crate::ClientLayer::read_timeout). On a client that has none
+    /// of its own, the first wait includes the connection.
     pub fn read_timeout(mut self, limit: Duration) -> Self {
         self.read_timeout = Some(limit);
         self

@@ -1,6 +1,11 @@
 //! A client layer as a reqwest middleware.
+//!
+//! Requests and responses are large, and copying them is most of what this costs. So futures here
+//! are written to hold each of them once, which an `async fn` with it as an argument would not.
 
 use std::future::poll_fn;
+use std::pin::Pin;
+use std::task::{Poll, ready};
 
 use http::Extensions;
 use reqwest::{Body, Request, Response, ResponseBuilderExt, Url};
@@ -10,71 +15,85 @@ use super::replay::{Replay, Witness};
 use crate::client::{Exchange, Outline, Unanswered};
 use crate::{BoxError, ClientLayer, Overrides};
 
-/// What the middlewares further in made of their copy of the extensions. Attempts can overlap, so
-/// each has its own, and the caller gets that of the response.
+type Sending<'a> = Pin<Box<dyn Future<Output = Result<Response, Error>> + Send + 'a>>;
+
+/// What the middlewares further in made of a repeat's copy of the extensions.
 #[derive(Clone)]
 struct Returned(Extensions);
 
-#[async_trait::async_trait]
 impl Middleware for ClientLayer {
-    async fn handle(
-        &self,
+    fn handle<'layer, 'extensions, 'next, 'call>(
+        &'layer self,
         request: Request,
-        extensions: &mut Extensions,
-        next: Next<'_>,
-    ) -> Result<Response, Error> {
+        extensions: &'extensions mut Extensions,
+        next: Next<'next>,
+    ) -> Sending<'call>
+    where
+        'layer: 'call,
+        'extensions: 'call,
+        'next: 'call,
+    {
         let replay = Replay::new(request);
-        let (request, shared) = (replay.request(), &*extensions);
-        let outline = Outline {
-            method: request.method(),
-            destination: request.url(),
-            headers: request.headers(),
-            is_replayable: replay.is_replayable(),
-        };
-        let exchange = Exchange::new(self, shared.get::<Overrides>(), outline);
-        let exchange = exchange.map_err(Error::middleware)?;
-        let call = exchange.run(|stamp| {
-            let (mut request, witness) = replay.copy(exchange.is_idempotent());
-            if let Some(stamp) = stamp {
-                stamp.apply(request.headers_mut());
+        Box::pin(async move {
+            let (request, original) = (replay.request(), extensions.clone());
+            let outline = Outline {
+                method: request.method(),
+                destination: request.url(),
+                headers: request.headers(),
+                is_replayable: replay.is_replayable(),
+            };
+            let exchange = Exchange::new(self, original.get::<Overrides>(), outline);
+            let exchange = exchange
+                .as_ref()
+                .map_err(|it| Error::middleware(it.clone()))?;
+            // Attempts can overlap, so only the first has the caller's own extensions.
+            let mut unused = Some(&mut *extensions);
+            let call = exchange.run(|stamp| {
+                let (mut request, witness) = replay.copy(exchange.is_idempotent());
+                if let Some(stamp) = stamp {
+                    stamp.apply(request.headers_mut());
+                }
+                let sending = match unused.take() {
+                    Some(extensions) => next.clone().run(request, extensions),
+                    None => repeat(request, original.clone(), next.clone()),
+                };
+                watch(sending, witness)
+            });
+            let mut response = call.await.map_err(|error| restore(error, request.url()))?;
+            if let Some(Returned(returned)) = response.extensions_mut().remove() {
+                *extensions = returned;
             }
-            send(request, witness, shared.clone(), next.clone())
-        });
-        let mut response = call.await.map_err(|error| restore(error, request.url()))?;
-        if let Some(Returned(returned)) = response.extensions_mut().remove() {
-            *extensions = returned;
-        }
-        Ok(response.map(Body::wrap).into())
+            Ok(response.map(Body::wrap).into())
+        })
     }
 }
 
-async fn send(
-    request: Request,
+fn repeat(request: Request, mut extensions: Extensions, next: Next<'_>) -> Sending<'_> {
+    Box::pin(async move {
+        let mut response = next.run(request, &mut extensions).await?;
+        response.extensions_mut().insert(Returned(extensions));
+        Ok(response)
+    })
+}
+
+fn watch(
+    mut sending: Sending<'_>,
     mut witness: Witness,
-    mut extensions: Extensions,
-    next: Next<'_>,
-) -> Result<http::Response<Body>, Unanswered> {
-    let mut sending = next.run(request, &mut extensions);
-    let watching = &mut witness;
-    let result = poll_fn(move |context| {
+) -> impl Future<Output = Result<http::Response<Body>, Unanswered>> {
+    poll_fn(move |context| {
         let polled = sending.as_mut().poll(context);
         if polled.is_pending() {
-            watching.look();
+            witness.look();
         }
-        polled
-    });
-    let mut response = into_http(result.await.map_err(|error| Unanswered {
-        // Events show the error, and any part of a URL may be a secret.
-        error: match error {
-            Error::Reqwest(error) => error.without_url().into(),
-            other => other.into(),
-        },
-        evidence: witness.evidence(),
-    })?);
-    if !extensions.is_empty() {
-        response.extensions_mut().insert(Returned(extensions));
-    }
-    Ok(response)
+        Poll::Ready(ready!(polled).map(into_http).map_err(|error| Unanswered {
+            // Events show the error, and any part of a URL may be a secret.
+            error: match error {
+                Error::Reqwest(error) => error.without_url().into(),
+                other => other.into(),
+            },
+            evidence: witness.evidence(),
+        }))
+    })
 }
 
 /// reqwest's own conversion loses the URL, which only a builder can put back.

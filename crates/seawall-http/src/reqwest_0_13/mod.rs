@@ -65,11 +65,12 @@ pub fn client_with(
     if let Some(limit) = layer.get_connect_timeout() {
         builder = builder.connect_timeout(limit);
     }
+    // Only the read timeout needs this, and reqwest clones a layered connector for every request.
+    if layer.get_read_timeout().is_some() {
+        builder = builder.connector_layer(tower_layer::layer_fn(connector::Reporting));
+    }
     // reqwest's own retries would be attempts that no breaker or budget counts.
-    let client = builder
-        .retry(reqwest::retry::never())
-        .connector_layer(tower_layer::layer_fn(connector::Reporting))
-        .build()?;
+    let client = builder.retry(reqwest::retry::never()).build()?;
     Ok(ClientBuilder::new(client).with(layer).build())
 }
 

@@ -9,13 +9,13 @@ use crate::body::{Evidence, OneShot};
 
 pub struct Replay {
     request: Request,
-    stream: Option<OneShot<Body>>,
+    stream: Option<Box<OneShot<Body>>>,
 }
 
 /// What shows that an attempt was sent, although its error says that no connection was made.
 pub enum Witness {
     Unneeded,
-    Stream(OneShot<Body>),
+    Stream(Box<OneShot<Body>>),
     /// reqwest follows redirects out of our sight, and a POST that was answered with one has taken
     /// effect even if the next host is down. It drops the body as it turns that POST into a GET,
     /// and then yields; until it has a connection, it keeps the body.
@@ -30,7 +30,7 @@ impl Replay {
         let stream = request.body_mut().take_if(|body| body.as_bytes().is_none());
         Self {
             request,
-            stream: stream.map(OneShot::new),
+            stream: stream.map(OneShot::new).map(Box::new),
         }
     }
 
@@ -47,7 +47,7 @@ impl Replay {
         let witness = match &self.stream {
             Some(stream) => {
                 *copy.body_mut() = Some(Body::wrap(stream.lend()));
-                Witness::Stream(stream.lend())
+                Witness::Stream(Box::new(stream.lend()))
             }
             None if is_idempotent => Witness::Unneeded,
             None => {

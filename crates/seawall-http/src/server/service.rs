@@ -1,5 +1,6 @@
 //! A guarded server as a tower service.
 
+use std::future::pending;
 use std::task::{Context, Poll};
 
 use bytes::Bytes;
@@ -11,7 +12,7 @@ use tower_service::Service;
 use super::{HandlerError, ServerLayer, Settings};
 use crate::body::{Prefetched, ResponseBody, Silence};
 use crate::readiness::take_ready;
-use crate::reply::{BodyTerms, Reply, is_hurried, yield_to_deadline};
+use crate::reply::{BodyTerms, Reply, is_hurried, yields_to_deadline};
 use crate::rules::Classifier;
 use crate::{BoxError, BoxFuture, grpc};
 
@@ -90,7 +91,9 @@ impl Settings {
             let response = service.call(Request::from_parts(head, body)).await;
             let response = response.map_err(Failed)?.map(Prefetched::new);
             let reply = Reply::judge(response, classifier, is_grpc);
-            yield_to_deadline(&attempt, reply.verdict()).await;
+            if yields_to_deadline(&attempt, reply.verdict()) {
+                return pending().await;
+            }
             Ok::<_, Failed<S::Error>>(reply)
         });
         let mut call = call
