@@ -6,12 +6,14 @@ use anyhow::bail;
 use clap::Args;
 use seawall_config::{Config, Diagnostic, Loader, PipelineConfig};
 
-use crate::output;
+use crate::{output, tls};
 
 const MOST_NAMES_LISTED: usize = 20;
 
 /// A command is not the application, so it cannot know what that declares its error names to mean.
 pub fn loader(files: &[PathBuf], profiles: &[String]) -> Loader {
+    // A store with a `rediss://` URL needs it.
+    tls::install();
     let loader = files.iter().fold(Config::loader(), Loader::file);
     (profiles.iter()).fold(loader.waive_all(), |loader, name| loader.profile(name))
 }

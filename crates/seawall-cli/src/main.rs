@@ -4,6 +4,7 @@ mod check;
 mod drill;
 mod files;
 mod output;
+mod tls;
 
 use std::process::ExitCode;
 

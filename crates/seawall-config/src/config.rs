@@ -53,6 +53,12 @@ impl Config {
         self.0.defaults()
     }
 
+    /// The store that the files name, for caches and for policies that are built in code.
+    #[cfg(feature = "redis")]
+    pub fn store(&self) -> Option<&seawall_redis::RedisStore> {
+        self.0.loader.store.redis.as_ref()
+    }
+
     /// The settings of a registry that holds these pipelines and caches.
     pub fn registry_settings(&self) -> RegistrySettings {
         let mut settings = self.0.extras.declare(self.0.loader.base.clone());

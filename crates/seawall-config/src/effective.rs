@@ -1,10 +1,12 @@
 //! Settings as keys and values.
 
+use seawall::fleet::Store;
 use seawall::{PipelineSettings, Policy, Stage, StageSource};
 use serde::ser::{Serialize, SerializeMap, Serializer};
 
 use crate::keys::{Block, Field, Value};
 use crate::policies;
+use crate::store::stores_of;
 
 /// The effective settings of one policy, under the keys that a file would use.
 ///
@@ -44,8 +46,10 @@ impl EffectiveSettings {
         Self::with_written(stage, &Block::default())
     }
 
-    pub(crate) fn of_pipeline(settings: &PipelineSettings) -> Vec<Self> {
-        settings.get_stages().iter().map(Self::of_stage).collect()
+    /// The keys do not tell one store from another.
+    pub(crate) fn of_pipeline(settings: &PipelineSettings) -> (Vec<Self>, Vec<Store>) {
+        let stages = settings.get_stages().iter().map(Self::of_stage);
+        (stages.collect(), stores_of(settings))
     }
 
     pub(crate) fn with_written(stage: &Stage, block: &Block) -> Self {

@@ -42,6 +42,7 @@ mod pipeline;
 mod policies;
 mod report;
 mod schema;
+mod store;
 mod watch;
 
 pub use analysis::{Analysis, Finding};

@@ -9,6 +9,7 @@ use serde::{Deserialize, Deserializer};
 use crate::document::syntax::Raw;
 use crate::kinds::Kinds;
 use crate::layers::{Environment, Input, Layers};
+use crate::store::StoreConfig;
 use crate::{Config, ConfigError, Report};
 
 /// Says which files to load, and what the names in them mean.
@@ -37,6 +38,8 @@ pub struct Loader {
     pub(crate) layers: Layers,
     pub(crate) kinds: Kinds,
     pub(crate) base: RegistrySettings,
+    /// What it read the last time, in a configuration's own loader.
+    pub(crate) store: StoreConfig,
     pub(crate) denies_warnings: bool,
 }
 
@@ -50,6 +53,7 @@ impl Loader {
             },
             kinds: Kinds::default(),
             base: RegistrySettings::default(),
+            store: StoreConfig::default(),
             denies_warnings: false,
         }
     }

@@ -8,6 +8,7 @@ use crate::effective::Settings;
 use crate::formats::Draft;
 use crate::keys::{Block, Convert};
 use crate::kinds::Kinds;
+use crate::store::StoreConfig;
 use crate::{Analysis, EffectiveSettings, HttpSettings, Monitoring, Setting, http};
 
 /// All that the files say about one pipeline.
@@ -26,6 +27,7 @@ impl PipelineConfig {
     pub(crate) fn build(
         format: &'static str,
         draft: Draft,
+        store: &StoreConfig,
         kinds: &Kinds,
         diagnostics: &mut Diagnostics,
     ) -> Self {
@@ -34,6 +36,7 @@ impl PipelineConfig {
             let source = stage
                 .policy
                 .build(base, &stage.block, place, kinds, diagnostics);
+            let source = store.share(source, &stage.block, diagnostics);
             match stage.label {
                 Some(label) => Stage::labelled(label, source),
                 None => source.into(),

@@ -12,6 +12,7 @@ use crate::extras::{self, Extras};
 use crate::formats::{self, Draft, native};
 use crate::keys::Reader;
 use crate::layers::{Placeholders, Snapshot};
+use crate::store::{StoreConfig, stores_of};
 use crate::{Config, ConfigError, Diagnostic, Loader, PipelineConfig, Setting};
 
 /// The pipelines of some files and their problems, whether or not they are valid. A bad value is
@@ -46,6 +47,9 @@ impl Report {
             placeholders: Placeholders::new(&tree, &loader.layers.environment),
             strictness: Severity::Error,
         };
+        let store = tree.child("seawall").and_then(|ours| ours.child("store"));
+        let store = store.map(|node| StoreConfig::read(node, &loader.store, &mut reader));
+        report.loader.store = store.unwrap_or_default();
         for format in formats::ALL {
             if let Some(section) = tree.child(format.root) {
                 reader.strictness = format.strictness;
@@ -64,6 +68,7 @@ impl Report {
                 |name: &str| report.undeclared.is_some() || report.named.contains_key(name);
             report.extras = Extras::read(section, has_pipeline, &mut reader);
         }
+        report.warn_of_an_idle_store(&mut diagnostics);
         if report.is_empty() && !diagnostics.has_errors() {
             warn_of_nothing(&tree, &mut diagnostics);
         }
@@ -79,7 +84,13 @@ impl Report {
         reader: &mut Reader<'_>,
     ) {
         let place = draft.place.clone();
-        let pipeline = PipelineConfig::build(format, draft, reader.kinds, reader.diagnostics);
+        let pipeline = PipelineConfig::build(
+            format,
+            draft,
+            &self.loader.store,
+            reader.kinds,
+            reader.diagnostics,
+        );
         let (what, winner) = match name {
             None => (
                 "what undeclared names get".to_owned(),
@@ -105,6 +116,24 @@ impl Report {
         }
     }
 
+    fn warn_of_an_idle_store(&self, diagnostics: &mut Diagnostics) {
+        let store = &self.loader.store;
+        let is_local = |(_, it): (_, &PipelineConfig)| stores_of(it.settings()).is_empty();
+        if store.handle().is_some()
+            && self.caches().next().is_none()
+            && self.pipelines().all(is_local)
+        {
+            let message = "no policy has `shared: true`, so each node keeps to limits of its own";
+            diagnostics.warn(store.place.as_ref(), message);
+        }
+    }
+
+    /// The settings of the store, with its address in place of its URLs and without its password.
+    /// They are empty if there is none.
+    pub fn store_settings(&self) -> &[Setting] {
+        &self.loader.store.settings
+    }
+
     pub(crate) fn is_empty(&self) -> bool {
         self.named.is_empty() && self.undeclared.is_none() && self.extras.is_empty()
     }
@@ -119,6 +148,7 @@ impl Report {
         // A base URL is never shown.
         let mut pairs = self.pipelines().zip(other.pipelines());
         pairs.all(|((_, one), (_, other))| one.http() == other.http())
+            && self.loader.store.handle() == other.loader.store.handle()
             && shown(self) == shown(other)
     }
 
@@ -233,6 +263,9 @@ impl Serialize for Report {
 
         let mut map = serializer.serialize_map(None)?;
         map.serialize_entry("valid", &self.is_valid())?;
+        if !self.store_settings().is_empty() {
+            map.serialize_entry("store", &Settings(self.store_settings()))?;
+        }
         map.serialize_entry("pipelines", &Pipelines(self))?;
         let groups: [(_, Vec<_>); 2] = [
             (extras::CACHES, self.caches().collect()),

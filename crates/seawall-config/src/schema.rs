@@ -4,7 +4,7 @@ use serde_json::{Map, Value as Json, json};
 
 use crate::formats::native::{self, SLOTS};
 use crate::keys::{Block, Field, Type, Value};
-use crate::{Setting, extras, http, kinds};
+use crate::{Setting, extras, http, kinds, store};
 
 /// The JSON Schema of Seawall's own format, for editors.
 ///
@@ -45,8 +45,11 @@ pub fn json_schema() -> String {
     let placeholder = json!({"type": "string", "pattern": r"\$\{"});
     definitions.insert("placeholder".to_owned(), placeholder);
 
+    let mut store = keys(store::FIELDS, &store::defaults());
+    store["description"] = store::DOC.into();
     let mut section = mapping();
     section["properties"] = json!({
+        "store": store,
         "defaults": reference("pipeline"),
         "pipelines": {"type": ["object", "null"], "additionalProperties": reference("pipeline")},
     });

@@ -31,18 +31,19 @@ impl Addresses {
                 "must hold a certificate as PEM",
             ));
         }
-        let open = |Secret(url): &Secret<String>| {
-            let server = with_login(parse(url)?, settings);
+        let open = |(index, Secret(url)): (usize, &Secret<String>)| {
+            let setting = if index == 0 { "url" } else { "seed" };
+            let server = with_login(parse(setting, url)?, settings);
             let is_encrypted = matches!(server.addr(), ConnectionAddr::TcpTls { .. });
             if !is_encrypted && certificates.is_some() {
                 return Err(StoreError::invalid(
-                    "url",
+                    setting,
                     "must start with rediss:// to use certificates",
                 ));
             } else if is_encrypted && CryptoProvider::get_default().is_none() {
                 let need = "asks for TLS, so the program has to call rustls's \
                             `CryptoProvider::install_default` first";
-                return Err(StoreError::invalid("url", need));
+                return Err(StoreError::invalid(setting, need));
             }
             let client = match certificates.clone() {
                 Some(certificates) => Client::build_with_tls(server, certificates),
@@ -50,7 +51,12 @@ impl Addresses {
             };
             client.map_err(|error| StoreError::new(format_args!("cannot set up TLS: {error}")))
         };
-        let seeds = settings.urls.iter().map(open).collect::<Result<_, _>>()?;
+        let seeds = settings
+            .urls
+            .iter()
+            .enumerate()
+            .map(open)
+            .collect::<Result<_, _>>()?;
         Ok(Self {
             seeds,
             certificates,
@@ -86,7 +92,7 @@ pub(crate) fn tcp_settings() -> TcpSettings {
 }
 
 /// The error does not quote the URL, since no part of a malformed one is known to be harmless.
-fn parse(url: &str) -> Result<ConnectionInfo, StoreError> {
+fn parse(setting: &'static str, url: &str) -> Result<ConnectionInfo, StoreError> {
     // A raw `#` or `?` in a password ends the host early, and leaves the password in its place.
     let is_whole = |url: &_| {
         redis::parse_redis_url(url).is_some_and(|url| {
@@ -97,7 +103,7 @@ fn parse(url: &str) -> Result<ConnectionInfo, StoreError> {
     let server = url.into_connection_info().ok().filter(|_| is_whole(url));
     let form = "must look like redis://[user:password@]host[:port][/database], with rediss:// for \
                 TLS and any punctuation in the password percent-encoded";
-    let server = server.ok_or_else(|| StoreError::invalid("url", form))?;
+    let server = server.ok_or_else(|| StoreError::invalid(setting, form))?;
     Ok(server.set_tcp_settings(tcp_settings()))
 }
 

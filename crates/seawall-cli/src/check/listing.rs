@@ -14,6 +14,11 @@ pub struct Listing<'a>(pub &'a Report);
 impl Display for Listing<'_> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let report = self.0;
+        if !report.store_settings().is_empty() {
+            writeln!(f, "{}", style("store").bold())?;
+            write_settings(f, report.store_settings())?;
+            writeln!(f)?;
+        }
         for (name, pipeline) in report.pipelines() {
             let role = match name == "default" && report.defaults().is_some() {
                 true => ", for every name that is not declared",

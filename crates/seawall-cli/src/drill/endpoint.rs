@@ -11,7 +11,7 @@ use seawall_http::{ClientLayer, Rules};
 use url::Url;
 
 use super::target::Target;
-use super::tls;
+use crate::tls;
 
 pub struct Endpoint {
     http: ClientWithMiddleware,

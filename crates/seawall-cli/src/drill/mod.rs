@@ -10,8 +10,8 @@ mod progress;
 mod report;
 mod schedule;
 mod service;
+mod store;
 mod target;
-mod tls;
 mod traffic;
 
 use std::process::ExitCode;
@@ -27,6 +27,7 @@ use client::Client;
 use outage::Outage;
 use report::Report;
 use schedule::Schedule;
+use store::Outages;
 use target::Target;
 
 /// Everything that is in place before the first call.
@@ -42,7 +43,10 @@ pub fn run(options: &Options) -> anyhow::Result<ExitCode> {
     let target = options.target().map_err(output::usage_error)?;
     let schedule = options.schedule().map_err(output::usage_error)?;
     let chosen = options.choice.load()?;
+    let store = chosen.as_ref().and_then(|chosen| chosen.config.store());
+    store.inspect(|store| store::connect(store));
     let configured = chosen.as_ref().map(pipelines::configured).transpose()?;
+    let outages = store.and(configured.as_ref()).map(Outages::of);
 
     // Every waiting call holds a socket, and macOS starts a process with room for 256. If the limit
     // stays, the requests that run into it are reported with that cause.
@@ -59,6 +63,7 @@ pub fn run(options: &Options) -> anyhow::Result<ExitCode> {
     });
     // Dropping it would wait for any name lookup that still hangs.
     runtime.shutdown_background();
+    store.inspect(|store| store.flush());
 
     let report = report?;
     if options.json {
@@ -67,6 +72,7 @@ pub fn run(options: &Options) -> anyhow::Result<ExitCode> {
         output::print(report.table())?;
     }
     report.caveats().iter().for_each(output::note);
+    outages.into_iter().for_each(Outages::report);
     Ok(ExitCode::SUCCESS)
 }
 

@@ -29,7 +29,7 @@ impl Snippet {
         };
         let searched = around(whole, at, LOOKAROUND);
         let at = at - searched.start;
-        let masked = mask_secrets(&mask_urls(&whole[searched]));
+        let masked = mask_secrets(&mask_store_urls(&mask_urls(&whole[searched])));
         let shown = around(&masked, at, CONTEXT);
         let at = at - shown.start;
         let text = masked[shown].to_owned();
@@ -57,6 +57,32 @@ pub(super) fn mask_urls(text: &str) -> String {
     masked
 }
 
+/// A store's URL is shown when it is malformed, and then its password can be anywhere in it.
+fn mask_store_urls(line: &str) -> String {
+    let (lower, mut masked) = (line.to_ascii_lowercase(), line.to_owned());
+    let schemes = ["redis://", "rediss://", "valkey://", "valkeys://"];
+    for (at, scheme) in schemes
+        .iter()
+        .flat_map(|scheme| lower.match_indices(scheme))
+    {
+        let start = at + scheme.len();
+        let host = start + line[start..].rfind('@').unwrap_or(0);
+        let length = line[host..].find(['"', '\'', ' ']);
+        mask(
+            &mut masked,
+            start..length.map_or(line.len(), |length| host + length),
+        );
+    }
+    // A URL that lacks its scheme.
+    if let (Some(key), Some(host)) = (lower.find("url"), line.rfind('@'))
+        && key < host
+        && !line[key..host].contains("://")
+    {
+        mask(&mut masked, key + "url".len()..host);
+    }
+    masked
+}
+
 /// Masks what follows a key that names a secret, byte for byte.
 fn mask_secrets(line: &str) -> String {
     let lower = line.to_ascii_lowercase();
@@ -66,7 +92,9 @@ fn mask_secrets(line: &str) -> String {
             Some(lower.len() - rest.strip_prefix([':', '='])?.len())
         })
     };
-    let words = ["password", "secret", "token", "api-key", "apikey"];
+    let words = [
+        "password", "pasword", "passwd", "pass", "secret", "token", "api-key", "apikey",
+    ];
     let mut masked = line.to_owned();
     if let Some(start) = words.into_iter().filter_map(value_after).min() {
         mask(&mut masked, start..line.len());

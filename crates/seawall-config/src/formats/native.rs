@@ -111,7 +111,13 @@ struct Layers {
 
 fn read(root: &Node, reader: &mut Reader<'_>) -> Drafts {
     root.deny_unknown(
-        &["defaults", "pipelines", extras::CACHES, extras::KEYED],
+        &[
+            "defaults",
+            "pipelines",
+            "store",
+            extras::CACHES,
+            extras::KEYED,
+        ],
         reader.diagnostics,
     );
     let layers = Layers {
@@ -272,5 +278,6 @@ fn families() -> Vec<Family> {
     };
     let mut families = vec![family("defaults", false), family("pipelines", true)];
     families.extend(extras::groups().map(|group| Family::new(group.name, true, &group.fields)));
+    families.push(Family::new("store", false, crate::store::FIELDS));
     families
 }

@@ -10,6 +10,7 @@ use crate::diagnostic::Diagnostics;
 use crate::keys::Type::{Choice, Count, Duration, Flag, Number, Ratio};
 use crate::keys::{Block, Convert, POSITIVE, Value};
 use crate::monitoring::{buffer_key, health_keys};
+use crate::store::{self, shared_key};
 
 type Key = super::table::Key<CircuitBreakerSettings>;
 
@@ -44,7 +45,10 @@ pub(super) static TABLE: Table<CircuitBreakerSettings> = Table {
         OPENING,
         RECOVERING,
         &waits::keys(),
-        &[buffer_key()],
+        &[
+            shared_key(|breaker| store::shown(breaker.get_shared())),
+            buffer_key(),
+        ],
         &health_keys(),
     ],
     combine: |breaker, block, diagnostics| {

@@ -9,6 +9,7 @@ use super::table::{Table, kinds, plain, shown};
 use crate::keys::Convert;
 use crate::keys::Type::{Count, Duration, Flag, Number};
 use crate::monitoring::{buffer_key, health_keys};
+use crate::store::{self, shared_key};
 
 pub(super) static LIMITER: Table<RateLimiterSettings> = {
     type Key = super::table::Key<RateLimiterSettings>;
@@ -28,6 +29,7 @@ pub(super) static LIMITER: Table<RateLimiterSettings> = {
                 .or("none"),
             kinds!("drain-on", drain_on, get_drain_on)
                 .doc("Outcomes after which the rest of the period's permits are given up."),
+            shared_key(|limiter| store::shown(limiter.get_shared())),
             buffer_key(),
         ],
         &health_keys(),
@@ -49,6 +51,7 @@ pub(super) static BULKHEAD: Table<BulkheadSettings> = {
             .aliases(&["max-wait"]),
         plain!("max-waiting", Count, max_waiting, get_max_waiting)
             .doc("How many calls may wait at once."),
+        shared_key(|bulkhead| store::shown(bulkhead.get_shared())),
         buffer_key(),
     ]])
 };

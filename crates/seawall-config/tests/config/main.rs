@@ -14,5 +14,6 @@ mod reference;
 mod reload;
 mod resilience4j;
 mod riptide;
+mod store;
 mod support;
 mod syntax;

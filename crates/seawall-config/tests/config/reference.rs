@@ -192,7 +192,7 @@ fn every_default_in_the_schema_loads_and_is_shown_again() {
 
 #[test]
 fn the_files_in_the_docs_are_valid() {
-    for name in ["cache", "configuration", "keyed", "migrating"] {
+    for name in ["cache", "configuration", "fleet", "keyed", "migrating"] {
         let page = format!("docs/{name}.md");
         let text = fs::read_to_string(path(&page)).unwrap();
         let fenced = text.split("```").filter_map(|block| block.split_once('\n'));

@@ -3,6 +3,8 @@
 mod built_in;
 mod configured;
 mod flags;
+#[cfg(unix)]
+mod fleet;
 mod process;
 #[cfg(target_os = "linux")]
 mod tls;
