@@ -1,0 +1,172 @@
+//! The paths of the Actuator routes.
+
+use axum::extract::{DefaultBodyLimit, FromRequest, OriginalUri, Path, Query, Request, State};
+use axum::http::StatusCode;
+use axum::http::header::WWW_AUTHENTICATE;
+use axum::response::{IntoResponse, Response};
+use axum::routing::{get, post};
+use axum::{Json, Router};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::reply::{Wanted, aside, error, reply};
+use super::{Authorise, BASE, Routes, path};
+use crate::actuator::{MODULES, Module, Refusal, Selection};
+use crate::{Monitor, Route};
+
+pub const SELECTIONS: [&str; 3] = ["", "/{name}", "/{name}/{event_type}"];
+const LONGEST_COMMAND: usize = 4096;
+
+pub type Parameters = Query<Vec<(String, String)>>;
+
+#[derive(Deserialize)]
+pub struct Asked {
+    name: Option<String>,
+    event_type: Option<String>,
+}
+
+impl Asked {
+    pub fn of(self, module: &'static Module) -> Result<Selection, Refusal> {
+        Selection::new(module, self.name, self.event_type.as_deref())
+    }
+}
+
+pub fn values<'a>(parameters: &'a Parameters, name: &str) -> impl Iterator<Item = &'a str> {
+    let named = parameters.iter().filter(move |(key, _)| key == name);
+    named.map(|(_, value)| &**value)
+}
+
+pub fn router(routes: &Routes) -> Router<Monitor> {
+    let exposed = routes.exposed.clone();
+    let index =
+        async move |wanted: Wanted, uri: OriginalUri| wanted.reply(&links(&exposed, uri.path()));
+    let mut router = Router::new().route(BASE, get(index));
+    let mut add = |route, rest, handler| {
+        if routes.exposes(route) {
+            router = std::mem::take(&mut router).route(&path(route, rest), handler);
+        }
+    };
+    add(Route::Prometheus, "", get(prometheus));
+    add(Route::Metrics, "", get(meter_names));
+    add(Route::Metrics, "/{name}", get(meter));
+    for module in MODULES {
+        let list = async move |State(monitor): State<Monitor>, wanted: Wanted| {
+            wanted.answer(move || Ok(monitor.list(module))).await
+        };
+        let events = async move |State(monitor): State<Monitor>,
+                                 wanted: Wanted,
+                                 Path(asked): Path<Asked>| {
+            wanted
+                .answer(move || Ok(monitor.events(&asked.of(module)?)))
+                .await
+        };
+        add(module.list_route, "", get(list));
+        for selection in SELECTIONS {
+            add(module.events_route, selection, get(events));
+        }
+    }
+    let authorise = routes.authorise.clone();
+    let change = post(move |monitor, wanted, name, request| {
+        change_state(monitor, wanted, name, request, authorise)
+    });
+    add(
+        Route::CircuitBreakers,
+        "/{name}",
+        change.layer(DefaultBodyLimit::max(LONGEST_COMMAND)),
+    );
+
+    let has_details = routes.exposes(Route::HealthDetails);
+    if has_details || routes.exposes(Route::Health) {
+        let health = get(move |monitor, wanted, asked| health(monitor, wanted, asked, has_details));
+        router = router.route(&path(Route::Health, ""), health.clone());
+        if has_details {
+            router = router.route(&path(Route::Health, "/{name}"), health);
+        }
+    }
+    router
+}
+
+fn links(exposed: &[Route], base: &str) -> Value {
+    let link = |href: String| json!({ "href": href, "templated": false });
+    let mut links = json!({ "self": link(base.to_owned()) });
+    for &route in exposed {
+        let route = if route == Route::HealthDetails {
+            Route::Health
+        } else {
+            route
+        };
+        links[route.id()] = link(format!("{base}/{route}"));
+    }
+    json!({ "_links": links })
+}
+
+async fn prometheus(State(monitor): State<Monitor>) -> Response {
+    let text = aside(move || monitor.prometheus()).await;
+    reply("text/plain; version=0.0.4; charset=utf-8", text)
+}
+
+async fn meter_names(State(monitor): State<Monitor>, wanted: Wanted) -> Response {
+    wanted.answer(move || Ok(monitor.meter_names())).await
+}
+
+async fn meter(
+    State(monitor): State<Monitor>,
+    wanted: Wanted,
+    Path(name): Path<String>,
+    query: Parameters,
+) -> Response {
+    wanted
+        .answer(move || monitor.meter(&name, values(&query, "tag")))
+        .await
+}
+
+async fn health(
+    State(monitor): State<Monitor>,
+    wanted: Wanted,
+    Path(asked): Path<Asked>,
+    has_details: bool,
+) -> Response {
+    let health = aside(move || monitor.health()).await;
+    let body = match asked.name {
+        Some(component) => &health["components"][component],
+        None if has_details => &health,
+        None => &json!({ "status": health["status"] }),
+    };
+    match body["status"].as_str() {
+        None => Refusal::NotFound("no component has this name").into_response(),
+        Some("DOWN") => (StatusCode::SERVICE_UNAVAILABLE, wanted.reply(body)).into_response(),
+        Some(_) => wanted.reply(body),
+    }
+}
+
+async fn change_state(
+    State(monitor): State<Monitor>,
+    wanted: Wanted,
+    Path(name): Path<String>,
+    request: Request,
+    authorise: Option<Authorise>,
+) -> Response {
+    let Some(is_allowed) = authorise else {
+        return error(
+            StatusCode::FORBIDDEN,
+            "this application has not enabled changes of state",
+        );
+    };
+    let (head, body) = request.into_parts();
+    if !is_allowed(&head) {
+        let refusal = error(
+            StatusCode::UNAUTHORIZED,
+            "this request may not change a state",
+        );
+        return ([(WWW_AUTHENTICATE, "Bearer")], refusal).into_response();
+    }
+    // Insisting on JSON's media type keeps another site's form from using a browser's cookies.
+    match Json::<Value>::from_request(Request::from_parts(head, body), &()).await {
+        Ok(command) => {
+            wanted
+                .answer(move || monitor.change_state(&name, &command))
+                .await
+        }
+        Err(rejection) => error(rejection.status(), &rejection.body_text()),
+    }
+}

@@ -1,0 +1,68 @@
+//! The paths of the page, and of what it reads.
+
+use axum::extract::State;
+use axum::http::header::CONTENT_SECURITY_POLICY;
+use axum::routing::{MethodRouter, get};
+use axum::{Json, Router};
+
+use super::actuator::{Parameters, values};
+use super::reply::{JSON, aside, reply};
+use super::{Routes, path};
+use crate::dashboard::{ASSETS, MAX_OPENED, page};
+use crate::{Fleet, Monitor, Route};
+
+const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; \
+                      img-src data:; base-uri 'none'; form-action 'none'";
+
+/// The dashboard of a [`Fleet`], at `/` and at `/actuator/dashboard`.
+pub fn fleet_router<S: Clone + Send + Sync + 'static>(fleet: &Fleet) -> Router<S> {
+    let fleet = fleet.clone();
+    page_router(true, move |opened| fleet.view(opened, None))
+}
+
+pub fn router(routes: &Routes) -> Router<Monitor> {
+    let monitor = routes.monitor.clone();
+    // Sampling starts now, so that the first visitor finds the last minute.
+    monitor.board();
+    let report = async |State(monitor): State<Monitor>, query: Parameters| {
+        let report = move || {
+            let opened: Vec<_> = values(&query, "open").take(MAX_OPENED).collect();
+            reply(JSON, Json(monitor.report(&opened)))
+        };
+        aside(report).await
+    };
+    page_router(routes.dashboard_at_root, move |opened| monitor.view(opened))
+        .route(&path(Route::Dashboard, "/report"), get(report))
+}
+
+fn page_router<S: Clone + Send + Sync + 'static>(
+    is_at_root: bool,
+    view: impl Fn(Option<&str>) -> String + Clone + Send + Sync + 'static,
+) -> Router<S> {
+    let at = |rest: &str| path(Route::Dashboard, rest);
+    let view =
+        move |query: Parameters| aside(move || reply(JSON, view(values(&query, "open").next())));
+    let mut router = Router::new()
+        .route(&at(""), html("dashboard"))
+        .route(&at("/"), html("."))
+        .route(&at("/view"), get(view));
+    for &(name, media_type, text) in ASSETS {
+        router = router.route(
+            &at(&format!("/{name}")),
+            get(async move || reply(media_type, text)),
+        );
+    }
+    match is_at_root {
+        true => router.route("/", html("actuator/dashboard")),
+        false => router,
+    }
+}
+
+fn html<S: Clone + Send + Sync + 'static>(folder: &'static str) -> MethodRouter<S> {
+    get(async move || {
+        (
+            [(CONTENT_SECURITY_POLICY, POLICY)],
+            reply("text/html; charset=utf-8", page(folder)),
+        )
+    })
+}

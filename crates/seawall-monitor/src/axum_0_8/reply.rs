@@ -1,0 +1,79 @@
+//! What all the answers have in common.
+
+use std::convert::Infallible;
+use std::panic::resume_unwind;
+
+use axum::extract::FromRequestParts;
+use axum::http::StatusCode;
+use axum::http::header::{ACCEPT, CACHE_CONTROL, CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS};
+use axum::http::request::Parts;
+use axum::response::{IntoResponse, Response};
+use serde_json::{Value, json};
+
+use crate::actuator::Refusal;
+
+pub const JSON: &str = "application/json";
+const ACTUATOR_JSON: &str = "application/vnd.spring-boot.actuator.v3+json";
+
+/// The media type of the JSON that a request gets.
+pub struct Wanted(&'static str);
+
+impl<S: Sync> FromRequestParts<S> for Wanted {
+    type Rejection = Infallible;
+
+    async fn from_request_parts(request: &mut Parts, _: &S) -> Result<Self, Infallible> {
+        let accept = request
+            .headers
+            .get(ACCEPT)
+            .and_then(|value| value.to_str().ok());
+        let is_plain = accept.is_some_and(|it| it.contains(JSON) && !it.contains(ACTUATOR_JSON));
+        Ok(Self(if is_plain { JSON } else { ACTUATOR_JSON }))
+    }
+}
+
+impl Wanted {
+    pub async fn answer(
+        self,
+        work: impl FnOnce() -> Result<Value, Refusal> + Send + 'static,
+    ) -> Response {
+        aside(move || work().map(|json| self.reply(&json)).into_response()).await
+    }
+
+    pub fn reply(&self, json: &Value) -> Response {
+        reply(self.0, json.to_string())
+    }
+}
+
+/// Reading a thousand pipelines takes milliseconds, which the application's tasks must not wait for.
+pub async fn aside<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+    let done = tokio::task::spawn_blocking(work).await;
+    match done.map_err(tokio::task::JoinError::try_into_panic) {
+        Ok(result) => result,
+        Err(Ok(panic)) => resume_unwind(panic),
+        // The runtime is shutting down, and is about to drop this task too.
+        Err(Err(_)) => std::future::pending().await,
+    }
+}
+
+pub fn reply(media_type: &'static str, body: impl IntoResponse) -> Response {
+    let headers = [
+        (CONTENT_TYPE, media_type),
+        (CACHE_CONTROL, "no-store"),
+        (X_CONTENT_TYPE_OPTIONS, "nosniff"),
+    ];
+    (headers, body).into_response()
+}
+
+pub fn error(status: StatusCode, message: &str) -> Response {
+    let body = json!({ "status": status.as_u16(), "error": status.canonical_reason(), "message": message });
+    (status, reply(JSON, body.to_string())).into_response()
+}
+
+impl IntoResponse for Refusal {
+    fn into_response(self) -> Response {
+        match self {
+            Self::Malformed(message) => error(StatusCode::BAD_REQUEST, &message),
+            Self::NotFound(message) => error(StatusCode::NOT_FOUND, message),
+        }
+    }
+}

@@ -1,0 +1,52 @@
+//! Breakers' events as they happen.
+
+use std::convert::Infallible;
+use std::time::Duration;
+
+use axum::Router;
+use axum::body::Body;
+use axum::extract::{Path, State};
+use axum::http::StatusCode;
+use axum::response::Response;
+use axum::routing::get;
+use futures_util::stream::unfold;
+use tokio::time::{MissedTickBehavior, interval};
+
+use super::actuator::{Asked, SELECTIONS};
+use super::reply::{error, reply};
+use super::{Routes, path};
+use crate::actuator::{BREAKERS, Refusal};
+use crate::feed::MAX_READERS;
+use crate::{Monitor, Route};
+
+pub fn router(routes: &Routes) -> Router<Monitor> {
+    let route = Route::CircuitBreakerStream;
+    let paths = SELECTIONS.iter().filter(|_| routes.exposes(route));
+    paths.fold(Router::new(), |router, rest| {
+        router.route(&path(route, rest), get(stream))
+    })
+}
+
+async fn stream(
+    State(monitor): State<Monitor>,
+    Path(asked): Path<Asked>,
+) -> Result<Response, Refusal> {
+    let selection = asked.of(&BREAKERS)?;
+    let filter = selection.clone();
+    let Some(entries) = monitor.0.feed.join(move |entry| filter.takes(entry)) else {
+        let message = format!("there are already {MAX_READERS} readers");
+        return Ok(error(StatusCode::SERVICE_UNAVAILABLE, &message));
+    };
+    let mut pings = interval(Duration::from_secs(1));
+    pings.set_missed_tick_behavior(MissedTickBehavior::Delay);
+    // The stream keeps the monitor, which would otherwise end with a router that has been dropped.
+    let frames = unfold((entries, pings, selection, monitor), async |mut state| {
+        let (entries, pings, selection, _) = &mut state;
+        let frame = tokio::select! {
+            entry = entries.recv() => selection.frame(&*entry?),
+            _ = pings.tick() => "event:ping\n\n".to_owned(),
+        };
+        Some((Ok::<_, Infallible>(frame), state))
+    });
+    Ok(reply("text/event-stream", Body::from_stream(frames)))
+}

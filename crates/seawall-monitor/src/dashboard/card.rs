@@ -1,0 +1,191 @@
+//! One pipeline's figures, merged over the instances that have it.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use serde::{Serialize, Serializer};
+
+use super::instance::Track;
+use super::local::TRANSITIONS_SHOWN;
+use super::report::{Limit, Transition};
+use super::totals::{Counts, Totals};
+
+/// The seconds that a chart covers.
+pub const CHART_LENGTH: usize = 60;
+const FAILING_FROM: f64 = 0.25;
+const STRAINED_FROM: f64 = 0.02;
+
+/// In the order of the page.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Condition {
+    Failing,
+    Strained,
+    Gone,
+    Healthy,
+    Idle,
+}
+
+#[derive(Debug, Default)]
+pub struct Sum {
+    rates: Totals,
+    pub fresh_rates: Totals,
+    pub instances: usize,
+    pub gone: usize,
+    breakers: BTreeMap<String, usize>,
+    notes: BTreeMap<String, usize>,
+    limits: BTreeMap<String, Limit>,
+    transitions: Vec<(Transition, usize)>,
+    is_key: bool,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Figures {
+    pub condition: Condition,
+    rates: Counts,
+    error_rate: Option<f64>,
+    mean: Option<f32>,
+    p50: Option<f32>,
+    p90: Option<f32>,
+    p99: Option<f32>,
+    instances: usize,
+    gone: usize,
+    breakers: BTreeMap<String, usize>,
+    notes: BTreeMap<String, usize>,
+    limits: Vec<Limit>,
+    /// Each with the number of its instance.
+    transitions: Vec<(Transition, usize)>,
+    is_key: bool,
+}
+
+/// A point for each second, oldest first.
+#[derive(Debug, Default, Serialize)]
+pub struct History {
+    pub traffic: Traffic,
+    pub latency: Latency,
+}
+
+#[derive(Debug, Default, Serialize)]
+pub struct Traffic {
+    succeeded: Line,
+    failed: Line,
+    rejected: Line,
+}
+
+#[derive(Debug, Default, Serialize)]
+pub struct Latency {
+    p50: Line,
+    p99: Line,
+}
+
+#[derive(Debug, Default)]
+struct Line(VecDeque<f32>);
+
+impl Sum {
+    /// `silence` is the age of the track's report.
+    pub fn add(&mut self, track: &Track, instance: usize, silence: f64) {
+        let report = &track.latest;
+        self.rates.add(&track.rates());
+        self.instances += 1;
+        self.is_key = report.is_key;
+        if let Some(state) = &report.breaker {
+            *self.breakers.entry(state.clone()).or_default() += 1;
+        }
+        for note in &report.notes {
+            *self.notes.entry(note.clone()).or_default() += 1;
+        }
+        for limit in &report.limits {
+            let add = |sum: &mut Limit| {
+                sum.free += limit.free;
+                sum.waiting += limit.waiting;
+                sum.capacity = sum
+                    .capacity
+                    .zip(limit.capacity)
+                    .map(|(one, other)| one + other);
+            };
+            (self.limits.entry(limit.label.clone()).and_modify(add))
+                .or_insert_with(|| limit.clone());
+        }
+        for Transition { age, to } in report.transitions.iter().flatten() {
+            let (age, to) = ((age + silence).round(), to.clone());
+            self.transitions.push((Transition { age, to }, instance));
+        }
+    }
+
+    pub fn finish(mut self) -> Figures {
+        self.transitions
+            .sort_by(|one, other| one.0.age.total_cmp(&other.0.age));
+        self.transitions.truncate(TRANSITIONS_SHOWN);
+        if self.rates.counts.stale > 0.0 {
+            self.notes
+                .insert("serving stale answers".to_owned(), self.instances);
+        }
+        let quantile = |share| self.rates.quantile(share).map(|seconds| seconds as f32);
+        Figures {
+            condition: self.condition(),
+            rates: self.rates.counts,
+            error_rate: self.rates.counts.error_rate(),
+            mean: self.rates.mean().map(|seconds| seconds as f32),
+            p50: quantile(0.5),
+            p90: quantile(0.9),
+            p99: quantile(0.99),
+            instances: self.instances,
+            gone: self.gone,
+            breakers: self.breakers,
+            notes: self.notes,
+            limits: self.limits.into_values().collect(),
+            transitions: self.transitions,
+            is_key: self.is_key,
+        }
+    }
+
+    fn condition(&self) -> Condition {
+        let has = |state| self.breakers.contains_key(state);
+        let errors = self.rates.counts.error_rate().unwrap_or_default();
+        let has_queue = self.limits.values().any(|limit| limit.waiting > 0.0);
+        if self.instances == 0 {
+            Condition::Gone
+        } else if has("open") || has("forced_open") || errors >= FAILING_FROM {
+            Condition::Failing
+        } else if has("half_open") || errors >= STRAINED_FROM || has_queue || !self.notes.is_empty()
+        {
+            Condition::Strained
+        } else if self.rates.counts.calls() + self.rates.counts.hits + self.rates.counts.misses
+            > 0.0
+        {
+            Condition::Healthy
+        } else {
+            Condition::Idle
+        }
+    }
+}
+
+impl History {
+    pub fn add(&mut self, rates: &Totals) {
+        let tenths = |rate: f64| (rate * 10.0).round() / 10.0;
+        self.traffic.succeeded.add(tenths(rates.counts.succeeded));
+        self.traffic.failed.add(tenths(rates.counts.failed));
+        self.traffic.rejected.add(tenths(rates.counts.rejected));
+        self.latency
+            .p50
+            .add(rates.quantile(0.5).unwrap_or(f64::NAN));
+        self.latency
+            .p99
+            .add(rates.quantile(0.99).unwrap_or(f64::NAN));
+    }
+}
+
+impl Line {
+    fn add(&mut self, point: f64) {
+        if self.0.len() == CHART_LENGTH {
+            self.0.pop_front();
+        }
+        self.0.push_back(point as f32);
+    }
+}
+
+/// Most lines are all zero, so the zeros that one starts with are left out.
+impl Serialize for Line {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(self.0.iter().skip_while(|point| **point == 0.0))
+    }
+}

@@ -1,0 +1,237 @@
+//! Many processes on one page.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::{Arc, Mutex};
+use std::time::Instant;
+use std::{fmt, mem};
+
+use serde::Serialize;
+use serde_json::value::{RawValue, to_raw_value};
+use serde_json::{Value, json};
+
+use super::Report;
+use super::card::{Figures, History, Sum, Traffic};
+use super::happenings::EVENTS_SHOWN;
+use super::instance::{Instance, Status};
+use super::report::{Detail, MAX_PIPELINES};
+use crate::lock;
+use crate::redact::excerpt;
+
+pub const MAX_OPENED: usize = 8;
+/// For how many ticks a pipeline counts as opened after a page has asked for it.
+const OPENED_FOR: u64 = 5;
+const PLAIN_DATA: &str = "plain data with text for keys is always JSON";
+
+/// Merges the [`Report`]s of many processes for one dashboard, as `seawall dashboard` does.
+///
+/// It fetches nothing itself: hand it each instance's report about once a second, and
+/// [`tick`](Self::tick) it once a second. Clones share their figures.
+///
+/// ```
+/// use std::time::Instant;
+/// use seawall_monitor::{Fleet, Report, axum_0_8};
+///
+/// let fleet = Fleet::new(["shop-1", "shop-2"]);
+/// let app: axum::Router = axum_0_8::fleet_router(&fleet);
+///
+/// let scraped = r#"resilience4j_circuitbreaker_state{name="pay",state="open"} 1.0"#;
+/// fleet.record(0, Report::from_prometheus(scraped)?, Instant::now());
+/// fleet.record_failure(1, "connection refused");
+/// fleet.tick(Instant::now());
+/// # Ok::<(), seawall_monitor::ReportError>(())
+/// ```
+#[derive(Clone)]
+pub struct Fleet(Arc<Mutex<Board>>);
+
+#[derive(Default)]
+struct Board {
+    instances: Vec<Instance>,
+    is_local: bool,
+    histories: BTreeMap<String, History>,
+    /// The time of the last tick, and what it drew.
+    drawn: Option<(Instant, Box<RawValue>)>,
+    ticks: u64,
+    opened: VecDeque<(String, u64)>,
+}
+
+#[derive(Serialize)]
+struct Card<'a> {
+    name: &'a str,
+    #[serde(flatten)]
+    figures: Figures,
+    traffic: &'a Traffic,
+}
+
+#[derive(Serialize)]
+struct View<'a> {
+    tick: u64,
+    is_fleet: bool,
+    instances: Vec<Value>,
+    cards: Option<&'a RawValue>,
+    opened: Option<Value>,
+}
+
+impl Fleet {
+    /// A fleet of instances with these names, which are numbered from 0.
+    pub fn new(instances: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        let instances = instances.into_iter().map(|name| Instance::new(name.into()));
+        Self(Arc::new(Mutex::new(Board {
+            instances: instances.collect(),
+            ..Board::default()
+        })))
+    }
+
+    /// Takes the report that an instance gave at `now`.
+    ///
+    /// # Panics
+    ///
+    /// If there is no instance with this number.
+    pub fn record(&self, instance: usize, report: Report, now: Instant) {
+        lock(&self.0).instances[instance].record(report.0, now);
+    }
+
+    /// Notes why an instance gave no report. After two of these in a row, or ten seconds without a
+    /// report, it is marked gone and leaves the sums.
+    ///
+    /// # Panics
+    ///
+    /// If there is no instance with this number.
+    pub fn record_failure(&self, instance: usize, problem: &str) {
+        lock(&self.0).instances[instance].fail(excerpt(problem));
+    }
+
+    /// Brings the cards up to date, and moves their charts on by one point.
+    pub fn tick(&self, now: Instant) {
+        lock(&self.0).tick(now);
+    }
+
+    /// The pipelines whose cards are open on some page. A report has their stages and events if it
+    /// is asked for with a query parameter `open` for each.
+    pub fn opened(&self) -> Vec<String> {
+        (lock(&self.0).opened.iter().map(|(name, _)| name.clone())).collect()
+    }
+
+    pub(super) fn of_this_process() -> Self {
+        let fleet = Self::new([""]);
+        lock(&fleet.0).is_local = true;
+        fleet
+    }
+
+    /// What the page shows, as JSON. This process can give its own `detail` with no delay.
+    pub(crate) fn view(&self, opened: Option<&str>, detail: Option<Detail>) -> String {
+        let board = &mut *lock(&self.0);
+        let now = board
+            .drawn
+            .as_ref()
+            .map_or_else(Instant::now, |(at, _)| *at);
+        let opened = opened.and_then(|name| board.open(name, detail, now));
+        let instances = board.instances.iter().map(|instance| {
+            json!({
+                "name": instance.name,
+                "status": instance.status(now),
+                "silence": instance.silence(now),
+                "problem": instance.problem,
+                "is_seawall": instance.report.seawall > 0,
+                "restarts": instance.restarts,
+                "application": instance.report.application,
+                "reloads": instance.report.reloads,
+            })
+        });
+        let view = View {
+            tick: board.ticks,
+            is_fleet: !board.is_local,
+            instances: instances.collect(),
+            cards: board.drawn.as_ref().map(|(_, cards)| &**cards),
+            opened,
+        };
+        serde_json::to_string(&view).expect(PLAIN_DATA)
+    }
+}
+
+impl Board {
+    fn tick(&mut self, now: Instant) {
+        self.ticks += 1;
+        self.opened
+            .retain(|(_, asked)| self.ticks - asked <= OPENED_FOR);
+        let mut sums = BTreeMap::<&str, Sum>::new();
+        for (number, instance) in self.instances.iter_mut().enumerate() {
+            let (status, silence) = (
+                instance.status(now),
+                instance.silence(now).unwrap_or_default(),
+            );
+            for (name, track) in &mut instance.pipelines {
+                if sums.len() >= MAX_PIPELINES && !sums.contains_key(&**name) {
+                    continue;
+                }
+                let sum = sums.entry(name).or_default();
+                if status == Status::Gone {
+                    sum.gone += 1;
+                } else {
+                    sum.fresh_rates.add(&track.take_fresh_rates());
+                    sum.add(track, number, silence);
+                }
+            }
+        }
+        let mut earlier = mem::take(&mut self.histories);
+        for (&name, sum) in &sums {
+            let (name, mut history) = (earlier.remove_entry(name))
+                .unwrap_or_else(|| (name.to_owned(), History::default()));
+            history.add(&sum.fresh_rates);
+            self.histories.insert(name, history);
+        }
+        let mut cards: Vec<_> = (sums.into_iter().zip(self.histories.values()))
+            .map(|((name, sum), history)| Card {
+                name,
+                figures: sum.finish(),
+                traffic: &history.traffic,
+            })
+            .collect();
+        // Within a condition they stay in the order of their names, so that they do not jump about.
+        cards.sort_by_key(|card| card.figures.condition);
+        self.drawn = Some((now, to_raw_value(&cards).expect(PLAIN_DATA)));
+    }
+
+    fn open(&mut self, name: &str, own: Option<Detail>, now: Instant) -> Option<Value> {
+        let history = self.histories.get(name)?;
+        self.opened.retain(|(opened, _)| opened != name);
+        self.opened.push_front((name.to_owned(), self.ticks));
+        self.opened.truncate(MAX_OPENED);
+
+        let (mut rows, mut details) = (Vec::new(), Vec::new());
+        for (number, instance) in self.instances.iter().enumerate() {
+            let Some(track) = instance.pipelines.get(name) else {
+                continue;
+            };
+            let (mut sum, silence) = (Sum::default(), instance.silence(now).unwrap_or_default());
+            if instance.status(now) != Status::Gone {
+                sum.add(track, number, silence);
+            }
+            let figures = sum.finish();
+            if let Some(detail) = own.as_ref().or(instance.report.details.get(name)) {
+                details.push((figures.condition, number, silence, detail));
+            }
+            rows.push(json!({ "instance": number, "figures": figures }));
+        }
+        let mut events: Vec<_> = (details.iter())
+            .flat_map(|(_, number, silence, detail)| {
+                (detail.events.iter()).map(move |event| (event.age + silence, number, event))
+            })
+            .collect();
+        events.sort_by(|one, other| one.0.total_cmp(&other.0));
+        events.truncate(2 * EVENTS_SHOWN);
+        let most_troubled = details.iter().min_by_key(|(condition, ..)| condition);
+        Some(json!({
+            "name": name,
+            "latency": history.latency,
+            "rows": rows,
+            "stages": most_troubled.map(|(_, number, _, detail)| (number, &detail.stages)),
+            "events": events,
+        }))
+    }
+}
+
+impl fmt::Debug for Fleet {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Fleet").finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,166 @@
+//! The recent reports of one process.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::mem;
+use std::time::{Duration, Instant};
+
+use serde::Serialize;
+
+use super::local::TRANSITIONS_SHOWN;
+use super::report::{Contents, PipelineReport, Transition};
+use super::totals::Totals;
+
+/// Rates, error rates and percentiles are over about this many seconds.
+const WINDOW: f64 = 10.0;
+const LATE_AFTER: Duration = Duration::from_secs(3);
+const GONE_AFTER: Duration = Duration::from_secs(10);
+const GONE_AFTER_FAILURES: u32 = 2;
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    Connecting,
+    Live,
+    /// Its last figures still stand in for it.
+    Late,
+    /// It counts for nothing until it answers again.
+    Gone,
+}
+
+#[derive(Debug, Default)]
+pub struct Instance {
+    pub name: String,
+    /// The last report, less its pipelines.
+    pub report: Contents,
+    pub pipelines: BTreeMap<String, Track>,
+    pub problem: Option<String>,
+    pub restarts: u32,
+    heard: Option<Instant>,
+    /// When that was, in seconds on the clock that its totals are read against.
+    time: f64,
+    failures: u32,
+}
+
+/// One pipeline of one process.
+#[derive(Debug, Default)]
+pub struct Track {
+    pub latest: PipelineReport,
+    readings: VecDeque<(f64, Totals)>,
+    /// The time of the last reading that the chart has taken in.
+    charted: f64,
+}
+
+impl Instance {
+    pub fn new(name: String) -> Self {
+        Self {
+            name,
+            ..Self::default()
+        }
+    }
+
+    pub fn status(&self, now: Instant) -> Status {
+        match self.heard.map(|heard| now.duration_since(heard)) {
+            _ if self.failures >= GONE_AFTER_FAILURES => Status::Gone,
+            None => Status::Connecting,
+            Some(silence) if silence > GONE_AFTER => Status::Gone,
+            Some(silence) if silence > LATE_AFTER || self.failures > 0 => Status::Late,
+            Some(_) => Status::Live,
+        }
+    }
+
+    /// The seconds since its last report.
+    pub fn silence(&self, now: Instant) -> Option<f64> {
+        Some(now.duration_since(self.heard?).as_secs_f64())
+    }
+
+    pub fn fail(&mut self, problem: String) {
+        self.failures = self.failures.saturating_add(1);
+        self.problem = Some(problem);
+    }
+
+    pub fn record(&mut self, mut report: Contents, now: Instant) {
+        let (before, silence) = (self.time, self.silence(now).unwrap_or_default());
+        self.time = report.uptime.unwrap_or(before + silence);
+        let has_restarted = self.time < before;
+        let was_counted = matches!(self.status(now), Status::Live | Status::Late);
+        let is_unbroken = was_counted && !has_restarted && report.seawall == self.report.seawall;
+
+        let mut tracks = mem::take(&mut self.pipelines);
+        for (name, mut latest) in mem::take(&mut report.pipelines) {
+            let mut track = tracks.remove(&name).unwrap_or_else(|| Track {
+                // It did not exist at the last report, so all its calls are since then.
+                readings: [(before, Totals::default())].into(),
+                ..Track::default()
+            });
+            if !is_unbroken {
+                track.readings.clear();
+            }
+            track.read(self.time, mem::take(&mut latest.totals));
+            if latest.transitions.is_none() {
+                latest.transitions = Some(track.infer_transitions(&latest, silence));
+            }
+            track.latest = latest;
+            self.pipelines.insert(name, track);
+        }
+        self.restarts += u32::from(has_restarted);
+        (self.report, self.heard, self.failures, self.problem) = (report, Some(now), 0, None);
+    }
+}
+
+impl Track {
+    fn read(&mut self, time: f64, totals: Totals) {
+        let continues = |(then, earlier): &(f64, Totals)| *then < time && totals.continues(earlier);
+        if !self.readings.back().is_some_and(continues) {
+            self.readings.clear();
+            self.charted = time;
+        }
+        self.readings.push_back((time, totals));
+        while self.readings.len() > 2 && self.readings[0].0 < time - WINDOW - 0.5 {
+            self.readings.pop_front();
+        }
+    }
+
+    fn infer_transitions(&mut self, next: &PipelineReport, elapsed: f64) -> Vec<Transition> {
+        let mut transitions = self.latest.transitions.take().unwrap_or_default();
+        transitions.iter_mut().for_each(|it| it.age += elapsed);
+        if let (Some(from), Some(to)) = (&self.latest.breaker, &next.breaker)
+            && from != to
+        {
+            transitions.insert(
+                0,
+                Transition {
+                    age: 0.0,
+                    to: to.clone(),
+                },
+            );
+            transitions.truncate(TRANSITIONS_SHOWN);
+        }
+        transitions
+    }
+
+    /// Its rates over the window.
+    pub fn rates(&self) -> Totals {
+        self.rates_from(0)
+    }
+
+    /// Its rates since this was last asked, or else those of its last two reports.
+    pub fn take_fresh_rates(&mut self) -> Totals {
+        let seen = self
+            .readings
+            .partition_point(|(time, _)| *time <= self.charted);
+        self.charted = self.readings.back().map_or(0.0, |(time, _)| *time);
+        self.rates_from(
+            seen.min(self.readings.len().saturating_sub(1))
+                .saturating_sub(1),
+        )
+    }
+
+    fn rates_from(&self, index: usize) -> Totals {
+        match (self.readings.get(index), self.readings.back()) {
+            (Some((then, earlier)), Some((now, totals))) if then < now => {
+                totals.per_second_since(earlier, now - then)
+            }
+            _ => Totals::default(),
+        }
+    }
+}

@@ -1,0 +1,235 @@
+//! This process's own report, and the thread that takes it each second.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Weak};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use seawall::{BreakerState, EventKind, Policy, PolicyKind};
+
+use super::happenings::happenings;
+use super::report::{
+    Contents, Detail, Limit, MAX_PIPELINES, PipelineReport, Transition, VERSION, urgency,
+};
+use super::totals::{Counts, Totals, trimmed};
+use super::{Fleet, Report, stages};
+use crate::Monitor;
+use crate::inventory::{Inventory, Named, PipelineView, budget_of};
+use crate::meters::state_label;
+use crate::monitor::Shared;
+
+pub const TRANSITIONS_SHOWN: usize = 4;
+const BUDGET: &str = "retry budget";
+const DEGRADED: &str = "degraded: no shared store";
+
+impl Monitor {
+    pub(crate) fn board(&self) -> &Fleet {
+        self.0.board.get_or_init(|| {
+            let (board, monitor) = (Fleet::of_this_process(), Arc::downgrade(&self.0));
+            let (sampled, thread) = (board.clone(), thread::Builder::new());
+            (thread.name("seawall-monitor".to_owned()))
+                .spawn(move || sample(&monitor, &sampled))
+                .expect("the operating system gives the dashboard a thread");
+            board
+        })
+    }
+
+    /// What the page shows, as JSON.
+    pub(crate) fn view(&self, opened: Option<&str>) -> String {
+        let detail = opened.and_then(|name| self.detail(&self.inventory(), name));
+        self.board().view(opened, detail)
+    }
+
+    pub(crate) fn report(&self, opened: &[&str]) -> Contents {
+        let (inventory, settings) = (self.inventory(), &self.0.settings);
+        let uptime = self.0.started.elapsed().as_secs_f64();
+        let summaries =
+            (inventory.pipelines.iter()).map(|it| (it.name.to_string(), self.summary(it)));
+        let mut pipelines: BTreeMap<_, _> = summaries.collect();
+        for cache in &inventory.caches {
+            let now = cache.item.metrics();
+            let counts = &mut pipelines
+                .entry(cache.name.to_string())
+                .or_default()
+                .totals
+                .counts;
+            (counts.hits, counts.misses, counts.stale) =
+                (now.hits as f64, now.misses as f64, now.stale as f64);
+        }
+        while pipelines.len() > MAX_PIPELINES {
+            pipelines.pop_last();
+        }
+        let detail = |name: &&str| Some((name.to_string(), self.detail(&inventory, name)?));
+        Contents {
+            seawall: VERSION,
+            application: settings.labels.get("application").cloned(),
+            uptime: Some(uptime),
+            reloads: settings.files.as_ref().and_then(|files| files.reloads()),
+            details: opened.iter().filter_map(detail).collect(),
+            pipelines,
+        }
+    }
+
+    fn summary(&self, pipeline: &PipelineView) -> PipelineReport {
+        let mut report = PipelineReport {
+            totals: totals(pipeline),
+            is_key: pipeline.is_key,
+            ..PipelineReport::default()
+        };
+        let (mut states, mut transitions) = (Vec::new(), Vec::new());
+        for stage in &pipeline.stages {
+            add_stage(&mut report, stage, &pipeline.name);
+            if let Policy::CircuitBreaker(breaker) = &stage.item {
+                states.push(breaker.state());
+                transitions.extend(self.0.journal.transitions(&stage.name));
+            }
+        }
+        if let Some(keyed) = pipeline.keyed {
+            // Its own stages are only the pattern for those of its keys.
+            if pipeline.latency.calls() == 0 {
+                report.limits.clear();
+                states.retain(|state| *state != BreakerState::Closed);
+            }
+            report
+                .limits
+                .push(limit("keys", keyed.keys.into(), keyed.max_keys.into(), 0));
+        }
+        let states = states.into_iter().map(state_label);
+        report.breaker = states.min_by_key(|state| urgency(state)).map(str::to_owned);
+        transitions.sort_by_key(|entry| entry.at);
+        let latest = transitions
+            .iter()
+            .rev()
+            .filter_map(|entry| match entry.kind {
+                EventKind::StateChanged { to, .. } => Some(Transition {
+                    age: entry.at.elapsed().as_secs_f64(),
+                    to: state_label(to).to_owned(),
+                }),
+                _ => None,
+            });
+        report.transitions = Some(latest.take(TRANSITIONS_SHOWN).collect());
+        report
+    }
+
+    fn detail(&self, inventory: &Inventory, name: &str) -> Option<Detail> {
+        let cache = inventory.caches.iter().find(|it| *it.name == *name);
+        let pipeline = inventory.pipelines.iter().find(|it| *it.name == *name);
+        let policies = pipeline
+            .map(|it| &it.stages[..])
+            .or(cache.map(|_| &[][..]))?;
+        let own = [
+            PolicyKind::Pipeline,
+            PolicyKind::KeyedPipelines,
+            PolicyKind::Cache,
+        ];
+        let mut sources = Vec::from(own.map(|kind| (kind, name)));
+        sources.extend(policies.iter().map(|it| (it.item.kind(), &*it.name)));
+        let stages = cache.map(stages::describe_cache).into_iter();
+        Some(Detail {
+            stages: stages
+                .chain(policies.iter().map(stages::describe))
+                .collect(),
+            events: happenings(&self.0.journal, &sources),
+        })
+    }
+}
+
+fn sample(monitor: &Weak<Shared>, board: &Fleet) {
+    while let Some(shared) = monitor.upgrade() {
+        let now = Instant::now();
+        board.record(0, Report(Monitor(shared).report(&[])), now);
+        board.tick(now);
+        thread::sleep(Duration::from_secs(1).saturating_sub(now.elapsed()));
+    }
+}
+
+fn totals(pipeline: &PipelineView) -> Totals {
+    let mut counts = Counts::default();
+    for calls in [pipeline.metrics]
+        .into_iter()
+        .chain(pipeline.keyed.map(|keyed| keyed.calls))
+    {
+        counts.succeeded += calls.succeeded as f64;
+        counts.failed += calls.failed as f64;
+        counts.rejected += calls.rejected as f64;
+        counts.other += calls.cancelled as f64;
+        counts.fallbacks += calls.fallbacks as f64;
+    }
+    let latency = &pipeline.latency;
+    Totals {
+        counts,
+        timed: latency.calls() as f64,
+        seconds: latency.total().as_secs_f64(),
+        buckets: trimmed(latency.counts().iter().map(|count| *count as f64).collect()),
+    }
+}
+
+fn add_stage(report: &mut PipelineReport, stage: &Named<Policy>, pipeline: &str) {
+    let label = match stage.name.strip_prefix(pipeline) {
+        Some("") => stage.item.kind().to_string(),
+        own => format!(
+            "{} {}",
+            stage.item.kind(),
+            own.and_then(|it| it.strip_prefix('/'))
+                .unwrap_or(&stage.name)
+        ),
+    };
+    let mut show = |used: f64, capacity: u32, waiting| {
+        report
+            .limits
+            .push(limit(&label, used, capacity.into(), waiting))
+    };
+    let counts = &mut report.totals.counts;
+    match &stage.item {
+        Policy::Retry(retry) => counts.retries += retry.metrics().retries as f64,
+        Policy::Hedge(hedge) => counts.hedges += hedge.metrics().hedges as f64,
+        Policy::Timeout(timeout) => counts.timeouts += timeout.metrics().timed_out as f64,
+        Policy::RateLimiter(limiter) => {
+            let (now, settings) = (limiter.metrics(), limiter.settings());
+            let capacity = settings.get_smooth().unwrap_or(settings.get_limit());
+            show(
+                f64::from(capacity) - now.available as f64,
+                capacity,
+                now.waiting,
+            );
+        }
+        Policy::Bulkhead(bulkhead) => {
+            let now = bulkhead.metrics();
+            show(now.running.into(), now.max_concurrent_calls, now.waiting);
+        }
+        Policy::ThreadPool(pool) => {
+            let now = pool.metrics();
+            show(now.running.into(), now.max_threads, now.queue_depth);
+        }
+        Policy::AdaptiveLimit(adaptive) => {
+            let now = adaptive.metrics();
+            show(now.running.into(), now.limit, now.waiting);
+        }
+        Policy::AdaptiveThrottle(throttle) if throttle.metrics().rejection_rate > 0.0 => {
+            report.notes.push("throttling calls".to_owned());
+        }
+        Policy::FaultInjector(injector) if injector.metrics().is_enabled => {
+            report.notes.push("injecting faults".to_owned());
+        }
+        _ => {}
+    }
+    let is_degraded = stage.item.fleet().is_some_and(|fleet| fleet.is_degraded);
+    if is_degraded && !report.notes.iter().any(|note| note == DEGRADED) {
+        report.notes.push(DEGRADED.to_owned());
+    }
+    let is_listed = report.limits.iter().any(|limit| limit.label == BUDGET);
+    if let Some(budget) = budget_of(&stage.item).filter(|_| !is_listed) {
+        let now = budget.metrics();
+        let (used, free) = (now.window_retries as f64, now.available as f64);
+        report.limits.push(limit(BUDGET, used, used + free, 0));
+    }
+}
+
+fn limit(label: &str, used: f64, capacity: f64, waiting: u32) -> Limit {
+    Limit {
+        label: label.to_owned(),
+        free: (capacity - used).max(0.0),
+        capacity: Some(capacity),
+        waiting: waiting.into(),
+    }
+}

@@ -1,0 +1,151 @@
+//! A report from the series that a JVM service exports.
+
+use std::collections::BTreeMap;
+
+use super::exposition::Sample;
+use super::report::{Contents, Limit, MAX_PIPELINES, PipelineReport, urgency};
+use super::totals::{Counts, Totals, rebucket};
+use super::{Report, ReportError};
+use crate::meters::STATES;
+use crate::redact::redact;
+
+const PREFIX: &str = "resilience4j_";
+
+/// The policies that share a name. Series that differ in other labels are added up.
+#[derive(Default)]
+struct Namesakes {
+    state: Option<&'static str>,
+    breaker: Option<Counts>,
+    retry: Option<Counts>,
+    time_limiter: Option<Counts>,
+    rejected: f64,
+    seconds: f64,
+    buckets: Vec<(f64, f64)>,
+    limits: BTreeMap<&'static str, Limit>,
+}
+
+impl Report {
+    /// Reads the `resilience4j_*` series in the body of a `/actuator/prometheus`. The policies that
+    /// share a name are taken to be one pipeline.
+    ///
+    /// # Errors
+    ///
+    /// If it has no such series, or more than 5000 names.
+    pub fn from_prometheus(body: &str) -> Result<Self, ReportError> {
+        let (mut contents, mut all) = (Contents::default(), BTreeMap::<String, Namesakes>::new());
+        let lines = body.lines().map(str::trim_start);
+        for sample in lines
+            .filter(|line| line.starts_with(PREFIX))
+            .filter_map(Sample::parse)
+        {
+            if let Some(name) = sample.label("name").filter(|_| all.len() <= MAX_PIPELINES) {
+                all.entry(redact(name).into_owned())
+                    .or_default()
+                    .add(&sample);
+            }
+            if contents.application.is_none() {
+                contents.application = sample.label("application").map(str::to_owned);
+            }
+        }
+        if all.is_empty() {
+            return Err(ReportError("it has no resilience4j_* series"));
+        }
+        contents.pipelines = (all.into_iter().map(|(name, it)| (name, it.finish()))).collect();
+        Self::checked(contents)
+    }
+}
+
+impl Namesakes {
+    fn add(&mut self, sample: &Sample<'_>) {
+        let (kind, value) = (sample.label("kind").unwrap_or_default(), sample.value);
+        match &sample.name[PREFIX.len()..] {
+            "circuitbreaker_state" if value > 0.0 => {
+                let mut states = STATES.into_iter().map(|(_, label)| label);
+                let state = states.find(|label| sample.label("state") == Some(label));
+                self.state = self
+                    .state
+                    .into_iter()
+                    .chain(state)
+                    .min_by_key(|it| urgency(it));
+            }
+            "circuitbreaker_calls_seconds_count" => count(&mut self.breaker, kind, value),
+            "circuitbreaker_calls_seconds_sum" => self.seconds += value,
+            "circuitbreaker_calls_seconds_bucket" => {
+                let bound = sample
+                    .label("le")
+                    .and_then(|bound| bound.parse::<f64>().ok());
+                self.buckets.extend(
+                    bound
+                        .filter(|bound| *bound > 0.0)
+                        .map(|bound| (bound, value)),
+                );
+            }
+            "circuitbreaker_not_permitted_calls_total" => self.rejected += value,
+            "retry_calls_total" => count(&mut self.retry, kind, value),
+            "timelimiter_calls_total" => count(&mut self.time_limiter, kind, value),
+            "ratelimiter_available_permissions" => {
+                self.limit("rate limiter").free += value.max(0.0)
+            }
+            "ratelimiter_waiting_threads" => self.limit("rate limiter").waiting += value,
+            "bulkhead_available_concurrent_calls" => self.limit("bulkhead").free += value,
+            "bulkhead_max_allowed_concurrent_calls" => *self.capacity("bulkhead") += value,
+            "bulkhead_available_thread_count" => self.limit("thread pool").free += value,
+            "bulkhead_max_thread_pool_size" => *self.capacity("thread pool") += value,
+            "bulkhead_queue_depth" => self.limit("thread pool").waiting += value,
+            _ => {}
+        }
+    }
+
+    fn limit(&mut self, label: &'static str) -> &mut Limit {
+        self.limits.entry(label).or_insert_with(|| Limit {
+            label: label.to_owned(),
+            free: 0.0,
+            capacity: None,
+            waiting: 0.0,
+        })
+    }
+
+    fn capacity(&mut self, label: &'static str) -> &mut f64 {
+        self.limit(label).capacity.get_or_insert(0.0)
+    }
+
+    fn finish(mut self) -> PipelineReport {
+        // Each of these sees the same calls, so only one may count them.
+        let mut counts = (self.breaker.or(self.retry).or(self.time_limiter)).unwrap_or_default();
+        counts.rejected += self.rejected;
+        counts.timeouts = self.time_limiter.map_or(0.0, |it| it.timeouts);
+
+        self.buckets.sort_by(|one, other| one.0.total_cmp(&other.0));
+        let of_all_kinds = self.buckets.chunk_by(|one, other| one.0 == other.0);
+        let buckets: Vec<_> = of_all_kinds
+            .map(|same| (same[0].0, same.iter().map(|(_, calls)| calls).sum()))
+            .collect();
+        PipelineReport {
+            totals: Totals {
+                counts,
+                timed: self.breaker.map_or(0.0, |it| it.calls() - it.rejected),
+                seconds: self.seconds,
+                buckets: rebucket(&buckets),
+            },
+            breaker: self.state.map(str::to_owned),
+            limits: self.limits.into_values().collect(),
+            ..PipelineReport::default()
+        }
+    }
+}
+
+fn count(counts: &mut Option<Counts>, kind: &str, value: f64) {
+    let counts = counts.get_or_insert_default();
+    match kind {
+        "successful" | "successful_without_retry" | "successful_with_retry" => {
+            counts.succeeded += value
+        }
+        "failed" | "failed_without_retry" | "failed_with_retry" => counts.failed += value,
+        "timeout" => {
+            counts.failed += value;
+            counts.timeouts += value;
+        }
+        "not_permitted" => counts.rejected += value,
+        _ => counts.other += value,
+    }
+}

@@ -1,0 +1,98 @@
+//! What configuration files have to say to a monitor.
+
+use std::fmt::Debug;
+
+use seawall::PolicyKind;
+
+use crate::HealthRole;
+use crate::dashboard::Reloads;
+
+/// Stands between the monitor and `seawall-config`, which is optional.
+pub trait Files: Debug + Send + Sync {
+    /// `None` if the files do not cover the pipeline.
+    fn health(&self, pipeline: &str, kind: PolicyKind) -> Option<HealthRole>;
+    fn events_kept(&self, policy: &str, kind: PolicyKind) -> Option<usize>;
+    /// `None` if they are not watched.
+    fn reloads(&self) -> Option<Reloads>;
+}
+
+#[cfg(feature = "config")]
+mod config {
+    use std::sync::Arc;
+
+    use seawall_config::{Config, Monitoring, Watcher};
+
+    use super::{Files, HealthRole, PolicyKind, Reloads};
+    use crate::MonitorSettings;
+
+    #[derive(Debug)]
+    enum Source {
+        Loaded(Config),
+        Watched(Watcher),
+    }
+
+    /// # Settings from files
+    impl MonitorSettings {
+        /// Follows the keys `register-health-indicator`, `allow-health-indicator-to-fail` and
+        /// `event-consumer-buffer-size`. A [`health`](Self::health) role that is set in code wins.
+        pub fn config(mut self, config: &Config) -> Self {
+            self.files = Some(Arc::new(Source::Loaded(config.clone())));
+            self
+        }
+
+        /// Like [`config`](Self::config) through every reload, and shows how the reloads went. The
+        /// monitor keeps the watch going.
+        pub fn watcher(mut self, watcher: &Watcher) -> Self {
+            self.files = Some(Arc::new(Source::Watched(watcher.clone())));
+            self
+        }
+    }
+
+    impl Source {
+        /// What is said of the first of `names` that is declared.
+        fn monitoring<'a>(
+            &self,
+            names: impl IntoIterator<Item = &'a str>,
+            kind: PolicyKind,
+        ) -> Option<Monitoring> {
+            let config = match self {
+                Self::Loaded(config) => config.clone(),
+                Self::Watched(watcher) => watcher.config(),
+            };
+            let declared = names.into_iter().find_map(|name| config.pipeline(name));
+            Some(declared.or(config.defaults())?.monitoring(kind))
+        }
+    }
+
+    impl Files for Source {
+        fn health(&self, pipeline: &str, kind: PolicyKind) -> Option<HealthRole> {
+            let said = self.monitoring([pipeline], kind)?;
+            Some(match (said.health_indicator, said.may_fail_health) {
+                (false, _) => HealthRole::Hidden,
+                (true, false) => HealthRole::Listed,
+                (true, true) => HealthRole::Critical,
+            })
+        }
+
+        fn events_kept(&self, policy: &str, kind: PolicyKind) -> Option<usize> {
+            // A policy is named for its pipeline, with a label or a key after that.
+            let pipelines = policy
+                .rmatch_indices(['/', '[', ':'])
+                .map(|(end, _)| &policy[..end]);
+            self.monitoring([policy].into_iter().chain(pipelines), kind)?
+                .event_buffer_size
+        }
+
+        fn reloads(&self) -> Option<Reloads> {
+            let Self::Watched(watcher) = self else {
+                return None;
+            };
+            let totals = watcher.metrics();
+            Some(Reloads {
+                applied: totals.applied,
+                failed: totals.failed,
+                is_failing: totals.last_error.is_some(),
+            })
+        }
+    }
+}

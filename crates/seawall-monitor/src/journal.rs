@@ -1,0 +1,177 @@
+//! The recent events of each policy.
+
+use std::collections::{HashMap, VecDeque};
+use std::sync::{Arc, Mutex, PoisonError, RwLock};
+use std::time::{Duration, Instant, SystemTime};
+
+use seawall::{Event, EventKind, PolicyKind};
+
+use crate::lock;
+use crate::redact::{excerpt, redact};
+
+/// Keys come and go, so the names that have been quiet for longest are forgotten beyond this.
+const MAX_NAMES: usize = 4096;
+const TRANSITIONS_KEPT: usize = 16;
+/// How long a log trusts its size, which a reload may change.
+const SIZE_TRUSTED: Duration = Duration::from_secs(1);
+
+/// An event that is fit to publish.
+#[derive(Debug)]
+pub struct Entry {
+    pub name: Arc<str>,
+    pub policy_kind: PolicyKind,
+    pub kind: EventKind,
+    pub at: Instant,
+    pub time: SystemTime,
+    /// For a call that succeeded after retries, the event of the last of them.
+    pub last_retry: Option<Arc<Entry>>,
+}
+
+#[derive(Default)]
+pub struct Journal(RwLock<HashMap<Arc<str>, Arc<Name>>>);
+
+struct Name {
+    text: Arc<str>,
+    logs: Mutex<Vec<Log>>,
+}
+
+struct Log {
+    policy_kind: PolicyKind,
+    size: usize,
+    sized_at: Instant,
+    entries: VecDeque<Arc<Entry>>,
+    /// Kept apart too, since an open breaker's rejections push everything else out in moments.
+    transitions: VecDeque<Arc<Entry>>,
+}
+
+impl Journal {
+    pub fn write(&self, event: &Event, size: impl Fn() -> usize) -> Arc<Entry> {
+        let (name, policy_kind) = (self.name(&redact(event.policy())), event.policy_kind());
+        let mut entry = Entry {
+            name: Arc::clone(&name.text),
+            policy_kind,
+            kind: event.kind().clone(),
+            at: Instant::now(),
+            time: SystemTime::now(),
+            last_retry: None,
+        };
+        if let Some(error) = error_of(&mut entry.kind) {
+            *error = excerpt(error);
+        }
+        let mut logs = lock(&name.logs);
+        let index = logs.iter().position(|log| log.policy_kind == policy_kind);
+        let index = index.unwrap_or_else(|| {
+            logs.push(Log {
+                policy_kind,
+                size: size(),
+                sized_at: entry.at,
+                entries: VecDeque::new(),
+                transitions: VecDeque::new(),
+            });
+            logs.len() - 1
+        });
+        logs[index].add(entry, size)
+    }
+
+    /// A policy's last events, oldest first.
+    pub fn recent(&self, kind: PolicyKind, name: &str) -> Vec<Arc<Entry>> {
+        self.read(kind, name, |log| &log.entries)
+    }
+
+    /// A breaker's last changes of state, oldest first.
+    pub fn transitions(&self, name: &str) -> Vec<Arc<Entry>> {
+        self.read(PolicyKind::CircuitBreaker, name, |log| &log.transitions)
+    }
+
+    pub fn forget(&self, name: &str) {
+        let mut names = self.0.write().unwrap_or_else(PoisonError::into_inner);
+        names.remove(&*redact(name));
+    }
+
+    fn read(
+        &self,
+        kind: PolicyKind,
+        name: &str,
+        part: fn(&Log) -> &VecDeque<Arc<Entry>>,
+    ) -> Vec<Arc<Entry>> {
+        let Some(name) = self.find(name) else {
+            return Vec::new();
+        };
+        let logs = lock(&name.logs);
+        let of_kind = logs.iter().filter(|log| log.policy_kind == kind);
+        of_kind.flat_map(part).cloned().collect()
+    }
+
+    fn find(&self, name: &str) -> Option<Arc<Name>> {
+        let names = self.0.read().unwrap_or_else(PoisonError::into_inner);
+        names.get(name).cloned()
+    }
+
+    fn name(&self, text: &str) -> Arc<Name> {
+        if let Some(name) = self.find(text) {
+            return name;
+        }
+        let mut names = self.0.write().unwrap_or_else(PoisonError::into_inner);
+        if names.len() >= MAX_NAMES {
+            let mut times: Vec<_> = names.values().map(|name| name.last_written()).collect();
+            let (_, &mut cutoff, _) = times.select_nth_unstable(MAX_NAMES / 8);
+            names.retain(|_, name| name.last_written() > cutoff);
+        }
+        let text = Arc::<str>::from(text);
+        let logs = Mutex::default();
+        let name = names.entry(Arc::clone(&text));
+        Arc::clone(name.or_insert_with(|| Arc::new(Name { text, logs })))
+    }
+}
+
+impl Name {
+    fn last_written(&self) -> Option<Instant> {
+        let logs = lock(&self.logs);
+        (logs.iter().filter_map(|log| Some(log.entries.back()?.at))).max()
+    }
+}
+
+impl Log {
+    fn add(&mut self, mut entry: Entry, size: impl Fn() -> usize) -> Arc<Entry> {
+        if entry.at.duration_since(self.sized_at) > SIZE_TRUSTED {
+            (self.size, self.sized_at) = (size(), entry.at);
+        }
+        if let EventKind::Completed {
+            attempts: last @ 2..,
+            ..
+        } = entry.kind
+        {
+            let led_to_it = |earlier: &&Arc<Entry>| matches!(earlier.kind, EventKind::Retrying { attempt, .. } if attempt == last - 1);
+            entry.last_retry = self.entries.iter().rev().find(led_to_it).cloned();
+        }
+        let entry = Arc::new(entry);
+        push(&mut self.entries, &entry, self.size);
+        if let EventKind::StateChanged { .. } = entry.kind {
+            push(
+                &mut self.transitions,
+                &entry,
+                TRANSITIONS_KEPT.min(self.size),
+            );
+        }
+        entry
+    }
+}
+
+fn push(entries: &mut VecDeque<Arc<Entry>>, entry: &Arc<Entry>, size: usize) {
+    entries.push_back(Arc::clone(entry));
+    entries.drain(..entries.len().saturating_sub(size));
+}
+
+fn error_of(kind: &mut EventKind) -> Option<&mut String> {
+    match kind {
+        EventKind::Failed { error, .. }
+        | EventKind::Ignored { error, .. }
+        | EventKind::Retrying { error, .. }
+        | EventKind::GaveUp { error, .. }
+        | EventKind::ServedStale { error, .. }
+        | EventKind::StoreFailed { error, .. }
+        | EventKind::Degraded { error, .. }
+        | EventKind::FellBack { error, .. } => Some(error),
+        _ => None,
+    }
+}

@@ -1,0 +1,60 @@
+//! Shows what a [`Registry`](seawall::Registry) of pipelines is doing: Resilience4j's Actuator routes
+//! and Prometheus series, and a live dashboard.
+//!
+//! ```
+//! use seawall_monitor::axum_0_8::Routes;
+//!
+//! let registry = seawall::Registry::standard();
+//! // Now open /actuator/dashboard, or scrape /actuator/prometheus.
+//! let app: axum::Router = axum::Router::new().merge(Routes::all(&registry));
+//! ```
+//!
+//! A [`Monitor`] takes the settings: labels, the health check, and which events to keep. A [`Fleet`]
+//! merges many processes into one dashboard. `docs/monitoring.md` in the repository lists every route,
+//! series and limit.
+//!
+//! # Features
+//!
+//! | Feature | What it adds |
+//! |---|---|
+//! | `axum_0_8`, on by default | the routes |
+//! | `config` | settings and reload counts from the files of `seawall-config` |
+//! | `prometheus_0_14` | a collector for a registry of the `prometheus` crate |
+//! | `prometheus_client_0_26` | a collector for a registry of the `prometheus-client` crate |
+
+// The answers to requests are apart from the framework that serves them.
+#![cfg_attr(not(feature = "axum_0_8"), allow(dead_code, unused_imports))]
+
+mod actuator;
+#[cfg(feature = "axum_0_8")]
+pub mod axum_0_8;
+mod dashboard;
+mod feed;
+mod files;
+mod inventory;
+mod journal;
+mod meters;
+mod monitor;
+#[cfg(feature = "prometheus_0_14")]
+pub mod prometheus_0_14;
+#[cfg(feature = "prometheus_client_0_26")]
+pub mod prometheus_client_0_26;
+mod redact;
+mod route;
+mod settings;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+pub use dashboard::{Fleet, Report, ReportError};
+pub use monitor::Monitor;
+pub use route::{Route, UnknownRoute};
+pub use settings::{HealthRole, InvalidLabel, MonitorSettings};
+
+/// No user code runs under our locks, so none is left half-updated.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+#[cfg(all(doctest, feature = "axum_0_8"))]
+#[doc = include_str!("../../../docs/monitoring.md")]
+struct Manual;

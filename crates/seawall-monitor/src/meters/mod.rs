@@ -1,0 +1,233 @@
+//! Every figure that is exported, in one form for all that export it.
+
+mod resilience4j;
+mod seawall;
+mod text;
+
+use std::sync::Arc;
+
+use ::seawall::{CallTimes, LatencyHistogram};
+pub use resilience4j::{STATES, state_label};
+pub use text::text;
+
+use crate::Monitor;
+
+/// The labels that tell our series apart, and so cannot be added to all of them.
+pub const OWN_LABELS: [&str; 8] = [
+    "name", "kind", "state", "outcome", "policy", "le", "quantile", "runtime",
+];
+
+pub struct Meter {
+    /// With dots, as Micrometer has it.
+    pub name: &'static str,
+    pub help: &'static str,
+    pub kind: Kind,
+    pub series: Vec<Series>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Kind {
+    Counter,
+    Gauge,
+    Timer,
+    Histogram,
+}
+
+pub struct Series {
+    name: Option<Arc<str>>,
+    tag: Option<(&'static str, &'static str)>,
+    pub value: Value,
+}
+
+pub enum Value {
+    Number(f64),
+    Timer(u64, CallTimes),
+    Histogram(Box<LatencyHistogram>),
+}
+
+/// The readings of one kind of thing, by name.
+type Readings<M> = [(Arc<str>, M)];
+
+#[derive(Default)]
+struct Meters(Vec<Meter>);
+
+/// Takes the series of the meter that was declared last.
+struct Declared<'a>(&'a mut Vec<Series>);
+
+macro_rules! readings {
+    ($inventory:expr, $kind:ident) => {
+        $crate::inventory::each!($inventory, $kind)
+            .map(|(named, policy)| (named.name.clone(), policy.metrics()))
+            .collect::<Vec<_>>()
+    };
+}
+
+use readings;
+
+impl Monitor {
+    pub(crate) fn meters(&self) -> Vec<Meter> {
+        let (inventory, mut meters) = (self.inventory(), Meters::default());
+        resilience4j::declare(&mut meters, &inventory);
+        if self.0.settings.labels.contains_key("application") {
+            let help = "Lets Resilience4j's Grafana dashboard offer this application.";
+            meters
+                .gauge("jvm.info", help)
+                .unnamed(Some(("runtime", "seawall")), 1.0);
+        }
+        seawall::declare(&mut meters, &inventory);
+        if let Some(reloads) = self
+            .0
+            .settings
+            .files
+            .as_ref()
+            .and_then(|files| files.reloads())
+        {
+            seawall::declare_reloads(&mut meters, reloads);
+        }
+        meters.0.retain(|meter| !meter.series.is_empty());
+        meters.0
+    }
+
+    /// A series's own labels, after those that all have.
+    pub(crate) fn labels_of<'a>(
+        &'a self,
+        series: &'a Series,
+    ) -> impl Iterator<Item = (&'a str, &'a str)> {
+        let common = self.0.settings.labels.iter();
+        common
+            .map(|(name, value)| (&**name, &**value))
+            .chain(series.labels())
+    }
+}
+
+impl Meter {
+    /// Its name in Prometheus, less the `_total` of a counter.
+    pub fn family(&self) -> String {
+        let unit = match self.kind {
+            Kind::Timer | Kind::Histogram => "_seconds",
+            Kind::Counter | Kind::Gauge => "",
+        };
+        self.name.replace('.', "_") + unit
+    }
+
+    /// The gauge that Prometheus has beside a timer, with the name of its family.
+    pub fn maximum(&self) -> Option<(String, Self)> {
+        let longest = |series: &Series| match series.value {
+            Value::Timer(_, times) => Some(Series {
+                name: series.name.clone(),
+                tag: series.tag,
+                value: Value::Number(times.recent_max.as_secs_f64()),
+            }),
+            _ => None,
+        };
+        let gauge = Self {
+            name: self.name,
+            help: "The longest call of the last minute or two.",
+            kind: Kind::Gauge,
+            series: self.series.iter().map(longest).collect::<Option<_>>()?,
+        };
+        Some((self.family() + "_max", gauge))
+    }
+}
+
+/// Visits what Prometheus calls families, each with its name.
+pub fn for_each_family<E>(
+    meters: &[Meter],
+    mut visit: impl FnMut(&str, &Meter) -> Result<(), E>,
+) -> Result<(), E> {
+    meters.iter().try_for_each(|meter| {
+        visit(&meter.family(), meter)?;
+        (meter.maximum()).map_or(Ok(()), |(family, gauge)| visit(&family, &gauge))
+    })
+}
+
+/// The upper bound of each of a histogram's buckets, in seconds.
+pub fn bounds() -> impl Iterator<Item = f64> + Clone {
+    let finite = LatencyHistogram::bounds().map(|bound| bound.as_secs_f64());
+    finite.chain([f64::INFINITY])
+}
+
+impl Series {
+    pub fn labels(&self) -> impl Iterator<Item = (&str, &str)> {
+        let name = self.name.as_deref().map(|name| ("name", name));
+        name.into_iter().chain(self.tag)
+    }
+}
+
+impl Meters {
+    fn declare(&mut self, kind: Kind, name: &'static str, help: &'static str) -> Declared<'_> {
+        let series = Vec::new();
+        Declared(
+            &mut self
+                .0
+                .push_mut(Meter {
+                    name,
+                    help,
+                    kind,
+                    series,
+                })
+                .series,
+        )
+    }
+
+    fn counter(&mut self, name: &'static str, help: &'static str) -> Declared<'_> {
+        self.declare(Kind::Counter, name, help)
+    }
+
+    fn gauge(&mut self, name: &'static str, help: &'static str) -> Declared<'_> {
+        self.declare(Kind::Gauge, name, help)
+    }
+}
+
+impl Declared<'_> {
+    /// A series for each thing.
+    fn of<M, V: Into<Value>>(self, things: &Readings<M>, value: impl Fn(&M) -> V) -> Self {
+        self.0.extend(things.iter().map(|(name, reading)| Series {
+            name: Some(Arc::clone(name)),
+            tag: None,
+            value: value(reading).into(),
+        }));
+        self
+    }
+
+    /// Several series for each thing, which `label` tells apart.
+    fn by<M, V: Into<Value>, const N: usize>(
+        self,
+        label: &'static str,
+        things: &Readings<M>,
+        values: impl Fn(&M) -> [(&'static str, V); N],
+    ) -> Self {
+        for (name, reading) in things {
+            self.0.extend(values(reading).map(|(tag, value)| Series {
+                name: Some(Arc::clone(name)),
+                tag: Some((label, tag)),
+                value: value.into(),
+            }));
+        }
+        self
+    }
+
+    fn unnamed(self, tag: Option<(&'static str, &'static str)>, value: impl Into<Value>) -> Self {
+        let (name, value) = (None, value.into());
+        self.0.push(Series { name, tag, value });
+        self
+    }
+}
+
+macro_rules! numbers {
+    ($($number:ty),*) => {$(
+        impl From<$number> for Value {
+            fn from(number: $number) -> Self {
+                Self::Number(number as f64)
+            }
+        }
+    )*};
+}
+
+numbers!(u32, u64, i64, f64);
+
+impl From<bool> for Value {
+    fn from(is_so: bool) -> Self {
+        u32::from(is_so).into()
+    }
+}

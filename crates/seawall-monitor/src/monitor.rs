@@ -1,0 +1,131 @@
+//! The watch over one registry.
+
+use std::fmt;
+use std::sync::{Arc, OnceLock, Weak};
+use std::time::Instant;
+
+use seawall::{Event, EventKind, PolicyKind, Registry, Subscription};
+
+use crate::feed::Feed;
+use crate::inventory::Inventory;
+use crate::journal::Journal;
+use crate::{Fleet, MonitorSettings, meters};
+
+/// Times the calls of a registry's pipelines, present and future, and keeps their recent events.
+///
+/// Everything else is read from the policies' own counters when somebody asks. Clones share their
+/// events, and listening ends with the last of them.
+///
+/// ```
+/// use seawall::Registry;
+/// use seawall_monitor::{HealthRole, Monitor};
+///
+/// let registry = Registry::standard();
+/// let monitor = Monitor::builder()
+///     .label("application", "shop")
+///     .health("database", HealthRole::Critical)
+///     .build(&registry)?;
+///
+/// registry.pipeline("database")?.call(|| "7".parse::<u32>())?;
+/// let series = r#"seawall_calls_total{application="shop",name="database",outcome="succeeded"} 1"#;
+/// assert!(monitor.prometheus().contains(series));
+/// assert!(monitor.is_healthy());
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone)]
+pub struct Monitor(pub(crate) Arc<Shared>);
+
+pub(crate) struct Shared {
+    pub registry: Registry,
+    pub settings: MonitorSettings,
+    pub journal: Journal,
+    pub feed: Feed,
+    /// A fleet of one, which is sampled from the moment that a dashboard is mounted.
+    pub board: OnceLock<Fleet>,
+    pub started: Instant,
+    _subscription: Subscription,
+}
+
+impl Monitor {
+    /// The default settings, to be changed and then built.
+    pub fn builder() -> MonitorSettings {
+        MonitorSettings::default()
+    }
+
+    /// Starts to watch `registry`, with the default settings.
+    pub fn new(registry: &Registry) -> Self {
+        Self::start(Self::builder(), registry)
+    }
+
+    /// Every series, in version 0.0.4 of Prometheus's text format.
+    pub fn prometheus(&self) -> String {
+        meters::text(&self.meters(), &self.0.settings.labels)
+    }
+
+    pub(crate) fn start(settings: MonitorSettings, registry: &Registry) -> Self {
+        let shared = Arc::new_cyclic(|this: &Weak<Shared>| {
+            let (this, mut events) = (this.clone(), registry.events());
+            if !settings.success_events {
+                events = events.notable();
+            }
+            Shared {
+                _subscription: events.subscribe(move |event| {
+                    if let Some(shared) = this.upgrade() {
+                        shared.hear(event);
+                    }
+                }),
+                registry: registry.clone(),
+                settings,
+                journal: Journal::default(),
+                feed: Feed::default(),
+                board: OnceLock::new(),
+                started: Instant::now(),
+            }
+        });
+        for pipeline in registry.pipelines() {
+            pipeline.measure_latency();
+        }
+        Self(shared)
+    }
+
+    pub(crate) fn inventory(&self) -> Inventory {
+        Inventory::of(&self.0.registry, self.0.settings.keys_shown)
+    }
+}
+
+impl Shared {
+    fn hear(&self, event: &Event) {
+        match event.kind() {
+            EventKind::Added => {
+                if let Some(pipeline) = self.registry.get(event.policy()) {
+                    pipeline.measure_latency();
+                }
+            }
+            EventKind::Removed if event.policy_kind() == PolicyKind::Pipeline => {
+                self.journal.forget(event.policy());
+            }
+            _ => {
+                let kept = || (self.settings).events_kept_of(event.policy_kind(), event.policy());
+                self.feed.offer(&self.journal.write(event, kept));
+            }
+        }
+    }
+}
+
+impl From<&Registry> for Monitor {
+    fn from(registry: &Registry) -> Self {
+        Self::new(registry)
+    }
+}
+
+impl From<&Monitor> for Monitor {
+    fn from(monitor: &Monitor) -> Self {
+        monitor.clone()
+    }
+}
+
+impl fmt::Debug for Monitor {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Monitor").field(&self.0.settings).finish()
+    }
+}

@@ -1,0 +1,119 @@
+//! Takes the secrets out of the URLs in a name or a message.
+//!
+//! These come inside other text, often without a scheme and with passwords that are not escaped,
+//! so a URL parser would pass over the very ones that matter.
+
+use std::borrow::Cow;
+
+/// How much of a message is kept, and how much is looked at to find that.
+const LONGEST_MESSAGE: usize = 500;
+const LONGEST_READ: usize = 8 * LONGEST_MESSAGE;
+
+/// `text` without credentials, query strings and fragments.
+pub fn redact(text: &str) -> Cow<'_, str> {
+    if !text.contains(['@', '?', '#', ';']) {
+        return text.into();
+    }
+    let mut public = String::with_capacity(text.len());
+    for piece in text.split_inclusive(char::is_whitespace) {
+        let word = piece
+            .trim_end_matches(|last: char| last.is_whitespace() || ")]}>\"'`,.:".contains(last));
+        let (scheme, rest) = word.split_at(scheme_length(word));
+        let has_scheme = !scheme.is_empty();
+        public += scheme;
+        public += without_query(without_credentials(rest, has_scheme), has_scheme);
+        public += &piece[word.len()..];
+    }
+    public.into()
+}
+
+/// A redacted message of bounded length.
+pub fn excerpt(message: &str) -> String {
+    let read = match message.get(..message.floor_char_boundary(LONGEST_READ)) {
+        // Half a URL may be a password without the `@` that gives it away.
+        Some(start) if start.len() < message.len() => {
+            start.trim_end_matches(|last: char| !last.is_whitespace())
+        }
+        _ => message,
+    };
+    let public = redact(read);
+    let kept = &public[..public.floor_char_boundary(LONGEST_MESSAGE)];
+    let is_whole = kept.len() == public.len() && read.len() == message.len();
+    [kept, if is_whole { "" } else { "…" }].concat()
+}
+
+/// A `://` that comes after a `?` or an `@` belongs to a secret.
+fn scheme_length(word: &str) -> usize {
+    let scheme = word.split_once("://").map(|(scheme, _)| scheme);
+    (scheme.filter(|scheme| !scheme.contains(['?', '@']))).map_or(0, |scheme| scheme.len() + 3)
+}
+
+fn without_credentials(rest: &str, has_scheme: bool) -> &str {
+    let authority = rest.split(['/', '?', '#', ';']).next().unwrap_or(rest);
+    let host = authority.rsplit('@').next().unwrap_or(authority);
+    let port = host.rsplit_once(':').filter(|_| !host.ends_with(']'));
+    // What stands where the port should is the start of a password with a delimiter in it.
+    let is_cut_short = port.is_some_and(|(_, port)| port.parse::<u16>().is_err());
+    let searched = if is_cut_short { rest } else { authority };
+    match searched.rfind('@') {
+        Some(at) if has_scheme || rest[..at].contains(':') => &rest[at + 1..],
+        _ => rest,
+    }
+}
+
+fn without_query(rest: &str, has_scheme: bool) -> &str {
+    let marks: &[char] = if has_scheme { &['?', '#', ';'] } else { &['?'] };
+    match rest.split_once(marks) {
+        Some((path, query)) if has_scheme || query.contains('=') => path,
+        _ => rest,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn secrets_leave_and_the_rest_stays() {
+        for (text, public) in [
+            (
+                "for url (https://ann:pw@shop.test/a?key=1): reset",
+                "for url (https://shop.test/a): reset",
+            ),
+            ("redis://:pw@cache:6379/0", "redis://cache:6379/0"),
+            ("https://token@shop.test", "https://shop.test"),
+            ("postgres://ann:p/w?x@db/shop?ssl=1", "postgres://db/shop"),
+            ("postgres://ann:p@w@db/shop", "postgres://db/shop"),
+            ("http://[::1]:80/a?mail=a@b.test&key=1", "http://[::1]:80/a"),
+            (
+                "http://shop.test/#access_token=1 and ftp://a:b@c",
+                "http://shop.test/ and ftp://c",
+            ),
+            ("jdbc:sqlserver://db;password=pw", "jdbc:sqlserver://db"),
+            ("GET /items?key=1&next=http://b failed", "GET /items failed"),
+            ("ann:pw@tcp(db:3306)/shop", "tcp(db:3306)/shop"),
+            (
+                "hosts[https://ann:pw@shop.test?key=1]",
+                "hosts[https://shop.test]",
+            ),
+        ] {
+            assert_eq!(redact(text), public);
+        }
+        for harmless in [
+            "why? ask ann@shop.test; see #7",
+            "https://shop.test/@ann",
+            "é?\n",
+        ] {
+            assert_eq!(redact(harmless), harmless);
+        }
+    }
+
+    #[test]
+    fn a_long_message_is_cut_after_its_secrets_have_gone() {
+        let long_password = format!("at http://ann:{}@shop.test", "p".repeat(1000));
+        assert_eq!(excerpt(&long_password), "at http://shop.test");
+        let endless_password = format!("at http://ann:{}@shop.test", "p".repeat(9000));
+        assert_eq!(excerpt(&endless_password), "at …");
+        assert_eq!(excerpt(&"é".repeat(400)), "é".repeat(250) + "…");
+    }
+}

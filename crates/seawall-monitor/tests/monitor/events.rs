@@ -1,0 +1,212 @@
+//! Recent events, and the stream.
+
+use std::io::{BufRead, BufReader};
+
+use reqwest::Method;
+use reqwest::blocking::Response;
+use seawall::{Bulkhead, Pipeline, RateLimiter, Retry, TestClock, Verdict};
+use seawall_monitor::Monitor;
+use seawall_monitor::axum_0_8::Routes;
+use serde_json::{Value, json};
+
+use crate::support::{Service, breaker, eventually, fail, ms, open, registry, succeed};
+
+const STREAM: &str = "/streamcircuitbreakerevents";
+
+pub struct Stream(BufReader<Response>);
+
+impl Stream {
+    pub fn open(service: &Service, selection: &str) -> Self {
+        let response = service
+            .request(Method::GET, &format!("{STREAM}{selection}"))
+            .send()
+            .unwrap();
+        assert_eq!(response.headers()["content-type"], "text/event-stream");
+        Self(BufReader::new(response))
+    }
+
+    fn frame(&mut self) -> Vec<String> {
+        (&mut self.0)
+            .lines()
+            .map(Result::unwrap)
+            .take_while(|line| !line.is_empty())
+            .collect()
+    }
+
+    pub fn event(&mut self) -> Vec<String> {
+        eventually("an event", || {
+            Some(self.frame()).filter(|frame| frame != &["event:ping"])
+        })
+    }
+}
+
+#[test]
+fn a_retry_reports_as_resilience4js_does() {
+    let stages = Pipeline::builder().stage(Retry::builder().max_attempts(2));
+    let (registry, pay) = registry(stages, &TestClock::sleepless());
+    let monitor = Monitor::builder()
+        .success_events(true)
+        .build(&registry)
+        .unwrap();
+    let service = Service::start(Routes::all(monitor));
+    succeed(&pay);
+    let second_time = pay.prepare(|attempt| (attempt.number() == 2).then_some(()).ok_or("busy"));
+    second_time.call().unwrap();
+    fail(&pay, "down");
+    let invalid = pay.prepare(|_| Err::<(), _>("invalid"));
+    invalid
+        .classify(|_| Some(Verdict::ignore()))
+        .call()
+        .unwrap_err();
+
+    let expected = [
+        ("RETRY", "busy", 1),
+        ("SUCCESS", "busy", 1),
+        ("RETRY", "down", 1),
+        ("ERROR", "down", 2),
+        ("IGNORED_ERROR", "invalid", 0),
+    ];
+    let expected = expected.map(|(kind, error, attempts)| {
+        json!({ "retryName": "pay", "type": kind, "errorMessage": error, "numberOfAttempts": attempts })
+    });
+    assert_eq!(service.events("/retryevents"), expected);
+}
+
+#[test]
+fn the_events_of_calls_that_go_well_are_kept_only_on_request() {
+    let clock = TestClock::manual();
+    let stages = breaker()
+        .stage(RateLimiter::builder().limit(3))
+        .stage(Bulkhead::builder().max_concurrent_calls(1));
+    let (registry, pay) = registry(stages.timeout(ms(10)), &clock);
+    let usual = Service::start(Routes::all(&registry));
+    let all = Service::start(Routes::all(
+        Monitor::builder()
+            .success_events(true)
+            .build(&registry)
+            .unwrap(),
+    ));
+    pay.call(|| Ok::<_, String>(()).map(|()| fail(&pay, "no slot")))
+        .unwrap();
+    clock
+        .block_on(pay.run(std::future::pending::<Result<(), String>>))
+        .unwrap_err();
+    pay.rate_limiter().unwrap().drain();
+    fail(&pay, "no permit");
+
+    assert_eq!(
+        usual.events("/bulkheadevents"),
+        [json!({ "bulkheadName": "pay", "type": "CALL_REJECTED" })]
+    );
+    assert_eq!(
+        usual.events("/timelimiterevents"),
+        [json!({ "timeLimiterName": "pay", "type": "TIMEOUT" })]
+    );
+    assert_eq!(
+        usual.types("/ratelimiterevents"),
+        ["DRAINED", "FAILED_ACQUIRE"]
+    );
+    assert!(usual.events("/circuitbreakerevents/pay/success").is_empty());
+
+    let slots = [
+        "CALL_PERMITTED",
+        "CALL_REJECTED",
+        "CALL_FINISHED",
+        "CALL_PERMITTED",
+        "CALL_FINISHED",
+    ];
+    assert_eq!(all.types("/bulkheadevents/pay"), slots);
+    assert_eq!(all.types("/timelimiterevents"), ["SUCCESS", "TIMEOUT"]);
+    assert_eq!(
+        all.json("/ratelimiterevents/pay/successful_acquire")["rateLimiterEvents"][2]["rateLimiterName"],
+        "pay"
+    );
+    assert_eq!(
+        all.events("/circuitbreakerevents/pay/success")[0]["durationInMs"],
+        0
+    );
+}
+
+#[test]
+fn only_the_last_events_are_kept_but_rejections_hide_no_transition() {
+    let (registry, pay) = registry(breaker(), &TestClock::manual());
+    let service = Service::start(Routes::all(&registry));
+    (0..300).for_each(|_| fail(&pay, "reset"));
+    assert_eq!(
+        service.types("/circuitbreakerevents"),
+        ["NOT_PERMITTED"; 100]
+    );
+    assert_eq!(
+        service.types("/circuitbreakerevents/pay/state_transition"),
+        ["STATE_TRANSITION"]
+    );
+
+    registry.remove("pay");
+    registry.pipeline("pay").unwrap();
+    assert!(service.events("/circuitbreakerevents").is_empty());
+}
+
+#[test]
+fn an_unknown_name_has_no_events_and_creates_nothing() {
+    let (registry, pay) = registry(breaker(), &TestClock::manual());
+    let service = Service::start(Routes::all(&registry));
+    open(&pay);
+    assert_eq!(
+        service.json("/circuitbreakerevents/nobody"),
+        json!({ "circuitBreakerEvents": [] })
+    );
+    assert!(
+        service
+            .events("/circuitbreakerevents/pay/forced_open")
+            .is_empty()
+    );
+    assert_eq!(service.status("/circuitbreakerevents/pay/nonsense"), 400);
+    assert_eq!(Stream::open(&service, "/nobody").frame(), ["event:ping"]);
+    assert_eq!(
+        service.json("/dashboard/view?open=nobody")["opened"],
+        Value::Null
+    );
+    assert_eq!(registry.pipelines(), [pay]);
+}
+
+#[test]
+fn a_stream_has_the_events_that_it_asks_for_from_then_on() {
+    let (registry, pay) = registry(breaker(), &TestClock::manual());
+    let service = Service::start(Routes::all(&registry));
+    fail(&pay, "before anybody listens");
+    let (mut all, mut changes) = (
+        Stream::open(&service, ""),
+        Stream::open(&service, "/pay/state_transition"),
+    );
+    open(&registry.pipeline("mail").unwrap());
+    open(&pay);
+
+    assert_eq!(all.event()[..2], ["id:mail", "event:ERROR"]);
+    let change = changes.event();
+    assert_eq!(change[..2], ["id:pay", "event:STATE_TRANSITION"]);
+    let data: Value = serde_json::from_str(change[2].strip_prefix("data:").unwrap()).unwrap();
+    assert_eq!(data["stateTransition"], "CLOSED_TO_OPEN");
+    assert_eq!(changes.frame(), ["event:ping"]);
+}
+
+#[test]
+fn readers_are_limited_and_one_that_reads_nothing_holds_up_no_call() {
+    let (registry, pay) = registry(breaker(), &TestClock::manual());
+    let service = Service::start(Routes::all(&registry));
+    let mut readers: Vec<_> = (0..31).map(|_| Stream::open(&service, "/nobody")).collect();
+    let _stalled = Stream::open(&service, "");
+    assert_eq!(service.status(STREAM), 503);
+
+    (0..100_000).for_each(|_| fail(&pay, "reset"));
+    assert_eq!(pay.metrics().rejected, 99_997);
+    readers.pop();
+    let join = || {
+        service
+            .request(Method::GET, STREAM)
+            .send()
+            .unwrap()
+            .error_for_status()
+            .ok()
+    };
+    eventually("room for a reader", join);
+}

@@ -1,0 +1,86 @@
+//! Settings and reloads from configuration files.
+
+use std::fs;
+
+use seawall_config::Config;
+use seawall_monitor::Monitor;
+use seawall_monitor::axum_0_8::Routes;
+
+use crate::series::assert_has;
+use crate::support::{Service, fail};
+
+fn file(may_fail: bool) -> String {
+    format!(
+        "
+seawall:
+  pipelines:
+    pay:
+      circuit-breaker:
+        register-health-indicator: true
+        allow-health-indicator-to-fail: {may_fail}
+        event-consumer-buffer-size: 7
+    mail:
+      circuit-breaker: {{}}
+"
+    )
+}
+
+#[test]
+fn files_choose_the_health_check_and_the_events_and_their_reloads_are_counted() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("seawall.yml");
+    let save = |text: &str| {
+        fs::write(folder.path().join("draft"), text).unwrap();
+        fs::rename(folder.path().join("draft"), &path).unwrap();
+    };
+    save(&file(false));
+    let config = Config::load(&path).unwrap();
+    let registry = config
+        .registry_with_clock(&seawall::TestClock::manual())
+        .unwrap();
+    let watcher = config.watch(&registry, |_| {}).unwrap();
+    let monitor = Monitor::builder()
+        .watcher(&watcher)
+        .build(&registry)
+        .unwrap();
+    let service = Service::start(Routes::all(&monitor));
+    for pipeline in registry.pipelines() {
+        (0..30).for_each(|_| fail(&pipeline, "reset"));
+    }
+    let kept = ["pay", "mail"].map(|name| {
+        service
+            .events(&format!("/circuitbreakerevents/{name}"))
+            .len()
+    });
+    assert_eq!(kept, [7, 32]);
+    let listed = service.json("/health/circuitBreakers");
+    assert_eq!(
+        Vec::from_iter(listed["details"].as_object().unwrap().keys()),
+        ["pay"]
+    );
+
+    save(&file(true));
+    watcher.reload().unwrap();
+    assert_eq!(service.status("/health"), 503);
+    assert!(
+        Monitor::builder()
+            .config(&config)
+            .build(&registry)
+            .unwrap()
+            .is_healthy()
+    );
+    assert_has(&monitor, "seawall_config_last_reload_successful{} 1");
+
+    save("seawall: [");
+    watcher.reload().unwrap_err();
+    assert_has(&monitor, "seawall_config_last_reload_successful{} 0");
+    let applied = watcher.metrics().applied;
+    assert_has(
+        &monitor,
+        &format!(r#"seawall_config_reloads_total{{outcome="applied"}} {applied}"#),
+    );
+    assert_eq!(
+        service.json("/dashboard/report")["reloads"]["is_failing"],
+        true
+    );
+}

@@ -1,0 +1,13 @@
+//! Tries the routes over HTTP on loopback. The ignored tests need a real Prometheus or collector.
+
+mod actuator;
+mod collectors;
+mod events;
+mod files;
+mod fleet;
+mod health;
+mod real;
+mod safety;
+mod series;
+mod shared;
+mod support;
