@@ -1,9 +1,12 @@
 //! The `seawall` command. Each subcommand is a module with its `Options` and a `run`.
 
 mod check;
+mod dashboard;
 mod drill;
 mod files;
+mod listen;
 mod output;
+mod target;
 mod tls;
 
 use std::process::ExitCode;
@@ -22,12 +25,14 @@ struct Arguments {
 enum Command {
     Drill(drill::Options),
     Check(check::Options),
+    Dashboard(dashboard::Options),
 }
 
 fn main() -> ExitCode {
     let result = match Arguments::parse().command {
         Command::Drill(options) => drill::run(&options),
         Command::Check(options) => check::run(&options),
+        Command::Dashboard(options) => dashboard::run(&options),
     };
     result.unwrap_or_else(|error| output::fail(&error))
 }

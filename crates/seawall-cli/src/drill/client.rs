@@ -12,7 +12,7 @@ use seawall_http::reqwest_0_13::reqwest_middleware::{self, Middleware, Next};
 use super::endpoint::{Endpoint, describe, is_failure};
 use super::figures::{Fate, Figures};
 use super::outage::Outage;
-use super::target::Target;
+use crate::target::Target;
 
 pub struct Client {
     name: &'static str,

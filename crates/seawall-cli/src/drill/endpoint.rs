@@ -1,7 +1,7 @@
 //! A URL, the guarded client that calls it, and what its answers mean.
 
 use anyhow::Context;
-use reqwest::{StatusCode, redirect};
+use reqwest::StatusCode;
 use seawall::{Pipeline, Verdict};
 use seawall_http::reqwest_0_13::client_with;
 use seawall_http::reqwest_0_13::reqwest_middleware::{
@@ -10,8 +10,7 @@ use seawall_http::reqwest_0_13::reqwest_middleware::{
 use seawall_http::{ClientLayer, Rules};
 use url::Url;
 
-use super::target::Target;
-use crate::tls;
+use crate::target::Target;
 
 pub struct Endpoint {
     http: ClientWithMiddleware,
@@ -25,20 +24,7 @@ impl Endpoint {
         pipeline: Pipeline,
         observer: impl Middleware,
     ) -> anyhow::Result<Self> {
-        tls::install();
-        // A redirect would be a request that nobody counts.
-        let mut http = reqwest::Client::builder()
-            .redirect(redirect::Policy::none())
-            .user_agent(concat!("seawall-drill/", env!("CARGO_PKG_VERSION")));
-        if target.is_loopback() {
-            http = http.no_proxy();
-        }
-        if target.url().scheme() == "http" {
-            // Loading the platform's roots fails on a machine that has none.
-            http = http.tls_certs_only([]);
-        } else {
-            tls::check_processor()?;
-        }
+        let http = target.client("drill")?;
         let layer = ClientLayer::new(pipeline).rules(rules());
         let http = client_with(layer, http).context("cannot set up the HTTP client")?;
         Ok(Self {

@@ -11,24 +11,26 @@ mod report;
 mod schedule;
 mod service;
 mod store;
-mod target;
 mod traffic;
 
 use std::process::ExitCode;
 use std::sync::Arc;
 
 use anyhow::Context;
-use seawall::Pipeline;
+use seawall::{Pipeline, Registry};
+use seawall_monitor::Monitor;
+use seawall_monitor::axum_0_8::Routes;
 
 pub use options::Options;
 
-use crate::output;
+use crate::files::Chosen;
+use crate::target::Target;
+use crate::{listen, output};
 use client::Client;
 use outage::Outage;
 use report::Report;
 use schedule::Schedule;
 use store::Outages;
-use target::Target;
 
 /// Everything that is in place before the first call.
 struct Drill {
@@ -58,6 +60,9 @@ pub fn run(options: &Options) -> anyhow::Result<ExitCode> {
             Some(target) => Drill::against(&target, schedule, configured)?,
             None => Drill::built_in(schedule, configured)?,
         };
+        if let Some(address) = options.listen {
+            listen::serve(address, drill.routes(chosen.as_ref())?.into()).await?;
+        }
         let ending = traffic::send(&drill).await;
         anyhow::Ok(Report::new(&drill, ending))
     });
@@ -77,6 +82,18 @@ pub fn run(options: &Options) -> anyhow::Result<ExitCode> {
 }
 
 impl Drill {
+    fn routes(&self, chosen: Option<&Chosen>) -> anyhow::Result<Routes> {
+        let registry = Registry::builder().build()?;
+        for client in &self.clients {
+            registry.insert(&client.pipeline);
+        }
+        let mut monitor = Monitor::builder();
+        if let Some(chosen) = chosen {
+            monitor = monitor.config(&chosen.config);
+        }
+        Ok(Routes::all(monitor.build(&registry)?).dashboard_at_root())
+    }
+
     fn against(
         target: &Target,
         schedule: Schedule,
@@ -121,7 +138,7 @@ impl Drill {
         ];
         let clients = pipelines.into_iter().map(|(name, pipeline)| {
             let copy = service::start(&outage).context("cannot start the built-in service")?;
-            let target = Target::parse(&format!("http://{copy}"))?;
+            let target = Target::parse(&format!("http://{copy}"), "the built-in service")?;
             Client::new(name, pipeline, &target, Some(Arc::clone(&outage)))
         });
         let clients = clients.collect::<anyhow::Result<_>>()?;

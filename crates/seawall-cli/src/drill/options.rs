@@ -1,6 +1,7 @@
 //! The drill's flags and their limits.
 
 use std::fmt::Display;
+use std::net::SocketAddr;
 use std::ops::RangeInclusive;
 use std::str::FromStr;
 
@@ -8,8 +9,9 @@ use anyhow::{bail, ensure};
 use clap::Args;
 
 use super::schedule::Schedule;
-use super::target::Target;
 use crate::files::Choice;
+use crate::listen;
+use crate::target::Target;
 
 const BUILT_IN_RATE: f64 = 50.0;
 const URL_RATE: f64 = 10.0;
@@ -49,6 +51,10 @@ pub struct Options {
     #[command(flatten)]
     pub choice: Choice,
 
+    /// Serve the dashboard, the Actuator routes and Prometheus series here. A port alone is on loopback
+    #[arg(long, value_name = "ADDR", value_parser = listen::address)]
+    pub listen: Option<SocketAddr>,
+
     /// Print the result as JSON instead of a table
     #[arg(long)]
     pub json: bool,
@@ -64,7 +70,10 @@ impl Options {
         if !self.strays.is_empty() {
             bail!("`drill` takes only flags; to call your own service, use --url URL");
         }
-        self.url.as_deref().map(Target::parse).transpose()
+        self.url
+            .as_deref()
+            .map(|url| Target::parse(url, "--url"))
+            .transpose()
     }
 
     pub(super) fn schedule(&self) -> anyhow::Result<Schedule> {

@@ -2,5 +2,6 @@
 
 mod check;
 mod command;
+mod dashboard;
 mod drill;
 mod server;

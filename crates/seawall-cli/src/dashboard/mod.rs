@@ -1,0 +1,125 @@
+//! `seawall dashboard`: many instances of a service on one page.
+
+mod source;
+
+use std::collections::HashMap;
+use std::net::SocketAddr;
+use std::process::ExitCode;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, ensure};
+use clap::Args;
+use seawall_monitor::Fleet;
+use seawall_monitor::axum_0_8::fleet_router;
+use tokio::task::spawn_blocking;
+use tokio::time::{Interval, MissedTickBehavior, interval_at};
+
+use crate::target::Target;
+use crate::{listen, output};
+use source::Source;
+
+const MAX_INSTANCES: usize = 256;
+const SECOND: Duration = Duration::from_secs(1);
+
+/// Show many instances of a service on one live page
+///
+/// Reads each instance once a second: a Seawall service that exposes its dashboard, or any service
+/// that exports Resilience4j's Prometheus series. It runs until Ctrl-C.
+#[derive(Args)]
+pub struct Options {
+    /// An instance, such as http://shop-1:8080, or the full address of its Prometheus series
+    // Kept as text, as the parser's errors would quote it with its password.
+    #[arg(value_name = "URL", required = true)]
+    urls: Vec<String>,
+
+    /// Serve the page here. A port alone is on loopback
+    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:7979", value_parser = listen::address)]
+    listen: SocketAddr,
+}
+
+pub fn run(options: &Options) -> anyhow::Result<ExitCode> {
+    let targets = targets(&options.urls).map_err(output::usage_error)?;
+    let fleet = Fleet::new(names(&targets));
+    let runtime = tokio::runtime::Runtime::new().context("cannot start the runtime")?;
+    let result = runtime.block_on(async {
+        let sources: Vec<_> = targets
+            .iter()
+            .map(Source::new)
+            .collect::<anyhow::Result<_>>()?;
+        listen::serve(options.listen, fleet_router(&fleet)).await?;
+        for (number, source) in sources.into_iter().enumerate() {
+            tokio::spawn(follow(source, number, fleet.clone()));
+        }
+        tokio::spawn(draw(fleet));
+        tokio::signal::ctrl_c()
+            .await
+            .context("cannot wait for Ctrl-C")
+    });
+    // Dropping it would wait for any name lookup that still hangs.
+    runtime.shutdown_background();
+    result.map(|()| ExitCode::SUCCESS)
+}
+
+/// An instance that is named twice would be counted twice.
+fn targets(urls: &[String]) -> anyhow::Result<Vec<Target>> {
+    ensure!(
+        urls.len() <= MAX_INSTANCES,
+        "there are {} URLs, and may be at most {MAX_INSTANCES}",
+        urls.len()
+    );
+    let mut targets = Vec::<Target>::new();
+    for (text, number) in urls.iter().zip(1..) {
+        let target = Target::parse(text, &format!("URL {number}"))?;
+        if !targets
+            .iter()
+            .any(|other| source::is_same(other.url(), target.url()))
+        {
+            targets.push(target);
+        }
+    }
+    Ok(targets)
+}
+
+/// Any part of a URL but its host and port may be a secret.
+fn names(targets: &[Target]) -> impl Iterator<Item = String> {
+    let mut uses = HashMap::<_, u32>::new();
+    targets.iter().map(move |target| {
+        let name = target.url()[url::Position::BeforeHost..url::Position::AfterPort].to_owned();
+        match *uses
+            .entry(name.clone())
+            .and_modify(|uses| *uses += 1)
+            .or_insert(1)
+        {
+            1 => name,
+            number => format!("{name} ({number})"),
+        }
+    })
+}
+
+/// Each instance has a task of its own, so that a slow one holds up no other.
+async fn follow(mut source: Source, number: usize, fleet: Fleet) {
+    let mut seconds = every_second(Duration::ZERO);
+    loop {
+        seconds.tick().await;
+        match source.read(&fleet.opened()).await {
+            Ok(report) => fleet.record(number, report, Instant::now()),
+            Err(problem) => fleet.record_failure(number, &problem),
+        }
+    }
+}
+
+/// Half a second behind the requests, by when most have been answered.
+async fn draw(fleet: Fleet) {
+    let mut seconds = every_second(SECOND / 2);
+    loop {
+        seconds.tick().await;
+        let fleet = fleet.clone();
+        let _reported_by_the_panic_hook = spawn_blocking(move || fleet.tick(Instant::now())).await;
+    }
+}
+
+fn every_second(delay: Duration) -> Interval {
+    let mut seconds = interval_at(tokio::time::Instant::now() + delay, SECOND);
+    seconds.set_missed_tick_behavior(MissedTickBehavior::Skip);
+    seconds
+}
