@@ -138,6 +138,10 @@ impl Backend for Links {
         let party = Breaker::new(breaker, settings);
         Box::new(Link::start(&self.0, member, party))
     }
+
+    fn timeout(&self) -> Duration {
+        self.0.settings.timeout
+    }
 }
 
 impl fmt::Debug for Links {

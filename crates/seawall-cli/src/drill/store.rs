@@ -37,8 +37,10 @@ impl Outages {
         for policy in pipeline.policies() {
             if policy.fleet().is_some_and(|fleet| fleet.is_degraded) {
                 let (kind, name) = (policy.kind(), policy.name());
-                let _has_room =
-                    early.try_send(format!("{kind} {name:?} decides alone from the start"));
+                let _has_room = early.try_send(format!(
+                    "{kind} `{}` decides alone from the start",
+                    name.escape_debug()
+                ));
             }
         }
         Self { notes, _listener }

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use seawall::fleet::Store;
 use seawall::{HedgeSettings, RetrySettings, StageSource, ThreadPoolSettings};
 
 use super::waits;
@@ -46,8 +47,14 @@ pub(super) fn around(source: &StageSource, inside: Bound) -> Option<(Bound, Stri
         StageSource::Retry(retry) => Some(retried(retry, inside)),
         StageSource::Hedge(hedge) => Some(hedged(hedge, inside)),
         StageSource::ThreadPool(pool) => queued(pool, inside),
-        StageSource::RateLimiter(limiter) => after_waiting("rate-limiter", limiter.get_max_wait()),
-        StageSource::Bulkhead(bulkhead) => after_waiting("bulkhead", bulkhead.get_max_wait()),
+        StageSource::RateLimiter(limiter) => after_waiting(
+            "rate-limiter",
+            with_store(limiter.get_max_wait(), limiter.get_shared()),
+        ),
+        StageSource::Bulkhead(bulkhead) => after_waiting(
+            "bulkhead",
+            with_store(bulkhead.get_max_wait(), bulkhead.get_shared()),
+        ),
         StageSource::AdaptiveLimit(limit) => after_waiting("adaptive-limit", limit.get_max_wait()),
         StageSource::FaultInjector(injector)
             if injector.get_enabled() && injector.get_latency_rate() > 0.0 =>
@@ -56,6 +63,10 @@ pub(super) fn around(source: &StageSource, inside: Bound) -> Option<(Bound, Stri
         }
         _ => None,
     }
+}
+
+fn with_store(wait: Duration, store: Option<Store>) -> Duration {
+    wait.saturating_add(store.map_or(Duration::ZERO, |store| store.timeout()))
 }
 
 /// Every attempt at its longest, with every wait at its longest.

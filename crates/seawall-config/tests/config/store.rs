@@ -87,6 +87,16 @@ fn a_check_shows_the_address_and_does_not_connect() {
 }
 
 #[test]
+fn the_worst_case_includes_the_wait_for_the_store() {
+    let file = with_store("url: 'redis://127.0.0.1:1', timeout: 80ms")
+        + "\n  pipelines.partner.attempt-timeout.timeout-duration: 1s";
+    assert_eq!(
+        check(&file).is_clean().pipeline("partner")["worst-case-ms"],
+        1080
+    );
+}
+
+#[test]
 fn mistakes_are_reported_where_they_are() {
     check(&format!("seawall:{SHARED}")).errors(&[(2, "`shared` needs `seawall.store.url`")]);
     let url = "url: 'redis://127.0.0.1:1'";

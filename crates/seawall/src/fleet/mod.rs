@@ -18,6 +18,7 @@ mod tie;
 
 use std::fmt;
 use std::sync::Arc;
+use std::time::Duration;
 
 pub use breaker::{BreakerLink, BreakerMember, Cause, Change};
 pub use limits::{Answer, BulkheadLink, LimiterLink, Ruling};
@@ -48,6 +49,12 @@ pub trait Backend: fmt::Debug + Send + Sync + 'static {
         member: BreakerMember,
         settings: &CircuitBreakerSettings,
     ) -> Box<dyn BreakerLink>;
+
+    /// The longest that its links keep a call waiting, beyond the call's patience. The default is
+    /// zero.
+    fn timeout(&self) -> Duration {
+        Duration::ZERO
+    }
 }
 
 /// A [`Backend`] as settings hold it. A policy keeps its link for as long as new settings name the
@@ -60,6 +67,11 @@ impl Store {
     pub fn new(backend: impl Backend) -> Self {
         // The box keeps the pointer to one word in the settings of every policy, shared or not.
         Self(Arc::new(Box::new(backend)))
+    }
+
+    /// The longest that a call waits for it.
+    pub fn timeout(&self) -> Duration {
+        self.0.timeout()
     }
 
     pub(crate) fn backend(&self) -> &dyn Backend {

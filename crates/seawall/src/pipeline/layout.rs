@@ -76,6 +76,11 @@ impl Layout {
                 is_owned,
             });
         }
+        // A stage that is taken out can live as long as the pipeline, and would count as a node.
+        for old in unclaimed {
+            let alone = old.policy.source().without_store();
+            aftermath.extend(alone.map(|source| old.policy.adopt(source)));
+        }
         for old in &before.0 {
             pipeline.emitter.disown(&old.policy.identity().emitter);
         }

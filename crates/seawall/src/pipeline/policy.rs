@@ -162,6 +162,24 @@ impl fmt::Debug for SharedGate {
     }
 }
 
+impl StageSource {
+    /// The same settings without their store, if they have one.
+    pub(super) fn without_store(&self) -> Option<Self> {
+        match self {
+            Self::CircuitBreaker(it) => it
+                .get_shared()
+                .map(|_| Self::CircuitBreaker(it.clone().shared(None))),
+            Self::RateLimiter(it) => it
+                .get_shared()
+                .map(|_| Self::RateLimiter(it.clone().shared(None))),
+            Self::Bulkhead(it) => it
+                .get_shared()
+                .map(|_| Self::Bulkhead(it.clone().shared(None))),
+            _ => None,
+        }
+    }
+}
+
 impl Policy {
     /// What sort of policy it is.
     pub fn kind(&self) -> PolicyKind {

@@ -63,6 +63,17 @@ impl PipelineSettings {
         self
     }
 
+    /// Takes its own stages out of their [fleet](crate::fleet), for a test or a simulation that must
+    /// not spend the fleet's quota. Each then has the whole limit to itself.
+    pub fn without_store(mut self) -> Self {
+        for stage in &mut self.stages {
+            if let Some(alone) = stage.source.without_store() {
+                stage.source = alone;
+            }
+        }
+        self
+    }
+
     /// The stages, outermost first. To rearrange them freely, collect them into new settings.
     pub fn get_stages(&self) -> &[Stage] {
         &self.stages

@@ -13,7 +13,7 @@ use seawall::fleet::{
     Store,
 };
 use seawall::{Bulkhead, BulkheadSettings, CircuitBreaker, CircuitBreakerSettings};
-use seawall::{Pipeline, RateLimiter, RateLimiterSettings};
+use seawall::{Pipeline, Policy, RateLimiter, RateLimiterSettings};
 
 use crate::support::Log;
 
@@ -210,4 +210,23 @@ fn new_settings_on_the_same_store_keep_the_links() {
     let pipeline = all_three(Some(&store));
     pipeline.reconfigure(pipeline.settings()).unwrap();
     assert_eq!(script.heard(), ["wait 5s", "limit 50", "limit 25"]);
+}
+
+#[test]
+fn a_stage_that_is_taken_out_leaves_its_fleet() {
+    let (script, store) = scripted();
+    let pipeline = all_three(Some(&store));
+    pipeline.reconfigure(Pipeline::builder()).unwrap();
+    assert_eq!(script.heard(), ["dropped"; 3]);
+}
+
+#[test]
+fn settings_can_be_built_without_their_store() {
+    let (_, store) = scripted();
+    let settings = all_three(Some(&store)).settings().without_store();
+    let policies = settings.build("simulated").unwrap().policies();
+    assert_eq!(
+        policies.iter().map(Policy::fleet).collect::<Vec<_>>(),
+        [None; 3]
+    );
 }
