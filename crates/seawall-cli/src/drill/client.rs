@@ -12,6 +12,7 @@ use seawall_http::reqwest_0_13::reqwest_middleware::{self, Middleware, Next};
 use super::endpoint::{Endpoint, describe, is_failure};
 use super::figures::{Fate, Figures};
 use super::outage::Outage;
+use super::pipelines::Guard;
 use crate::target::Target;
 
 pub struct Client {
@@ -35,7 +36,7 @@ struct HasSent(Arc<AtomicBool>);
 impl Client {
     pub fn new(
         name: &'static str,
-        pipeline: Pipeline,
+        Guard { pipeline, layer }: Guard,
         target: &Target,
         outage: Option<Arc<Outage>>,
     ) -> anyhow::Result<Arc<Self>> {
@@ -43,7 +44,7 @@ impl Client {
         let observer = Observer { outage, figures };
         Ok(Arc::new(Self {
             name,
-            endpoint: Endpoint::new(target, pipeline.clone(), observer.clone())?,
+            endpoint: Endpoint::new(target, layer, observer.clone())?,
             pipeline,
             observer,
         }))

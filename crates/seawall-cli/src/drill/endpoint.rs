@@ -2,7 +2,7 @@
 
 use anyhow::Context;
 use reqwest::StatusCode;
-use seawall::{Pipeline, Verdict};
+use seawall::Verdict;
 use seawall_http::reqwest_0_13::client_with;
 use seawall_http::reqwest_0_13::reqwest_middleware::{
     ClientBuilder, ClientWithMiddleware, Middleware, RequestBuilder,
@@ -21,11 +21,11 @@ impl Endpoint {
     /// `observer` runs for each attempt.
     pub fn new(
         target: &Target,
-        pipeline: Pipeline,
+        layer: ClientLayer,
         observer: impl Middleware,
     ) -> anyhow::Result<Self> {
         let http = target.client("drill")?;
-        let layer = ClientLayer::new(pipeline).rules(rules());
+        let layer = layer.rules(rules());
         let http = client_with(layer, http).context("cannot set up the HTTP client")?;
         Ok(Self {
             http: ClientBuilder::from_client(http).with(observer).build(),

@@ -28,6 +28,7 @@ use crate::target::Target;
 use crate::{listen, output};
 use client::Client;
 use outage::Outage;
+use pipelines::Guard;
 use report::Report;
 use schedule::Schedule;
 use store::Outages;
@@ -48,7 +49,9 @@ pub fn run(options: &Options) -> anyhow::Result<ExitCode> {
     let store = chosen.as_ref().and_then(|chosen| chosen.config.store());
     store.inspect(|store| store::connect(store));
     let configured = chosen.as_ref().map(pipelines::configured).transpose()?;
-    let outages = store.and(configured.as_ref()).map(Outages::of);
+    let outages = store
+        .and(configured.as_ref())
+        .map(|guard| Outages::of(&guard.pipeline));
 
     // Every waiting call holds a socket, and macOS starts a process with room for 256. If the limit
     // stays, the requests that run into it are reported with that cause.
@@ -97,56 +100,56 @@ impl Drill {
     fn against(
         target: &Target,
         schedule: Schedule,
-        configured: Option<Pipeline>,
+        configured: Option<Guard>,
     ) -> anyhow::Result<Self> {
-        let (guard, pipeline) = match configured {
-            Some(pipeline) => (format!("the pipeline {:?}", pipeline.name()), pipeline),
+        let (title, guard) = match configured {
+            Some(guard) => (format!("the pipeline {:?}", guard.pipeline.name()), guard),
             None => (
                 "the standard pipeline".to_owned(),
-                Pipeline::standard("guarded"),
+                Pipeline::standard("guarded").into(),
             ),
         };
-        let guarded = Client::new("guarded", pipeline, target, None)?;
+        let guarded = Client::new("guarded", guard, target, None)?;
         Ok(Self {
-            introduction: format!("Sending {schedule} to {target} through {guard}."),
+            introduction: format!("Sending {schedule} to {target} through {title}."),
             schedule,
             clients: vec![guarded],
             outage: None,
         })
     }
 
-    fn built_in(schedule: Schedule, configured: Option<Pipeline>) -> anyhow::Result<Self> {
+    fn built_in(schedule: Schedule, configured: Option<Guard>) -> anyhow::Result<Self> {
         let outage = Arc::new(Outage::new(schedule));
         let speed = 1.0 / outage.pace();
-        let (guard, guarded) = match configured {
-            Some(pipeline) => (
+        let (title, guarded) = match configured {
+            Some(guard) => (
                 format!(
                     "the pipeline {:?}, with its times as they are",
-                    pipeline.name()
+                    guard.pipeline.name()
                 ),
-                pipeline,
+                guard,
             ),
             None => (
                 format!("Seawall's standard pipeline, at {speed:.0} times its usual speed"),
-                pipelines::guarded(outage.pace(), schedule)?,
+                pipelines::guarded(outage.pace(), schedule)?.into(),
             ),
         };
-        let pipelines = [
-            ("bare", pipelines::bare()?),
-            ("retrying", pipelines::retrying(outage.pace())?),
+        let guards = [
+            ("bare", pipelines::bare()?.into()),
+            ("retrying", pipelines::retrying(outage.pace())?.into()),
             ("guarded", guarded),
         ];
-        let clients = pipelines.into_iter().map(|(name, pipeline)| {
+        let clients = guards.into_iter().map(|(name, guard)| {
             let copy = service::start(&outage).context("cannot start the built-in service")?;
             let target = Target::parse(&format!("http://{copy}"), "the built-in service")?;
-            Client::new(name, pipeline, &target, Some(Arc::clone(&outage)))
+            Client::new(name, guard, &target, Some(Arc::clone(&outage)))
         });
         let clients = clients.collect::<anyhow::Result<_>>()?;
         let introduction = format!(
             "Three clients each send {schedule} to their own copy of a service.\n\
              \x20 bare      one request for each call\n\
              \x20 retrying  up to {} attempts for each call\n\
-             \x20 guarded   {guard}",
+             \x20 guarded   {title}",
             pipelines::PLAIN_ATTEMPTS
         );
         Ok(Self {

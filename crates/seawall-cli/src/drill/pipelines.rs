@@ -7,6 +7,8 @@ use seawall::{
     SettingsError, Stage, StageSource, Window,
 };
 
+use seawall_http::ClientLayer;
+
 use super::schedule::Schedule;
 use crate::files::Chosen;
 
@@ -29,8 +31,24 @@ pub fn retrying(pace: f64) -> Result<Pipeline, SettingsError> {
         .build("retrying")
 }
 
-pub fn configured(chosen: &Chosen) -> Result<Pipeline, SettingsError> {
-    chosen.pipeline().settings().clone().build(&chosen.name)
+/// A pipeline, and the HTTP middleware that sends requests through it.
+pub struct Guard {
+    pub pipeline: Pipeline,
+    pub layer: ClientLayer,
+}
+
+impl From<Pipeline> for Guard {
+    fn from(pipeline: Pipeline) -> Self {
+        let layer = ClientLayer::new(pipeline.clone());
+        Self { pipeline, layer }
+    }
+}
+
+pub fn configured(chosen: &Chosen) -> Result<Guard, SettingsError> {
+    let settings = chosen.pipeline().settings().clone();
+    let Guard { pipeline, layer } = settings.build(&chosen.name)?.into();
+    let layer = layer.configure(&chosen.config, &chosen.name);
+    Ok(Guard { pipeline, layer })
 }
 
 /// The standard pipeline, with every time multiplied by `pace`.

@@ -97,7 +97,10 @@ fn retried(retry: &RetrySettings, inside: Bound) -> (Bound, String) {
 fn hedged(hedge: &HedgeSettings, inside: Bound) -> (Bound, String) {
     // An extra attempt starts only while another runs, and a percentile can come that late.
     let delay = match hedge.get_percentile() {
-        Some(_) => inside,
+        Some(_) => least(
+            inside,
+            hedge.get_max_delay().map(|cap| cap.max(hedge.get_delay())),
+        ),
         None => Some(hedge.get_delay()).map(|delay| match inside {
             Some(inside) if delay >= inside => Duration::ZERO,
             _ => delay,

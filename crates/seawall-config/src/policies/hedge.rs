@@ -25,6 +25,9 @@ pub(super) static TABLE: Table<HedgeSettings> = Table {
                 .show(|hedge| shown(hedge.get_percentile())),
             plain!("min-delay", Duration, min_delay, get_min_delay)
                 .doc("The shortest delay that a percentile can lead to."),
+            plain!("max-delay", Duration, max_delay, get_max_delay)
+                .doc("The longest delay that a percentile can lead to.")
+                .or("none"),
             plain!("max-attempts", Count, max_attempts, get_max_attempts)
                 .doc("How many attempts may run side by side, the first included."),
         ],

@@ -37,6 +37,12 @@ fn each_stage_adds_to_the_worst_case() {
             None,
         ),
         ("retry: {max-attempts: unlimited}", None, None),
+        ("hedge: {}", Some(200), Some(2)),
+        (
+            "hedge: {percentile: 90, delay: 10ms, max-delay: 40ms}",
+            Some(140),
+            Some(2),
+        ),
         (
             "retry: {max-attempts: 2, wait: 0}, hedge: {delay: 30ms, max-attempts: 3}",
             Some(320),

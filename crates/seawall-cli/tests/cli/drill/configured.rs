@@ -1,5 +1,5 @@
 use crate::command::{Finished, among, seawall};
-use crate::server::Server;
+use crate::server::{Server, hang};
 
 const TWO: &str = "seawall.pipelines:
   four: {retry: {max-attempts: 4, wait-duration: 1ms}}
@@ -57,4 +57,12 @@ fn nothing_is_sent_without_a_valid_pipeline() {
         assert!(finished.stderr.contains(message), "{finished:?}");
     }
     assert!(server.requests().is_empty());
+}
+
+#[test]
+fn an_entrys_read_timeout_ends_a_request_that_hangs() {
+    let server = Server::start(|_, stream| hang(stream));
+    let file = "riptide.clients.a.connections.socket-timeout: 50 milliseconds";
+    let guarded = drill(file, &format!("--url {}", server.url())).guarded();
+    assert_eq!((guarded.failed, guarded.requests), (5, 5));
 }
