@@ -10,9 +10,8 @@ use std::hash::Hash;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, OnceLock};
 
-use event_listener::Event;
-
 use super::cached::Entry;
+use super::latch::Latch;
 use crate::sync::Mutex;
 
 pub(super) struct Flights<K, V>(Mutex<HashMap<Arc<K>, Arc<Flight<V>>>>);
@@ -21,8 +20,10 @@ pub(super) struct Flight<V> {
     landing: OnceLock<Landing<V>>,
     is_overtaken: AtomicBool,
     is_writing: AtomicBool,
-    is_over: AtomicBool,
-    changed: Event,
+    /// It has a landing, or never will.
+    ended: Latch,
+    /// Its leader has gone, and so writes no more.
+    over: Latch,
 }
 
 /// How a load ended.
@@ -61,8 +62,8 @@ impl<K: Hash + Eq, V> Flights<K, V> {
             landing: OnceLock::new(),
             is_overtaken: AtomicBool::new(false),
             is_writing: AtomicBool::new(false),
-            is_over: AtomicBool::new(false),
-            changed: Event::new(),
+            ended: Latch::closed(),
+            over: Latch::closed(),
         });
         table.insert(Arc::clone(key), Arc::clone(&flight));
         Seat::Leader(Leader {
@@ -96,27 +97,24 @@ impl<K: Hash + Eq, V> Flights<K, V> {
 impl<V> Flight<V> {
     /// Gives `None` if its leader gave up.
     pub async fn landing(&self) -> Option<&Landing<V>> {
-        let has_ended = || self.landing.get().is_some() || self.is_over.load(SeqCst);
-        self.wait_for(has_ended).await;
+        self.ended.opened().await;
         self.landing.get()
     }
 
     pub async fn over(&self) {
-        self.wait_for(|| self.is_over.load(SeqCst)).await;
+        self.over.opened().await;
+    }
+
+    /// The value, if it has one already. A flight stays in the table while that is being written.
+    pub fn value(&self) -> Option<&Entry<V>> {
+        match self.landing.get()? {
+            Landing::Value(entry) => Some(entry),
+            _ => None,
+        }
     }
 
     pub fn is_overtaken(&self) -> bool {
         self.is_overtaken.load(SeqCst)
-    }
-
-    async fn wait_for(&self, holds: impl Fn() -> bool) {
-        loop {
-            let change = self.changed.listen();
-            if holds() {
-                return;
-            }
-            change.await;
-        }
     }
 }
 
@@ -140,7 +138,7 @@ impl<K: Hash + Eq, V> Leader<'_, K, V> {
 
     fn announce(&self, landing: Landing<V>) {
         self.flight.landing.get_or_init(|| landing);
-        self.flight.changed.notify(usize::MAX);
+        self.flight.ended.open();
     }
 
     fn leave_table(&self) {
@@ -155,7 +153,7 @@ impl<K: Hash + Eq, V> Leader<'_, K, V> {
 impl<K: Hash + Eq, V> Drop for Leader<'_, K, V> {
     fn drop(&mut self) {
         self.leave_table();
-        self.flight.is_over.store(true, SeqCst);
-        self.flight.changed.notify(usize::MAX);
+        self.flight.ended.open();
+        self.flight.over.open();
     }
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::cached::{Cached, Entry};
 use super::contents::{Contents, Sighting};
 use super::flights::{Flight, Landing, Leader, Seat};
-use super::reader::{Answer, Loaded, if_fresh};
+use super::reader::{Answer, Loaded, if_fresh, is_fresh};
 use super::shared::{Count, Shared};
 use super::{CacheSettings, CacheWrite};
 use crate::clock::Nanos;
@@ -39,7 +39,7 @@ impl<K: Hash + Eq, V: Clone> Miss<'_, K, V> {
                 Seat::Leader(leader) => return self.lead(leader, key, load).await,
                 Seat::Follower(flight) => flight,
             };
-            let landing = cache.until(until, flight.landing()).await;
+            let landing = cache.until(until, follow(cache, &flight)).await;
             self.notice_invalidation(&flight);
             match landing {
                 Some(Some(Landing::Value(entry))) => return Ok(entry.fresh(cache.now())),
@@ -51,6 +51,10 @@ impl<K: Hash + Eq, V: Clone> Miss<'_, K, V> {
                 }
                 Some(None) => {}
                 None => return self.instead_of_error(self.out_of_time(until)),
+            }
+            // Callers with one deadline would each begin a load that none has time for.
+            if self.deadline <= cache.now() {
+                return self.instead_of_error(self.out_of_time(self.deadline));
             }
         }
     }
@@ -193,4 +197,14 @@ impl<K: Hash + Eq, V: Clone> Miss<'_, K, V> {
         });
         Some(cached)
     }
+}
+
+/// Gives `None` if the flight ends with nothing for this caller. A write can outlast its value's time
+/// to live, and a caller that comes only then has to wait for its turn to load.
+async fn follow<'a, V>(cache: &Shared, flight: &'a Flight<V>) -> Option<&'a Landing<V>> {
+    if (flight.value()).is_some_and(|entry| !is_fresh(cache, entry, cache.now())) {
+        flight.over().await;
+        return None;
+    }
+    flight.landing().await
 }

@@ -3,6 +3,7 @@
 mod cached;
 mod contents;
 mod flights;
+mod latch;
 mod memory;
 mod miss;
 mod reader;
@@ -84,6 +85,9 @@ pub(crate) use store::AnyStore;
 /// wait takes over with its own operation. One that waits can be dropped at any time, and stops at
 /// its [deadline](crate::Deadline). A load that asks for its own key waits for itself, until
 /// [`max_wait`](CacheSettings::max_wait).
+///
+/// The cache does not time a load out. One that hangs holds its key until it is dropped or the key
+/// is invalidated, so load through a pipeline that has a timeout.
 pub struct Cache<K = Erased, V = Erased>(Arc<Shared>, Invariant<(K, V)>);
 
 type Invariant<T> = PhantomData<fn(T) -> T>;

@@ -140,6 +140,10 @@ fn hit<V: Clone>(cache: &Shared, entry: &Entry<V>) -> Option<Cached<V>> {
 #[inline]
 pub(super) fn if_fresh<V: Clone>(cache: &Shared, entry: &Entry<V>) -> Option<Cached<V>> {
     let now = cache.now();
-    let time_to_live = cache.settings.read(|settings| settings.time_to_live);
-    (entry.age(now) < time_to_live.into()).then(|| entry.fresh(now))
+    is_fresh(cache, entry, now).then(|| entry.fresh(now))
+}
+
+#[inline]
+pub(super) fn is_fresh<V>(cache: &Shared, entry: &Entry<V>, now: Nanos) -> bool {
+    entry.age(now) < cache.settings.read(|settings| settings.time_to_live).into()
 }

@@ -165,6 +165,19 @@ fn an_impatient_leader_fails_nobody_else() {
 }
 
 #[test]
+fn a_waiter_whose_own_time_is_up_does_not_take_over() {
+    let (cache, clock) = build(settings());
+    let pipeline = Pipeline::builder().stage(Timeout::builder().duration(secs(1)));
+    let pipeline = pipeline.build_with_clock("shop", &clock).unwrap();
+    let leader = Task::waiting(cache.run("tea", hang));
+    let waiter = Task::waiting(pipeline.run(|| cache.run("tea", answer)));
+    drop(leader);
+    clock.advance(secs(1));
+    waiter.finish().unwrap_err();
+    assert_eq!(cache.metrics().loads, 1);
+}
+
+#[test]
 fn the_pipelines_own_timeout_reaches_every_waiter() {
     let (cache, clock) = build(settings());
     let timeout = Timeout::builder()

@@ -1,3 +1,4 @@
+mod intruding;
 mod invalidating;
 mod keeping;
 mod loading;

@@ -186,6 +186,21 @@ fn waiters_do_not_wait_for_the_write_and_an_invalidation_does() {
 }
 
 #[test]
+fn a_value_that_expires_while_it_is_being_written_is_not_served_as_fresh() {
+    let shelf = Shelf::new();
+    let cache = shelf.cache();
+    let brief = cache.settings().time_to_live(secs(1));
+    cache.reconfigure(brief).unwrap();
+    shelf.state().slow = Some(("put", secs(4)));
+    let writer = Task::waiting(cache.run("tea", async || Answer::Ok(1)));
+    shelf.state().slow = None;
+    shelf.clock.advance(secs(1));
+    let late = Task::waiting(cache.run("tea", async || Answer::Ok(2)));
+    drop(writer);
+    assert_eq!(value(late), 2);
+}
+
+#[test]
 fn an_invalidation_gives_up_on_a_write_that_nobody_polls() {
     let shelf = Shelf::new();
     let cache = shelf.cache();
