@@ -77,8 +77,10 @@ use shared::Shared;
 ///
 /// A key's pipeline is named `name[key]`, and the overflow pipeline `name:overflow`. Control
 /// characters are escaped and the key is cut to 64 bytes; one that is changed so is followed by a
-/// hash. Names reach errors, logs and metrics, so give a secret key a type whose `Display` hides
-/// it. The key itself is kept whole, and is compared under a lock.
+/// hash. Names reach errors, logs and metrics, so give a secret key a type whose `Display` shows
+/// an id in its place. Keys that print alike have one name, by which monitoring and a shared
+/// [`Store`](crate::fleet::Store) cannot tell them apart. The key itself is kept whole, and is
+/// compared under a lock.
 ///
 /// # Cancellation
 ///

@@ -8,18 +8,24 @@ use crate::text::OneLine;
 /// In bytes.
 const LONGEST_KEY: usize = 64;
 
-/// Gives `group[key]`. A key that has to be cut or escaped is followed by its hash, so that it
-/// cannot pass for another. The hash has no random seed, as the nodes of a fleet must agree on it.
+/// Gives `group[key]`. A key that has to be cut or escaped, or that ends as if it had been, is
+/// followed by its hash, so that it cannot pass for another. The hash has no random seed, as the
+/// nodes of a fleet must agree on it.
 pub(super) fn of_key(group: &str, key: impl Display + Hash) -> String {
     let (mut plain, mut shown) = (Bounded::default(), Bounded::default());
     let is_whole = write!(plain, "{key}").is_ok();
     let is_whole = write!(shown, "{}", OneLine(&plain.0)).is_ok() && is_whole;
-    if is_whole && shown.0 == plain.0 {
+    if is_whole && shown.0 == plain.0 && !ends_in_hash(&plain.0) {
         format!("{group}[{}]", shown.0)
     } else {
         let hash = BuildHasherDefault::<DefaultHasher>::new().hash_one(key);
         format!("{group}[{}~{hash:016x}]", shown.0)
     }
+}
+
+fn ends_in_hash(key: &str) -> bool {
+    let is_hash = |end: &str| end.len() == 16 && end.bytes().all(|it| it.is_ascii_hexdigit());
+    key.rsplit_once('~').is_some_and(|(_, end)| is_hash(end))
 }
 
 pub(super) fn of_overflow(group: &str) -> String {

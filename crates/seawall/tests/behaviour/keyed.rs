@@ -329,6 +329,9 @@ fn names_stay_short_distinct_and_on_one_line() {
     );
     assert!(all[0].starts_with("hosts[ééé") && all[0] != all[1]);
     assert!(all[2].starts_with("hosts[a\\nb~") && all[3] == "hosts[a\\nb]");
+    let imitation = &all[2]["hosts[".len()..all[2].len() - 1];
+    assert_ne!(name(imitation), all[2]);
+    assert_eq!(name("~ann"), "hosts[~ann]");
     assert_eq!(name(&"x".repeat(64)), format!("hosts[{}]", "x".repeat(64)));
 }
 
