@@ -9,7 +9,7 @@ use syn::{
 };
 
 use crate::options::Options;
-use crate::rewrite::{rename_self, ungrouped};
+use crate::rewrite::{bindings_of, rename_self, ungrouped};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Holding {
@@ -27,6 +27,8 @@ pub struct Needs<'a> {
 
 #[derive(Default)]
 pub struct Arguments {
+    /// Statements that take apart the arguments whose parts the options read.
+    pub before_options: TokenStream,
     /// Statements for the function, before the call.
     pub before_call: TokenStream,
     /// Statements that make an attempt's copies, outside its future.
@@ -58,24 +60,40 @@ impl Arguments {
             Pat::Ident(it) => it.ident.clone(),
             _ => format_ident!("_{copy}", span = Span::mixed_site()),
         };
-        let is_cloned = holding == Holding::Owned && needs.keeps_arguments();
+        let (attributes, bindings) = (&input.attrs, bindings_of(&pattern));
+        let is_read = bindings.iter().any(|it| needs.options.reads(it));
+        let is_taken_apart = is_read && !matches!(pattern, Pat::Ident(_));
+        if is_taken_apart && holding != Holding::Shared {
+            self.unshared.extend(bindings.iter().cloned());
+        }
+        if is_taken_apart && !needs.keeps_arguments() {
+            // The options can see its parts where they are, and the only attempt then takes them.
+            return Ok(());
+        }
+        let conditions = attributes.iter().filter(|it| it.path().is_ident("cfg"));
+        let conditions = quote!(#(#conditions)*);
         *input.pat = parse_quote!(#name);
-        self.for_fallback.push(name.to_token_stream());
+        self.for_fallback.push(quote!(#conditions #name));
         if matches!(pattern, Pat::Wild(_)) {
             return Ok(());
         }
         needs.check(holding, input)?;
-        if is_cloned {
+        if holding == Holding::Owned && needs.keeps_arguments() {
             *input.pat = parse_quote!(mut #name);
         }
         let value = holding.copy_of(&name, needs, input.ty.span());
-        self.before_attempt.extend(quote!(let #copy = #value;));
-        let attributes = &input.attrs;
+        if is_taken_apart {
+            self.before_options
+                .extend(quote!(#conditions #[allow(unused)] let #pattern = #value;));
+        }
+        self.before_attempt
+            .extend(quote!(#conditions let #copy = #value;));
         self.before_body
             .extend(quote!(#(#attributes)* let #pattern = #copy;));
-        if matches!(pattern, Pat::Ident(_)) && needs.options.reads(&name) {
-            // The attribute uses it, so it is not unused even if the body ignores it.
-            self.before_body.extend(quote!(let _ = &#name;));
+        // What the attribute uses is not unused, even if the body ignores it.
+        let is_used = |it: &&Ident| needs.options.fallback.is_some() || needs.options.reads(it);
+        for used in bindings.iter().filter(is_used) {
+            self.before_body.extend(quote!(#conditions let _ = &#used;));
         }
         self.unshared
             .extend((holding != Holding::Shared).then_some(name));

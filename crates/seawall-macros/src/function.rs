@@ -41,7 +41,7 @@ pub fn guard(options: &Options, signature: &mut Signature, body: &mut Block) -> 
     let (terms, values): (Vec<_>, Vec<_>) = options.terms.iter().cloned().unzip();
     let local = |term| format_ident!("{term}", span = Span::mixed_site());
     let locals: Vec<_> = terms.iter().map(local).collect();
-    let before_call = &arguments.before_call;
+    let (before_options, before_call) = (&arguments.before_options, &arguments.before_call);
     let prepare = if options.may_repeat() {
         quote!(prepare)
     } else {
@@ -57,6 +57,7 @@ pub fn guard(options: &Options, signature: &mut Signature, body: &mut Block) -> 
     let on_error = on_error(&output, &arguments, needs);
     // As tokens, so that the user's syntax is not parsed again.
     let tokens = hygienic! {
+        #before_options
         #find_guard
         #(let #locals = #values;)*
         #before_call
@@ -131,7 +132,7 @@ fn find_guard(source: &Source, arguments: &Arguments) -> TokenStream {
                 static SITE: ::seawall::__attribute::Site = ::seawall::__attribute::Site::new();
                 &SITE
             }
-            .find(&#name);
+            .find(&(#name));
             let guard = found.as_deref();
         },
         Source::Pipeline(pipeline) => {
@@ -159,18 +160,20 @@ fn attempt(body: &Block, output: &Type, arguments: &Arguments, needs: Needs<'_>)
         ..
     } = arguments;
     let (statements, future) = (&body.stmts, needs.is_async.then(|| quote!(async move)));
+    let never = hygienic!(at output: ::seawall::__attribute::fallible(never));
+    let result = hygienic!(at output: ::seawall::__attribute::fallible(result));
     // An `async` block cannot state its type, which `?` and coercions need. A first `return` does.
     hygienic! {
         |_| {
             #before_attempt
             #future {
                 if let ::core::option::Option::Some(never) = ::core::option::Option::None::<#output> {
-                    return never;
+                    return #never;
                 }
                 #before_body
                 let result: #output = { #(#statements)* };
                 #[allow(unreachable_code)]
-                result
+                #result
             }
         }
     }

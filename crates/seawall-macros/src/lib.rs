@@ -68,6 +68,7 @@ use options::Options;
 /// | `skip` | Leaves one method of a guarded `impl` block alone. |
 ///
 /// Each is worked out at every call. All but `classify` and `fallback_if` may read any argument.
+/// A `?` in one returns from the function at once, with no fallback.
 ///
 /// A name that the registry does not declare gets its defaults. If it has none, or no registry is
 /// installed, the call is rejected and the body does not run. All the tests of a binary share the

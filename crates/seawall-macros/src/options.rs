@@ -4,7 +4,7 @@ use quote::ToTokens;
 use syn::parse::{Parse, ParseStream};
 use syn::{Error, Expr, ExprPath, Ident, LitStr, Result, Token};
 
-use crate::rewrite::mentions;
+use crate::rewrite::uses;
 
 #[derive(Clone, Default)]
 pub struct Options {
@@ -52,11 +52,11 @@ impl Options {
         self.once.is_none()
     }
 
-    pub fn reads(&self, argument: &Ident) -> bool {
+    /// Whether an option that is worked out before the call uses the variable.
+    pub fn reads(&self, variable: &Ident) -> bool {
         let source = self.source.iter().map(Source::expression);
         let mut values = source.chain(self.terms.iter().map(|(_, value)| value));
-        self.fallback.is_some()
-            || values.any(|it| mentions(it.to_token_stream(), &|name| name == argument))
+        values.any(|it| uses(it.to_token_stream(), variable))
     }
 
     fn set_source(&mut self, source: Source) -> Result<()> {

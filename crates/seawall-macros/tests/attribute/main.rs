@@ -6,6 +6,7 @@ mod arguments;
 mod blocks;
 mod functions;
 mod names;
+mod shapes;
 mod support;
 
 /// After a change of wording, `TRYBUILD=overwrite` records the messages again.

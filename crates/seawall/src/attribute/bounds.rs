@@ -32,6 +32,34 @@ pub fn again<T: Again>(argument: &mut T) -> T {
 }
 
 #[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a `Result`",
+    label = "a guarded function can fail, so put this in a `Result`",
+    note = "in a guarded `impl` block, `#[resilient(skip)]` leaves a method alone"
+)]
+pub trait Fallible {
+    type Value;
+    type Error;
+
+    fn into_result(self) -> Result<Self::Value, Self::Error>;
+}
+
+#[diagnostic::do_not_recommend]
+impl<T, E> Fallible for Result<T, E> {
+    type Value = T;
+    type Error = E;
+
+    fn into_result(self) -> Self {
+        self
+    }
+}
+
+/// It gives a `Result` whatever it is handed, which spares the user errors from inside the call.
+#[inline(always)]
+pub fn fallible<R: Fallible>(output: R) -> Result<R::Value, R::Error> {
+    output.into_result()
+}
+
+#[diagnostic::on_unimplemented(
     message = "a rejection cannot be turned into `{Self}`",
     label = "a policy may refuse the call, and this has to say so",
     note = "write `impl From<seawall::Rejection> for {Self}`, or add a `fallback` with no `fallback_if`"

@@ -9,7 +9,7 @@
 mod bounds;
 mod site;
 
-pub use bounds::{again, flatten, guard, settle};
+pub use bounds::{again, fallible, flatten, guard, settle};
 pub use site::Site;
 
 use crate::call::{Guard, Tally};

@@ -24,4 +24,11 @@ fn short_fallback(id: u32) -> Result<u32, Busy> { Ok(id) }
 
 fn no_error(id: u32) -> Result<u32, Busy> { Ok(id) }
 
+struct SearchResult;
+
+#[resilient("a")]
+impl Upload {
+    fn search(&self) -> SearchResult { SearchResult }
+}
+
 fn main() {}
