@@ -30,7 +30,7 @@ pub struct Record {
 type Answer = Result<(), &'static str>;
 
 /// The payload of a panic that an operation was told to raise.
-struct Planned;
+pub struct Planned;
 
 pub struct Caller<'a> {
     pub pipeline: &'a Pipeline,

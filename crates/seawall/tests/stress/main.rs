@@ -1,6 +1,8 @@
 //! Policies on real threads. Each test does a fixed amount of work, and then checks the books.
 
+mod cache;
 mod caller;
+mod keyed;
 mod mixed;
 mod pool;
 mod rig;

@@ -1,4 +1,5 @@
 mod admitting;
+mod extremes;
 mod searching;
 
 use seawall::{AdaptiveLimit, AdaptiveLimitSettings, Clock};
