@@ -1,5 +1,6 @@
 //! Finds out how many calls a service can take at once, and sheds the rest.
 
+mod baseline;
 mod reserve;
 mod round;
 mod search;
@@ -49,8 +50,10 @@ use search::Search;
 /// - Under overload, it now and then halves itself for a few calls' time to measure the latency
 ///   without load. That is also how it learns that a service has become slower or quicker for good.
 ///
-/// Queueing that other clients cause looks like a slower service, and the limit in the end accepts
-/// it. Where many clients share a service, the service does best to have a limit of its own.
+/// Queueing that other clients cause looks like a slower service. So until a higher latency has
+/// lasted through a long spell with room for every call, the limit tolerates only a quarter more than
+/// it. That keeps some ten clients of one service from driving each other's limits up. Where there are
+/// more clients than it has workers, the service does best to have a limit of its own.
 ///
 /// # Priorities
 ///
@@ -124,7 +127,7 @@ impl AdaptiveLimit {
             limit: occupancy.size,
             running: occupancy.in_use,
             waiting: occupancy.waiting,
-            baseline: search.baseline.map(duration),
+            baseline: search.baseline.latency().map(duration),
             latency: search.latency.map(duration),
             admitted: self.0.counters.get(ADMITTED),
             rejected: self.0.counters.get(REJECTED),

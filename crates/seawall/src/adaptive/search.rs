@@ -1,25 +1,16 @@
 //! The search for the right limit. It is handed each call's latency, and runs no user code.
 //!
-//! The *baseline* is the latency without load. While calls stay within the tolerance of it, the
-//! limit grows; when they do not, it is cut. A baseline that followed recent latency would creep
-//! upwards under overload, so only an experiment can raise it: a *probe* halves the limit until
-//! latency stops falling, and what is left then is not of our making.
-//!
-//! What is left may be of other clients' making, though. If each then allowed itself the whole
-//! tolerance on top, they would drive one another up without end. So until the overload is over, a
-//! higher baseline comes with a *ceiling* that leaves less room each time.
+//! While calls stay within the [baseline's](Baseline) target, the limit grows; when they do not, it is
+//! cut. A *probe* halves the limit until latency stops falling, to measure the baseline afresh.
 
 use super::AdaptiveLimitSettings;
+use super::baseline::Baseline;
 use super::round::{Reading, Round, Sample};
 
 /// A cut goes at least this far, so that clients of one service all see it ease.
 const BACK_OFF: f64 = 0.85;
 /// Latency that halving the limit leaves above this share has stopped falling.
 const FLAT: f64 = 0.85;
-/// The least room that a ceiling leaves above the baseline.
-const LEAST_ROOM: f64 = 1.15;
-/// So many rounds in a row with a slot for every call end an overload.
-const CALM_ROUNDS: u32 = 16;
 /// The rounds of overload between probes. The gap doubles while they confirm the baseline.
 const SHORTEST_GAP: u32 = 16;
 const LONGEST_GAP: u32 = 128;
@@ -28,24 +19,28 @@ const LONGEST_GAP: u32 = 128;
 pub(super) struct Search {
     pub settings: AdaptiveLimitSettings,
     limit: f64,
-    /// In nanoseconds, as is `latency`.
-    pub baseline: Option<f64>,
+    pub baseline: Baseline,
+    /// In nanoseconds.
     pub latency: Option<f64>,
-    ceiling: f64,
-    calm_rounds: u32,
     round: Round,
-    /// The limit before the cuts that have so far failed to bring latency back.
-    cut_from: Option<f64>,
+    /// The cuts that have so far failed to bring latency back.
+    descent: Option<Descent>,
     probe: Option<Probe>,
     gap: u32,
     rounds_to_probe: u32,
 }
 
+/// A run of rounds at ever lower limits.
+#[derive(Clone, Copy, Debug)]
+struct Descent {
+    from: f64,
+    /// The best that any of them achieved, in calls a nanosecond.
+    throughput: f64,
+}
+
 #[derive(Clone, Copy, Debug)]
 struct Probe {
-    limit_before: f64,
-    /// The best that any step achieved, in calls a nanosecond.
-    throughput: f64,
+    descent: Descent,
     last_latency: f64,
     may_raise_baseline: bool,
 }
@@ -55,12 +50,10 @@ impl Search {
         Self {
             limit: settings.get_initial_limit().into(),
             settings,
-            baseline: None,
+            baseline: Baseline::default(),
             latency: None,
-            ceiling: f64::INFINITY,
-            calm_rounds: 0,
             round: Round::default(),
-            cut_from: None,
+            descent: None,
             probe: None,
             gap: 0,
             rounds_to_probe: 0,
@@ -90,13 +83,6 @@ impl Search {
             return;
         };
         self.latency = Some(reading.latency);
-        self.calm_rounds = match reading.crowded_share > 0.0 {
-            true => 0,
-            false => self.calm_rounds.saturating_add(1),
-        };
-        if self.calm_rounds == CALM_ROUNDS {
-            self.ceiling = f64::INFINITY;
-        }
         match (self.probe.take(), self.target()) {
             (Some(probe), _) => self.continue_probe(probe, reading),
             (None, Some(target)) => self.steer(target, reading),
@@ -105,25 +91,25 @@ impl Search {
             }
             (None, None) => {}
         }
-        if !reading.is_mostly_failures() {
-            let at_most = reading.latency * reading.error;
-            self.baseline = Some(self.baseline.map_or(at_most, |known| known.min(at_most)));
-        }
+        self.baseline.observe(reading);
     }
 
     fn target(&self) -> Option<f64> {
-        Some((self.baseline? * self.settings.tolerance).min(self.ceiling))
+        self.baseline.target(self.settings.tolerance)
     }
 
     fn steer(&mut self, target: f64, reading: Reading) {
         let headroom = target / reading.latency;
-        if headroom * reading.error < 1.0 {
+        if headroom * self.baseline.margin(reading) < 1.0 {
             if reading.crowded_share > 0.0 || reading.failed_share > 0.1 {
                 self.cut(headroom, reading);
+            } else if self.baseline.is_in_doubt() {
+                // Unused slots would let it ride out a queue that the other clients give way to.
+                self.set_limit(self.limit.min(reading.peak.into()));
             }
             return;
         }
-        self.cut_from = None;
+        self.descent = None;
         // Probing turns calls away, so it waits until that is happening anyway.
         let is_overloaded = reading.crowded_share > 0.2 && headroom * BACK_OFF < 1.25;
         if is_overloaded && self.rounds_to_probe == 0 {
@@ -145,18 +131,28 @@ impl Search {
     }
 
     fn cut(&mut self, headroom: f64, reading: Reading) {
-        let cut_from = *self.cut_from.get_or_insert(self.limit);
+        let cut_from = self.descend(reading).from;
         if self.limit <= cut_from / 2.0 || self.is_at_minimum() {
             self.start_probe(reading, true);
+        } else if self.limit < cut_from && self.baseline.is_in_doubt() {
+            // The queue is probably shared, and only a deep cut makes a dip in that.
+            self.set_limit(self.limit / 2.0);
         } else {
             self.set_limit(self.limit * headroom.clamp(0.5, BACK_OFF));
         }
     }
 
+    /// The descent so far, which starts here if there is none.
+    fn descend(&mut self, reading: Reading) -> Descent {
+        *self.descent.get_or_insert(Descent {
+            from: self.limit,
+            throughput: self.limit.min(reading.peak.into()) / reading.latency,
+        })
+    }
+
     fn start_probe(&mut self, reading: Reading, may_raise_baseline: bool) {
         let probe = Probe {
-            limit_before: self.limit,
-            throughput: 0.0,
+            descent: self.descend(reading),
             last_latency: f64::INFINITY,
             may_raise_baseline,
         };
@@ -165,7 +161,7 @@ impl Search {
 
     fn continue_probe(&mut self, mut probe: Probe, reading: Reading) {
         let is_flat = reading.latency > probe.last_latency * FLAT && !reading.is_mostly_failures();
-        probe.throughput = probe.throughput.max(self.limit / reading.latency);
+        probe.descent.throughput = probe.descent.throughput.max(self.limit / reading.latency);
         probe.last_latency = reading.latency;
         if is_flat || self.is_at_minimum() {
             self.end_probe(probe, reading);
@@ -176,8 +172,8 @@ impl Search {
     }
 
     fn end_probe(&mut self, probe: Probe, reading: Reading) {
-        self.cut_from = None;
-        let (Some(known), Some(target)) = (self.baseline, self.target()) else {
+        self.descent = None;
+        let (Some(known), Some(target)) = (self.baseline.latency(), self.target()) else {
             return;
         };
         if reading.is_mostly_failures() {
@@ -185,18 +181,18 @@ impl Search {
         }
         let found = reading.latency;
         let has_risen = probe.may_raise_baseline && found > target;
-        if has_risen {
-            self.ceiling = found * (found / target).sqrt().max(LEAST_ROOM);
+        match has_risen {
+            true => self.baseline.raise_to(found),
+            false => self.baseline.probed(found),
         }
-        self.baseline = Some(if has_risen { found } else { found.min(known) });
         self.gap = match has_risen || found < known * FLAT {
             true => SHORTEST_GAP,
             false => (self.gap * 2).clamp(SHORTEST_GAP, LONGEST_GAP),
         };
         self.rounds_to_probe = self.gap;
         // By Little's law, this many calls keep up that throughput within the target.
-        let fitting = probe.throughput * self.target().unwrap_or(target) * BACK_OFF;
-        self.set_limit(fitting.min(probe.limit_before));
+        let fitting = probe.descent.throughput * self.target().unwrap_or(target) * BACK_OFF;
+        self.set_limit(fitting.min(probe.descent.from));
     }
 
     fn is_at_minimum(&self) -> bool {
