@@ -1,0 +1,132 @@
+//! The limits of a scenario.
+
+use std::fmt;
+use std::ops::RangeInclusive;
+use std::time::Duration;
+
+use crate::timeline::Timeline;
+use crate::{Fault, Scenario};
+
+const DAY: Duration = Duration::from_secs(86_400);
+const WAITS: RangeInclusive<Duration> = Duration::from_micros(1)..=Duration::from_secs(3600);
+const PERCENTAGES: RangeInclusive<f64> = 0.0..=100.0;
+const RATES: RangeInclusive<f64> = 0.0..=1e6;
+const MOST_WORKERS: u32 = 1_000_000;
+const MOST_CLIENTS: u32 = 1000;
+const MOST_FAULTS: usize = 1000;
+const MOST_CALLS: f64 = 100e6;
+
+/// A field of a [`Scenario`] that is out of range.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Problem {
+    /// The index of the fault that has the field, if a fault does.
+    pub fault: Option<usize>,
+    /// The field's name.
+    pub field: &'static str,
+    /// What it has to be.
+    pub allowed: String,
+}
+
+impl fmt::Display for Problem {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "`{}`", self.field)?;
+        if let Some(index) = self.fault {
+            write!(f, " of fault {}", index + 1)?;
+        }
+        write!(f, " must be {}", self.allowed)
+    }
+}
+
+#[derive(Default)]
+struct Checker {
+    fault: Option<usize>,
+    problems: Vec<Problem>,
+}
+
+impl Scenario {
+    /// Everything that keeps it from being simulated.
+    ///
+    /// A scenario may last up to a day, with up to 100 million calls, 1000 clients and 1000 faults.
+    pub fn problems(&self) -> Vec<Problem> {
+        let mut checker = Checker::default();
+        let (duration, usual) = (self.duration, &self.usual);
+        let is_whole = !duration.is_zero() && duration <= DAY && duration.subsec_nanos() == 0;
+        checker.require(
+            is_whole,
+            "duration",
+            "whole seconds, from 1 second to 1 day",
+        );
+        checker.within("clients", Some(self.clients), 1..=MOST_CLIENTS);
+        checker.wait("timeout", Some(self.timeout));
+        checker.conditions(&Fault {
+            rate: Some(usual.rate),
+            workers: Some(usual.workers),
+            latency: Some(usual.latency),
+            jitter: Some(usual.jitter),
+            failure_rate: Some(usual.failure_rate),
+            slow_rate: Some(usual.slow_rate),
+            slow_latency: Some(usual.slow_latency),
+            ..Fault::default()
+        });
+        let allowed = format!("a list of at most {MOST_FAULTS}");
+        checker.require(self.faults.len() <= MOST_FAULTS, "faults", allowed);
+        for (index, fault) in self.faults.iter().enumerate().take(MOST_FAULTS) {
+            checker.fault = Some(index);
+            let allowed = format!("before the scenario ends, at {duration:?}");
+            checker.require(fault.from < duration, "from", allowed);
+            let allowed = format!("after the fault begins, at {:?}", fault.from);
+            checker.require(fault.from < fault.until, "until", allowed);
+            checker.conditions(fault);
+        }
+        checker.fault = None;
+        if checker.problems.is_empty() {
+            let calls = Timeline::new(self).expected_calls();
+            let allowed = format!(
+                "such that the scenario has from 1 to {MOST_CALLS} calls, and it has {:.0}",
+                calls.floor()
+            );
+            checker.require((1.0..=MOST_CALLS).contains(&calls), "rate", allowed);
+        }
+        checker.problems
+    }
+}
+
+impl Checker {
+    fn conditions(&mut self, changes: &Fault) {
+        self.within("rate", changes.rate, RATES);
+        self.within("workers", changes.workers, 0..=MOST_WORKERS);
+        self.wait("latency", changes.latency);
+        self.within("jitter", changes.jitter, PERCENTAGES);
+        self.within("failure_rate", changes.failure_rate, PERCENTAGES);
+        self.within("slow_rate", changes.slow_rate, PERCENTAGES);
+        self.wait("slow_latency", changes.slow_latency);
+    }
+
+    fn wait(&mut self, field: &'static str, value: Option<Duration>) {
+        let holds = value.is_none_or(|value| WAITS.contains(&value));
+        self.require(holds, field, "from 1 microsecond to 1 hour");
+    }
+
+    fn within<T>(&mut self, field: &'static str, value: Option<T>, range: RangeInclusive<T>)
+    where
+        T: PartialOrd + fmt::Display,
+    {
+        let holds = value.is_none_or(|value| range.contains(&value));
+        self.require(
+            holds,
+            field,
+            format!("from {} to {}", range.start(), range.end()),
+        );
+    }
+
+    fn require(&mut self, holds: bool, field: &'static str, allowed: impl Into<String>) {
+        if !holds {
+            self.problems.push(Problem {
+                fault: self.fault,
+                field,
+                allowed: allowed.into(),
+            });
+        }
+    }
+}

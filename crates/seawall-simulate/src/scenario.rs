@@ -1,0 +1,165 @@
+//! The traffic, the service, and what goes wrong when.
+
+use std::ops::Range;
+use std::time::Duration;
+
+use seawall::Preset;
+
+/// What a simulation plays out.
+///
+/// Calls arrive at random, as a Poisson process. The service has workers that take requests from one
+/// unbounded queue in order of arrival, and it finishes work whose caller has gone.
+///
+/// The default is two minutes of a healthy service at half its capacity, with one client.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Scenario {
+    /// What reports call it.
+    pub name: String,
+    /// What happens, in a sentence.
+    pub description: String,
+    /// How long calls go on arriving, in whole seconds.
+    pub duration: Duration,
+    /// How many instances of the client share the calls. Each has a pipeline of its own.
+    pub clients: u32,
+    /// How long a client waits for the answer to a request, whatever its pipeline.
+    pub timeout: Duration,
+    /// The pipeline to try, if the user has none.
+    pub preset: Preset,
+    /// How things are outside the faults.
+    pub usual: Conditions,
+    /// Where they overlap and change the same thing, the later in the list wins.
+    pub faults: Vec<Fault>,
+}
+
+/// The traffic and the service at one moment.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Conditions {
+    /// Calls a second, from all the clients together.
+    pub rate: f64,
+    /// How many requests the service works on at once.
+    pub workers: u32,
+    /// How long a worker takes over a request.
+    pub latency: Duration,
+    /// The percentage by which that varies, evenly and either way.
+    pub jitter: f64,
+    /// The percentage of requests that fail. They take as long as the rest.
+    pub failure_rate: f64,
+    /// The percentage of requests that take `slow_latency` instead.
+    pub slow_rate: f64,
+    /// How long those take.
+    pub slow_latency: Duration,
+}
+
+/// A span of time in which some of the [`Conditions`] are different.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Fault {
+    /// When it begins.
+    pub from: Duration,
+    /// When it is over. That may be after the scenario's end.
+    pub until: Duration,
+    /// Replaces [`Conditions::rate`].
+    pub rate: Option<f64>,
+    /// Replaces [`Conditions::workers`]. Workers finish the request in hand before they stop.
+    pub workers: Option<u32>,
+    /// Replaces [`Conditions::latency`].
+    pub latency: Option<Duration>,
+    /// Replaces [`Conditions::jitter`].
+    pub jitter: Option<f64>,
+    /// Replaces [`Conditions::failure_rate`].
+    pub failure_rate: Option<f64>,
+    /// Replaces [`Conditions::slow_rate`].
+    pub slow_rate: Option<f64>,
+    /// Replaces [`Conditions::slow_latency`].
+    pub slow_latency: Option<Duration>,
+}
+
+impl Default for Scenario {
+    fn default() -> Self {
+        Self {
+            name: "healthy".to_owned(),
+            description: String::new(),
+            duration: Duration::from_secs(120),
+            clients: 1,
+            timeout: Duration::from_millis(200),
+            preset: Preset::Standard,
+            usual: Conditions {
+                rate: 1000.0,
+                workers: 20,
+                latency: Duration::from_millis(10),
+                jitter: 20.0,
+                failure_rate: 0.0,
+                slow_rate: 0.0,
+                slow_latency: Duration::from_millis(150),
+            },
+            faults: Vec::new(),
+        }
+    }
+}
+
+impl Scenario {
+    /// The same story with `factor` times the calls and the workers. A service that had any workers
+    /// keeps at least one.
+    #[must_use]
+    pub fn scaled(mut self, factor: f64) -> Self {
+        let workers = |count: u32| ((f64::from(count) * factor).round() as u32).max(count.min(1));
+        self.usual.rate *= factor;
+        self.usual.workers = workers(self.usual.workers);
+        for fault in &mut self.faults {
+            fault.rate = fault.rate.map(|rate| rate * factor);
+            fault.workers = fault.workers.map(workers);
+        }
+        self
+    }
+
+    /// How things are at a moment.
+    pub fn conditions_at(&self, moment: Duration) -> Conditions {
+        let faults = self.faults.iter().filter(|fault| fault.covers(moment));
+        faults.fold(self.usual, |conditions, fault| fault.apply(conditions))
+    }
+
+    /// Whether any fault is in force at a moment.
+    pub fn is_faulty_at(&self, moment: Duration) -> bool {
+        self.faults.iter().any(|fault| fault.covers(moment))
+    }
+}
+
+impl Conditions {
+    /// The most requests a second that the service can finish.
+    pub fn capacity(&self) -> f64 {
+        let slow = self.slow_rate / 100.0;
+        let mean =
+            self.latency.as_secs_f64() * (1.0 - slow) + self.slow_latency.as_secs_f64() * slow;
+        f64::from(self.workers) / mean
+    }
+}
+
+impl Fault {
+    /// A fault that changes nothing yet.
+    pub fn during(span: Range<Duration>) -> Self {
+        Self {
+            from: span.start,
+            until: span.end,
+            ..Self::default()
+        }
+    }
+
+    fn covers(&self, moment: Duration) -> bool {
+        (self.from..self.until).contains(&moment)
+    }
+
+    /// What it makes of the `usual` conditions.
+    pub fn apply(&self, usual: Conditions) -> Conditions {
+        Conditions {
+            rate: self.rate.unwrap_or(usual.rate),
+            workers: self.workers.unwrap_or(usual.workers),
+            latency: self.latency.unwrap_or(usual.latency),
+            jitter: self.jitter.unwrap_or(usual.jitter),
+            failure_rate: self.failure_rate.unwrap_or(usual.failure_rate),
+            slow_rate: self.slow_rate.unwrap_or(usual.slow_rate),
+            slow_latency: self.slow_latency.unwrap_or(usual.slow_latency),
+        }
+    }
+}

@@ -1,0 +1,165 @@
+//! Plays a scenario out against one client.
+
+use std::cell::RefCell;
+use std::ops::Add;
+use std::pin::pin;
+use std::time::Duration;
+use std::{fmt, io};
+
+use fastrand::Rng;
+use seawall::{Pipeline, PipelineSettings, TestClock, Verdict};
+
+use crate::breakers::Breakers;
+use crate::executor::{Executor, unless_endless};
+use crate::recorder::Recorder;
+use crate::service::Service;
+use crate::timeline::Timeline;
+use crate::{Error, Run, Scenario};
+
+/// How many seconds calls get to finish in, after the last has arrived.
+const GRACE: u64 = 60;
+
+/// A scenario and a seed, to [run](Self::run) pipelines against.
+///
+/// Every run has its own copy of the service, and sees the same calls arrive at the same moments.
+#[derive(Clone, Copy)]
+#[must_use = "a simulation does nothing until it is run"]
+pub struct Simulation<'a> {
+    scenario: &'a Scenario,
+    seed: u64,
+    on_second: &'a (dyn Fn() + Sync),
+}
+
+/// What every call shares.
+struct World<'a> {
+    scenario: &'a Scenario,
+    timeline: &'a Timeline,
+    clock: TestClock,
+    service: RefCell<Service<'a>>,
+    recorder: RefCell<Recorder>,
+}
+
+impl<'a> Simulation<'a> {
+    /// A simulation with the seed 0.
+    pub fn new(scenario: &'a Scenario) -> Self {
+        Self {
+            scenario,
+            seed: 0,
+            on_second: &|| {},
+        }
+    }
+
+    /// Chooses the arrivals, the service's luck and the policies' jitter.
+    pub fn seed(self, seed: u64) -> Self {
+        Self { seed, ..self }
+    }
+
+    /// Calls `report` after each second of the scenario, to show progress.
+    pub fn on_second(self, report: &'a (dyn Fn() + Sync)) -> Self {
+        Self {
+            on_second: report,
+            ..self
+        }
+    }
+
+    /// Builds a pipeline for each of the scenario's clients, and sends its calls through them.
+    ///
+    /// To the pipeline, a request that fails is an [`io::Error`] with the
+    /// [kind](seawall::Verdict::with_kind) `http-5xx`. One that the client gave up on is `TimedOut`,
+    /// with the kind `timeout`.
+    ///
+    /// # Errors
+    ///
+    /// If the scenario or the settings are invalid, or calls pile up or retry without end. Settings that
+    /// share a policy are invalid here, as that is on another clock.
+    pub fn run(&self, settings: &PipelineSettings) -> Result<Run, Error> {
+        let scenario = self.scenario;
+        let problems = scenario.problems();
+        if !problems.is_empty() {
+            return Err(Error::Scenario(problems));
+        }
+        let (mut random, timeline) = (Rng::with_seed(self.seed), Timeline::new(scenario));
+        let mut arrivals = timeline.arrivals(random.fork()).peekable();
+        let world = World {
+            scenario,
+            timeline: &timeline,
+            clock: TestClock::manual().seeded(random.u64(..)),
+            service: Service::new(&timeline, random.fork()).into(),
+            recorder: Recorder::new(scenario.duration).into(),
+        };
+        let build = |_| settings.clone().build_with_clock("simulated", &world.clock);
+        let clients: Result<Vec<_>, _> = (0..scenario.clients).map(build).collect();
+        let clients = clients.map_err(Error::Pipeline)?;
+        let breakers = Breakers::of(&clients);
+        let limits = Vec::from_iter(clients.iter().filter_map(Pipeline::adaptive_limit));
+
+        let (mut executor, seconds) = (Executor::new(&world.clock), scenario.duration.as_secs());
+        for second in 0..seconds {
+            let end = Duration::from_secs(second + 1);
+            while let Some(moment) = arrivals.next_if(|moment| *moment < end) {
+                executor.run_until(moment)?;
+                let client = random.u32(..scenario.clients) as usize;
+                executor.start(world.call(&clients[client]))?;
+            }
+            executor.run_until(end)?;
+            let mut recorder = world.recorder.borrow_mut();
+            let second = recorder.end_second(second as usize);
+            second.breakers = breakers.end_second(end);
+            second.limit = (limits.iter().map(|it| u64::from(it.metrics().limit))).reduce(u64::add);
+            (self.on_second)();
+        }
+        executor.run_until(Duration::from_secs(seconds + GRACE))?;
+        drop(executor);
+        Ok(world.recorder.into_inner().finish(scenario))
+    }
+}
+
+impl World<'_> {
+    async fn call(&self, client: &Pipeline) -> Result<(), Error> {
+        let arrived = self.clock.elapsed();
+        (self.recorder.borrow_mut()).call(arrived, self.is_faulty(arrived));
+        let call = client.prepare(|_| self.request()).classify(classify);
+        let result = unless_endless(pin!(call.run())).await?;
+        let mut recorder = self.recorder.borrow_mut();
+        match result {
+            Ok(()) => recorder.success(arrived, self.clock.elapsed()),
+            Err(error) if error.attempts() == 0 => recorder.rejection(),
+            Err(_) => {}
+        }
+        Ok(())
+    }
+
+    async fn request(&self) -> io::Result<()> {
+        let (now, timeout) = (self.clock.elapsed(), self.scenario.timeout);
+        (self.recorder.borrow_mut()).request(now, self.is_faulty(now));
+        let answer = self.service.borrow_mut().request(now);
+        let (wait, result) = match answer.filter(|answer| answer.at - now <= timeout) {
+            Some(answer) if answer.is_success => (answer.at - now, Ok(())),
+            Some(answer) => (answer.at - now, Err(io::ErrorKind::Other)),
+            None => (timeout, Err(io::ErrorKind::TimedOut)),
+        };
+        self.clock.sleep(wait).await;
+        Ok(result?)
+    }
+
+    fn is_faulty(&self, moment: Duration) -> bool {
+        moment < self.scenario.duration && self.timeline.at(moment).is_faulty
+    }
+}
+
+fn classify(result: &io::Result<()>) -> Option<Verdict> {
+    let kind = match result.as_ref().err()?.kind() {
+        io::ErrorKind::TimedOut => "timeout",
+        _ => "http-5xx",
+    };
+    Some(Verdict::failure().with_kind(kind))
+}
+
+impl fmt::Debug for Simulation<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Simulation")
+            .field("scenario", &self.scenario)
+            .field("seed", &self.seed)
+            .finish_non_exhaustive()
+    }
+}

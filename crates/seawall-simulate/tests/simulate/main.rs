@@ -1,0 +1,8 @@
+//! Whether the model is right, and whether the presets reach their targets in it.
+
+mod adapting;
+mod figures;
+mod limits;
+mod service;
+mod support;
+mod targets;
