@@ -4,6 +4,7 @@ mod fleet;
 mod http;
 mod lateness;
 mod scaling;
+mod simulator;
 
 use crate::report::Figure;
 
@@ -21,4 +22,5 @@ pub const ALL: &[Study] = &[
     fleet::STUDY,
     http::ONE_CONNECTION,
     http::MANY_CONNECTIONS,
+    simulator::STUDY,
 ];

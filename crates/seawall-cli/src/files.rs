@@ -26,6 +26,14 @@ pub fn describe(diagnostic: &Diagnostic, is_coloured: bool) -> String {
     }
 }
 
+/// Writes problems to standard error.
+pub fn note(diagnostics: &[Diagnostic]) {
+    for diagnostic in diagnostics {
+        let text = describe(diagnostic, console::colors_enabled_stderr());
+        output::note(format_args!("{text}\n"));
+    }
+}
+
 /// The flags that pick one pipeline out of some files.
 #[derive(Args)]
 pub struct Choice {
@@ -49,16 +57,17 @@ pub struct Chosen {
 }
 
 impl Choice {
+    pub fn files(&self) -> &[PathBuf] {
+        &self.config
+    }
+
     /// Reads the files, if there are any, and writes their problems to standard error.
     pub fn load(&self) -> anyhow::Result<Option<Chosen>> {
         if self.config.is_empty() {
             return Ok(None);
         }
         let report = loader(&self.config, &self.profile).check();
-        for diagnostic in report.diagnostics() {
-            let text = describe(diagnostic, console::colors_enabled_stderr());
-            output::note(format_args!("{text}\n"));
-        }
+        note(report.diagnostics());
         let Ok(config) = report.into_config() else {
             bail!("the configuration is invalid");
         };

@@ -4,8 +4,10 @@ mod check;
 mod dashboard;
 mod drill;
 mod files;
+mod flags;
 mod listen;
 mod output;
+mod simulate;
 mod target;
 mod tls;
 
@@ -26,6 +28,7 @@ enum Command {
     Drill(drill::Options),
     Check(check::Options),
     Dashboard(dashboard::Options),
+    Simulate(simulate::Options),
 }
 
 fn main() -> ExitCode {
@@ -33,6 +36,7 @@ fn main() -> ExitCode {
         Command::Drill(options) => drill::run(&options),
         Command::Check(options) => check::run(&options),
         Command::Dashboard(options) => dashboard::run(&options),
+        Command::Simulate(options) => simulate::run(&options),
     };
     result.unwrap_or_else(|error| output::fail(&error))
 }

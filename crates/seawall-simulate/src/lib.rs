@@ -35,3 +35,7 @@ pub use error::Error;
 pub use figures::{BreakerShares, Run, Second, Summary};
 pub use scenario::{Conditions, Fault, Scenario};
 pub use simulation::Simulation;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/tuning.md")]
+struct Manual;

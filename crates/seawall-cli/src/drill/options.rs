@@ -1,15 +1,14 @@
 //! The drill's flags and their limits.
 
-use std::fmt::Display;
 use std::net::SocketAddr;
 use std::ops::RangeInclusive;
-use std::str::FromStr;
 
 use anyhow::{bail, ensure};
 use clap::Args;
 
 use super::schedule::Schedule;
 use crate::files::Choice;
+use crate::flags::within;
 use crate::listen;
 use crate::target::Target;
 
@@ -97,17 +96,5 @@ impl Options {
         );
         let calls = calls.min(longest.calls);
         Ok(Schedule { calls, rate })
-    }
-}
-
-fn within<N: FromStr + PartialOrd + Display + Clone>(
-    range: RangeInclusive<N>,
-    kind: &'static str,
-) -> impl Fn(&str) -> Result<N, String> + Clone {
-    move |text| {
-        let number = text.trim().parse().ok();
-        let (least, most) = (range.start(), range.end());
-        (number.filter(|number| range.contains(number)))
-            .ok_or_else(|| format!("must be {kind} from {least} to {most}"))
     }
 }

@@ -5,3 +5,4 @@ mod command;
 mod dashboard;
 mod drill;
 mod server;
+mod simulate;

@@ -1,0 +1,43 @@
+//! What standard error shows while a long simulation runs.
+
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::Duration;
+
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+
+use crate::output;
+
+const TEMPLATE: &str = "Simulating {bar:32.cyan/dim} {percent:>3}%  about {eta} left";
+/// A run that is over by then shows nothing.
+const QUIET_FOR: Duration = Duration::from_secs(1);
+/// How many lines a log gets at most, in place of a bar.
+const LINES: u64 = 10;
+
+pub struct Progress {
+    bar: ProgressBar,
+    seconds: u64,
+    done: AtomicU64,
+}
+
+impl Progress {
+    pub fn new(seconds: u64) -> Self {
+        let look = ProgressStyle::with_template(TEMPLATE).expect("the template is valid");
+        let bar = ProgressBar::new(seconds).with_style(look);
+        Self {
+            bar: bar.with_finish(ProgressFinish::AndClear),
+            seconds,
+            done: AtomicU64::new(0),
+        }
+    }
+
+    pub fn count_second(&self) {
+        let done = self.done.fetch_add(1, Relaxed) + 1;
+        if self.bar.elapsed() < QUIET_FOR {
+            return;
+        }
+        self.bar.set_position(done);
+        if self.bar.is_hidden() && done.is_multiple_of(self.seconds.div_ceil(LINES)) {
+            output::note(format_args!("Simulated {}%", done * 100 / self.seconds));
+        }
+    }
+}

@@ -1,0 +1,123 @@
+//! Numbers and scenarios as people read them.
+
+use std::time::Duration;
+
+use indicatif::HumanFloatCount;
+use seawall_config::EffectiveSettings;
+use seawall_simulate::{Conditions, Fault, Scenario};
+
+use super::comparison::Comparison;
+
+const MOST_FAULTS_LISTED: usize = 8;
+
+pub fn millis(duration: Duration) -> f64 {
+    duration.as_micros() as f64 / 1000.0
+}
+
+/// With its thousands apart, and only the decimals that make up three digits.
+pub fn number(value: f64) -> String {
+    let decimals = (2.0 - value.log10().floor()).clamp(0.0, 6.0);
+    let scale = 10f64.powf(decimals);
+    format!("{:.6}", HumanFloatCount((value * scale).round() / scale))
+}
+
+pub fn time(duration: Duration) -> String {
+    match duration.as_secs() {
+        0 if !duration.is_zero() => format!("{} ms", number(millis(duration))),
+        _ => format!("{} s", HumanFloatCount(duration.as_secs_f64())),
+    }
+}
+
+/// What was simulated, by subject. A subject that goes on from the line before is empty.
+pub fn facts(comparison: &Comparison) -> Vec<(&'static str, String)> {
+    let (scenario, guard) = (&comparison.scenario, &comparison.guard);
+    let mut facts = vec![
+        ("Traffic", traffic(scenario)),
+        ("Service", service(&scenario.usual)),
+    ];
+    let listed = scenario.faults.iter().take(MOST_FAULTS_LISTED);
+    let mut faults = Vec::from_iter(listed.map(|it| fault(it, scenario)));
+    if faults.len() < scenario.faults.len() {
+        faults.push(format!("and {} more", scenario.faults.len() - faults.len()));
+    }
+    let subject = |index| if index == 0 { "Faults" } else { "" };
+    facts.extend((0..).map(subject).zip(faults));
+
+    let stages = guard.settings.get_stages().iter();
+    let stages = Vec::from_iter(stages.map(|stage| EffectiveSettings::of_stage(stage).policy()));
+    let stages = match stages.is_empty() {
+        true => "no policies".to_owned(),
+        false => stages.join(", "),
+    };
+    facts.push(("Guarded", format!("by {}: {stages}", guard.title)));
+    facts
+}
+
+fn traffic(scenario: &Scenario) -> String {
+    format!(
+        "{} for {} from {}; a request is given up after {}",
+        rate(scenario.usual.rate),
+        time(scenario.duration),
+        counted(scenario.clients, "client"),
+        time(scenario.timeout),
+    )
+}
+
+fn service(usual: &Conditions) -> String {
+    let mut parts = vec![counted(usual.workers, "worker"), work(usual)];
+    parts.extend((usual.failure_rate > 0.0).then(|| failures(usual)));
+    parts.extend((usual.slow_rate > 0.0).then(|| slowness(usual)));
+    let capacity = number(usual.capacity());
+    format!("{}; it can finish {capacity} a second", parts.join(", "))
+}
+
+fn fault(fault: &Fault, scenario: &Scenario) -> String {
+    let during = fault.apply(scenario.usual);
+    let changes = [
+        fault.rate.map(rate),
+        fault.workers.map(|count| counted(count, "worker")),
+        (fault.latency.is_some() || fault.jitter.is_some()).then(|| work(&during)),
+        fault.failure_rate.map(|_| failures(&during)),
+        (fault.slow_rate.is_some() || fault.slow_latency.is_some()).then(|| slowness(&during)),
+    ];
+    let changes = Vec::from_iter(changes.into_iter().flatten()).join(", ");
+    let until = match fault.until < scenario.duration {
+        true => time(fault.until),
+        false => "the end".to_owned(),
+    };
+    let changes = if changes.is_empty() {
+        "no change"
+    } else {
+        &changes
+    };
+    format!("{} to {until}: {changes}", time(fault.from))
+}
+
+fn rate(rate: f64) -> String {
+    format!("{} calls a second", number(rate))
+}
+
+fn work(conditions: &Conditions) -> String {
+    format!(
+        "{} ± {}% a request",
+        time(conditions.latency),
+        conditions.jitter
+    )
+}
+
+fn failures(conditions: &Conditions) -> String {
+    format!("{}% fail", conditions.failure_rate)
+}
+
+fn slowness(conditions: &Conditions) -> String {
+    format!(
+        "{}% take {}",
+        conditions.slow_rate,
+        time(conditions.slow_latency)
+    )
+}
+
+fn counted(count: u32, noun: &str) -> String {
+    let plural = if count == 1 { "" } else { "s" };
+    format!("{} {noun}{plural}", number(count.into()))
+}
