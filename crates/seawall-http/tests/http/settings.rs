@@ -64,6 +64,16 @@ async fn a_request_has_a_cost_and_a_priority() {
     assert_eq!(status(send(own().cost(10)).await), 200);
 }
 
+#[tokio::test]
+async fn an_event_says_what_kind_of_status_was_retried() {
+    let (rig, server) = (Rig::new(), Server::start([answer("429 Slow", ""), ok()]));
+    let events = rig.pipeline.retry().unwrap().events().notable().buffer(10);
+    let caller = Via::Reqwest.caller(rig.layer());
+    assert_eq!(status(caller.send(get(&server.url)).await), 200);
+    let retrying = events.drain()[0].to_string();
+    assert!(retrying.ends_with("value (http-429)"), "{retrying}");
+}
+
 /// Numbers the requests that pass it, in an extension.
 struct Numbering(AtomicU32);
 
@@ -93,5 +103,10 @@ async fn later_middleware_runs_for_each_attempt_and_its_last_extensions_come_bac
         .execute_with_extensions(request, &mut extensions)
         .await
         .unwrap();
-    assert_eq!(extensions.get(), Some(&2_u32));
+    assert_eq!(extensions.remove(), Some(2_u32));
+
+    let request = client.get(&server.url).build().unwrap();
+    let unrepeated = client.execute_with_extensions(request, &mut extensions);
+    assert_eq!(unrepeated.await.unwrap().status(), 200);
+    assert_eq!(extensions.get(), Some(&3_u32));
 }

@@ -161,7 +161,10 @@ impl fmt::Display for Outcome<'_> {
             Some(fault) => write!(f, "{fault}"),
             None if self.is_cancelled() => f.write_str("a cancelled call"),
             None if self.verdict().is_plain_success() => f.write_str("a value"),
-            None => f.write_str("an unwanted value"),
+            None => match self.verdict().kind() {
+                Some(kind) => write!(f, "an unwanted value ({kind})"),
+                None => f.write_str("an unwanted value"),
+            },
         }
     }
 }
