@@ -87,6 +87,8 @@ impl<'a> Simulation<'a> {
             service: Service::new(&timeline, random.fork()).into(),
             recorder: Recorder::new(scenario.duration).into(),
         };
+        // A real store keeps real time, and its quota is not a simulation's to spend.
+        let settings = settings.clone().without_store();
         let build = |_| settings.clone().build_with_clock("simulated", &world.clock);
         let clients: Result<Vec<_>, _> = (0..scenario.clients).map(build).collect();
         let clients = clients.map_err(Error::Pipeline)?;

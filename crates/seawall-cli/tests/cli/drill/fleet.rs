@@ -60,6 +60,19 @@ fn drills_share_one_limit_and_a_later_one_gets_no_more() {
 }
 
 #[test]
+fn a_simulation_leaves_the_store_alone() {
+    let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let store = file(&format!("url: 'redis://{}'", silent.local_addr().unwrap()));
+    let finished = among(
+        &[("app.yml", &store)],
+        seawall("simulate --scenario outage --config app.yml"),
+    );
+    assert_eq!(finished.code, Some(0), "{finished:?}");
+    silent.set_nonblocking(true).unwrap();
+    assert!(silent.accept().is_err());
+}
+
+#[test]
 fn without_its_store_a_drill_keeps_to_its_share_and_says_so() {
     let server = Server::answering("200 OK");
     let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
