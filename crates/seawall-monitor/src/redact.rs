@@ -8,6 +8,7 @@ use std::borrow::Cow;
 /// How much of a message is kept, and how much is looked at to find that.
 const LONGEST_MESSAGE: usize = 500;
 const LONGEST_READ: usize = 8 * LONGEST_MESSAGE;
+const QUERY_MARKS: [char; 3] = ['?', '#', ';'];
 
 /// `text` without credentials, query strings and fragments.
 pub fn redact(text: &str) -> Cow<'_, str> {
@@ -18,9 +19,12 @@ pub fn redact(text: &str) -> Cow<'_, str> {
     for piece in text.split_inclusive(char::is_whitespace) {
         let word = piece
             .trim_end_matches(|last: char| last.is_whitespace() || ")]}>\"'`,.:".contains(last));
-        let (scheme, rest) = word.split_at(scheme_length(word));
-        let has_scheme = !scheme.is_empty();
-        public += scheme;
+        let (mut rest, mut has_scheme) = (word, false);
+        // One word may hold several URLs, as a list of hosts or compact JSON does.
+        while let length @ 1.. = scheme_length(rest, has_scheme) {
+            public += &rest[..length];
+            (rest, has_scheme) = (without_credentials(&rest[length..], true), true);
+        }
         public += without_query(without_credentials(rest, has_scheme), has_scheme);
         public += &piece[word.len()..];
     }
@@ -42,10 +46,11 @@ pub fn excerpt(message: &str) -> String {
     [kept, if is_whole { "" } else { "…" }].concat()
 }
 
-/// A `://` that comes after a `?` or an `@` belongs to a secret.
-fn scheme_length(word: &str) -> usize {
-    let scheme = word.split_once("://").map(|(scheme, _)| scheme);
-    (scheme.filter(|scheme| !scheme.contains(['?', '@']))).map_or(0, |scheme| scheme.len() + 3)
+/// The length up to the end of the next `://`, or zero if there is none outside a secret.
+fn scheme_length(text: &str, is_in_url: bool) -> usize {
+    let marks: &[char] = if is_in_url { &QUERY_MARKS } else { &['?', '@'] };
+    let before = text.split_once("://").map(|(before, _)| before);
+    (before.filter(|before| !before.contains(marks))).map_or(0, |before| before.len() + 3)
 }
 
 fn without_credentials(rest: &str, has_scheme: bool) -> &str {
@@ -62,7 +67,7 @@ fn without_credentials(rest: &str, has_scheme: bool) -> &str {
 }
 
 fn without_query(rest: &str, has_scheme: bool) -> &str {
-    let marks: &[char] = if has_scheme { &['?', '#', ';'] } else { &['?'] };
+    let marks: &[char] = if has_scheme { &QUERY_MARKS } else { &['?'] };
     match rest.split_once(marks) {
         Some((path, query)) if has_scheme || query.contains('=') => path,
         _ => rest,
@@ -80,6 +85,15 @@ mod tests {
                 "for url (https://ann:pw@shop.test/a?key=1): reset",
                 "for url (https://shop.test/a): reset",
             ),
+            (
+                "redis://:pw@a:1/0,redis://:pw@b:1/0",
+                "redis://a:1/0,redis://b:1/0",
+            ),
+            (
+                r#"["http://a/@ann","http://b:pw@c/?key=1"]"#,
+                r#"["http://a/@ann","http://c/"]"#,
+            ),
+            ("http://a/#token=1&next=http://b", "http://a/"),
             ("redis://:pw@cache:6379/0", "redis://cache:6379/0"),
             ("https://token@shop.test", "https://shop.test"),
             ("postgres://ann:p/w?x@db/shop?ssl=1", "postgres://db/shop"),

@@ -35,7 +35,7 @@ pub struct Sum {
     notes: BTreeMap<String, usize>,
     limits: BTreeMap<String, Limit>,
     transitions: Vec<(Transition, usize)>,
-    is_key: bool,
+    is_counted_elsewhere: bool,
 }
 
 #[derive(Debug, Serialize)]
@@ -54,7 +54,7 @@ pub struct Figures {
     limits: Vec<Limit>,
     /// Each with the number of its instance.
     transitions: Vec<(Transition, usize)>,
-    is_key: bool,
+    is_counted_elsewhere: bool,
 }
 
 /// A point for each second, oldest first.
@@ -86,7 +86,7 @@ impl Sum {
         let report = &track.latest;
         self.rates.add(&track.rates());
         self.instances += 1;
-        self.is_key = report.is_key;
+        self.is_counted_elsewhere = report.is_counted_elsewhere;
         if let Some(state) = &report.breaker {
             *self.breakers.entry(state.clone()).or_default() += 1;
         }
@@ -134,7 +134,7 @@ impl Sum {
             notes: self.notes,
             limits: self.limits.into_values().collect(),
             transitions: self.transitions,
-            is_key: self.is_key,
+            is_counted_elsewhere: self.is_counted_elsewhere,
         }
     }
 

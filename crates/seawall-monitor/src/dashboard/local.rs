@@ -73,7 +73,7 @@ impl Monitor {
     fn summary(&self, pipeline: &PipelineView) -> PipelineReport {
         let mut report = PipelineReport {
             totals: totals(pipeline),
-            is_key: pipeline.is_key,
+            is_counted_elsewhere: pipeline.is_key,
             ..PipelineReport::default()
         };
         let (mut states, mut transitions) = (Vec::new(), Vec::new());

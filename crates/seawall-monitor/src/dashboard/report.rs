@@ -11,6 +11,7 @@ use super::totals::Totals;
 /// It changes with the meaning of any member, such as the bounds of the buckets.
 pub const VERSION: u32 = 1;
 pub const MAX_PIPELINES: usize = 5000;
+pub const TOO_MANY: ReportError = ReportError("it has more than 5000 pipelines");
 
 /// The totals and states of one process's pipelines at one moment, for a [`Fleet`](crate::Fleet).
 #[derive(Debug)]
@@ -47,7 +48,8 @@ pub struct PipelineReport {
     pub transitions: Option<Vec<Transition>>,
     /// Conditions that deserve a look.
     pub notes: Vec<String>,
-    pub is_key: bool,
+    /// Its calls are also on another card, as a key's are.
+    pub is_counted_elsewhere: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -103,7 +105,7 @@ impl Report {
     pub(super) fn checked(contents: Contents) -> Result<Self, ReportError> {
         match contents.pipelines.len() <= MAX_PIPELINES {
             true => Ok(Self(contents)),
-            false => Err(ReportError("it has more than 5000 pipelines")),
+            false => Err(TOO_MANY),
         }
     }
 }

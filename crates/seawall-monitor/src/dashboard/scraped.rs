@@ -1,15 +1,18 @@
-//! A report from the series that a JVM service exports.
+//! A report from the series that a JVM service exports, or a Seawall one with no dashboard.
 
 use std::collections::BTreeMap;
 
 use super::exposition::Sample;
-use super::report::{Contents, Limit, MAX_PIPELINES, PipelineReport, urgency};
+use super::report::{Contents, Limit, MAX_PIPELINES, PipelineReport, TOO_MANY, urgency};
 use super::totals::{Counts, Totals, rebucket};
 use super::{Report, ReportError};
 use crate::meters::STATES;
-use crate::redact::redact;
+use crate::redact::excerpt;
 
 const PREFIX: &str = "resilience4j_";
+/// Reading stops taking names here. A pipeline's labelled stages each have one.
+const MAX_NAMES: usize = 8 * MAX_PIPELINES;
+const OWN_PREFIX: &str = "seawall_call";
 
 /// The policies that share a name. Series that differ in other labels are added up.
 #[derive(Default)]
@@ -19,9 +22,18 @@ struct Namesakes {
     retry: Option<Counts>,
     time_limiter: Option<Counts>,
     rejected: f64,
+    attempts: Timer,
+    /// Only Seawall has series of whole pipelines.
+    pipeline: Option<Counts>,
+    calls: Timer,
+    limits: BTreeMap<&'static str, Limit>,
+}
+
+#[derive(Default)]
+struct Timer {
+    count: f64,
     seconds: f64,
     buckets: Vec<(f64, f64)>,
-    limits: BTreeMap<&'static str, Limit>,
 }
 
 impl Report {
@@ -35,13 +47,11 @@ impl Report {
         let (mut contents, mut all) = (Contents::default(), BTreeMap::<String, Namesakes>::new());
         let lines = body.lines().map(str::trim_start);
         for sample in lines
-            .filter(|line| line.starts_with(PREFIX))
+            .filter(|line| line.starts_with(PREFIX) || line.starts_with(OWN_PREFIX))
             .filter_map(Sample::parse)
         {
-            if let Some(name) = sample.label("name").filter(|_| all.len() <= MAX_PIPELINES) {
-                all.entry(redact(name).into_owned())
-                    .or_default()
-                    .add(&sample);
+            if let Some(name) = sample.label("name").filter(|_| all.len() <= MAX_NAMES) {
+                all.entry(excerpt(name)).or_default().add(&sample);
             }
             if contents.application.is_none() {
                 contents.application = sample.label("application").map(str::to_owned);
@@ -50,7 +60,25 @@ impl Report {
         if all.is_empty() {
             return Err(ReportError("it has no resilience4j_* series"));
         }
-        contents.pipelines = (all.into_iter().map(|(name, it)| (name, it.finish()))).collect();
+        if all.len() > MAX_NAMES {
+            return Err(TOO_MANY);
+        }
+        // Beside whole pipelines, a policy with a name of its own would count their calls again.
+        let has_pipelines = all.values().any(|it| it.pipeline.is_some());
+        let cards = all.into_iter().filter_map(|(name, it)| {
+            let is_counted_elsewhere = has_pipelines && it.pipeline.is_none();
+            let has_more_to_show = it.state.is_some() || !it.limits.is_empty();
+            (!is_counted_elsewhere || has_more_to_show).then(|| {
+                (
+                    name,
+                    PipelineReport {
+                        is_counted_elsewhere,
+                        ..it.finish()
+                    },
+                )
+            })
+        });
+        contents.pipelines = cards.collect();
         Self::checked(contents)
     }
 }
@@ -58,7 +86,19 @@ impl Report {
 impl Namesakes {
     fn add(&mut self, sample: &Sample<'_>) {
         let (kind, value) = (sample.label("kind").unwrap_or_default(), sample.value);
-        match &sample.name[PREFIX.len()..] {
+        if let Some(part) = sample.name.strip_prefix("seawall_call_duration_seconds_") {
+            return self.calls.add(part, sample);
+        }
+        let name = sample.name.strip_prefix(PREFIX).unwrap_or(sample.name);
+        if let Some(part) = name.strip_prefix("circuitbreaker_calls_seconds_") {
+            self.attempts.add(part, sample);
+        }
+        match name {
+            "seawall_calls_total" => count(
+                &mut self.pipeline,
+                sample.label("outcome").unwrap_or_default(),
+                value,
+            ),
             "circuitbreaker_state" if value > 0.0 => {
                 let mut states = STATES.into_iter().map(|(_, label)| label);
                 let state = states.find(|label| sample.label("state") == Some(label));
@@ -69,17 +109,6 @@ impl Namesakes {
                     .min_by_key(|it| urgency(it));
             }
             "circuitbreaker_calls_seconds_count" => count(&mut self.breaker, kind, value),
-            "circuitbreaker_calls_seconds_sum" => self.seconds += value,
-            "circuitbreaker_calls_seconds_bucket" => {
-                let bound = sample
-                    .label("le")
-                    .and_then(|bound| bound.parse::<f64>().ok());
-                self.buckets.extend(
-                    bound
-                        .filter(|bound| *bound > 0.0)
-                        .map(|bound| (bound, value)),
-                );
-            }
             "circuitbreaker_not_permitted_calls_total" => self.rejected += value,
             "retry_calls_total" => count(&mut self.retry, kind, value),
             "timelimiter_calls_total" => count(&mut self.time_limiter, kind, value),
@@ -109,24 +138,18 @@ impl Namesakes {
         self.limit(label).capacity.get_or_insert(0.0)
     }
 
-    fn finish(mut self) -> PipelineReport {
+    fn finish(self) -> PipelineReport {
         // Each of these sees the same calls, so only one may count them.
         let mut counts = (self.breaker.or(self.retry).or(self.time_limiter)).unwrap_or_default();
         counts.rejected += self.rejected;
         counts.timeouts = self.time_limiter.map_or(0.0, |it| it.timeouts);
 
-        self.buckets.sort_by(|one, other| one.0.total_cmp(&other.0));
-        let of_all_kinds = self.buckets.chunk_by(|one, other| one.0 == other.0);
-        let buckets: Vec<_> = of_all_kinds
-            .map(|same| (same[0].0, same.iter().map(|(_, calls)| calls).sum()))
-            .collect();
+        let totals = match self.pipeline {
+            Some(counts) => self.calls.finish(counts),
+            None => self.attempts.finish(counts),
+        };
         PipelineReport {
-            totals: Totals {
-                counts,
-                timed: self.breaker.map_or(0.0, |it| it.calls() - it.rejected),
-                seconds: self.seconds,
-                buckets: rebucket(&buckets),
-            },
+            totals,
             breaker: self.state.map(str::to_owned),
             limits: self.limits.into_values().collect(),
             ..PipelineReport::default()
@@ -134,10 +157,36 @@ impl Namesakes {
     }
 }
 
+impl Timer {
+    fn add(&mut self, part: &str, sample: &Sample<'_>) {
+        let bound = sample.label("le").and_then(|bound| bound.parse().ok());
+        match (part, bound) {
+            ("count", _) => self.count += sample.value,
+            ("sum", _) => self.seconds += sample.value,
+            ("bucket", Some(bound)) if bound > 0.0 => self.buckets.push((bound, sample.value)),
+            _ => {}
+        }
+    }
+
+    fn finish(mut self, counts: Counts) -> Totals {
+        self.buckets.sort_by(|one, other| one.0.total_cmp(&other.0));
+        let of_all_kinds = self.buckets.chunk_by(|one, other| one.0 == other.0);
+        let buckets: Vec<_> = of_all_kinds
+            .map(|same| (same[0].0, same.iter().map(|(_, calls)| calls).sum()))
+            .collect();
+        Totals {
+            counts,
+            timed: self.count,
+            seconds: self.seconds,
+            buckets: rebucket(&buckets),
+        }
+    }
+}
+
 fn count(counts: &mut Option<Counts>, kind: &str, value: f64) {
     let counts = counts.get_or_insert_default();
     match kind {
-        "successful" | "successful_without_retry" | "successful_with_retry" => {
+        "succeeded" | "successful" | "successful_without_retry" | "successful_with_retry" => {
             counts.succeeded += value
         }
         "failed" | "failed_without_retry" | "failed_with_retry" => counts.failed += value,
@@ -145,7 +194,7 @@ fn count(counts: &mut Option<Counts>, kind: &str, value: f64) {
             counts.failed += value;
             counts.timeouts += value;
         }
-        "not_permitted" => counts.rejected += value,
+        "rejected" | "not_permitted" => counts.rejected += value,
         _ => counts.other += value,
     }
 }

@@ -2,9 +2,9 @@
 
 use std::time::{Duration, Instant};
 
-use seawall::{Bulkhead, TestClock};
+use seawall::{Bulkhead, PipelineSettings, TestClock};
 use seawall_monitor::axum_0_8::{Routes, fleet_router};
-use seawall_monitor::{Fleet, Report};
+use seawall_monitor::{Fleet, Monitor, Report};
 use serde_json::{Value, json};
 
 use crate::support::{Service, breaker, eventually, fail, ms, registry, succeed};
@@ -265,4 +265,20 @@ fn a_services_report_carries_its_calls_stages_and_events_to_a_fleet() {
         eventually("its own card", own)["opened"]["stages"],
         opened["stages"]
     );
+}
+
+#[test]
+fn the_series_of_a_seawall_service_give_a_card_for_each_pipeline() {
+    let clock = TestClock::sleepless();
+    let (registry, pay) = registry(PipelineSettings::standard(), &clock);
+    let (monitor, mut wall) = (Monitor::new(&registry), Wall::of(1));
+    wall.second(&[Some(monitor.prometheus())]);
+    fail(&pay, "three attempts, and 150 ms or more of waits");
+    let card = wall.second(&[Some(monitor.prometheus())]);
+    assert_eq!(
+        [&card["rates"], &card["breakers"]],
+        [&json!({ "failed": 1.0 }), &json!({ "closed": 1 })]
+    );
+    assert!(card["p50"].as_f64().unwrap() > 0.1, "{card}");
+    assert_eq!(wall.view()["cards"].as_array().unwrap().len(), 1);
 }

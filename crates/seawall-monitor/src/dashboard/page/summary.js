@@ -19,7 +19,7 @@ export function showSummary({ cards, instances, is_fleet }) {
   fill(byId("tally"), plural(cards.length, "pipeline") + (parts && `: ${parts}`));
 
   const total = { succeeded: 0, failed: 0, rejected: 0, other: 0 };
-  for (const { rates } of cards.filter((card) => !card.is_key)) {
+  for (const { rates } of cards.filter((card) => !card.is_counted_elsewhere)) {
     for (const outcome in total) total[outcome] += rates[outcome] ?? 0;
   }
   const judged = calls(total) - total.other;

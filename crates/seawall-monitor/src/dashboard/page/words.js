@@ -46,12 +46,11 @@ export function states({ breakers }) {
   return present.map((state) => (all > 1 ? `${breakers[state]} of ${all} ${STATES[state]}` : STATES[state]));
 }
 
-/** A closed breaker is no news on a troubled card, so its condition comes first there. */
+/** A closed breaker is no news on a failing card, so its condition comes first there. */
 export function status(figures) {
   const [worst] = states(figures);
   const isOpen = figures.breakers.open || figures.breakers.forced_open || figures.breakers.half_open;
-  const isTroubled = figures.condition === "failing" || figures.condition === "strained";
-  if (worst && isTroubled && !isOpen) return `${figures.condition} · ${worst.replace(/^(\d+) of \1 /, "")}`;
+  if (worst && figures.condition === "failing" && !isOpen) return `failing · ${worst.replace(/^(\d+) of \1 /, "")}`;
   return worst ?? figures.condition;
 }
 
