@@ -14,6 +14,35 @@ const BOUNDS_IN_MICROS: [u64; 30] = [
 ];
 const BUCKETS: usize = BOUNDS_IN_MICROS.len() + 1;
 
+/// A search would cost a call five loads in a row. Instead, each power of two is cut into quarters,
+/// which are too narrow to hold two bounds, and this has the first bucket of each with its bound.
+static QUARTERS: [(u8, u64); 256] = {
+    let (mut quarters, mut quarter, mut bucket) = ([(0, 0); 256], 0, 0);
+    while quarter < quarters.len() {
+        let start = ((4 + quarter as u128 % 4) << (quarter / 4)) / 4;
+        while (bound(bucket) as u128) < start {
+            bucket += 1;
+        }
+        quarters[quarter] = (bucket as u8, bound(bucket));
+        quarter += 1;
+    }
+    quarters
+};
+
+const fn bound(bucket: usize) -> u64 {
+    match bucket < BOUNDS_IN_MICROS.len() {
+        true => BOUNDS_IN_MICROS[bucket] * 1000,
+        false => u64::MAX,
+    }
+}
+
+#[inline(always)]
+fn bucket(nanos: u64) -> usize {
+    let power = (nanos | 4).ilog2();
+    let (first, bound) = QUARTERS[(4 * u64::from(power) + (nanos >> (power - 2)) % 4) as usize];
+    usize::from(first) + usize::from(nanos > bound)
+}
+
 pub(super) type Recorder = Durations<Buckets>;
 
 #[derive(Debug, Default)]
@@ -25,8 +54,7 @@ pub(super) struct Buckets {
 impl Row for Buckets {
     #[inline(always)]
     fn add<const OWN: bool>(&self, _: Nanos, duration: Nanos) {
-        let micros = duration.0.div_ceil(1000);
-        self.counts[BOUNDS_IN_MICROS.partition_point(|bound| *bound < micros)].add::<OWN>();
+        self.counts[bucket(duration.0)].add::<OWN>();
         self.total.add::<OWN>(duration);
     }
 }

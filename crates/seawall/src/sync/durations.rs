@@ -67,7 +67,9 @@ pub(crate) struct Total(AtomicU64);
 impl Total {
     #[inline(always)]
     pub fn add<const OWN: bool>(&self, duration: Nanos) {
-        let add = |bits| (f64::from_bits(bits) + duration.0 as f64).to_bits();
+        // A signed integer becomes a float in one instruction.
+        let nanos = i64::try_from(duration.0).unwrap_or(i64::MAX) as f64;
+        let add = |bits| (f64::from_bits(bits) + nanos).to_bits();
         update::<OWN>(&self.0, add);
     }
 

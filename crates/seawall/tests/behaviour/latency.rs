@@ -65,6 +65,18 @@ fn a_bucket_holds_calls_up_to_and_including_its_bound() {
 }
 
 #[test]
+fn every_bound_parts_the_calls_on_either_side_of_it() {
+    both_ways(|way| {
+        let pipeline = measured(Pipeline::builder(), &way.clock);
+        let around = LatencyHistogram::bounds().flat_map(|bound| [bound, bound + TICK]);
+        for latency in around.chain([TICK, secs(1_000_000)]) {
+            call!(way, pipeline, way.taking(latency, Ok(1))).unwrap();
+        }
+        assert_eq!(pipeline.latency().unwrap().counts(), [2; 31]);
+    });
+}
+
+#[test]
 fn a_call_is_timed_once_with_its_retries_and_a_breaker_times_each_attempt() {
     both_ways(|way| {
         let retry = Retry::builder().max_attempts(2).wait(ms(100));
