@@ -3,6 +3,7 @@
 mod fleet;
 mod http;
 mod lateness;
+mod monitoring;
 mod scaling;
 mod simulator;
 
@@ -23,4 +24,5 @@ pub const ALL: &[Study] = &[
     http::ONE_CONNECTION,
     http::MANY_CONNECTIONS,
     simulator::STUDY,
+    monitoring::STUDY,
 ];
