@@ -1,7 +1,7 @@
 //! The name of a key's pipeline, which goes into logs and labels although the key may be any text.
 
 use std::fmt::{self, Display, Write};
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
+use std::hash::Hasher;
 
 use crate::text::OneLine;
 
@@ -9,18 +9,28 @@ use crate::text::OneLine;
 const LONGEST_KEY: usize = 64;
 
 /// Gives `group[key]`. A key that has to be cut or escaped, or that ends as if it had been, is
-/// followed by its hash, so that it cannot pass for another. The hash has no random seed, as the
-/// nodes of a fleet must agree on it.
-pub(super) fn of_key(group: &str, key: impl Display + Hash) -> String {
+/// followed by its hash, so that it cannot pass for another.
+pub(super) fn of_key(group: &str, key: impl Display) -> String {
     let (mut plain, mut shown) = (Bounded::default(), Bounded::default());
     let is_whole = write!(plain, "{key}").is_ok();
     let is_whole = write!(shown, "{}", OneLine(&plain.0)).is_ok() && is_whole;
     if is_whole && shown.0 == plain.0 && !ends_in_hash(&plain.0) {
         format!("{group}[{}]", shown.0)
     } else {
-        let hash = BuildHasherDefault::<DefaultHasher>::new().hash_one(key);
-        format!("{group}[{}~{hash:016x}]", shown.0)
+        format!(
+            "{group}[{}~{:016x}]",
+            shown.0,
+            stable_hash(&key.to_string())
+        )
     }
+}
+
+/// Names are part of a shared store's keys, so every node must agree on this, whatever built it.
+#[expect(deprecated, reason = "its successor may change with the compiler")]
+fn stable_hash(text: &str) -> u64 {
+    let mut hasher = std::hash::SipHasher::new();
+    hasher.write(text.as_bytes());
+    hasher.finish()
 }
 
 fn ends_in_hash(key: &str) -> bool {

@@ -328,7 +328,9 @@ fn names_stay_short_distinct_and_on_one_line() {
             .all(|it| it.len() <= 88 && !it.contains(char::is_control))
     );
     assert!(all[0].starts_with("hosts[ééé") && all[0] != all[1]);
-    assert!(all[2].starts_with("hosts[a\\nb~") && all[3] == "hosts[a\\nb]");
+    // A shared store's keys hold this hash, so it can never change.
+    assert_eq!(all[2], "hosts[a\\nb~4916a18078ac2bb8]");
+    assert_eq!(all[3], "hosts[a\\nb]");
     let imitation = &all[2]["hosts[".len()..all[2].len() - 1];
     assert_ne!(name(imitation), all[2]);
     assert_eq!(name("~ann"), "hosts[~ann]");
