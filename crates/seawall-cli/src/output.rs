@@ -1,7 +1,7 @@
 //! The standard streams, which may be closed, and the exit codes.
 
 use std::fmt::Display;
-use std::io::{self, Write};
+use std::io::{self, BufWriter, Write};
 use std::process::ExitCode;
 
 use anyhow::Context;
@@ -15,8 +15,14 @@ pub fn usage_error(message: impl Display) -> anyhow::Error {
 
 /// Writes a command's result to standard output. A reader that has gone away is not an error.
 pub fn print(text: impl Display) -> anyhow::Result<()> {
-    let mut stdout = io::stdout().lock();
-    match writeln!(stdout, "{text}").and_then(|()| stdout.flush()) {
+    stream(|stdout| write!(stdout, "{text}"))
+}
+
+/// The same for a result that is written piece by piece, as it may be large.
+pub fn stream(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> anyhow::Result<()> {
+    let mut stdout = BufWriter::with_capacity(64 << 10, io::stdout().lock());
+    let written = write(&mut stdout).and_then(|()| writeln!(stdout));
+    match written.and_then(|()| stdout.flush()) {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
         result => result.context("cannot write to standard output"),
     }

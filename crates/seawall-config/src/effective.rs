@@ -1,5 +1,7 @@
 //! Settings as keys and values.
 
+use std::borrow::Cow;
+
 use seawall::fleet::Store;
 use seawall::{PipelineSettings, Policy, Stage, StageSource};
 use serde::ser::{Serialize, SerializeMap, Serializer};
@@ -114,8 +116,11 @@ pub(crate) struct Settings<'a>(pub &'a [Setting]);
 impl Serialize for Settings<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_map(self.0.iter().map(|setting| {
-            let unit = if setting.is_duration { "-ms" } else { "" };
-            (format!("{}{unit}", setting.key), &setting.value)
+            let key = match setting.is_duration {
+                true => Cow::Owned([setting.key, "-ms"].concat()),
+                false => Cow::Borrowed(setting.key),
+            };
+            (key, &setting.value)
         }))
     }
 }

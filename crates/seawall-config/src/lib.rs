@@ -26,6 +26,7 @@
 //! - [`Analysis`] gives a pipeline's worst case, and [`EffectiveSettings`] a policy's keys and values.
 
 mod analysis;
+mod builder;
 mod config;
 mod diagnostic;
 pub mod document;
@@ -33,6 +34,7 @@ mod effective;
 mod extras;
 mod formats;
 mod http;
+mod json;
 mod keys;
 mod kinds;
 mod layers;
@@ -40,6 +42,7 @@ mod loader;
 mod monitoring;
 mod pipeline;
 mod policies;
+mod recent;
 mod report;
 mod schema;
 mod store;

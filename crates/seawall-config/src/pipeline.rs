@@ -1,130 +1,109 @@
 //! All that the files say about one pipeline.
 
-use seawall::{PipelineSettings, PolicyKind, Stage};
-use serde::ser::{Serialize, SerializeMap, Serializer};
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
-use crate::diagnostic::Diagnostics;
-use crate::effective::Settings;
-use crate::formats::Draft;
-use crate::keys::{Block, Convert};
-use crate::kinds::Kinds;
-use crate::store::StoreConfig;
+use seawall::{PipelineSettings, PolicyKind, Stage};
+
+use crate::keys::Block;
 use crate::{Analysis, EffectiveSettings, HttpSettings, Monitoring, Setting, http};
 
-/// All that the files say about one pipeline.
+/// All that the files say about one pipeline. Clones are cheap.
 ///
 /// It serialises as `seawall check --json` prints it.
 #[derive(Clone, Debug)]
-pub struct PipelineConfig {
+pub struct PipelineConfig(pub(crate) Arc<Parts>);
+
+#[derive(Debug)]
+pub(crate) struct Parts {
     format: &'static str,
-    settings: PipelineSettings,
-    /// The keys of each stage.
-    blocks: Vec<Block>,
-    http: Option<HttpSettings>,
+    stages: Vec<Arc<BuiltStage>>,
+    http: Option<Box<HttpSettings>>,
+    /// A copy of the stages, which checking a file has no need of.
+    settings: OnceLock<PipelineSettings>,
+}
+
+/// A stage, and the keys that made it.
+#[derive(Debug)]
+pub(crate) struct BuiltStage {
+    pub stage: Stage,
+    pub keys: Block,
+}
+
+impl BuiltStage {
+    pub fn effective(&self) -> EffectiveSettings {
+        EffectiveSettings::with_written(&self.stage, &self.keys)
+    }
 }
 
 impl PipelineConfig {
-    pub(crate) fn build(
+    pub(crate) fn new(
         format: &'static str,
-        draft: Draft,
-        store: &StoreConfig,
-        kinds: &Kinds,
-        diagnostics: &mut Diagnostics,
+        stages: Vec<Arc<BuiltStage>>,
+        http: Option<HttpSettings>,
     ) -> Self {
-        let stages = draft.stages.iter().map(|stage| {
-            let (base, place) = (stage.base.as_ref(), stage.place.as_ref());
-            let source = stage
-                .policy
-                .build(base, &stage.block, place, kinds, diagnostics);
-            let source = store.share(source, &stage.block, diagnostics);
-            match stage.label {
-                Some(label) => Stage::labelled(label, source),
-                None => source.into(),
-            }
-        });
-        let settings = stages.collect();
-        let http = (draft.http)
-            .map(|block| http::TABLE.apply(HttpSettings::default(), &block, kinds, diagnostics));
-        let mut pipeline = Self {
+        Self(Arc::new(Parts {
             format,
-            settings,
-            blocks: Vec::new(),
-            http,
-        };
-        for finding in pipeline.analysis().findings() {
-            let stage = &draft.stages[finding.stage()];
-            let written = finding.keys.iter().find_map(|key| stage.block.place(key));
-            // A format's own default is not the author's mistake.
-            if written.is_some() || !finding.needs_written_key {
-                diagnostics.warn(written.or(stage.place.as_ref()), finding.message());
-            }
-        }
-        pipeline.blocks = draft.stages.into_iter().map(|stage| stage.block).collect();
-        pipeline
+            stages,
+            http: http.map(Box::new),
+            settings: OnceLock::new(),
+        }))
+    }
+
+    pub(crate) fn built_stages(&self) -> &[Arc<BuiltStage>] {
+        &self.0.stages
+    }
+
+    pub(crate) fn core_stages(&self) -> impl Iterator<Item = &Stage> {
+        self.0.stages.iter().map(|built| &built.stage)
+    }
+
+    pub(crate) fn is_made_of(&self, stages: &[Arc<BuiltStage>]) -> bool {
+        let own = self.built_stages();
+        own.len() == stages.len() && (0..own.len()).all(|at| Arc::ptr_eq(&own[at], &stages[at]))
+    }
+
+    pub(crate) fn attempt_limit(&self) -> Option<Duration> {
+        self.http().and_then(HttpSettings::attempt_limit)
     }
 
     /// The top-level key that it came from, such as `seawall` or `resilience4j`.
     pub fn format(&self) -> &'static str {
-        self.format
+        self.0.format
     }
 
     /// Its stages, to be built or changed.
     pub fn settings(&self) -> &PipelineSettings {
-        &self.settings
+        (self.0.settings).get_or_init(|| self.core_stages().cloned().collect())
     }
 
     /// The effective settings of its stages, outermost first.
     pub fn stages(&self) -> Vec<EffectiveSettings> {
-        let stages = self.settings.get_stages().iter().zip(&self.blocks);
-        stages
-            .map(|(stage, block)| EffectiveSettings::with_written(stage, block))
-            .collect()
+        let stages = self.0.stages.iter();
+        stages.map(|built| built.effective()).collect()
     }
 
     /// The settings of its HTTP client, if the file has any.
     pub fn http(&self) -> Option<&HttpSettings> {
-        self.http.as_ref()
+        self.0.http.as_deref()
     }
 
     /// The same as keys and values, without the base URL.
     pub fn http_settings(&self) -> Vec<Setting> {
         let show = |http| http::TABLE.show(http, &Block::default());
-        self.http.as_ref().map(show).unwrap_or_default()
+        self.http().map(show).unwrap_or_default()
     }
 
     /// How its outermost policy of this kind is to be monitored.
     pub fn monitoring(&self, kind: PolicyKind) -> Monitoring {
-        let mut stages = self.settings.get_stages().iter().zip(&self.blocks);
-        let found = stages.find(|(stage, _)| stage.kind() == kind);
+        let found = (self.0.stages.iter()).find(|built| built.stage.kind() == kind);
         found
-            .map(|(_, block)| Monitoring::of(block))
+            .map(|built| Monitoring::of(&built.keys))
             .unwrap_or_default()
     }
 
     /// Its worst case. An HTTP client's connect and read timeouts together limit an attempt.
     pub fn analysis(&self) -> Analysis {
-        let attempt = self.http.as_ref().and_then(HttpSettings::attempt_limit);
-        Analysis::with_attempt_limit(&self.settings, attempt)
-    }
-}
-
-impl Serialize for PipelineConfig {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let analysis = self.analysis();
-        let without_deadline = analysis.worst_case_without_deadline();
-        let mut map = serializer.serialize_map(None)?;
-        map.serialize_entry("format", self.format)?;
-        map.serialize_entry("stages", &self.stages())?;
-        if self.http.is_some() {
-            map.serialize_entry("http", &Settings(&self.http_settings()))?;
-        }
-        map.serialize_entry("worst-case-ms", &analysis.worst_case().into_value())?;
-        map.serialize_entry(
-            "worst-case-without-deadline-ms",
-            &without_deadline.into_value(),
-        )?;
-        map.serialize_entry("max-requests", &analysis.max_requests())?;
-        map.serialize_entry("arithmetic", analysis.arithmetic())?;
-        map.end()
+        Analysis::of_stages(self.core_stages(), self.attempt_limit())
     }
 }

@@ -3,13 +3,11 @@
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 
-use serde::ser::{Serialize, SerializeMap, Serializer};
-
+use crate::builder::Builder;
 use crate::diagnostic::{Diagnostics, Severity, quoted};
 use crate::document::{Node, Place, suggestion};
-use crate::effective::Settings;
-use crate::extras::{self, Extras};
-use crate::formats::{self, Draft, native};
+use crate::extras::Extras;
+use crate::formats::{self, native};
 use crate::keys::Reader;
 use crate::layers::{Placeholders, Snapshot};
 use crate::store::{StoreConfig, stores_of};
@@ -49,19 +47,19 @@ impl Report {
         };
         let store = tree.child("seawall").and_then(|ours| ours.child("store"));
         let store = store.map(|node| StoreConfig::read(node, &loader.store, &mut reader));
-        report.loader.store = store.unwrap_or_default();
+        let store = store.unwrap_or_default();
+        let mut builder = Builder::new(&store);
         for format in formats::ALL {
             if let Some(section) = tree.child(format.root) {
                 reader.strictness = format.strictness;
-                let drafts = (format.read)(section, &mut reader);
-                for (name, draft) in drafts.named {
-                    report.add(format.root, Some(name), draft, &mut reader);
-                }
-                if let Some(draft) = drafts.undeclared {
-                    report.add(format.root, None, draft, &mut reader);
-                }
+                (format.read)(section, &mut reader, &mut |name, draft, reader| {
+                    let place = draft.place.clone();
+                    let pipeline = builder.pipeline(format.root, draft, reader);
+                    report.add(name, pipeline, &place, reader.diagnostics);
+                });
             }
         }
+        report.loader.store = store;
         if let Some(section) = tree.child(native::FORMAT.root) {
             reader.strictness = native::FORMAT.strictness;
             let has_pipeline =
@@ -78,27 +76,20 @@ impl Report {
 
     fn add(
         &mut self,
-        format: &'static str,
-        name: Option<String>,
-        draft: Draft,
-        reader: &mut Reader<'_>,
+        name: Option<&str>,
+        pipeline: PipelineConfig,
+        place: &Place,
+        diagnostics: &mut Diagnostics,
     ) {
-        let place = draft.place.clone();
-        let pipeline = PipelineConfig::build(
-            format,
-            draft,
-            &self.loader.store,
-            reader.kinds,
-            reader.diagnostics,
-        );
+        let format = pipeline.format();
         let (what, winner) = match name {
             None => (
                 "what undeclared names get".to_owned(),
                 &*self.undeclared.get_or_insert(pipeline),
             ),
             Some(name) => {
-                check_name(&name, &place, reader.diagnostics);
-                match self.named.entry(name) {
+                check_name(name, place, diagnostics);
+                match self.named.entry(name.to_owned()) {
                     Entry::Vacant(entry) => {
                         entry.insert(pipeline);
                         return;
@@ -112,7 +103,7 @@ impl Report {
         };
         if winner.format() != format {
             let message = format_args!("`{}` also sets {what}, and wins", winner.format());
-            reader.diagnostics.warn(&place, message);
+            diagnostics.warn(place, message);
         }
     }
 
@@ -249,33 +240,4 @@ fn warn_of_nothing(tree: &Node, diagnostics: &mut Diagnostics) {
         hint.unwrap_or_default()
     );
     diagnostics.warn(place, message);
-}
-
-impl Serialize for Report {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        struct Pipelines<'a>(&'a Report);
-
-        impl Serialize for Pipelines<'_> {
-            fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-                serializer.collect_map(self.0.pipelines())
-            }
-        }
-
-        let mut map = serializer.serialize_map(None)?;
-        map.serialize_entry("valid", &self.is_valid())?;
-        if !self.store_settings().is_empty() {
-            map.serialize_entry("store", &Settings(self.store_settings()))?;
-        }
-        map.serialize_entry("pipelines", &Pipelines(self))?;
-        let groups: [(_, Vec<_>); 2] = [
-            (extras::CACHES, self.caches().collect()),
-            (extras::KEYED, self.keyed().collect()),
-        ];
-        for (key, group) in groups.iter().filter(|(_, group)| !group.is_empty()) {
-            let entries = group.iter().map(|(name, it)| (name, Settings(it)));
-            map.serialize_entry(key, &entries.collect::<BTreeMap<_, _>>())?;
-        }
-        map.serialize_entry("diagnostics", &self.diagnostics)?;
-        map.end()
-    }
 }

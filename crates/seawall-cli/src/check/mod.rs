@@ -49,8 +49,8 @@ pub fn run(options: &Options) -> anyhow::Result<ExitCode> {
     }
     let report = loader.check();
     match options.json {
-        true => output::print(serde_json::to_string(&report)?)?,
-        false => output::print(Listing(&report).to_string())?,
+        true => output::stream(|stdout| report.write_json(stdout))?,
+        false => output::print(Listing(&report))?,
     }
     Ok(match report.is_valid() {
         true => ExitCode::SUCCESS,

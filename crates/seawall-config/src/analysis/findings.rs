@@ -43,7 +43,7 @@ fn times_inside(sources: &[StageSource], mut time: Bound) -> Vec<Bound> {
     for (index, source) in sources.iter().enumerate().rev() {
         inside[index] = time;
         if !matches!(source, StageSource::Hedge(hedge) if hedge.get_percentile().is_some()) {
-            time = latency::around(source, time).map_or(time, |(bound, _)| bound);
+            time = latency::around(source, time);
         }
     }
     inside

@@ -1,5 +1,6 @@
 //! What each stage does to the longest time of what is inside it.
 
+use std::fmt::{self, Display};
 use std::time::Duration;
 
 use seawall::fleet::Store;
@@ -18,35 +19,47 @@ pub(super) fn least(one: Bound, other: Bound) -> Bound {
     one.into_iter().chain(other).min()
 }
 
-fn text(bound: Bound) -> String {
-    bound.map_or("no limit".to_owned(), |time| format!("{time:?}"))
+fn text(bound: Bound) -> impl Display {
+    fmt::from_fn(move |f| match bound {
+        Some(time) => write!(f, "{time:?}"),
+        None => f.write_str("no limit"),
+    })
 }
 
-/// The bound outside a stage and the sum that gives it, or `None` if the stage makes no difference.
-pub(super) fn around(source: &StageSource, inside: Bound) -> Option<(Bound, String)> {
-    let after_waiting = |policy: &str, wait: Duration| {
+/// Hears the sum that gives a stage's bound, which is worded only if it is wanted.
+type Note<'a> = &'a mut dyn FnMut(fmt::Arguments<'_>);
+
+/// The bound outside a stage.
+pub(super) fn around(source: &StageSource, inside: Bound) -> Bound {
+    explain(source, inside, &mut |_| {})
+}
+
+/// The same, with a note unless the stage makes no difference.
+pub(super) fn explain(source: &StageSource, inside: Bound, note: Note<'_>) -> Bound {
+    let mut after_waiting = |policy: &str, wait: Duration| {
         let total = plus(Some(wait), inside);
-        let sum = format!(
-            "{policy}: a wait of {wait:?} + {} = {}",
-            text(inside),
-            text(total)
-        );
-        (!wait.is_zero()).then_some((total, sum))
+        if !wait.is_zero() {
+            let (inside, total) = (text(inside), text(total));
+            note(format_args!(
+                "{policy}: a wait of {wait:?} + {inside} = {total}"
+            ));
+        }
+        total
     };
     match source {
         StageSource::Timeout(timeout) => {
             let limit = timeout.get_duration();
             let total = least(Some(limit), inside);
-            let sum = format!(
+            note(format_args!(
                 "timeout: the less of {limit:?} and {} = {}",
                 text(inside),
                 text(total)
-            );
-            Some((total, sum))
+            ));
+            total
         }
-        StageSource::Retry(retry) => Some(retried(retry, inside)),
-        StageSource::Hedge(hedge) => Some(hedged(hedge, inside)),
-        StageSource::ThreadPool(pool) => queued(pool, inside),
+        StageSource::Retry(retry) => retried(retry, inside, note),
+        StageSource::Hedge(hedge) => hedged(hedge, inside, note),
+        StageSource::ThreadPool(pool) => queued(pool, inside, note),
         StageSource::RateLimiter(limiter) => after_waiting(
             "rate-limiter",
             with_store(limiter.get_max_wait(), limiter.get_shared()),
@@ -61,7 +74,7 @@ pub(super) fn around(source: &StageSource, inside: Bound) -> Option<(Bound, Stri
         {
             after_waiting("fault-injector", injector.get_latency())
         }
-        _ => None,
+        _ => inside,
     }
 }
 
@@ -78,23 +91,35 @@ pub(super) fn all_attempts(retry: &RetrySettings, attempt: Bound) -> Bound {
     )
 }
 
-fn retried(retry: &RetrySettings, inside: Bound) -> (Bound, String) {
+fn retried(retry: &RetrySettings, inside: Bound, note: Note<'_>) -> Bound {
     let by_count = all_attempts(retry, inside);
     let total = least(by_count, plus(retry.get_max_duration(), inside));
-    let sum = match (retry.get_max_attempts(), retry.get_max_duration()) {
-        (_, Some(limit)) if total != by_count => {
-            format!("a last attempt that starts at {limit:?} + {}", text(inside))
-        }
-        (Some(attempts), _) => {
-            let waits = waits::longest(retry, attempts.saturating_sub(1));
-            format!("{attempts} × {} + waits of {}", text(inside), text(waits))
-        }
-        (None, _) => format!("unlimited attempts × {}", text(inside)),
-    };
-    (total, format!("retry: {sum} = {}", text(total)))
+    let sum = fmt::from_fn(
+        |f| match (retry.get_max_attempts(), retry.get_max_duration()) {
+            (_, Some(limit)) if total != by_count => {
+                write!(
+                    f,
+                    "a last attempt that starts at {limit:?} + {}",
+                    text(inside)
+                )
+            }
+            (Some(attempts), _) => {
+                let waits = waits::longest(retry, attempts.saturating_sub(1));
+                write!(
+                    f,
+                    "{attempts} × {} + waits of {}",
+                    text(inside),
+                    text(waits)
+                )
+            }
+            (None, _) => write!(f, "unlimited attempts × {}", text(inside)),
+        },
+    );
+    note(format_args!("retry: {sum} = {}", text(total)));
+    total
 }
 
-fn hedged(hedge: &HedgeSettings, inside: Bound) -> (Bound, String) {
+fn hedged(hedge: &HedgeSettings, inside: Bound, note: Note<'_>) -> Bound {
     // An extra attempt starts only while another runs, and a percentile can come that late.
     let delay = match hedge.get_percentile() {
         Some(_) => least(
@@ -110,26 +135,26 @@ fn hedged(hedge: &HedgeSettings, inside: Bound) -> (Bound, String) {
         delay.and_then(|delay| delay.checked_mul(hedge.get_max_attempts().saturating_sub(1)));
     let total = plus(last_start, inside);
     let (start, inside) = (text(last_start), text(inside));
-    (
-        total,
-        format!(
-            "hedge: a last attempt that starts at {start} + {inside} = {}",
-            text(total)
-        ),
-    )
+    note(format_args!(
+        "hedge: a last attempt that starts at {start} + {inside} = {}",
+        text(total)
+    ));
+    total
 }
 
-fn queued(pool: &ThreadPoolSettings, inside: Bound) -> Option<(Bound, String)> {
+fn queued(pool: &ThreadPoolSettings, inside: Bound, note: Note<'_>) -> Bound {
     let threads = match pool.get_grow_first() {
         true => pool.get_max_threads(),
         false => pool.get_core_threads(),
     };
     let turns = pool.get_queue_capacity().div_ceil(threads.max(1));
     let total = inside.and_then(|job| job.checked_mul(turns.checked_add(1)?));
-    let sum = format!(
-        "thread-pool-bulkhead: ({turns} turns in the queue + 1) × {} = {}",
-        text(inside),
-        text(total)
-    );
-    (turns > 0).then_some((total, sum))
+    if turns > 0 {
+        note(format_args!(
+            "thread-pool-bulkhead: ({turns} turns in the queue + 1) × {} = {}",
+            text(inside),
+            text(total)
+        ));
+    }
+    total
 }

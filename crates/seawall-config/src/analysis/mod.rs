@@ -6,7 +6,7 @@ mod waits;
 
 use std::time::Duration;
 
-use seawall::{PipelineSettings, StageSource};
+use seawall::{PipelineSettings, Stage, StageSource};
 
 pub use findings::Finding;
 
@@ -49,11 +49,12 @@ impl Analysis {
         settings: &PipelineSettings,
         limit: impl Into<Option<Duration>>,
     ) -> Self {
-        let (limit, stages) = (limit.into(), settings.get_stages());
-        let sources: Vec<_> = stages
-            .iter()
-            .map(|stage| policies::settings_of(stage.source()))
-            .collect();
+        Self::of_stages(settings.get_stages().iter(), limit.into())
+    }
+
+    pub(crate) fn of_stages<'a>(stages: impl Iterator<Item = &'a Stage>, limit: Bound) -> Self {
+        let stages: Vec<_> = stages.collect();
+        let sources = sources_of(stages.iter().copied());
         let repeats =
             |source: &StageSource| matches!(source, StageSource::Retry(_) | StageSource::Hedge(_));
         let outermost_repeat = sources.iter().position(repeats).unwrap_or(sources.len());
@@ -70,13 +71,11 @@ impl Analysis {
         let (mut worst_case, mut without_deadline) = (limit, limit);
 
         for (index, source) in sources.iter().enumerate().rev() {
-            if let Some((bound, sum)) = latency::around(source, worst_case) {
-                worst_case = bound;
-                arithmetic.push(sum);
-            }
+            worst_case = latency::explain(source, worst_case, &mut |sum| {
+                arithmetic.push(sum.to_string())
+            });
             if !is_deadline(index) {
-                without_deadline = latency::around(source, without_deadline)
-                    .map_or(without_deadline, |(bound, _)| bound);
+                without_deadline = latency::around(source, without_deadline);
             }
         }
         Self {
@@ -113,6 +112,20 @@ impl Analysis {
     pub fn findings(&self) -> &[Finding] {
         &self.findings
     }
+}
+
+/// The findings alone, which are all that loading needs.
+pub(crate) fn findings_of<'a>(
+    stages: impl Iterator<Item = &'a Stage>,
+    limit: Bound,
+) -> Vec<Finding> {
+    findings::find(&sources_of(stages), limit)
+}
+
+fn sources_of<'a>(stages: impl Iterator<Item = &'a Stage>) -> Vec<StageSource> {
+    stages
+        .map(|stage| policies::settings_of(stage.source()))
+        .collect()
 }
 
 fn requests(sources: &[StageSource]) -> Option<u64> {

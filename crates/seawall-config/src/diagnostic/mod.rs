@@ -103,6 +103,9 @@ impl Serialize for Diagnostic {
 pub struct Diagnostics {
     found: Vec<Diagnostic>,
     seen: HashSet<Diagnostic>,
+    /// What was raised before, which is known again without the cost of a snippet.
+    raised: HashSet<(Severity, Option<Place>, String)>,
+    times_raised: usize,
     errors: usize,
     warnings: usize,
 }
@@ -150,6 +153,11 @@ impl Diagnostics {
         self.report(Severity::Warning, place.into(), message);
     }
 
+    /// How often a problem was raised, whether or not it was kept.
+    pub(crate) fn raised(&self) -> usize {
+        self.times_raised
+    }
+
     /// Whether more problems of this severity would be left out, and so are not worth wording.
     pub(crate) fn is_full(&self, severity: Severity) -> bool {
         match severity {
@@ -164,7 +172,12 @@ impl Diagnostics {
         place: Option<&Place>,
         message: impl fmt::Display,
     ) {
+        self.times_raised += 1;
         if self.is_full(severity) {
+            return;
+        }
+        let message = message.to_string();
+        if !(self.raised).insert((severity, place.cloned(), message.clone())) {
             return;
         }
         let mut diagnostic = Diagnostic::new(severity, place, message);

@@ -1,10 +1,7 @@
 //! Lays documents over each other in one namespace, as Spring does.
 
-use std::hash::Hash;
 use std::ops::Range;
 use std::sync::Arc;
-
-use indexmap::IndexMap;
 
 use super::syntax::{Entry, Raw, too_deep};
 use super::{MOST_LEVELS, Node, Place, Source, Written, relaxed};
@@ -18,12 +15,17 @@ pub(crate) fn split_key(key: &str) -> impl Iterator<Item = &str> {
         rest = rest.trim_start_matches('.');
         let end = match rest.starts_with('[') {
             true => rest.find(']').map(|close| close + 1),
-            false => rest.find(['.', '[']),
+            false => rest.bytes().position(|byte| matches!(byte, b'.' | b'[')),
         };
         let part;
         (part, rest) = rest.split_at(end.unwrap_or(rest.len()));
         (!part.is_empty()).then_some(part)
     })
+}
+
+/// `key[]=a,b` is the list `key`. One part past the limit is enough to refuse a key.
+fn parts_of(key: &str) -> impl Iterator<Item = &str> {
+    (split_key(key).filter(|part| *part != "[]")).take(MOST_LEVELS + 1)
 }
 
 /// Adds one document to a tree. A higher rank replaces the values and the lists of a lower one.
@@ -32,6 +34,8 @@ pub(crate) struct Merger<'a> {
     diagnostics: &'a mut Diagnostics,
     /// The relaxed names that lead to the node in hand.
     path: Vec<String>,
+    /// Whether anyone will read what is beneath a top-level key.
+    is_read: fn(&str) -> bool,
 }
 
 impl<'a> Merger<'a> {
@@ -41,7 +45,13 @@ impl<'a> Merger<'a> {
             rank,
             diagnostics,
             path,
+            is_read: |_| true,
         }
+    }
+
+    /// Builds nothing beneath the other top-level keys, and only checks their depth.
+    pub fn only(self, is_read: fn(&str) -> bool) -> Self {
+        Self { is_read, ..self }
     }
 
     pub fn document(&mut self, root: &mut Node, source: &Arc<Source>, document: &Raw) {
@@ -106,17 +116,39 @@ impl<'a> Merger<'a> {
             && !split_key(&entry.key).skip(1).any(formats::native::is_block);
         let parts: Vec<_> = match is_whole {
             true => vec![&*entry.key],
-            // `key[]=a,b` is the list `key`.
-            false => (split_key(&entry.key)
-                .filter(|part| *part != "[]")
-                .take(MOST_LEVELS + 1))
-            .collect(),
+            false => parts_of(&entry.key).collect(),
         };
-        if self.path.len() + parts.len() > MOST_LEVELS {
-            let place = Place::new(place.source(), entry.span.clone());
-            return self.diagnostics.error(&place, too_deep());
+        let depth = self.path.len() + parts.len();
+        match parts.first() {
+            _ if depth > MOST_LEVELS => self.refuse(place, entry),
+            Some(root) if self.path.is_empty() && !(self.is_read)(&relaxed(root)) => {
+                self.descend(node, place, &[root], &entry.span, &Raw::Map([].into()));
+                self.check_depth(place, &entry.value, depth);
+            }
+            _ => self.descend(node, place, &parts, &entry.span, &entry.value),
         }
-        self.descend(node, place, &parts, &entry.span, &entry.value);
+    }
+
+    fn check_depth(&mut self, place: &Place, value: &Raw, depth: usize) {
+        match value {
+            Raw::List(items) => {
+                (items.iter()).for_each(|item| self.check_depth(place, &item.value, depth + 1))
+            }
+            Raw::Map(entries) => {
+                for entry in entries.iter() {
+                    match depth + parts_of(&entry.key).count() {
+                        depth @ ..=MOST_LEVELS => self.check_depth(place, &entry.value, depth),
+                        _ => self.refuse(place, entry),
+                    }
+                }
+            }
+            Raw::Text(_) | Raw::Unreadable(_) => {}
+        }
+    }
+
+    fn refuse(&mut self, place: &Place, entry: &Entry) {
+        let place = Place::new(place.source(), entry.span.clone());
+        self.diagnostics.error(&place, too_deep());
     }
 
     fn descend(
@@ -142,19 +174,20 @@ impl<'a> Merger<'a> {
             .and_then(|rest| rest.strip_suffix(']'));
         let is_name = formats::naming(&self.path).is_some();
         self.path.push(relaxed(part));
+        let new = || Node::new(place.clone());
 
         if let Some(index) = bracketed.and_then(|digits| digits.parse().ok()) {
             if node.rank < self.rank {
                 node.items.clear();
             }
             (node.value, node.rank) = (None, self.rank);
-            return existing_or_new(&mut node.items, index, place);
+            return node.items.existing_or(index, new);
         }
         let key = match self.path.last() {
             Some(relaxed) if !is_name => relaxed,
             _ => bracketed.unwrap_or(part),
         };
-        existing_or_new(&mut node.children, key.into(), place)
+        node.children.existing_or(place.name_or_copy(key), new)
     }
 
     fn assign(&mut self, node: &mut Node, place: &Place, value: Written) {
@@ -173,16 +206,4 @@ impl<'a> Merger<'a> {
         node.items.clear();
         (node.value, node.rank, node.place) = (Some(value), self.rank, place.clone());
     }
-}
-
-fn existing_or_new<'n, K: Hash + Eq>(
-    nodes: &'n mut IndexMap<K, Node>,
-    key: K,
-    place: &Place,
-) -> &'n mut Node {
-    // Most keys have only one beneath them, and room for more would double the tree's memory.
-    if nodes.is_empty() {
-        nodes.reserve_exact(1);
-    }
-    nodes.entry(key).or_insert_with(|| Node::new(place.clone()))
 }

@@ -18,6 +18,7 @@
 //! assert_eq!(error.diagnostics()[0].message(), "unknown key `sede`; did you mean `seed`?");
 //! ```
 
+mod branches;
 mod merge;
 mod names;
 mod node;
@@ -32,7 +33,7 @@ pub use node::Node;
 pub use scalar::Scalar;
 
 pub(crate) use merge::{Merger, split_key};
-pub(crate) use names::{relaxed, spells, suggestion};
+pub(crate) use names::{after_spelling, relaxed, spells, suggestion};
 pub(crate) use node::Written;
 pub(crate) use source::{Place, Source, Syntax};
 

@@ -3,8 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use indexmap::IndexMap;
-
+use super::branches::Branches;
 use super::{Place, Scalar, relaxed, suggestion};
 use crate::diagnostic::{Diagnostics, Severity, quoted};
 
@@ -16,9 +15,9 @@ pub struct Node {
     pub(crate) place: Place,
     pub(crate) value: Option<Written>,
     /// By relaxed name or, where the user chooses the names, as written.
-    pub(super) children: IndexMap<Box<str>, Node>,
+    pub(super) children: Branches<Arc<str>>,
     /// With their indexes, which a `.properties` file may give in any order.
-    pub(super) items: IndexMap<usize, Node>,
+    pub(super) items: Branches<usize>,
     /// The priority of the document that gave the value or the items.
     pub(crate) rank: usize,
 }
@@ -34,8 +33,8 @@ impl Node {
         Self {
             place,
             value: None,
-            children: IndexMap::new(),
-            items: IndexMap::new(),
+            children: Branches::NONE,
+            items: Branches::NONE,
             rank: 0,
         }
     }
@@ -60,7 +59,7 @@ impl Node {
 
     /// The keys beneath it, in the file's order.
     pub fn children(&self) -> impl ExactSizeIterator<Item = &Self> {
-        self.children.values()
+        self.children.iter().map(|(_, child)| child)
     }
 
     /// The same, each with its relaxed name, or with the name that the user chose.

@@ -131,7 +131,7 @@ struct Step {
     source: Arc<Source>,
     span: Option<Range<usize>>,
     parent: Option<Place>,
-    name: Box<str>,
+    name: Arc<str>,
 }
 
 impl Place {
@@ -141,7 +141,7 @@ impl Place {
             source: Arc::clone(source),
             span,
             parent: None,
-            name: "".into(),
+            name: Arc::default(),
         }))
     }
 
@@ -175,6 +175,14 @@ impl Place {
     /// The last part of the key, as it was written.
     pub fn name(&self) -> &str {
         &self.0.name
+    }
+
+    /// `text`, without another copy if it is the name.
+    pub fn name_or_copy(&self, text: &str) -> Arc<str> {
+        match self.name() == text {
+            true => Arc::clone(&self.0.name),
+            false => text.into(),
+        }
     }
 
     pub fn key(&self) -> Option<String> {

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Draft, Drafts, Family, Format, StageDraft, java_breaker};
+use super::{Declare, Draft, Family, Format, StageDraft, java_breaker};
 use crate::diagnostic::Severity;
 use crate::document::{Node, Place};
 use crate::keys::Type::{Count, Flag, Millis, Number, SpringDuration};
@@ -73,23 +73,21 @@ const PROVIDER_KEYS: &[Field] = &[
         .succeeded_by("rate-limiter-limit-refresh-period"),
 ];
 
-fn read(root: &Node, reader: &mut Reader<'_>) -> Drafts {
+fn read(root: &Node, reader: &mut Reader<'_>, declare: &mut Declare<'_>) {
     let (global, providers) = (root.get(GLOBAL), root.get(PROVIDERS));
     let Some(place) = global.or(providers).map(|node| &node.place) else {
-        return Drafts::default();
+        return;
     };
     let global = global
         .map(|node| reader.block(node, KEYS))
         .unwrap_or_default();
     let fields = [KEYS, PROVIDER_KEYS].concat();
-    let mut named = Vec::new();
     for (name, node) in reader.named(providers) {
         let mut keys = global.clone().or(TIMEOUT, 30 * SECOND);
         keys.overlay(&in_the_guides_spelling(reader.block(node, &fields), reader));
-        named.push((name.to_owned(), draft(&keys, &node.place)));
+        declare(Some(name), draft(&keys, &node.place), reader);
     }
-    let undeclared = Some(draft(&global, place));
-    Drafts { named, undeclared }
+    declare(None, draft(&global, place), reader);
 }
 
 /// Of two spellings in one document, the one that Firefly itself reads wins.

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use indexmap::IndexMap;
 
-use super::{Draft, Drafts, Family, Format, StageDraft};
+use super::{Declare, Draft, Family, Format, StageDraft};
 use crate::diagnostic::{Diagnostics, Severity, quoted};
 use crate::document::{Node, Place};
 use crate::keys::Type::{Choice, Count, Flag, Integer, Millis, Text};
@@ -127,18 +127,25 @@ impl<'a> Group<'a> {
     }
 }
 
-fn read(root: &Node, reader: &mut Reader<'_>) -> Drafts {
+fn read(root: &Node, reader: &mut Reader<'_>, declare: &mut Declare<'_>) {
     reader.expect_only(root, SECTIONS);
     let (commands, pools) = (root.child("command"), root.child("threadpool"));
     let Some(section) = commands.or(pools) else {
-        return Drafts::default();
+        return;
     };
     let (commands, pools) = (
         Group::read(commands, COMMAND, reader),
         Group::read(pools, POOL, reader),
     );
-    let diagnostics = &mut *reader.diagnostics;
-    let (mut named, mut taken) = (Vec::new(), HashSet::new());
+    let mut add =
+        |name: Option<&str>, command: &Block, pool: &Block, place, reader: &mut Reader<'_>| {
+            declare(
+                name,
+                draft(command, pool, place, reader.diagnostics),
+                reader,
+            );
+        };
+    let mut taken = HashSet::new();
     for (name, (_, place)) in &commands.named {
         let command = commands.keys(name);
         let pool: Arc<str> = command.get(POOL_NAME).unwrap_or((*name).into());
@@ -147,29 +154,31 @@ fn read(root: &Node, reader: &mut Reader<'_>) -> Drafts {
                 "commands that share the pool {} each get one of that size here",
                 quoted(&pool)
             );
-            diagnostics.warn(command.place(POOL_NAME).unwrap_or(place), message);
+            reader
+                .diagnostics
+                .warn(command.place(POOL_NAME).unwrap_or(place), message);
         }
-        named.push((
-            (*name).to_owned(),
-            draft(&command, &pools.keys(&pool), place, diagnostics),
-        ));
+        add(Some(name), &command, &pools.keys(&pool), *place, reader);
     }
     // Code assigns the other pools to commands, so each becomes a pipeline for those to use.
     for (name, (_, place)) in &pools.named {
         if !taken.contains(*name) && !commands.named.contains_key(name) {
-            named.push((
-                (*name).to_owned(),
-                draft(&commands.default, &pools.keys(name), place, diagnostics),
-            ));
+            add(
+                Some(name),
+                &commands.default,
+                &pools.keys(name),
+                *place,
+                reader,
+            );
         }
     }
-    let undeclared = Some(draft(
+    add(
+        None,
         &commands.default,
         &pools.default,
         &section.place,
-        diagnostics,
-    ));
-    Drafts { named, undeclared }
+        reader,
+    );
 }
 
 fn draft(command: &Block, pool: &Block, place: &Place, diagnostics: &mut Diagnostics) -> Draft {

@@ -6,6 +6,7 @@ pub(crate) mod native;
 mod resilience4j;
 mod riptide;
 
+use std::rc::Rc;
 use std::time::Duration;
 
 use seawall::StageSource;
@@ -19,7 +20,7 @@ pub(crate) struct Format {
     /// Its top-level key.
     pub root: &'static str,
     pub strictness: Severity,
-    pub read: fn(&Node, &mut Reader<'_>) -> Drafts,
+    pub read: fn(&Node, &mut Reader<'_>, &mut Declare<'_>),
     /// Its keys, for environment variables to be matched against.
     pub families: fn() -> Vec<Family>,
 }
@@ -55,12 +56,8 @@ impl Family {
     }
 }
 
-#[derive(Default)]
-pub(crate) struct Drafts {
-    pub named: Vec<(String, Draft)>,
-    /// What a name gets that is not declared.
-    pub undeclared: Option<Draft>,
-}
+/// Takes each pipeline as it is read. The one with no name is what undeclared names get.
+pub(crate) type Declare<'a> = dyn FnMut(Option<&str>, Draft, &mut Reader<'_>) + 'a;
 
 pub(crate) struct Draft {
     pub place: Place,
@@ -83,12 +80,20 @@ pub(crate) struct StageDraft {
     pub policy: &'static dyn Described,
     pub label: Option<&'static str>,
     /// What the keys are laid over, if not the policy's defaults.
-    pub base: Option<StageSource>,
+    pub base: Option<Rc<StageSource>>,
     pub block: Block,
     pub place: Option<Place>,
 }
 
 impl StageDraft {
+    /// Whether the two make the same stage, wherever they were written.
+    pub fn amounts_to(&self, other: &Self) -> bool {
+        self.policy.name() == other.policy.name()
+            && self.label == other.label
+            && self.base.as_ref().map(Rc::as_ptr) == other.base.as_ref().map(Rc::as_ptr)
+            && self.block == other.block
+    }
+
     fn new(policy: &'static dyn Described, block: Block, place: &Place) -> Self {
         Self {
             policy,

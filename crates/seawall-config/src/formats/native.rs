@@ -1,10 +1,11 @@
 //! Our own format, under `seawall`.
 
+use std::rc::Rc;
 use std::sync::Arc;
 
-use seawall::{Preset, Stage};
+use seawall::{Preset, Stage, StageSource};
 
-use super::{Draft, Drafts, Family, Format, StageDraft};
+use super::{Declare, Draft, Family, Format, StageDraft};
 use crate::diagnostic::{Diagnostics, Severity};
 use crate::document::{Node, Place, relaxed, spells};
 use crate::keys::{Block, Field, Reader, Type};
@@ -57,6 +58,8 @@ slots! {
     "fault-injector": INJECTOR, None, "Adds failures and latency on purpose.";
 }
 
+const PRESETS: &[&str] = &["standard", "adaptive", "hedged"];
+
 const ENABLED: Field =
     Field::new("enabled", Type::Flag).doc("Whether the pipeline has this stage.");
 
@@ -64,7 +67,7 @@ const ENABLED: Field =
 pub(crate) const PIPELINE: &[Field] = &[
     Field {
         nothing: Some("none"),
-        ..Field::new("preset", Type::Choice(&["standard", "adaptive", "hedged"]))
+        ..Field::new("preset", Type::Choice(PRESETS))
             .doc("The stages to start from. The blocks add to them and override them key by key.")
     },
     Field::new("order", Type::List(&Type::Choice(SLOT_NAMES)))
@@ -107,9 +110,22 @@ struct Layer {
 /// Reads layers, with the fields of each slot at hand.
 struct Layers {
     fields: Vec<Vec<Field>>,
+    /// What each preset puts in each slot.
+    presets: Vec<Vec<Option<Rc<StageSource>>>>,
 }
 
-fn read(root: &Node, reader: &mut Reader<'_>) -> Drafts {
+fn by_slot(preset: &&str) -> Vec<Option<Rc<StageSource>>> {
+    let preset = Preset::from_name(preset)
+        .map(Preset::settings)
+        .unwrap_or_default();
+    let filling = |slot: &Slot| {
+        let stage = preset.get_stages().iter().find(|stage| slot.holds(stage))?;
+        Some(Rc::new(stage.source().clone()))
+    };
+    SLOTS.iter().map(filling).collect()
+}
+
+fn read(root: &Node, reader: &mut Reader<'_>, declare: &mut Declare<'_>) {
     root.deny_unknown(
         &[
             "defaults",
@@ -122,22 +138,25 @@ fn read(root: &Node, reader: &mut Reader<'_>) -> Drafts {
     );
     let layers = Layers {
         fields: SLOTS.iter().map(Slot::fields).collect(),
+        presets: PRESETS.iter().map(by_slot).collect(),
     };
-    let mut drafts = Drafts::default();
+    let mut undeclared = None;
     let mut defaults = Layer {
         stages: vec![None; SLOTS.len()],
         ..Layer::default()
     };
     if let Some(node) = root.child("defaults") {
         defaults = layers.read(node, &defaults, reader);
-        drafts.undeclared = Some(draft(defaults.clone(), &node.place, reader.diagnostics));
+        undeclared = Some(draft(
+            &layers,
+            defaults.clone(),
+            &node.place,
+            reader.diagnostics,
+        ));
     }
-    let Some(pipelines) = root.child("pipelines") else {
-        return drafts;
-    };
-    pipelines.expect_mapping(Severity::Error, reader.diagnostics);
-    for (name, node) in pipelines.entries() {
+    for (name, node) in reader.named(root.child("pipelines")) {
         let draft = draft(
+            &layers,
             layers.read(node, &defaults, reader),
             &node.place,
             reader.diagnostics,
@@ -149,11 +168,13 @@ fn read(root: &Node, reader: &mut Reader<'_>) -> Drafts {
             );
         }
         match name {
-            "default" => drafts.undeclared = Some(draft),
-            _ => drafts.named.push((name.to_owned(), draft)),
+            "default" => undeclared = Some(draft),
+            _ => declare(Some(name), draft, reader),
         }
     }
-    drafts
+    if let Some(draft) = undeclared {
+        declare(None, draft, reader);
+    }
 }
 
 impl Layers {
@@ -211,19 +232,19 @@ impl Layers {
     }
 }
 
-fn draft(layer: Layer, place: &Place, diagnostics: &mut Diagnostics) -> Draft {
-    let preset = (layer.keys.get::<Arc<str>>("preset")).and_then(|name| Preset::from_name(&name));
-    let preset = preset.map(Preset::settings).unwrap_or_default();
+fn draft(layers: &Layers, layer: Layer, place: &Place, diagnostics: &mut Diagnostics) -> Draft {
+    let preset = (PRESETS.iter()).position(|name| layer.keys.is("preset", name));
     let mut stages = Vec::new();
-    for (slot, written) in SLOTS.iter().zip(layer.stages) {
-        let base = preset.get_stages().iter().find(|stage| slot.holds(stage));
+    for (index, written) in layer.stages.into_iter().enumerate() {
+        let slot = &SLOTS[index];
+        let base = preset.and_then(|preset| layers.presets[preset][index].as_ref());
         let from_preset = base
             .and(layer.keys.place("preset"))
             .map(|place| (Block::default(), place.clone()));
         if let Some((block, place)) = written.or(from_preset)
             && block.get("enabled") != Some(false)
         {
-            let (label, base) = (slot.label, base.map(|stage| stage.source().clone()));
+            let (label, base) = (slot.label, base.cloned());
             stages.push((
                 slot.name,
                 StageDraft {

@@ -1,5 +1,7 @@
 //! The keys that are set for one policy, and where each was written.
 
+use std::sync::Arc;
+
 use super::{Convert, Field, Value};
 use crate::diagnostic::{Diagnostics, quoted};
 use crate::document::Place;
@@ -12,8 +14,9 @@ pub(crate) struct Given {
     pub rank: usize,
 }
 
+/// Clones share their keys until one is changed.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Block(Vec<(&'static str, Given)>);
+pub(crate) struct Block(Arc<Vec<(&'static str, Given)>>);
 
 impl Block {
     pub fn is_empty(&self) -> bool {
@@ -25,9 +28,11 @@ impl Block {
     }
 
     pub fn given(&self, key: &str) -> Option<&Given> {
-        self.iter()
-            .find(|(name, _)| *name == key)
-            .map(|(_, given)| given)
+        Some(&self.0[self.position(key)?].1)
+    }
+
+    fn position(&self, key: &str) -> Option<usize> {
+        self.0.iter().position(|(name, _)| *name == key)
     }
 
     pub fn has(&self, key: &str) -> bool {
@@ -52,12 +57,12 @@ impl Block {
 
     pub fn insert(&mut self, key: &'static str, given: Given) {
         self.remove(key);
-        self.0.push((key, given));
+        Arc::make_mut(&mut self.0).push((key, given));
     }
 
     pub fn remove(&mut self, key: &str) -> Option<Given> {
-        let index = self.0.iter().position(|(name, _)| *name == key)?;
-        Some(self.0.remove(index).1)
+        let index = self.position(key)?;
+        Some(Arc::make_mut(&mut self.0).remove(index).1)
     }
 
     /// Sets a value that was worked out from what is written at `place`.
@@ -84,25 +89,20 @@ impl Block {
     /// Some of its keys, under other names.
     pub fn renamed(&self, names: &[(&str, &'static str)]) -> Self {
         let rename = |(from, to): &(&str, &'static str)| Some((*to, self.given(from)?.clone()));
-        Self(names.iter().filter_map(rename).collect())
+        Self(Arc::new(names.iter().filter_map(rename).collect()))
     }
 
     /// Some of its keys.
     pub fn only(&self, keys: &[&str]) -> Self {
-        Self(
-            self.0
-                .iter()
-                .filter(|(key, _)| keys.contains(key))
-                .cloned()
-                .collect(),
-        )
+        let kept = self.0.iter().filter(|(key, _)| keys.contains(key));
+        Self(Arc::new(kept.cloned().collect()))
     }
 
     /// The keys that start with `prefix`, without it.
     pub fn beneath(&self, prefix: &str) -> Self {
         let rest =
             |(key, given): (&'static str, &Given)| Some((key.strip_prefix(prefix)?, given.clone()));
-        Self(self.iter().filter_map(rest).collect())
+        Self(Arc::new(self.iter().filter_map(rest).collect()))
     }
 
     /// Adds the keys of another spelling of the same entry. The later document wins.
@@ -116,6 +116,9 @@ impl Block {
 
     /// Reads each key that its library has dropped as its successor, unless that is set too.
     pub fn replace_old_keys(&mut self, fields: &[Field], diagnostics: &mut Diagnostics) {
+        if self.is_empty() {
+            return;
+        }
         for (old, current) in fields
             .iter()
             .filter_map(|field| Some((field.name, field.successor?)))
@@ -146,6 +149,9 @@ impl Block {
 
     /// Overrides it key by key.
     pub fn overlay(&mut self, nearer: &Self) {
+        if self.is_empty() {
+            return self.clone_from(nearer);
+        }
         for (key, given) in nearer.iter() {
             self.insert(key, given.clone());
         }
@@ -171,6 +177,7 @@ impl PartialEq for Block {
         let is_shared = |(key, given): (&str, &Given)| {
             other.given(key).is_some_and(|it| it.value == given.value)
         };
-        self.0.len() == other.0.len() && self.iter().all(is_shared)
+        Arc::ptr_eq(&self.0, &other.0)
+            || (self.0.len() == other.0.len() && self.iter().all(is_shared))
     }
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::spelling::{expectation, parse};
 use super::{Block, Convert, Field, Given, Type, Value};
 use crate::diagnostic::{Diagnostics, Severity, quoted};
-use crate::document::{Node, Written, spells, suggestion};
+use crate::document::{Node, Written, after_spelling, suggestion};
 use crate::kinds::Kinds;
 use crate::layers::Placeholders;
 
@@ -39,11 +39,22 @@ impl Reader<'_> {
     /// The keys beneath `node`. Unknown keys and bad values are reported and left out.
     pub fn block(&mut self, node: &Node, fields: &[Field]) -> Block {
         let mut block = Block::default();
-        let names: Vec<_> = (fields.iter())
-            .flat_map(|field| field.names().map(move |name| (name, field)))
-            .collect();
+        if node.children().len() == 0 {
+            node.expect_mapping(self.strictness, self.diagnostics);
+            return block;
+        }
+        let mut names = Vec::with_capacity(2 * fields.len());
+        for field in fields {
+            names.push((field.name, field));
+            for alias in field.aliases {
+                names.push((*alias, field));
+            }
+        }
         self.fill(&mut block, node, &names, fields);
-        for field in fields.iter().filter(|field| block.has(field.name)) {
+        for field in fields
+            .iter()
+            .filter(|field| !field.rivals.is_empty() && block.has(field.name))
+        {
             for rival in field.rivals.iter().filter(|rival| block.has(rival)) {
                 let message = format!("`{}` and `{rival}` cannot both be set", field.name);
                 self.diagnostics.error(block.place(field.name), message);
@@ -58,10 +69,10 @@ impl Reader<'_> {
         for (written, child) in node.entries() {
             let (mut exact, mut deeper) = (None, Vec::new());
             for &(name, field) in names {
-                match name.split_once('.') {
-                    None if spells(name, written) => exact = Some((name, field)),
-                    Some((first, rest)) if spells(first, written) => deeper.push((rest, field)),
-                    _ => {}
+                match after_spelling(name, written) {
+                    Some("") => exact = Some((name, field)),
+                    Some(rest) => deeper.push((rest, field)),
+                    None => {}
                 }
             }
             match exact {

@@ -43,6 +43,7 @@ pub(super) fn expectation(field: &Field, text: &str) -> String {
         Type::Count => u32::EXPECTED,
         Type::Integer => i32::EXPECTED,
         Type::Number => f64::EXPECTED,
+        Type::Duration if text.trim().starts_with('-') => "a duration that is not negative",
         Type::Duration => Duration::EXPECTED,
         Type::SpringDuration => {
             "a duration from zero up: milliseconds, a whole number with a unit such as 500ms or \

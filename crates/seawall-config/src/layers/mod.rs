@@ -55,7 +55,11 @@ impl Layers {
             .collect();
         let profiles = Profiles::active(
             self,
-            &self.merge(&unconditional, &mut Diagnostics::default()),
+            &self.merge(
+                &unconditional,
+                |root| root == "spring",
+                &mut Diagnostics::default(),
+            ),
         );
         for sibling in inputs::of_profiles(&inputs, profiles.names()) {
             documents.extend(read(&sibling, diagnostics));
@@ -67,19 +71,35 @@ impl Layers {
             .into_iter()
             .map(|(_, document)| document)
             .collect();
-        (self.merge(&documents, diagnostics), snapshot)
+        (
+            self.merge(&documents, formats::is_section, diagnostics),
+            snapshot,
+        )
     }
 
-    fn merge(&self, documents: &[Document], diagnostics: &mut Diagnostics) -> Node {
+    /// The tree may lack what is beneath the top-level keys that are not read.
+    fn merge(
+        &self,
+        documents: &[Document],
+        is_read: fn(&str) -> bool,
+        diagnostics: &mut Diagnostics,
+    ) -> Node {
+        let above = self.above_environment(diagnostics);
+        // A placeholder can name any key.
+        let has_placeholder = self.environment.0.values().any(|text| text.contains("${"))
+            || (documents.iter().chain(&above)).any(|document| document.raw.has_placeholder());
+        let is_read = if has_placeholder {
+            |_: &str| true
+        } else {
+            is_read
+        };
         let mut root = empty_tree();
         for (rank, Document { source, raw }) in documents.iter().enumerate() {
-            Merger::new(rank, diagnostics).document(&mut root, source, raw);
+            (Merger::new(rank, diagnostics).only(is_read)).document(&mut root, source, raw);
         }
         let rank = documents.len();
         self.environment.apply(&mut root, rank, diagnostics);
-        for (offset, Document { source, raw }) in
-            self.above_environment(diagnostics).iter().enumerate()
-        {
+        for (offset, Document { source, raw }) in above.iter().enumerate() {
             Merger::new(rank + 1 + offset, diagnostics).document(&mut root, source, raw);
         }
         root

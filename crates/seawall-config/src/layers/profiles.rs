@@ -4,7 +4,7 @@ use std::iter::Peekable;
 
 use super::{Document, Environment, Layers, Placeholders, empty_tree};
 use crate::diagnostic::{Diagnostics, quoted};
-
+use crate::document::syntax::Raw;
 use crate::document::{MOST_LEVELS, Merger, Node, relaxed};
 
 const MOST_PROFILES: usize = 64;
@@ -125,6 +125,7 @@ fn names(list: &str) -> Vec<String> {
 }
 
 /// When a document applies.
+#[derive(Default)]
 pub(super) struct Condition {
     profiles: Option<Box<Node>>,
     platform: Option<Box<Node>>,
@@ -133,6 +134,9 @@ pub(super) struct Condition {
 impl Condition {
     pub fn of(document: &Document) -> Self {
         let Document { source, raw } = document.only(|root| root == "spring");
+        if matches!(&raw, Raw::Map(entries) if entries.is_empty()) {
+            return Self::default();
+        }
         let mut tree = empty_tree();
         Merger::new(0, &mut Diagnostics::default()).document(&mut tree, &source, &raw);
         let given = |key| {

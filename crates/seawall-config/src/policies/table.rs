@@ -3,12 +3,13 @@
 use std::time::Duration;
 
 use seawall::{
-    ErrorKind, InvalidSetting, PipelineSettings, Policy, RegistrySettings, StageSource, TestClock,
+    ErrorKind, InvalidSetting, PipelineSettings, Policy, Registry, RegistrySettings, StageSource,
 };
 
 use crate::Setting;
 use crate::diagnostic::Diagnostics;
 use crate::document::Place;
+use crate::formats::StageDraft;
 use crate::keys::{Block, Convert, Field, Rule, Type, Value};
 use crate::kinds::Kinds;
 
@@ -236,13 +237,12 @@ pub(crate) trait Described: Sync {
     fn source_of(&self, policy: &Policy) -> Option<StageSource>;
     /// As [`Table::show`], if the settings are of this kind.
     fn show(&self, source: &StageSource, block: &Block) -> Option<Vec<Setting>>;
-    /// `block` over `base` or the defaults. What the core finds wrong with the result is reported at
-    /// the key that caused it, or else at `place`.
+    /// The draft's keys over its base or the defaults. What `checker` finds wrong with the result is
+    /// reported at the key that caused it, or else at the draft's place.
     fn build(
         &self,
-        base: Option<&StageSource>,
-        block: &Block,
-        place: Option<&Place>,
+        draft: &StageDraft,
+        checker: &Registry,
         kinds: &Kinds,
         diagnostics: &mut Diagnostics,
     ) -> StageSource;
@@ -271,18 +271,19 @@ impl<S: Clone + Default> Described for PolicyTable<S> {
 
     fn build(
         &self,
-        base: Option<&StageSource>,
-        block: &Block,
-        place: Option<&Place>,
+        draft: &StageDraft,
+        checker: &Registry,
         kinds: &Kinds,
         diagnostics: &mut Diagnostics,
     ) -> StageSource {
-        let base = base.and_then(self.from_source).cloned().unwrap_or_default();
+        let (block, place) = (&draft.block, draft.place.as_ref());
+        let base = draft.base.as_deref().and_then(self.from_source);
+        let base = base.cloned().unwrap_or_default();
         let source = (self.into_source)(self.table.apply(base, block, kinds, diagnostics));
         // A registry checks its defaults without building them.
-        let registry =
+        let settings =
             RegistrySettings::default().defaults(PipelineSettings::default().stage(source.clone()));
-        if let Err(error) = registry.build_with_clock(&TestClock::manual()) {
+        if let Err(error) = checker.reconfigure(settings) {
             for problem in error.problems() {
                 self.table.report(problem, block, place, diagnostics);
             }

@@ -69,7 +69,41 @@ fn a_chain_of_bases_has_a_limit() {
         ))
     };
     assert!(chain(64).report.is_valid());
-    chain(65).errors(&[(66, "limit of 64 configs")]);
+    chain(65).errors(&[(2, "limit of 64 configs")]);
+}
+
+#[test]
+fn the_limit_holds_when_each_base_comes_first() {
+    let chain = |length| {
+        let configs = lines(length, |level| {
+            format!("  c{}.base-config: c{level}", level + 1)
+        });
+        check(&format!(
+            "resilience4j.retry.configs:\n  c0.max-attempts: 2\n{configs}"
+        ))
+    };
+    assert!(chain(64).report.is_valid());
+    chain(65).errors(&[(67, "limit of 64 configs")]);
+}
+
+#[test]
+fn the_depth_of_a_key_counts_alike_in_every_section() {
+    let file = |root: &str, levels: usize| format!("{root}:\n  {}a: 1", "a.".repeat(levels - 2));
+    for root in ["app", "spring", "hystrix"] {
+        check(&file(root, 64)).errors(&[]);
+        check(&file(root, 65)).errors(&[(2, "limit of 64 levels")]);
+    }
+}
+
+#[test]
+fn a_likely_name_is_found_among_many_that_look_alike() {
+    let configs = lines(100, |number| {
+        format!("  configs.shared-settings-{number}.max-attempts: 2")
+    });
+    check(&format!(
+        "resilience4j.retry:\n  instances.a.base-config: shared-setings-73\n{configs}"
+    ))
+    .errors(&[(2, "did you mean `shared-settings-73`?")]);
 }
 
 #[test]

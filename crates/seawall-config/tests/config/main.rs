@@ -14,6 +14,7 @@ mod reference;
 mod reload;
 mod resilience4j;
 mod riptide;
+mod sharing;
 mod store;
 mod support;
 mod syntax;

@@ -246,3 +246,8 @@ fn it_can_be_part_of_an_applications_own_settings() {
         "{error}"
     );
 }
+
+#[test]
+fn a_negative_duration_is_called_one() {
+    check("seawall.defaults.timeout.timeout-duration: -1s").errors(&[(1, "not negative")]);
+}

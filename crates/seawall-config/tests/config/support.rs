@@ -29,6 +29,9 @@ impl Checked {
     pub fn of(loader: Loader) -> Self {
         let report = loader.check();
         let json = serde_json::to_value(&report).unwrap();
+        let mut written = Vec::new();
+        report.write_json(&mut written).unwrap();
+        assert_eq!(written, serde_json::to_vec(&report).unwrap());
         Self { report, json }
     }
 

@@ -125,3 +125,13 @@ fn a_snippet_shows_the_place_and_no_password() {
     );
     assert!(!shown.contains("hunter2"), "{shown}");
 }
+
+#[test]
+fn a_duplicate_is_named_by_its_whole_key() {
+    let text = r#"{"app": [{"pool.size": 1, "pool.size": 1}]}"#;
+    for name in ["app.yml", "app.json"] {
+        let checked = Checked::of(loader().text(name, text));
+        checked.errors(&[(1, "duplicate key")]);
+        assert_eq!(checked.json["diagnostics"][0]["key"], "app[0].pool.size");
+    }
+}

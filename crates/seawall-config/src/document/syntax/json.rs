@@ -2,19 +2,14 @@
 
 use std::fmt;
 use std::ops::Range;
-use std::sync::Arc;
 
 use serde::de::{Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
-use super::{Entry, Malformed, Raw, report_repeats};
-use crate::diagnostic::Diagnostics;
+use super::{Entry, Malformed, Raw};
 use crate::document::{MOST_LEVELS, Source};
 
-pub(super) fn parse(
-    source: &Arc<Source>,
-    diagnostics: &mut Diagnostics,
-) -> Result<Option<Raw>, Malformed> {
+pub(super) fn parse(source: &Source) -> Result<Option<Raw>, Malformed> {
     if source.text().trim().is_empty() {
         return Ok(None);
     }
@@ -30,12 +25,7 @@ pub(super) fn parse(
             _ => malformed(offset, &error),
         }
     })?;
-    Reader {
-        source,
-        diagnostics,
-    }
-    .value(root, 0)
-    .map(Some)
+    Reader { source }.value(root, 0).map(Some)
 }
 
 fn malformed(offset: usize, error: &serde_json::Error) -> Malformed {
@@ -45,8 +35,7 @@ fn malformed(offset: usize, error: &serde_json::Error) -> Malformed {
 }
 
 struct Reader<'a> {
-    source: &'a Arc<Source>,
-    diagnostics: &'a mut Diagnostics,
+    source: &'a Source,
 }
 
 impl Reader<'_> {
@@ -55,7 +44,7 @@ impl Reader<'_> {
         start..start + value.get().len()
     }
 
-    fn value(&mut self, value: &RawValue, depth: usize) -> Result<Raw, Malformed> {
+    fn value(&self, value: &RawValue, depth: usize) -> Result<Raw, Malformed> {
         let (text, start) = (value.get(), self.span(value).start);
         if depth > MOST_LEVELS {
             return Err(Malformed::too_deep(start));
@@ -70,7 +59,6 @@ impl Reader<'_> {
                     let value = self.value(value, depth + 1)?;
                     entries.push(Entry::new(&name, Some(self.span(key)), value));
                 }
-                report_repeats(self.source, &entries, self.diagnostics);
                 Raw::Map(entries.into())
             }
             [b'[', ..] => {

@@ -11,7 +11,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::{MOST_LEVELS, Place, Source, Syntax};
-use crate::diagnostic::{Diagnostics, quoted};
+use crate::diagnostic::{Diagnostics, Severity, quoted};
 
 /// A value as its file has it. Clones share their contents, as YAML's aliases do.
 #[derive(Clone, Debug)]
@@ -22,6 +22,18 @@ pub(crate) enum Raw {
     Map(Arc<[Entry]>),
     /// A value that its parser refused, and why. That matters only if someone reads it.
     Unreadable(Arc<str>),
+}
+
+impl Raw {
+    pub fn has_placeholder(&self) -> bool {
+        match self {
+            Self::Text(text) => text.contains("${"),
+            Self::List(entries) | Self::Map(entries) => {
+                entries.iter().any(|entry| entry.value.has_placeholder())
+            }
+            Self::Unreadable(_) => false,
+        }
+    }
 }
 
 /// A key and its value, or an item of a list.
@@ -64,23 +76,41 @@ pub(super) fn too_deep() -> String {
 
 /// The documents of a file, or none if it is malformed.
 pub(crate) fn parse(source: &Arc<Source>, diagnostics: &mut Diagnostics) -> Vec<Raw> {
-    let documents = match Syntax::of(source.name()) {
-        Syntax::Yaml => yaml::parse(source, diagnostics),
-        Syntax::Json => json::parse(source, diagnostics).map(Vec::from_iter),
+    let syntax = Syntax::of(source.name());
+    let documents = match syntax {
+        Syntax::Yaml => yaml::parse(source),
+        Syntax::Json => json::parse(source).map(Vec::from_iter),
         Syntax::Toml => toml::parse(source).map(|document| vec![document]),
         Syntax::Properties => Ok(properties::parse(source)),
     };
-    documents.unwrap_or_else(|Malformed { span, message }| {
+    let documents = documents.unwrap_or_else(|Malformed { span, message }| {
         diagnostics.error(&Place::new(source, Some(span)), message);
         Vec::new()
-    })
+    });
+    // TOML's parser refuses repeats itself, and a `.properties` file may have them.
+    if matches!(syntax, Syntax::Yaml | Syntax::Json) {
+        for document in &documents {
+            report_repeats(document, &|| Place::new(source, None), diagnostics);
+        }
+    }
+    documents
 }
 
-fn report_repeats(source: &Arc<Source>, entries: &[Entry], diagnostics: &mut Diagnostics) {
-    let mut seen = HashSet::new();
-    for entry in entries.iter().filter(|entry| !seen.insert(&entry.key)) {
-        let place = Place::new(source, None).child(&entry.key, entry.span.clone());
-        let message = format!("duplicate key {} in one mapping", quoted(&entry.key));
-        diagnostics.error(&place, message);
+fn report_repeats(value: &Raw, place: &dyn Fn() -> Place, diagnostics: &mut Diagnostics) {
+    let (Raw::Map(entries) | Raw::List(entries)) = value else {
+        return;
+    };
+    let (is_list, mut seen) = (matches!(value, Raw::List(_)), HashSet::new());
+    for (index, entry) in entries.iter().enumerate() {
+        let place = || match is_list {
+            true => place().child(&format!("[{index}]"), entry.span.clone()),
+            false => place().child(&entry.key, entry.span.clone()),
+        };
+        let is_repeat = !is_list && entries.len() > 1 && !seen.insert(&entry.key);
+        if is_repeat && !diagnostics.is_full(Severity::Error) {
+            let message = format!("duplicate key {} in one mapping", quoted(&entry.key));
+            diagnostics.error(&place(), message);
+        }
+        report_repeats(&entry.value, &place, diagnostics);
     }
 }

@@ -2,12 +2,10 @@
 
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
-use std::sync::Arc;
 
 use saphyr_parser::{Event, Marker, Parser, ScalarStyle, StrInput};
 
-use super::{Entry, Malformed, Raw, report_repeats};
-use crate::diagnostic::Diagnostics;
+use super::{Entry, Malformed, Raw};
 use crate::document::{MOST_BYTES, MOST_LEVELS, Source};
 
 /// No value may start with `@`, but Maven's `@project.version@` does until the build replaces it.
@@ -15,17 +13,14 @@ const AT_SIGN: &str = "\u{e040}";
 /// What a value adds to an alias's expansion, beside its text.
 const VALUE_WEIGHT: usize = 8;
 
-pub(super) fn parse(
-    source: &Arc<Source>,
-    diagnostics: &mut Diagnostics,
-) -> Result<Vec<Raw>, Malformed> {
+pub(super) fn parse(source: &Source) -> Result<Vec<Raw>, Malformed> {
     let text = source.text().replace('@', AT_SIGN);
     let mut reader = Reader {
         source,
-        diagnostics,
         parser: Parser::new_from_str(&text),
         anchors: HashMap::new(),
         expanded: 0,
+        is_ascii: source.text().is_ascii(),
         cursor: (0, 0, 0),
     };
     let mut documents = Vec::new();
@@ -39,11 +34,12 @@ pub(super) fn parse(
 }
 
 struct Reader<'a> {
-    source: &'a Arc<Source>,
-    diagnostics: &'a mut Diagnostics,
+    source: &'a Source,
     parser: Parser<'a, StrInput<'a>>,
     anchors: HashMap<usize, Measured>,
     expanded: usize,
+    /// Then a column is a byte.
+    is_ascii: bool,
     /// The line, column and byte last looked up, from which a long line is walked only once.
     cursor: (usize, usize, usize),
 }
@@ -74,6 +70,9 @@ impl<'a> Reader<'a> {
 
     fn offset(&mut self, marker: Marker) -> usize {
         let (start, text) = self.source.line(marker.line());
+        if self.is_ascii {
+            return start + marker.col().min(text.len());
+        }
         let (line, column, byte) = self.cursor;
         let byte = match marker.col().checked_sub(column) {
             _ if line != marker.line() => bytes_in(text.chars(), marker.col()),
@@ -139,7 +138,7 @@ impl<'a> Reader<'a> {
             entries.push(Entry::new(&key, Some(span), value.raw));
         }
         let raw = match is_map {
-            true => Raw::Map(self.with_merges(entries)?.into()),
+            true => Raw::Map(Self::with_merges(entries)?.into()),
             false => Raw::List(entries.into()),
         };
         Ok(Measured {
@@ -155,8 +154,13 @@ impl<'a> Reader<'a> {
         span: Range<usize>,
         depth: usize,
     ) -> Result<String, Malformed> {
+        if let Event::Scalar(text, _, 0, _) = &event
+            && depth <= MOST_LEVELS
+        {
+            return Ok(with_at_signs(text));
+        }
         let written = match &event {
-            Event::Scalar(text, ..) => Some(text.replace(AT_SIGN, "@")),
+            Event::Scalar(text, ..) => Some(with_at_signs(text)),
             _ => None,
         };
         Ok(
@@ -181,10 +185,8 @@ impl<'a> Reader<'a> {
     }
 
     /// A mapping's own keys win over those of `<<`, and earlier merges over later ones.
-    fn with_merges(&mut self, entries: Vec<Entry>) -> Result<Vec<Entry>, Malformed> {
-        let (merges, own): (Vec<_>, Vec<_>) =
-            entries.into_iter().partition(|entry| &*entry.key == "<<");
-        report_repeats(self.source, &own, self.diagnostics);
+    fn with_merges(mut own: Vec<Entry>) -> Result<Vec<Entry>, Malformed> {
+        let merges: Vec<_> = own.extract_if(.., |entry| &*entry.key == "<<").collect();
         if merges.is_empty() {
             return Ok(own);
         }
@@ -214,6 +216,13 @@ impl<'a> Reader<'a> {
     }
 }
 
+fn with_at_signs(text: &str) -> String {
+    match text.is_ascii() {
+        true => text.to_owned(),
+        false => text.replace(AT_SIGN, "@"),
+    }
+}
+
 fn bytes_in(letters: impl Iterator<Item = char>, count: usize) -> usize {
     letters.take(count).map(char::len_utf8).sum()
 }
@@ -222,7 +231,7 @@ fn scalar(text: &str, style: ScalarStyle) -> Measured {
     let text = match (style, text) {
         (ScalarStyle::Plain, "~" | "null" | "Null" | "NULL") => String::new(),
         (ScalarStyle::Plain, _) if let Some(number) = integer(text) => number.to_string(),
-        _ => text.replace(AT_SIGN, "@"),
+        _ => with_at_signs(text),
     };
     Measured {
         weight: VALUE_WEIGHT + text.len(),

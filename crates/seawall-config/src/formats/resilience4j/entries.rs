@@ -94,9 +94,9 @@ impl Entry {
 fn warn_of_twins(instances: &IndexMap<&str, Entry>, diagnostics: &mut Diagnostics) {
     let mut seen = HashMap::new();
     for (name, entry) in instances {
-        let (twin, first) = *seen.entry(relaxed(name)).or_insert((name, entry));
+        let (twin, first, shown) = (seen.entry(relaxed(name))).or_insert((name, entry, None));
         if first.keys != entry.keys {
-            let (name, twin) = (quoted(name), quoted(twin));
+            let (name, twin) = (quoted(name), shown.get_or_insert_with(|| quoted(twin)));
             let message = format_args!(
                 "{name} and {twin} are two pipelines here, but Spring would give each the \
                  other's keys"

@@ -3,6 +3,8 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use indexmap::IndexSet;
+
 use super::entries::{Entries, Entry};
 use super::keys::Module;
 use super::waits::Usage;
@@ -31,6 +33,8 @@ pub(super) struct Resolved {
     pub keys: Block,
     /// The keys of the backoff that are in force, which are inherited only as a whole.
     pub waits: Block,
+    /// How many times `base-config` is followed from here.
+    depth: usize,
 }
 
 /// Every instance by its name, and then `configs.default` without one.
@@ -82,29 +86,32 @@ impl<'n> Lineage<'_, 'n> {
         resolved: &mut HashMap<&'n str, Resolved>,
         diagnostics: &mut Diagnostics,
     ) {
-        let (mut chain, mut next) = (Vec::new(), Some(name));
+        let (mut chain, mut next) = (IndexSet::new(), Some(name));
         while let Some(name) = next.filter(|name| !resolved.contains_key(name)) {
-            chain.push(name);
+            chain.insert(name);
             let keys = &self.entries.configs[name].keys;
             next = match keys.has(BASE) {
                 true => self.written_base(keys, diagnostics),
                 false if self.module.is_breaker() => None,
                 false => self
                     .config(DEFAULT)
-                    .filter(|base| !chain.contains(base) && !self.is_base_of_default(name)),
+                    .filter(|base| !chain.contains(*base) && !self.is_base_of_default(name)),
             };
-            if next.is_some_and(|base| chain.contains(&base) || chain.len() > MOST_LEVELS) {
-                let message = format_args!(
-                    "`{BASE}` is circular, or goes back further than the limit of {MOST_LEVELS} \
-                     configs"
-                );
-                diagnostics.error(keys.place(BASE), message);
+            if next.is_some_and(|base| chain.contains(base)) {
+                diagnostics.error(keys.place(BASE), format_args!("`{BASE}` is circular"));
                 next = None;
             }
         }
         for name in chain.into_iter().rev() {
             let base = next.and_then(|base| resolved.get(base));
-            resolved.insert(name, self.derive(base, &self.entries.configs[name]));
+            let config = self.derive(base, &self.entries.configs[name]);
+            if config.depth == MOST_LEVELS + 1 {
+                let message = format_args!(
+                    "`{BASE}` goes back further than the limit of {MOST_LEVELS} configs"
+                );
+                diagnostics.error(config.keys.place(BASE), message);
+            }
+            resolved.insert(name, config);
             next = Some(name);
         }
     }
@@ -170,6 +177,7 @@ impl<'n> Lineage<'_, 'n> {
             place: entry.place.clone(),
             keys,
             waits: waits.unwrap_or_default(),
+            depth: (base.filter(|_| entry.keys.has(BASE))).map_or(0, |base| base.depth + 1),
         }
     }
 }

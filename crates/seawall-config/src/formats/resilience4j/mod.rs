@@ -8,7 +8,7 @@ mod waits;
 
 use indexmap::IndexMap;
 
-use super::{Draft, Drafts, Family, Format, StageDraft};
+use super::{Declare, Draft, Family, Format, StageDraft};
 use crate::diagnostic::Severity;
 use crate::document::Node;
 use crate::keys::Reader;
@@ -25,7 +25,7 @@ pub(super) const FORMAT: Format = Format {
 /// Resilience4j's sections that hold no policies.
 const UNRELATED: [&str; 2] = ["scheduled", "micrometer"];
 
-fn read(root: &Node, reader: &mut Reader<'_>) -> Drafts {
+fn read(root: &Node, reader: &mut Reader<'_>, declare: &mut Declare<'_>) {
     let modules = MODULES.iter().map(|module| module.name);
     reader.expect_only(root, &modules.chain(UNRELATED).collect::<Vec<_>>());
 
@@ -43,22 +43,20 @@ fn read(root: &Node, reader: &mut Reader<'_>) -> Drafts {
     let mut outermost_first: Vec<_> = sections.iter().collect();
     outermost_first.sort_by_key(|(module, _)| aspect_order(module));
 
-    let (mut named, mut undeclared) = (IndexMap::new(), None);
+    let mut drafts = IndexMap::new();
     for (module, entries) in outermost_first {
         for (name, entry) in inheritance::resolve(module, entries, reader.diagnostics) {
             let block = (module.translate)(&entry, reader.diagnostics);
-            let empty = || Draft::new(&entry.place, Vec::new());
-            let draft = match name {
-                Some(name) => named.entry(name.to_owned()).or_insert_with(empty),
-                None => undeclared.get_or_insert_with(empty),
-            };
+            let draft = drafts.entry(name);
+            let draft = draft.or_insert_with(|| Draft::new(&entry.place, Vec::with_capacity(1)));
             draft
                 .stages
                 .push(StageDraft::new(module.policy, block, &entry.place));
         }
     }
-    let named = named.into_iter().collect();
-    Drafts { named, undeclared }
+    for (name, draft) in drafts {
+        declare(name, draft, reader);
+    }
 }
 
 fn families() -> Vec<Family> {

@@ -1,6 +1,7 @@
 //! Each module's keys and defaults as ours. The names are the same, and a key that we lack is not read.
 
 use std::num::NonZero;
+use std::sync::LazyLock;
 use std::thread;
 use std::time::Duration;
 
@@ -77,7 +78,10 @@ pub(super) fn bulkhead(entry: &Resolved, _: &mut Diagnostics) -> Block {
 pub(super) fn pool(entry: &Resolved, _: &mut Diagnostics) -> Block {
     const CORE: &str = "core-thread-pool-size";
     const MAX: &str = "max-thread-pool-size";
-    let processors = thread::available_parallelism().map_or(1, NonZero::get);
+    // Each look reads the files of the process's control group.
+    static PROCESSORS: LazyLock<usize> =
+        LazyLock::new(|| thread::available_parallelism().map_or(1, NonZero::get));
+    let processors = *PROCESSORS;
     let max = (entry.keys.get(MAX)).unwrap_or(processors.max(entry.keys.get(CORE).unwrap_or(1)));
     (entry.keys.clone())
         .or(MAX, max)

@@ -3,7 +3,7 @@
 mod client;
 mod keys;
 
-use super::{Drafts, Family, Format};
+use super::{Declare, Family, Format};
 use crate::diagnostic::{Diagnostics, Severity};
 use crate::document::Node;
 use crate::keys::{Block, Field, Reader};
@@ -19,31 +19,30 @@ fn client_fields() -> Vec<Field> {
     [vec![keys::BASE_URL], keys::shared()].concat()
 }
 
-fn read(root: &Node, reader: &mut Reader<'_>) -> Drafts {
+fn read(root: &Node, reader: &mut Reader<'_>, declare: &mut Declare<'_>) {
     reader.expect_only(root, &["defaults", "clients", "oauth"]);
     let defaults_node = root.child("defaults");
     let defaults = defaults_node
         .map(|node| level(node, &keys::shared(), reader))
         .unwrap_or_default();
-    let (fields, mut drafts) = (client_fields(), Drafts::default());
+    let (fields, mut has_clients) = (client_fields(), false);
     for (name, node) in reader.named(root.child("clients")) {
         let mut keys = defaults.clone();
         keys.overlay(&level(node, &fields, reader));
-        drafts.named.push((
-            name.to_owned(),
-            client::draft(&keys, &node.place, reader.diagnostics),
-        ));
+        let draft = client::draft(&keys, &node.place, reader.diagnostics);
+        declare(Some(name), draft, reader);
+        has_clients = true;
     }
     // Defaults may leave it to each client to complete them. They then serve no other name.
     let stand_alone = |node: &&Node| {
         let mut trial = Diagnostics::default();
         client::draft(&defaults, &node.place, &mut trial);
-        drafts.named.is_empty() || !trial.has_errors()
+        !has_clients || !trial.has_errors()
     };
     if let Some(node) = defaults_node.filter(stand_alone) {
-        drafts.undeclared = Some(client::draft(&defaults, &node.place, reader.diagnostics));
+        let draft = client::draft(&defaults, &node.place, reader.diagnostics);
+        declare(None, draft, reader);
     }
-    drafts
 }
 
 fn level(node: &Node, fields: &[Field], reader: &mut Reader<'_>) -> Block {
