@@ -149,6 +149,10 @@ struct Readme;
 #[doc = include_str!("../../../docs/calls.md")]
 struct Calls;
 
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/policies.md")]
+struct Policies;
+
 #[cfg(all(doctest, feature = "cache"))]
 #[doc = include_str!("../../../docs/cache.md")]
 struct Caching;
