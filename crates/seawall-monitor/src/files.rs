@@ -24,6 +24,7 @@ mod config {
 
     use super::{Files, HealthRole, PolicyKind, Reloads};
     use crate::MonitorSettings;
+    use crate::inventory::possible_owners;
 
     #[derive(Debug)]
     enum Source {
@@ -75,11 +76,7 @@ mod config {
         }
 
         fn events_kept(&self, policy: &str, kind: PolicyKind) -> Option<usize> {
-            // A policy is named for its pipeline, with a label or a key after that.
-            let pipelines = policy
-                .rmatch_indices(['/', '[', ':'])
-                .map(|(end, _)| &policy[..end]);
-            self.monitoring([policy].into_iter().chain(pipelines), kind)?
+            self.monitoring(possible_owners(policy), kind)?
                 .event_buffer_size
         }
 

@@ -24,6 +24,8 @@ pub struct Inventory {
 /// It holds no handle to its pipeline, as that would keep a key from being evicted.
 pub struct PipelineView {
     pub name: Arc<str>,
+    /// Its name in the registry, which for a key is that of its keyed pipelines.
+    pub owner: Arc<str>,
     pub metrics: PipelineMetrics,
     pub latency: LatencyHistogram,
     pub stages: Vec<Named<Policy>>,
@@ -36,10 +38,11 @@ pub struct PipelineView {
 #[derive(Clone)]
 pub struct Named<T> {
     pub name: Arc<str>,
-    /// The name in the registry of the first pipeline that has it.
-    pub pipeline: Arc<str>,
     pub item: T,
 }
+
+/// Picks out a policy, given the owner of its pipeline, that must not be missed for being a key's.
+pub type Sought<'a> = &'a dyn Fn(&str, &Policy) -> bool;
 
 pub struct Roster<T> {
     pub all: Vec<Named<T>>,
@@ -59,7 +62,8 @@ macro_rules! each {
 pub(crate) use each;
 
 impl Inventory {
-    pub fn of(registry: &Registry, keys_shown: usize) -> Self {
+    /// Beside the keys that are shown, it has the first of each set with a policy that is `sought`.
+    pub fn of(registry: &Registry, keys_shown: usize, sought: Option<Sought<'_>>) -> Self {
         let mut inventory = Self::default();
         let keyed = registry.keyed_pipelines();
         for pipeline in registry.pipelines() {
@@ -73,19 +77,15 @@ impl Inventory {
                 inventory.add_keys(family, &owner, keys_shown);
             }
         }
+        if let Some(is_sought) = sought {
+            keyed
+                .iter()
+                .for_each(|family| inventory.add_sought_key(family, is_sought));
+        }
         for (place, item) in registry.caches().into_iter().enumerate() {
-            let named = (inventory.names).enter(
-                PolicyKind::Cache,
-                item.name(),
-                &place,
-                &item.name().into(),
-            );
-            let Named { name, pipeline, .. } = named.clone();
-            inventory.caches.push(Named {
-                name,
-                pipeline,
-                item,
-            });
+            let named = (inventory.names).enter(PolicyKind::Cache, item.name(), &place);
+            let name = Arc::clone(&named.name);
+            inventory.caches.push(Named { name, item });
         }
         inventory
     }
@@ -113,19 +113,29 @@ impl Inventory {
         }
     }
 
+    /// A key that is shown already has the same policies, which are entered only once.
+    fn add_sought_key(&mut self, family: &KeyedPipelines, is_sought: Sought<'_>) {
+        let has_it =
+            |key: &Pipeline| (key.policies().iter()).any(|it| is_sought(family.name(), it));
+        if let Some(key) = family.pipelines().find(has_it) {
+            self.add(&key, &family.name().into()).is_key = true;
+        }
+    }
+
     fn add(&mut self, pipeline: &Pipeline, owner: &Arc<str>) -> &mut PipelineView {
         let stages = pipeline.policies().into_iter().map(|policy| {
             if let Some(budget) = budget_of(&policy) {
-                (self.budgets).enter(PolicyKind::RetryBudget, budget.name(), &budget, owner);
+                (self.budgets).enter(PolicyKind::RetryBudget, budget.name(), &budget);
             }
             self.policies
-                .enter(policy.kind(), policy.name(), &policy, owner)
+                .enter(policy.kind(), policy.name(), &policy)
                 .clone()
         });
         let (stages, place) = (stages.collect(), self.pipelines.len());
-        let named = (self.names).enter(PolicyKind::Pipeline, pipeline.name(), &place, owner);
+        let named = (self.names).enter(PolicyKind::Pipeline, pipeline.name(), &place);
         self.pipelines.push_mut(PipelineView {
             name: Arc::clone(&named.name),
+            owner: Arc::clone(owner),
             metrics: pipeline.metrics(),
             latency: pipeline.latency().unwrap_or_default(),
             stages,
@@ -133,6 +143,15 @@ impl Inventory {
             is_key: false,
         })
     }
+}
+
+/// The names that a policy's pipeline may have, longest first. A policy is named for its pipeline,
+/// with a label or a key after that.
+pub fn possible_owners(policy: &str) -> impl Iterator<Item = &str> {
+    let ends = policy.rmatch_indices(['/', '[', ':']);
+    [policy]
+        .into_iter()
+        .chain(ends.map(|(end, _)| &policy[..end]))
 }
 
 pub fn budget_of(policy: &Policy) -> Option<RetryBudget> {
@@ -145,7 +164,7 @@ pub fn budget_of(policy: &Policy) -> Option<RetryBudget> {
 
 impl<T: Clone + PartialEq> Roster<T> {
     /// Prometheus refuses a series that stands twice, so a name that is taken gets a number.
-    fn enter(&mut self, kind: PolicyKind, name: &str, item: &T, pipeline: &Arc<str>) -> &Named<T> {
+    fn enter(&mut self, kind: PolicyKind, name: &str, item: &T) -> &Named<T> {
         let public = redact(name);
         let (mut name, mut number) = (Arc::<str>::from(&*public), 1);
         loop {
@@ -159,12 +178,8 @@ impl<T: Clone + PartialEq> Roster<T> {
                 }
                 Entry::Vacant(place) => {
                     place.insert(self.all.len());
-                    let (pipeline, item) = (Arc::clone(pipeline), item.clone());
-                    return self.all.push_mut(Named {
-                        name,
-                        pipeline,
-                        item,
-                    });
+                    let item = item.clone();
+                    return self.all.push_mut(Named { name, item });
                 }
             }
         }

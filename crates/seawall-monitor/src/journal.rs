@@ -83,9 +83,15 @@ impl Journal {
         self.read(PolicyKind::CircuitBreaker, name, |log| &log.transitions)
     }
 
+    pub fn names_starting_with(&self, start: &str) -> Vec<Arc<str>> {
+        let names = self.0.read().unwrap_or_else(PoisonError::into_inner);
+        let found = names.keys().filter(|name| name.starts_with(start));
+        found.cloned().collect()
+    }
+
     pub fn forget(&self, name: &str) {
         let mut names = self.0.write().unwrap_or_else(PoisonError::into_inner);
-        names.remove(&*redact(name));
+        names.remove(name);
     }
 
     fn read(

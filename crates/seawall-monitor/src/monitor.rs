@@ -7,8 +7,9 @@ use std::time::Instant;
 use seawall::{Event, EventKind, PolicyKind, Registry, Subscription};
 
 use crate::feed::Feed;
-use crate::inventory::Inventory;
+use crate::inventory::{Inventory, Sought, possible_owners};
 use crate::journal::Journal;
+use crate::redact::redact;
 use crate::{Fleet, MonitorSettings, meters};
 
 /// Times the calls of a registry's pipelines, present and future, and keeps their recent events.
@@ -89,7 +90,16 @@ impl Monitor {
     }
 
     pub(crate) fn inventory(&self) -> Inventory {
-        Inventory::of(&self.0.registry, self.0.settings.keys_shown)
+        Inventory::of(&self.0.registry, self.0.settings.keys_shown, None)
+    }
+
+    pub(crate) fn inventory_with(&self, sought: Sought<'_>) -> Inventory {
+        Inventory::of(&self.0.registry, self.0.settings.keys_shown, Some(sought))
+    }
+
+    /// It has the policy that is published under `name`, even if that is of a key that is not shown.
+    pub(crate) fn inventory_naming(&self, name: &str) -> Inventory {
+        self.inventory_with(&|_, policy| redact(policy.name()) == name)
     }
 }
 
@@ -102,11 +112,21 @@ impl Shared {
                 }
             }
             EventKind::Removed if event.policy_kind() == PolicyKind::Pipeline => {
-                self.journal.forget(event.policy());
+                self.forget(&redact(event.policy()));
             }
             _ => {
                 let kept = || (self.settings).events_kept_of(event.policy_kind(), event.policy());
                 self.feed.offer(&self.journal.write(event, kept));
+            }
+        }
+    }
+
+    /// The name of a pipeline that has left starts afresh, as do those of its stages and keys.
+    fn forget(&self, pipeline: &str) {
+        for name in self.journal.names_starting_with(pipeline) {
+            let exists = |owner: &&str| *owner == pipeline || self.registry.get(owner).is_some();
+            if possible_owners(&name).find(exists) == Some(pipeline) {
+                self.journal.forget(&name);
             }
         }
     }

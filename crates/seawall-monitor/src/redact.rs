@@ -12,58 +12,91 @@ const QUERY_MARKS: [char; 3] = ['?', '#', ';'];
 
 /// `text` without credentials, query strings and fragments.
 pub fn redact(text: &str) -> Cow<'_, str> {
-    if !text.contains(['@', '?', '#', ';']) {
+    if !text.contains(['@', '?', '#', ';', '~']) {
         return text.into();
     }
     let mut public = String::with_capacity(text.len());
     for piece in text.split_inclusive(char::is_whitespace) {
         let word = piece
             .trim_end_matches(|last: char| last.is_whitespace() || ")]}>\"'`,.:".contains(last));
-        let (mut rest, mut has_scheme) = (word, false);
-        // One word may hold several URLs, as a list of hosts or compact JSON does.
-        while let length @ 1.. = scheme_length(rest, has_scheme) {
-            public += &rest[..length];
-            (rest, has_scheme) = (without_credentials(&rest[length..], true), true);
-        }
-        public += without_query(without_credentials(rest, has_scheme), has_scheme);
+        add_word(&mut public, word);
         public += &piece[word.len()..];
     }
     public.into()
 }
 
+/// One word may hold several URLs, as a list of hosts or compact JSON does.
+fn add_word(public: &mut String, word: &str) {
+    let (mut rest, mut has_scheme) = (word, false);
+    if let Some((before, after)) = word.split_once("://")
+        && without_query(word, false).len() > before.len()
+    {
+        public.extend([&without_bare_credentials(before), "://"]);
+        (rest, has_scheme) = (without_credentials(after), true);
+        while let Some((before, after)) = rest.split_once("://")
+            && !before.contains(QUERY_MARKS)
+        {
+            public.extend([before, "://"]);
+            rest = without_credentials(after);
+        }
+    }
+    match has_scheme {
+        true => *public += without_query(rest, true),
+        false => *public += without_query(&without_bare_credentials(rest), false),
+    }
+}
+
 /// A redacted message of bounded length.
 pub fn excerpt(message: &str) -> String {
-    let read = match message.get(..message.floor_char_boundary(LONGEST_READ)) {
-        // Half a URL may be a password without the `@` that gives it away.
-        Some(start) if start.len() < message.len() => {
-            start.trim_end_matches(|last: char| !last.is_whitespace())
-        }
-        _ => message,
-    };
+    let (mut read, unread) = message.split_at(message.floor_char_boundary(LONGEST_READ));
+    // Half a URL may be a password without the `@` that gives it away.
+    if unread
+        .split(char::is_whitespace)
+        .next()
+        .is_some_and(|end| end.contains('@'))
+    {
+        read = read.trim_end_matches(|last: char| !last.is_whitespace());
+    }
     let public = redact(read);
     let kept = &public[..public.floor_char_boundary(LONGEST_MESSAGE)];
     let is_whole = kept.len() == public.len() && read.len() == message.len();
     [kept, if is_whole { "" } else { "…" }].concat()
 }
 
-/// The length up to the end of the next `://`, or zero if there is none outside a secret.
-fn scheme_length(text: &str, is_in_url: bool) -> usize {
-    let marks: &[char] = if is_in_url { &QUERY_MARKS } else { &['?', '@'] };
-    let before = text.split_once("://").map(|(before, _)| before);
-    (before.filter(|before| !before.contains(marks))).map_or(0, |before| before.len() + 3)
+/// `rest` is what follows a `://`.
+fn without_credentials(rest: &str) -> &str {
+    let searched = room_for_credentials(rest);
+    let after_at = searched.rfind('@').map(|at| at + 1);
+    &rest[after_at.max(cut_in(searched)).unwrap_or(0)..]
 }
 
-fn without_credentials(rest: &str, has_scheme: bool) -> &str {
+/// With no scheme, only `user:password@` is taken for credentials.
+fn without_bare_credentials(text: &str) -> Cow<'_, str> {
+    let before_at = room_for_credentials(text).rsplit_once('@');
+    match before_at.and_then(|(secret, _)| Some((secret.split_once(':')?.0, secret.len()))) {
+        Some((user, at)) => {
+            // A key's name has that of its keyed pipelines before it.
+            let family = user.find('[').map_or("", |bracket| &user[..=bracket]);
+            [family, &text[at + 1..]].concat().into()
+        }
+        None => text.into(),
+    }
+}
+
+fn room_for_credentials(rest: &str) -> &str {
     let authority = rest.split(['/', '?', '#', ';']).next().unwrap_or(rest);
     let host = authority.rsplit('@').next().unwrap_or(authority);
     let port = host.rsplit_once(':').filter(|_| !host.ends_with(']'));
     // What stands where the port should is the start of a password with a delimiter in it.
     let is_cut_short = port.is_some_and(|(_, port)| port.parse::<u16>().is_err());
-    let searched = if is_cut_short { rest } else { authority };
-    match searched.rfind('@') {
-        Some(at) if has_scheme || rest[..at].contains(':') => &rest[at + 1..],
-        _ => rest,
-    }
+    if is_cut_short { rest } else { authority }
+}
+
+/// Where the hash starts that takes the place of a long key's end, and perhaps of its `@`.
+fn cut_in(text: &str) -> Option<usize> {
+    let at = text.rfind('~')?;
+    let hash = text.as_bytes().get(at + 1..at + 17)?;
+    hash.iter().all(u8::is_ascii_hexdigit).then_some(at)
 }
 
 fn without_query(rest: &str, has_scheme: bool) -> &str {
@@ -106,6 +139,13 @@ mod tests {
             ("jdbc:sqlserver://db;password=pw", "jdbc:sqlserver://db"),
             ("GET /items?key=1&next=http://b failed", "GET /items failed"),
             ("ann:pw@tcp(db:3306)/shop", "tcp(db:3306)/shop"),
+            ("hosts[ann:pw@db]/total", "hosts[db]/total"),
+            (
+                "/lib/@pay/get(http://ann:pw@a/?key)",
+                "/lib/@pay/get(http://a/)",
+            ),
+            (r#"["why?","http://ann:pw@a"]"#, r#"["why?","http://a"]"#),
+            ("/login?http://a/&key=1", "/login"),
             (
                 "hosts[https://ann:pw@shop.test?key=1]",
                 "hosts[https://shop.test]",
@@ -128,6 +168,7 @@ mod tests {
         assert_eq!(excerpt(&long_password), "at http://shop.test");
         let endless_password = format!("at http://ann:{}@shop.test", "p".repeat(9000));
         assert_eq!(excerpt(&endless_password), "at …");
+        assert_eq!(excerpt(&"é".repeat(9000)), "é".repeat(250) + "…");
         assert_eq!(excerpt(&"é".repeat(400)), "é".repeat(250) + "…");
     }
 }

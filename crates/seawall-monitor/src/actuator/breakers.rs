@@ -65,7 +65,7 @@ impl Monitor {
                 ));
             }
         };
-        let inventory = self.inventory();
+        let inventory = self.inventory_naming(name);
         let found = each!(inventory, CircuitBreaker).find(|(named, _)| *named.name == *name);
         let (_, breaker) = found.ok_or(Refusal::NotFound("no circuit breaker has this name"))?;
         breaker.transition_to(state);

@@ -73,7 +73,11 @@ impl Selection {
 
 impl Monitor {
     pub(crate) fn events(&self, selection: &Selection) -> Value {
-        let (inventory, journal) = (self.inventory(), &self.0.journal);
+        let inventory = match &selection.name {
+            Some(name) => self.inventory_naming(name),
+            None => self.inventory(),
+        };
+        let journal = &self.0.journal;
         let mut entries: Vec<_> = (selection.module.members(&inventory))
             .filter(|(_, name)| selection.takes_name(name))
             .flat_map(|(kind, name)| {

@@ -1,6 +1,6 @@
 //! The health check.
 
-use seawall::{BreakerState, CircuitBreaker, Policy, RateLimiter};
+use seawall::{BreakerState, CircuitBreaker, Policy, RateLimiter, RateLimiterMetrics};
 use serde_json::{Map, Value, json};
 
 use super::{BREAKERS, LIMITERS, breakers};
@@ -18,27 +18,26 @@ impl Monitor {
     }
 
     pub(crate) fn health(&self) -> Value {
+        let role_in = |owner: &str, policy: &Policy| {
+            (self.0.settings).health_of(policy.kind(), policy.name(), owner)
+        };
+        let fails = |owner: &str, policy: &Policy| {
+            is_refusing(policy) && role_in(owner, policy) == HealthRole::Critical
+        };
         let (mut breakers, mut limiters) = (Map::new(), Map::new());
-        for named in self.inventory().policies.all {
-            let role = (self.0.settings).health_of(named.item.kind(), &named.name, &named.pipeline);
-            let refusing = |status| {
-                if role == HealthRole::Critical {
-                    DOWN
-                } else {
-                    status
+        for pipeline in self.inventory_with(&fails).pipelines {
+            for stage in pipeline.stages {
+                let members = match stage.item {
+                    Policy::CircuitBreaker(_) => &mut breakers,
+                    Policy::RateLimiter(_) => &mut limiters,
+                    _ => continue,
+                };
+                // A shared policy has the gravest role that any of its pipelines gives it.
+                let role = role_in(&pipeline.owner, &stage.item);
+                if role == HealthRole::Critical || !members.contains_key(&*stage.name) {
+                    members.extend(check(&stage.item, role).map(|it| (stage.name.to_string(), it)));
                 }
-            };
-            let name = named.name.to_string();
-            match &named.item {
-                _ if role == HealthRole::Hidden => None,
-                Policy::CircuitBreaker(it) => {
-                    breakers.insert(name, of_breaker(it, refusing("CIRCUIT_OPEN")))
-                }
-                Policy::RateLimiter(it) => {
-                    limiters.insert(name, of_limiter(it, refusing("RATE_LIMITED")))
-                }
-                _ => None,
-            };
+            }
         }
         // As in Spring, `ping` is what keeps a service up while all its breakers are open.
         let mut components = Map::from_iter([("ping".to_owned(), json!({ "status": UP }))]);
@@ -57,6 +56,31 @@ fn status_of(children: &Map<String, Value>) -> &'static str {
     [DOWN, UP].into_iter().find(is_found).unwrap_or(UNKNOWN)
 }
 
+/// `None` for a policy that the check leaves out.
+fn check(policy: &Policy, role: HealthRole) -> Option<Value> {
+    let refusing = |status| {
+        if role == HealthRole::Critical {
+            DOWN
+        } else {
+            status
+        }
+    };
+    match policy {
+        _ if role == HealthRole::Hidden => None,
+        Policy::CircuitBreaker(it) => Some(of_breaker(it, refusing("CIRCUIT_OPEN"))),
+        Policy::RateLimiter(it) => Some(of_limiter(it, refusing("RATE_LIMITED"))),
+        _ => None,
+    }
+}
+
+fn is_refusing(policy: &Policy) -> bool {
+    match policy {
+        Policy::CircuitBreaker(it) => it.state() == BreakerState::Open,
+        Policy::RateLimiter(it) => limiter_status(it, &it.metrics(), DOWN) == DOWN,
+        _ => false,
+    }
+}
+
 fn of_breaker(breaker: &CircuitBreaker, refusing: &str) -> Value {
     let metrics = breaker.metrics();
     let status = match metrics.state {
@@ -68,15 +92,23 @@ fn of_breaker(breaker: &CircuitBreaker, refusing: &str) -> Value {
     json!({ "status": status, "details": breakers::details(breaker, &metrics) })
 }
 
-fn of_limiter(limiter: &RateLimiter, refusing: &str) -> Value {
-    let metrics = limiter.metrics();
-    let status = if metrics.available > 0 || metrics.waiting == 0 {
+fn limiter_status<'a>(
+    limiter: &RateLimiter,
+    now: &RateLimiterMetrics,
+    refusing: &'a str,
+) -> &'a str {
+    if now.available > 0 || now.waiting == 0 {
         UP
-    } else if metrics.next_permit_in > Some(limiter.settings().get_max_wait()) {
+    } else if now.next_permit_in > Some(limiter.settings().get_max_wait()) {
         refusing
     } else {
         UNKNOWN
-    };
+    }
+}
+
+fn of_limiter(limiter: &RateLimiter, refusing: &str) -> Value {
+    let metrics = limiter.metrics();
+    let status = limiter_status(limiter, &metrics, refusing);
     let details = json!({
         "availablePermissions": metrics.available,
         "numberOfWaitingThreads": metrics.waiting,

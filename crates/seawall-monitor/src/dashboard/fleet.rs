@@ -15,7 +15,7 @@ use super::happenings::EVENTS_SHOWN;
 use super::instance::{Instance, Status};
 use super::report::{Detail, MAX_PIPELINES};
 use crate::lock;
-use crate::redact::excerpt;
+use crate::redact::{excerpt, redact};
 
 pub const MAX_OPENED: usize = 8;
 /// For how many ticks a pipeline counts as opened after a page has asked for it.
@@ -74,7 +74,9 @@ struct View<'a> {
 impl Fleet {
     /// A fleet of instances with these names, which are numbered from 0.
     pub fn new(instances: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        let instances = instances.into_iter().map(|name| Instance::new(name.into()));
+        let instances = instances
+            .into_iter()
+            .map(|name| Instance::new(redact(&name.into()).into_owned()));
         Self(Arc::new(Mutex::new(Board {
             instances: instances.collect(),
             ..Board::default()

@@ -12,6 +12,8 @@ use super::totals::Totals;
 
 /// Rates, error rates and percentiles are over about this many seconds.
 const WINDOW: f64 = 10.0;
+/// An instance's own clock ends the window, and may be wrong.
+const MAX_READINGS: usize = 32;
 const LATE_AFTER: Duration = Duration::from_secs(3);
 const GONE_AFTER: Duration = Duration::from_secs(10);
 const GONE_AFTER_FAILURES: u32 = 2;
@@ -87,10 +89,14 @@ impl Instance {
 
         let mut tracks = mem::take(&mut self.pipelines);
         for (name, mut latest) in mem::take(&mut report.pipelines) {
-            let mut track = tracks.remove(&name).unwrap_or_else(|| Track {
-                // It did not exist at the last report, so all its calls are since then.
-                readings: [(before, Totals::default())].into(),
-                ..Track::default()
+            let mut track = tracks.remove(&name).unwrap_or_else(|| {
+                // All the calls of a new pipeline are since the last report, but a key may only
+                // have come into view.
+                let start = (!latest.is_counted_elsewhere).then(|| (before, Totals::default()));
+                Track {
+                    readings: start.into_iter().collect(),
+                    ..Track::default()
+                }
             });
             if !is_unbroken {
                 track.readings.clear();
@@ -115,7 +121,9 @@ impl Track {
             self.charted = time;
         }
         self.readings.push_back((time, totals));
-        while self.readings.len() > 2 && self.readings[0].0 < time - WINDOW - 0.5 {
+        while self.readings.len() > MAX_READINGS
+            || self.readings.len() > 2 && self.readings[0].0 < time - WINDOW - 0.5
+        {
             self.readings.pop_front();
         }
     }

@@ -7,6 +7,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::totals::Totals;
+use crate::meters::bounds;
 
 /// It changes with the meaning of any member, such as the bounds of the buckets.
 pub const VERSION: u32 = 1;
@@ -98,7 +99,9 @@ impl Report {
     /// If it is not a report in the format of this version, or has more than 5000 pipelines.
     pub fn from_json(body: &str) -> Result<Self, ReportError> {
         let contents = serde_json::from_str::<Contents>(body).ok();
-        let contents = contents.filter(|contents| contents.seawall == VERSION);
+        let has_our_buckets = |it: &PipelineReport| it.totals.buckets.len() <= bounds().count();
+        let contents = contents
+            .filter(|it| it.seawall == VERSION && it.pipelines.values().all(has_our_buckets));
         Self::checked(contents.ok_or(ReportError("it is not a report that this version reads"))?)
     }
 

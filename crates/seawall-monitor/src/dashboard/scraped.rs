@@ -1,6 +1,6 @@
 //! A report from the series that a JVM service exports, or a Seawall one with no dashboard.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::exposition::Sample;
 use super::report::{Contents, Limit, MAX_PIPELINES, PipelineReport, TOO_MANY, urgency};
@@ -10,6 +10,7 @@ use crate::meters::STATES;
 use crate::redact::excerpt;
 
 const PREFIX: &str = "resilience4j_";
+const KEYED_CALLS: &str = "seawall_keyed_calls_total";
 /// Reading stops taking names here. A pipeline's labelled stages each have one.
 const MAX_NAMES: usize = 8 * MAX_PIPELINES;
 const OWN_PREFIX: &str = "seawall_call";
@@ -25,6 +26,7 @@ struct Namesakes {
     attempts: Timer,
     /// Only Seawall has series of whole pipelines.
     pipeline: Option<Counts>,
+    is_keyed: bool,
     calls: Timer,
     limits: BTreeMap<&'static str, Limit>,
 }
@@ -47,7 +49,11 @@ impl Report {
         let (mut contents, mut all) = (Contents::default(), BTreeMap::<String, Namesakes>::new());
         let lines = body.lines().map(str::trim_start);
         for sample in lines
-            .filter(|line| line.starts_with(PREFIX) || line.starts_with(OWN_PREFIX))
+            .filter(|line| {
+                [PREFIX, OWN_PREFIX, KEYED_CALLS]
+                    .iter()
+                    .any(|it| line.starts_with(it))
+            })
             .filter_map(Sample::parse)
         {
             if let Some(name) = sample.label("name").filter(|_| all.len() <= MAX_NAMES) {
@@ -65,10 +71,13 @@ impl Report {
         }
         // Beside whole pipelines, a policy with a name of its own would count their calls again.
         let has_pipelines = all.values().any(|it| it.pipeline.is_some());
+        let keyed = all.iter().filter(|(_, it)| it.is_keyed);
+        let keyed: BTreeSet<_> = keyed.map(|(name, _)| name.clone()).collect();
         let cards = all.into_iter().filter_map(|(name, it)| {
-            let is_counted_elsewhere = has_pipelines && it.pipeline.is_none();
+            let is_lone_policy = has_pipelines && it.pipeline.is_none();
+            let is_counted_elsewhere = is_lone_policy || is_key(&name, &keyed);
             let has_more_to_show = it.state.is_some() || !it.limits.is_empty();
-            (!is_counted_elsewhere || has_more_to_show).then(|| {
+            (!is_lone_policy || has_more_to_show).then(|| {
                 (
                     name,
                     PipelineReport {
@@ -83,6 +92,11 @@ impl Report {
     }
 }
 
+fn is_key(name: &str, keyed: &BTreeSet<String>) -> bool {
+    let before_keys = name.match_indices('[').map(|(end, _)| &name[..end]);
+    (before_keys.chain(name.strip_suffix(":overflow"))).any(|family| keyed.contains(family))
+}
+
 impl Namesakes {
     fn add(&mut self, sample: &Sample<'_>) {
         let (kind, value) = (sample.label("kind").unwrap_or_default(), sample.value);
@@ -93,8 +107,9 @@ impl Namesakes {
         if let Some(part) = name.strip_prefix("circuitbreaker_calls_seconds_") {
             self.attempts.add(part, sample);
         }
+        self.is_keyed |= name == KEYED_CALLS;
         match name {
-            "seawall_calls_total" => count(
+            "seawall_calls_total" | KEYED_CALLS => count(
                 &mut self.pipeline,
                 sample.label("outcome").unwrap_or_default(),
                 value,

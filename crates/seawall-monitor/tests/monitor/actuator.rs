@@ -279,3 +279,18 @@ fn an_application_can_authorise_in_its_own_way() {
         200
     );
 }
+
+#[test]
+fn a_key_that_is_not_shown_can_still_be_asked_for_by_name() {
+    let (registry, _) = registry(breaker(), &TestClock::manual());
+    let service = Service::start(Routes::all(&registry).token("sesame"));
+    let hosts = registry.keyed::<u32>("hosts").unwrap();
+    (100..200).for_each(|key| fail(&hosts.pipeline(&key).unwrap(), "reset"));
+
+    assert_eq!(service.types("/circuitbreakerevents/hosts[199]"), ["ERROR"]);
+    let command = |name| send(service.command(name, FORCE_OPEN).bearer_auth("sesame")).0;
+    assert_eq!([command("hosts[199]"), command("hosts[200]")], [200, 404]);
+    let breaker = hosts.get(&199).unwrap().circuit_breaker().unwrap();
+    assert_eq!(breaker.state(), BreakerState::ForcedOpen);
+    assert_eq!(hosts.metrics().keys, 100);
+}

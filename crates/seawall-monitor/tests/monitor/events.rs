@@ -4,7 +4,7 @@ use std::io::{BufRead, BufReader};
 
 use reqwest::Method;
 use reqwest::blocking::Response;
-use seawall::{Bulkhead, Pipeline, RateLimiter, Retry, TestClock, Verdict};
+use seawall::{BreakerState, Bulkhead, Pipeline, RateLimiter, Retry, TestClock, Verdict};
 use seawall_monitor::Monitor;
 use seawall_monitor::axum_0_8::Routes;
 use serde_json::{Value, json};
@@ -209,4 +209,51 @@ fn readers_are_limited_and_one_that_reads_nothing_holds_up_no_call() {
             .ok()
     };
     eventually("room for a reader", join);
+}
+
+#[test]
+fn a_breaker_that_is_forced_open_or_disabled_reports_only_its_transitions() {
+    let (registry, pay) = registry(breaker(), &TestClock::manual());
+    let monitor = Monitor::builder().success_events(true).build(&registry);
+    let service = Service::start(Routes::all(monitor.unwrap()));
+    let breaker = pay.circuit_breaker().unwrap();
+    breaker.transition_to(BreakerState::ForcedOpen);
+    fail(&pay, "never sent");
+    breaker.transition_to(BreakerState::Disabled);
+    fail(&pay, "reset");
+    succeed(&pay);
+    assert_eq!(
+        service.types("/circuitbreakerevents"),
+        ["STATE_TRANSITION"; 2]
+    );
+}
+
+#[test]
+fn a_removed_pipeline_takes_the_events_of_all_its_stages_and_keys_with_it() {
+    let (registry, _) = registry(
+        seawall::PipelineSettings::standard(),
+        &TestClock::sleepless(),
+    );
+    let service = Service::start(Routes::all(&registry));
+    let key = || registry.keyed::<u32>("pay").unwrap().pipeline(&1).unwrap();
+    let named = |name| registry.pipeline(name).unwrap();
+    for pipeline in [named("pay"), key(), named("pay/eu"), named("payroll")] {
+        fail(&pipeline, "reset");
+    }
+    registry.remove("pay");
+    key();
+
+    let events = service.events("/timelimiterevents");
+    let names = events
+        .iter()
+        .map(|it| it["timeLimiterName"].as_str().unwrap());
+    assert_eq!(
+        Vec::from_iter(std::collections::BTreeSet::from_iter(names)),
+        [
+            "pay/eu/attempt",
+            "pay/eu/total",
+            "payroll/attempt",
+            "payroll/total"
+        ]
+    );
 }

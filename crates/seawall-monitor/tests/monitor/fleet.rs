@@ -205,7 +205,16 @@ fn a_jvms_names_may_hold_anything_and_other_bodies_are_refused() {
     let endless: String = (0..5001)
         .map(|n| format!("resilience4j_retry_calls_total{{name=\"{n}\"}} 1\n"))
         .collect();
-    for body in ["", "<html>", "{}", r#"{"seawall": 2}"#, &endless] {
+    let wide =
+        json!({ "seawall": 1, "pipelines": { "pay": { "totals": { "buckets": vec![1; 99] } } } });
+    for body in [
+        "",
+        "<html>",
+        "{}",
+        r#"{"seawall": 2}"#,
+        &endless,
+        &wide.to_string(),
+    ] {
         assert!(Report::from_json(body).is_err() && Report::from_prometheus(body).is_err());
     }
 }
@@ -281,4 +290,64 @@ fn the_series_of_a_seawall_service_give_a_card_for_each_pipeline() {
     );
     assert!(card["p50"].as_f64().unwrap() > 0.1, "{card}");
     assert_eq!(wall.view()["cards"].as_array().unwrap().len(), 1);
+}
+
+#[test]
+fn a_key_that_comes_into_view_gives_no_spike_and_is_counted_once() {
+    for is_scraped in [false, true] {
+        let (registry, _) = registry(breaker(), &TestClock::manual());
+        let monitor = Monitor::builder().keys_shown(1).build(&registry).unwrap();
+        let (service, wall) = (Service::start(Routes::all(&monitor)), Wall::of(1));
+        let hosts = registry.keyed::<u32>("hosts").unwrap();
+        let relay = |second| {
+            let report = match is_scraped {
+                true => Report::from_prometheus(&monitor.prometheus()),
+                false => Report::from_json(&service.get("/dashboard/report").1),
+            };
+            wall.fleet
+                .record(0, report.unwrap(), wall.now + ms(1000) * second);
+            wall.fleet.tick(wall.now + ms(1000) * second);
+        };
+        let card = |name: &str| {
+            let cards = wall.view()["cards"].as_array().unwrap().clone();
+            cards.into_iter().find(|it| it["name"] == name).unwrap()
+        };
+        succeed(&hosts.pipeline(&1).unwrap());
+        (0..1000).for_each(|_| succeed(&hosts.pipeline(&2).unwrap()));
+        relay(0);
+        (0..2).for_each(|_| fail(&hosts.pipeline(&2).unwrap(), "reset"));
+        relay(1);
+
+        let (key, all) = (card("hosts[2]"), card("hosts"));
+        assert_eq!(key["rates"], json!({}), "scraped: {is_scraped}");
+        assert_eq!(all["error_rate"], 1.0, "scraped: {is_scraped}");
+        assert_eq!(
+            [&key["is_counted_elsewhere"], &all["is_counted_elsewhere"]],
+            [true, false]
+        );
+    }
+}
+
+#[test]
+fn an_instance_whose_clock_crawls_does_not_fill_the_window_without_end() {
+    let wall = Wall::of(1);
+    for reading in 0..1000 {
+        let counts = json!({ "failed": reading.min(1), "succeeded": reading });
+        let report = json!({
+            "seawall": 1,
+            "uptime": f64::from(reading) / 1e6,
+            "pipelines": { "pay": { "totals": { "counts": counts } } },
+        });
+        let report = Report::from_json(&report.to_string()).unwrap();
+        wall.fleet.record(0, report, wall.now);
+    }
+    wall.fleet.tick(wall.now);
+    assert_eq!(wall.view()["cards"][0]["error_rate"], 0.0);
+}
+
+#[test]
+fn an_instance_that_is_named_by_its_url_keeps_its_secrets() {
+    let fleet = Fleet::new(["http://ann:hush@shop-1/?key=hush"]);
+    let view = Service::start(fleet_router::<()>(&fleet)).json("/dashboard/view");
+    assert_eq!(view["instances"][0]["name"], "http://shop-1/");
 }

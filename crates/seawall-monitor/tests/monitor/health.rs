@@ -3,7 +3,7 @@
 use std::pin::pin;
 use std::task::{Context, Waker};
 
-use seawall::{BreakerState, Pipeline, RateLimiter, TestClock};
+use seawall::{BreakerState, CircuitBreaker, Pipeline, RateLimiter, Registry, TestClock};
 use seawall_monitor::axum_0_8::Routes;
 use seawall_monitor::{HealthRole, Monitor, Route};
 use serde_json::json;
@@ -89,4 +89,40 @@ fn a_rate_limiter_is_limited_when_a_newcomer_could_not_wait_its_turn() {
         json!({ "status": "RATE_LIMITED", "details": details })
     );
     assert!(!critical.is_healthy());
+}
+
+#[test]
+fn a_shared_breaker_is_critical_if_any_of_its_pipelines_is() {
+    let shared = CircuitBreaker::builder().build("database").unwrap();
+    let stages = Pipeline::builder().stage(&shared);
+    let registry = Registry::builder().defaults(stages).build().unwrap();
+    let names = ["audit", "orders", "search"];
+    names.iter().for_each(|name| drop(registry.pipeline(name)));
+    shared.transition_to(BreakerState::Open);
+    for critical in names {
+        let settings = Monitor::builder().health(critical, HealthRole::Critical);
+        assert!(
+            !settings.build(&registry).unwrap().is_healthy(),
+            "{critical}"
+        );
+    }
+}
+
+#[test]
+fn a_critical_key_fails_the_check_even_if_it_is_not_shown() {
+    let (registry, _) = registry(breaker(), &TestClock::manual());
+    let hosts = registry.keyed::<u32>("hosts").unwrap();
+    let move_to = |key, state| {
+        let breaker = hosts.pipeline(&key).unwrap().circuit_breaker().unwrap();
+        breaker.transition_to(state);
+    };
+    move_to(1, BreakerState::Disabled);
+    for keys in [0, 1] {
+        let settings = Monitor::builder().health("hosts", HealthRole::Critical);
+        let monitor = settings.keys_shown(keys).build(&registry).unwrap();
+        move_to(2, BreakerState::Closed);
+        assert!(monitor.is_healthy());
+        move_to(2, BreakerState::Open);
+        assert!(!monitor.is_healthy(), "with {keys} shown");
+    }
 }

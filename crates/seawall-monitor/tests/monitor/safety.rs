@@ -129,3 +129,24 @@ fn the_page_finds_its_files_under_any_prefix_and_may_load_no_others() {
         }
     }
 }
+
+#[test]
+fn a_key_that_was_cut_inside_its_credentials_does_not_publish_them() {
+    let (registry, _) = registry(seawall::PipelineSettings::standard(), &TestClock::manual());
+    let (monitor, long) = (Monitor::new(&registry), "hush".repeat(20));
+    let hosts = registry.keyed::<String>("hosts").unwrap();
+    for start in ["", "ann:", "ann:a/", "ann:a@"] {
+        hosts
+            .pipeline(&format!("https://{start}{long}@pay.test"))
+            .unwrap();
+    }
+    let path = format!("https://pay.test/{}", "long".repeat(20));
+    hosts.pipeline(&path).unwrap();
+
+    let text = monitor.prometheus();
+    assert!(!text.contains("hush") && text.contains("hosts[https://pay.test/long"));
+    assert_eq!(
+        text.matches("seawall_retries_total{name=\"hosts[").count(),
+        5
+    );
+}
