@@ -67,14 +67,17 @@ impl Addresses {
         self.seeds.iter().map(Client::get_connection_info)
     }
 
-    /// A server may quote a command that it does not know, such as the one that logs in.
+    /// A server may quote a command that it does not know, such as the one that logs in. Redis
+    /// shortens and alters what it quotes, so looking for the password would not be enough.
     pub fn error(&self, cause: impl fmt::Display) -> StoreError {
+        let mut cause = cause.to_string();
+        if let Some(quotation) = cause.find(", with args beginning with") {
+            cause.truncate(quotation);
+        }
         let passwords = (self.servers()).filter_map(|server| server.redis_settings().password());
         let cause = passwords
             .filter(|password| !password.is_empty())
-            .fold(cause.to_string(), |cause, password| {
-                cause.replace(password, "<hidden>")
-            });
+            .fold(cause, |cause, password| cause.replace(password, "<hidden>"));
         StoreError::new(format_args!("the store at {self} failed: {cause}"))
     }
 }

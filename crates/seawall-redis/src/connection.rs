@@ -27,10 +27,12 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 pub(crate) struct Connection {
     pub addresses: Addresses,
     patience: Duration,
-    /// `None` until the first attempt to connect has ended.
-    current: watch::Sender<Option<Result<Channel, StoreError>>>,
+    current: watch::Sender<Latest>,
     is_needed: Notify,
 }
+
+/// `None` until an attempt to connect has ended, and again once its failure is old.
+type Latest = Option<Result<Channel, StoreError>>;
 
 #[derive(Clone)]
 enum Channel {
@@ -108,10 +110,19 @@ impl Connection {
     async fn use_channel<T, Work: Future<Output = RedisResult<T>>>(
         &self,
         deadline: Instant,
-        work: impl FnOnce(Channel) -> Work,
+        work: impl Fn(Channel) -> Work,
     ) -> Result<T, StoreError> {
         let attempt = async {
-            let result = work(self.channel().await?).await;
+            let mut current = self.current.subscribe();
+            let channel = self.channel(&mut current).await?;
+            let is_single = matches!(channel, Channel::Single(_));
+            let mut result = work(channel).await;
+            // Servers and proxies close idle connections, which is no outage. A script that has
+            // run already is refused or harmless the second time. A Cluster's channel does this itself.
+            if is_single && (result.as_ref()).is_err_and(RedisError::is_connection_dropped) {
+                self.ask_for_another(&mut current).await;
+                result = work(self.channel(&mut current).await?).await;
+            }
             result.map_err(|error| self.addresses.error(error))
         };
         let result = timeout_at(deadline, attempt).await;
@@ -119,14 +130,28 @@ impl Connection {
         result.inspect_err(|_| self.is_needed.notify_one())
     }
 
-    async fn channel(&self) -> Result<Channel, StoreError> {
-        let mut current = self.current.subscribe();
+    async fn channel(&self, current: &mut watch::Receiver<Latest>) -> Result<Channel, StoreError> {
         loop {
             if let Some(channel) = current.borrow_and_update().clone() {
                 return channel;
             }
-            self.is_needed.notify_one();
-            current.changed().await.expect("`self` holds the sender");
+            self.ask_for_another(current).await;
+        }
+    }
+
+    async fn ask_for_another(&self, current: &mut watch::Receiver<Latest>) {
+        self.is_needed.notify_one();
+        current.changed().await.expect("`self` holds the sender");
+    }
+
+    /// A failure to connect says nothing of a later time, so it is forgotten if nobody is asking.
+    async fn wait_until_needed(&self) {
+        if timeout(Duration::ZERO, self.is_needed.notified())
+            .await
+            .is_err()
+        {
+            (self.current).send_if_modified(|current| current.take_if(|it| it.is_err()).is_some());
+            self.is_needed.notified().await;
         }
     }
 
@@ -135,7 +160,7 @@ impl Connection {
         let mut pause = FIRST_PAUSE;
         for seed in self.addresses.seeds.iter().cycle() {
             let idle_since = Instant::now();
-            self.is_needed.notified().await;
+            self.wait_until_needed().await;
             if idle_since.elapsed() > 2 * LONGEST_PAUSE {
                 pause = FIRST_PAUSE;
             }

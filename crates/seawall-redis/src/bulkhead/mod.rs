@@ -244,7 +244,7 @@ impl BulkheadLink for Link<Slots> {
 
     fn reconfigure(&self, settings: &BulkheadSettings) {
         let new = Slots::new(settings);
-        self.with(|slots, scene| {
+        self.with_policy_locked(|slots, scene| {
             if new.limit < slots.limit {
                 slots.owned = slots.owned.min(slots.running);
             }

@@ -5,7 +5,8 @@
 local holders, line, wanted = KEYS[3], KEYS[4], KEYS[5]
 local limit, held, needed, most_held, waits = unpack(given)
 
-if has_joined and nodes == 1 then
+-- A node that is leaving is not counted, so the one that is would be another.
+if has_joined and lease > 0 and nodes == 1 then
   redis.call('UNLINK', holders, line)
 end
 

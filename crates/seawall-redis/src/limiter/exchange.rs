@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use seawall::fleet::Ruling;
 
+use super::demand::Demand;
 use super::period::Period;
 use super::share::Call;
 use super::{Permits, Pool};
@@ -48,7 +49,9 @@ impl Permits {
     fn give_back_above(&mut self, kept: u64) {
         let excess = self.lease.saturating_sub(kept);
         self.lease -= excess;
-        self.period.held = self.period.held.saturating_sub(excess);
+        if !self.asked.is_smooth {
+            self.period.held = self.period.held.saturating_sub(excess);
+        }
     }
 
     fn hear_of_period(&mut self, time_left: Duration, id: u64, held: u64, scene: &Scene) {
@@ -128,6 +131,9 @@ impl Party for Permits {
         if scene.is_degraded {
             self.keep_time_alone(scene);
         }
+        if mem::take(&mut self.is_lease_void) {
+            self.give_back_above(0);
+        }
         self.lease = self.leased(now);
         self.demand.advance(now, pace.horizon);
         let batch = self.batch(scene);
@@ -196,6 +202,10 @@ impl Party for Permits {
             trusted_until,
             is_low: spare < self.asked.spare,
         };
+        if self.is_lease_void {
+            // The question was asked under the old settings.
+            self.pool.trusted_until = now;
+        }
         self.lease += spare;
         self.hear_of_calls(reply, scene);
         self.drained_at = self.drained_at.filter(|at| *at > scene.asked_at);
@@ -209,6 +219,8 @@ impl Party for Permits {
         let unclaimed = self.share_of_period(scene).saturating_sub(self.period.held);
         (self.share).resume(self.leased(scene.now) + unclaimed.min(self.pool.left));
         self.give_back_above(0);
+        // It is not followed meanwhile, and a lease for calls that are past would be stranded.
+        self.demand = Demand::new(scene.now);
         review(scene, |call, scene| Some(self.decide_alone(call, scene)));
     }
 }

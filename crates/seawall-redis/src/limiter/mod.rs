@@ -31,6 +31,8 @@ pub(crate) struct Permits {
     lease: u64,
     /// Never later than the end of the period on the store's clock.
     lease_ends: Instant,
+    /// The lease, and any on its way, is from other settings. The next message gives it back.
+    is_lease_void: bool,
     period: Period,
     pool: Pool,
     demand: Demand,
@@ -60,6 +62,7 @@ impl Permits {
             pace,
             lease: 0,
             lease_ends: now,
+            is_lease_void: false,
             period: Period::guessed(now, pace.period),
             pool: Pool {
                 left: pace.burst.unwrap_or(pace.limit),
@@ -76,7 +79,7 @@ impl Permits {
     }
 
     fn leased(&self, now: Instant) -> u64 {
-        if now < self.lease_ends { self.lease } else { 0 }
+        u64::from(now < self.lease_ends && !self.is_lease_void) * self.lease
     }
 
     /// Whether the store is known not to have the rest of `cost`.
@@ -154,8 +157,10 @@ impl Permits {
         }
         self.pool.trusted_until = scene.now;
         self.has_news = true;
-        if before.burst.is_some() != pace.burst.is_some() {
-            self.lease = 0;
+        self.is_lease_void = true;
+        if pace.limit < before.limit {
+            let unspent = self.share_of_period(scene).saturating_sub(self.period.held);
+            self.share.left = self.share.left.min(unspent);
         }
     }
 

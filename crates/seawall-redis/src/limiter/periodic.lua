@@ -28,7 +28,9 @@ end
 used = math.max(used + held - counted, 0)
 is_drained = math.max(is_drained, drains)
 
-local left = is_drained == 1 and 0 or math.max(math.min(limit - used, most_held - held), 0)
+-- Other settings may have begun a shorter period, which has only its part of this node's limit.
+local allowed = length < period and math.floor(limit * length / period) or limit
+local left = is_drained == 1 and 0 or math.max(math.min(allowed - used, most_held - held), 0)
 local function wait_for(cost)
   return math.min(ends - now + (math.ceil((owed + cost - left) / limit) - 1) * period, 2 ^ 52)
 end

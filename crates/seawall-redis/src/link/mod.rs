@@ -9,6 +9,7 @@ mod line;
 mod place;
 mod reply;
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::task::Waker;
 use std::time::{Duration, Instant};
@@ -137,8 +138,15 @@ impl<P: Party> Shared<P> {
         if rings {
             self.bell.notify_one();
         }
-        answered.into_iter().for_each(Waker::wake);
+        wake_all(answered);
         result
+    }
+}
+
+/// A waker that panics must end neither the driver nor the waking of the others.
+fn wake_all(wakers: Vec<Waker>) {
+    for waker in wakers {
+        let _reported = catch_unwind(AssertUnwindSafe(|| waker.wake()));
     }
 }
 
@@ -169,6 +177,16 @@ impl<P: Party> Link<P> {
 
     pub fn with<R>(&self, change: impl FnOnce(&mut P, &mut Scene) -> R) -> R {
         self.0.with(change)
+    }
+
+    /// For when the policy is locked. The calls that get their answers are woken on the store's
+    /// thread, since a waker may use the policy.
+    pub fn with_policy_locked(&self, change: impl FnOnce(&mut P, &mut Scene)) {
+        self.with(|party, scene| {
+            change(party, scene);
+            let answered = scene.line.take_wakers();
+            scene.node.runtime.spawn(async { wake_all(answered) });
+        });
     }
 
     pub fn admit(&self, decide: impl FnOnce(&mut P, &mut Scene) -> Decision) -> Answer {

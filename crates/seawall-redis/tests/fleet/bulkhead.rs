@@ -130,3 +130,19 @@ fn a_lower_limit_lets_running_calls_finish() {
     held.truncate(1);
     assert_eq!(hold_all(&bulkhead).len(), 1);
 }
+
+#[test]
+#[ignore = "starts redis-server"]
+fn a_node_that_leaves_as_it_joins_frees_no_slot_of_another() {
+    let server = Server::start();
+    let holder = node(&server, 2, Duration::ZERO);
+    let held = hold_all(&holder);
+    let (store, settings) = (server.store(), holder.settings());
+    // Most are dropped before the store's thread has sent their first message.
+    for _ in 0..200 {
+        drop(settings.clone().shared(&store).build("reports").unwrap());
+        store.flush();
+    }
+    let newcomer = node(&server, 2, Duration::ZERO);
+    assert_eq!((held.len(), hold_all(&newcomer).len()), (2, 0));
+}

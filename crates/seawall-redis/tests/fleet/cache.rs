@@ -108,3 +108,14 @@ fn without_its_store_a_cache_loads_and_then_it_heals() {
     server.restart();
     eventually(|| read(&cache, "tea", 4) == 4 && read(&cache, "tea", 5) == 4);
 }
+
+#[test]
+#[ignore = "starts redis-server"]
+fn another_node_reads_exactly_the_floats_that_were_loaded() {
+    let server = Server::start();
+    let settings = Cache::builder().time_to_live(AGES);
+    let [first, second] = [(); 2].map(|()| node(&server, "rates", settings.clone()));
+    let rates: Vec<_> = (1..100).map(|each| 1.0 / f64::from(each)).collect();
+    read(&first, "all", rates.clone());
+    assert_eq!(read(&second, "all", Vec::new()), rates);
+}

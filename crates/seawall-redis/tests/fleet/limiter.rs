@@ -194,3 +194,22 @@ fn extreme_settings_overflow_nothing() {
     assert!(limiter.try_acquire().is_err());
     assert!(is_whole(limiter.metrics().fleet, 1));
 }
+
+#[test]
+#[ignore = "starts redis-server"]
+fn a_lower_limit_ends_the_lease_and_loses_none_of_it() {
+    let server = Server::start();
+    let limiter = node(&server, &quota(1_000_000));
+    assert_eq!(admitted(&limiter, 5000), 5000);
+    limiter.reconfigure(limiter.settings().limit(5003)).unwrap();
+    assert_eq!(admitted(&limiter, 5000), 3);
+}
+
+#[test]
+#[ignore = "starts redis-server"]
+fn a_limit_for_a_long_period_is_not_granted_within_a_short_one() {
+    let server = Server::start();
+    let short = node(&server, &quota(10).period(AGES / 10));
+    assert_eq!(admitted(&short, 1), 1);
+    assert_eq!(admitted(&node(&server, &quota(100)), 100), 9);
+}

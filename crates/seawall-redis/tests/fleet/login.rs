@@ -76,8 +76,11 @@ fn the_documented_permissions_are_enough() {
 #[ignore = "starts redis-server"]
 fn a_server_that_quotes_the_password_does_not_get_it_into_an_error() {
     let server = Server::with(|| "--rename-command AUTH other".into());
-    let error = refusal(server.settings().password("hunter2"));
-    assert!(!error.contains("hunter2"), "{error}");
+    // The server cuts a long quotation short, and puts spaces for line breaks.
+    for password in ["hunter2", &"hunter2".repeat(30), "hunter2\n", "hunter2\"\\"] {
+        let error = refusal(server.settings().password(password));
+        assert!(!error.contains("hunter2"), "{error}");
+    }
 }
 
 struct Authority(CertifiedIssuer<'static, KeyPair>);

@@ -15,3 +15,4 @@ mod login;
 mod outages;
 mod processes;
 mod settings;
+mod wakers;

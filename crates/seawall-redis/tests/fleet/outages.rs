@@ -1,18 +1,12 @@
 //! What one node does without its store.
 
+use std::thread::sleep;
 use std::time::Duration;
 
 use seawall::{Bulkhead, EventKind, RateLimiter};
-use seawall_redis::{RedisStore, RedisStoreSettings, WhenUnreachable};
+use seawall_redis::{RedisStore, WhenUnreachable};
 
 use crate::support::*;
-
-/// Nothing answers there, and no other test can take the port.
-fn silent_store() -> (std::net::TcpListener, RedisStoreSettings) {
-    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
-    let url = format!("redis://{}", listener.local_addr().unwrap());
-    (listener, RedisStore::builder(&url).timeout(ms(50)))
-}
 
 /// The first call may be refused if the machine stalls for the whole timeout.
 fn degraded_limiter(settings: seawall::RateLimiterSettings, store: &RedisStore) -> RateLimiter {
@@ -135,4 +129,43 @@ fn the_connection_closes_when_the_store_and_its_policies_have_gone() {
     eventually(|| clients() == 2);
     drop(limiter);
     eventually(|| clients() == 1);
+}
+
+#[test]
+fn a_lower_limit_lowers_the_share_at_once() {
+    let (_listener, store) = silent_store();
+    let limiter = degraded_limiter(quota(100), &store.expected_nodes(2).build().unwrap());
+    assert_eq!(admitted(&limiter, 3), 3);
+    limiter.reconfigure(limiter.settings().limit(10)).unwrap();
+    assert_eq!(admitted(&limiter, 50), 2);
+}
+
+#[test]
+#[ignore = "starts redis-server"]
+fn a_failure_to_connect_long_ago_is_not_taken_for_an_outage() {
+    let mut server = Server::start();
+    let (store, limit) = (server.store(), quota(5));
+    server.kill();
+    assert!(store.ping(PATIENCE).is_err());
+    // The attempts to connect that this set off come to an end.
+    sleep(secs(2));
+    server.restart();
+    let other = limit.clone().shared(&server.store()).build("partner");
+    assert_eq!(admitted(&other.unwrap(), 5), 5);
+    sleep(secs(1));
+    let limiter = limit.shared(&store).build("partner").unwrap();
+    assert_eq!(admitted(&limiter, 5), 0);
+}
+
+#[test]
+#[ignore = "starts redis-server"]
+fn a_connection_that_the_server_closed_is_not_taken_for_an_outage() {
+    let server = Server::start();
+    let other = quota(5).shared(&server.store()).build("partner").unwrap();
+    assert_eq!(admitted(&other, 5), 5);
+    let store = server.store();
+    store.ping(PATIENCE).unwrap();
+    server.ask::<()>("CLIENT KILL TYPE normal");
+    let limiter = quota(5).shared(&store).build("partner").unwrap();
+    assert_eq!(admitted(&limiter, 5), 0);
 }

@@ -12,7 +12,7 @@ use seawall::{
 };
 
 pub use node::{Node, Usage, serve_if_asked};
-pub use server::{Cluster, Server, free_port};
+pub use server::{Cluster, Server, free_port, silent_store};
 
 /// How long a test waits for something that should happen at once.
 pub const PATIENCE: Duration = Duration::from_secs(60);

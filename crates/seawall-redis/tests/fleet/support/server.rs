@@ -8,7 +8,7 @@ use redis::FromRedisValue;
 use seawall_redis::{RedisStore, RedisStoreSettings};
 use tempfile::TempDir;
 
-use super::{PATIENCE, eventually};
+use super::{PATIENCE, eventually, ms};
 
 pub struct Server {
     pub port: u16,
@@ -20,6 +20,13 @@ pub struct Server {
 pub fn free_port() -> u16 {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     listener.local_addr().unwrap().port()
+}
+
+/// Nothing answers there, and no other test can take the port.
+pub fn silent_store() -> (TcpListener, RedisStoreSettings) {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("redis://{}", listener.local_addr().unwrap());
+    (listener, RedisStore::builder(&url).timeout(ms(50)))
 }
 
 /// Gives `None` if it exits instead, as it does when a port is taken.
