@@ -8,7 +8,7 @@ use http_body::Body;
 use seawall::{Attempt, Deadline, Permit, Verdict};
 
 use crate::body::{Prefetched, ResponseBody, Silence, Watch};
-use crate::rules::{Classifier, Rules};
+use crate::rules::{Classifier, Rules, TransportFault};
 use crate::{BoxError, grpc};
 
 pub struct Reply<B> {
@@ -37,7 +37,13 @@ impl<B: Body<Data = Bytes, Error: Into<BoxError>> + Unpin> Reply<B> {
         let awaits_code = is_grpc && status == StatusCode::OK && grpc::code(headers).is_none();
         let trailers = response.body().trailers().filter(|_| awaits_code);
         let by_trailers = trailers.and_then(|trailers| classifier.trailers(trailers));
-        let verdict = by_trailers.unwrap_or_else(|| classifier.response(status, headers));
+        let verdict = match by_trailers {
+            Some(verdict) => verdict,
+            None if awaits_code && response.body().is_end_stream() => {
+                classifier.fault(TransportFault::Broken)
+            }
+            None => classifier.response(status, headers),
+        };
         Self {
             verdict,
             grpc: awaits_code.then(|| (classifier.rules.clone(), classifier.is_hurried)),

@@ -16,8 +16,11 @@ use super::pipelines::Destination;
 use super::{ClientLayer, Overrides, connecting};
 use crate::body::{Evidence, Prefetched, ResponseBody, Silence};
 use crate::reply::{BodyTerms, Reply, is_hurried, yields_to_deadline};
-use crate::rules::{Classifier, TransportFault};
+use crate::rules::{AfterSending, Classifier, TransportFault};
 use crate::{BoxError, grpc};
+
+/// How far a client's own timer for a `grpc-timeout` may be ahead of the pipeline's clock.
+const TIMER_SKEW: Duration = Duration::from_millis(20);
 
 /// What the rules need to know of a request.
 pub struct Outline<'r, D> {
@@ -180,6 +183,9 @@ impl<'a> Exchange<'a> {
                 0 => head.await,
                 _ => Box::pin(self.read_ahead(head)).await,
             };
+            // A transport that times out with time to spare has hit a limit of its own.
+            let is_due = || attempt.remaining().is_some_and(|left| left <= TIMER_SKEW);
+            let is_hurried = is_hurried && (received.is_ok() || is_due());
             let result = self.judge(received, self.classifier.hurried(is_hurried));
             let verdict = result.as_ref().map_or_else(|it| it.verdict, Reply::verdict);
             if callers.is_none() || !yields_to_deadline(&attempt, verdict) {
@@ -197,16 +203,23 @@ impl<'a> Exchange<'a> {
     where
         B: Body<Data = Bytes, Error: Into<BoxError>> + Unpin,
     {
-        let response = received.map_err(|Unanswered { error, evidence }| {
-            let verdict = match (evidence, TransportFault::of(&*error)) {
-                (Evidence::BodyFailed, _) => classifier.fault(TransportFault::Invalid),
-                (Evidence::Sent, TransportFault::NotSent) => {
-                    classifier.fault(TransportFault::Broken)
-                }
-                _ => classifier.error(&*error),
-            };
-            Failure { error, verdict }
-        })?;
+        let response = received.map_err(
+            |Unanswered {
+                 mut error,
+                 evidence,
+             }| {
+                let verdict = match (evidence, TransportFault::of(&*error)) {
+                    (Evidence::BodyFailed, _) => classifier.fault(TransportFault::Invalid),
+                    (Evidence::Sent, TransportFault::NotSent | TransportFault::Untrusted) => {
+                        // The caller, or a layer further out, would take it as safe to send again.
+                        error = Box::new(AfterSending(error));
+                        classifier.fault(TransportFault::Broken)
+                    }
+                    _ => classifier.error(&*error),
+                };
+                Failure { error, verdict }
+            },
+        )?;
         Ok(Reply::judge(response, classifier, self.grpc.is_some()))
     }
 

@@ -1,6 +1,7 @@
 //! Guards the requests that a program sends.
 
 pub(crate) mod connecting;
+pub(crate) mod departure;
 mod exchange;
 mod overrides;
 mod pipelines;

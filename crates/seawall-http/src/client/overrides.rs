@@ -49,6 +49,15 @@ impl Overrides {
         buffer: None,
     };
 
+    /// The part that a layer further in must also obey, or it would make the repeats that are ruled out.
+    pub(super) fn on_repeats(&self) -> Option<Self> {
+        (self.is_idempotent.is_some() || self.is_once).then(|| Self {
+            is_idempotent: self.is_idempotent,
+            is_once: self.is_once,
+            ..Self::default()
+        })
+    }
+
     /// Says whether the request is safe to repeat, whatever its method and headers suggest.
     pub fn idempotent(mut self, is_safe: bool) -> Self {
         self.is_idempotent = Some(is_safe);

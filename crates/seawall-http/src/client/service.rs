@@ -1,5 +1,7 @@
 //! A guarded client as a tower service.
 
+use std::future::poll_fn;
+use std::pin::pin;
 use std::task::{Context, Poll};
 
 use bytes::Bytes;
@@ -7,9 +9,11 @@ use http::{Request, Response};
 use http_body::Body;
 use tower_service::Service;
 
+use super::departure::Departure;
 use super::{ClientLayer, Exchange, Outline, Overrides, Unanswered};
-use crate::body::{RequestBody, ResponseBody, Source};
+use crate::body::{Evidence, RequestBody, ResponseBody, Source};
 use crate::readiness::Reservation;
+use crate::rules::is_turned_away;
 use crate::{BoxError, BoxFuture};
 
 /// The service that a [`ClientLayer`] makes.
@@ -51,6 +55,9 @@ where
         Box::pin(async move {
             let (mut head, body) = request.into_parts();
             let overrides = head.extensions.remove::<Overrides>();
+            if let Some(word) = overrides.as_ref().and_then(Overrides::on_repeats) {
+                head.extensions.insert(word);
+            }
             let source = Source::new(body).await;
             let outline = Outline {
                 method: &head.method,
@@ -59,17 +66,35 @@ where
                 is_replayable: matches!(source, Source::Whole(_)),
             };
             let exchange = Exchange::new(&layer, overrides.as_ref(), outline)?;
-            let reservation = &reservation;
+            let (reservation, is_idempotent) = (&reservation, exchange.is_idempotent());
             let call = exchange.run(move |stamp| {
                 let mut request = Request::from_parts(head.clone(), source.lend());
                 if let Some(stamp) = stamp {
                     stamp.apply(request.headers_mut());
                 }
+                // hyper drops the extensions as it writes the head.
+                let mut departure = Departure::default();
+                if !is_idempotent {
+                    request.extensions_mut().insert(departure.watch());
+                }
                 let (sending, one_shot) = (reservation.call(&spare, request), source.one_shot());
                 async move {
-                    sending.await.map_err(|error| Unanswered {
+                    let (mut sending, mut has_left) = (pin!(sending), false);
+                    let sent = poll_fn(|context| {
+                        // Read first, as a buffer's worker may fail the request just after the poll.
+                        let was_gone = departure.is_gone();
+                        let polled = sending.as_mut().poll(context);
+                        has_left |= was_gone && polled.is_pending();
+                        polled
+                    });
+                    sent.await.map_err(|error| Unanswered {
+                        evidence: match one_shot.map(|body| body.evidence()).unwrap_or_default() {
+                            Evidence::None if has_left && !is_turned_away(&*error) => {
+                                Evidence::Sent
+                            }
+                            evidence => evidence,
+                        },
                         error,
-                        evidence: one_shot.map(|body| body.evidence()).unwrap_or_default(),
                     })
                 }
             });

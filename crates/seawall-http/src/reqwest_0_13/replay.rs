@@ -1,11 +1,11 @@
 //! Copies of a request for its attempts, and whether an attempt is known to have gone out.
 
-use std::sync::{Arc, Weak};
-
 use bytes::Bytes;
+use http_body_util::BodyExt;
 use reqwest::{Body, Request};
 
 use crate::body::{Evidence, OneShot};
+use crate::client::departure::{Departure, Tag};
 
 pub struct Replay {
     request: Request,
@@ -13,16 +13,13 @@ pub struct Replay {
 }
 
 /// What shows that an attempt was sent, although its error says that no connection was made.
-pub enum Witness {
-    Unneeded,
-    Stream(Box<OneShot<Body>>),
-    /// reqwest follows redirects out of our sight, and a POST that was answered with one has taken
-    /// effect even if the next host is down. It drops the body as it turns that POST into a GET,
-    /// and then yields; until it has a connection, it keeps the body.
-    Redirect {
-        body: Weak<()>,
-        is_followed: bool,
-    },
+#[derive(Default)]
+pub struct Witness {
+    /// reqwest drops a body in memory as a redirect turns its POST into a GET, and a stream as soon
+    /// as it has been sent.
+    departure: Departure,
+    has_left: bool,
+    stream: Option<Box<OneShot<Body>>>,
 }
 
 impl Replay {
@@ -44,22 +41,22 @@ impl Replay {
 
     pub fn copy(&self, is_idempotent: bool) -> (Request, Witness) {
         let mut copy = self.request.try_clone().expect("any stream was taken out");
-        let witness = match &self.stream {
-            Some(stream) => {
-                *copy.body_mut() = Some(Body::wrap(stream.lend()));
-                Witness::Stream(Box::new(stream.lend()))
-            }
-            None if is_idempotent => Witness::Unneeded,
-            None => {
-                let watched = Watched(copy.body_mut().take().unwrap_or_default(), Arc::new(()));
-                let body = Arc::downgrade(&watched.1);
-                *copy.body_mut() = Some(Bytes::from_owner(watched).into());
-                Witness::Redirect {
-                    body,
-                    is_followed: false,
-                }
-            }
-        };
+        let mut witness = Witness::default();
+        if let Some(stream) = &self.stream {
+            witness.stream = Some(Box::new(stream.lend()));
+            // A stream that is known to be empty is sent without being read.
+            let tag = witness.departure.watch();
+            *copy.body_mut() = Some(Body::wrap(stream.lend().map_err(move |error| {
+                let _carried = &tag;
+                error
+            })));
+        } else if !is_idempotent {
+            let tagged = Tagged {
+                body: copy.body_mut().take().unwrap_or_default(),
+                _tag: witness.departure.watch(),
+            };
+            *copy.body_mut() = Some(Bytes::from_owner(tagged).into());
+        }
         (copy, witness)
     }
 }
@@ -67,26 +64,29 @@ impl Replay {
 impl Witness {
     /// To be called whenever the attempt has yielded.
     pub fn look(&mut self) {
-        if let Self::Redirect { body, is_followed } = self {
-            *is_followed = body.strong_count() == 0;
-        }
+        self.has_left = self.departure.is_gone();
     }
 
     pub fn evidence(&self) -> Evidence {
-        match self {
-            Self::Stream(stream) => stream.evidence(),
-            Self::Redirect {
-                is_followed: true, ..
-            } => Evidence::Sent,
-            Self::Redirect { .. } | Self::Unneeded => Evidence::None,
+        match self
+            .stream
+            .as_deref()
+            .map(OneShot::evidence)
+            .unwrap_or_default()
+        {
+            Evidence::None if self.has_left => Evidence::Sent,
+            evidence => evidence,
         }
     }
 }
 
-struct Watched(Body, Arc<()>);
+struct Tagged {
+    body: Body,
+    _tag: Tag,
+}
 
-impl AsRef<[u8]> for Watched {
+impl AsRef<[u8]> for Tagged {
     fn as_ref(&self) -> &[u8] {
-        self.0.as_bytes().unwrap_or_default()
+        self.body.as_bytes().unwrap_or_default()
     }
 }

@@ -1,10 +1,12 @@
 //! What became of a request that ended in an error, going by the types of its causes.
 
 use std::error::Error;
-use std::{io, iter};
+use std::{fmt, io, iter};
 
 use hyper_util::client::legacy;
 use seawall::{Reason, Rejection};
+
+use crate::BoxError;
 
 type Cause<'a> = &'a (dyn Error + 'static);
 
@@ -23,7 +25,8 @@ pub enum TransportFault {
     Broken,
     /// The TLS handshake failed in a way that will not pass, as it does for a bad certificate.
     Untrusted,
-    /// It cannot be sent as it is. Its URL is bad, say, or its own body failed.
+    /// It cannot be sent as it is. Its URL is bad, say, or its own body failed. A redirect that
+    /// reqwest will not follow is also of this kind, although the server has answered.
     Invalid,
     /// A policy turned it away.
     Rejected,
@@ -44,6 +47,9 @@ impl TransportFault {
     }
 
     fn told_by(cause: Cause<'_>) -> Option<Self> {
+        if cause.is::<AfterSending>() {
+            return Some(Self::Broken);
+        }
         if let Some(reason) = cause.downcast_ref::<Reason>() {
             return Some(match reason {
                 Reason::TimedOut | Reason::DeadlineExceeded => Self::TimedOut,
@@ -62,11 +68,8 @@ impl TransportFault {
             return error.is_user().then_some(Self::Invalid);
         }
         #[cfg(feature = "http2")]
-        if let Some(error) = cause.downcast_ref::<h2::Error>() {
-            // h2 gives a GOAWAY only to the streams after the last one that the server took.
-            let is_refused =
-                error.is_go_away() || error.reason() == Some(h2::Reason::REFUSED_STREAM);
-            return (error.is_remote() && is_refused).then_some(Self::NotSent);
+        if cause.is::<h2::Error>() {
+            return is_turned_away(cause).then_some(Self::NotSent);
         }
         #[cfg(feature = "reqwest_0_13")]
         if let Some(error) = cause.downcast_ref() {
@@ -90,6 +93,37 @@ impl TransportFault {
             None => Self::Invalid,
         }
     }
+}
+
+/// Holds an error that, by itself, would say that its request was never sent.
+#[derive(Debug)]
+pub struct AfterSending(pub BoxError);
+
+impl fmt::Display for AfterSending {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("the exchange broke off after the request had been sent")
+    }
+}
+
+impl Error for AfterSending {
+    fn source(&self) -> Option<&(dyn Error + 'static)> {
+        Some(&*self.0)
+    }
+}
+
+/// Whether an HTTP/2 server has said that it did not act on the request.
+#[cfg(feature = "http2")]
+pub fn is_turned_away(error: Cause<'_>) -> bool {
+    // h2 gives a GOAWAY only to the streams after the last one that the server took.
+    let mut errors = causes(error).filter_map(<dyn Error>::downcast_ref::<h2::Error>);
+    errors.any(|it| {
+        it.is_remote() && (it.is_go_away() || it.reason() == Some(h2::Reason::REFUSED_STREAM))
+    })
+}
+
+#[cfg(not(feature = "http2"))]
+pub fn is_turned_away(_: Cause<'_>) -> bool {
+    false
 }
 
 /// The rejection that an error of a guarded client or service stands for, if a policy ended the call.

@@ -11,7 +11,8 @@ const LONGEST_QUOTA: Duration = Duration::from_secs(366 * 24 * 60 * 60);
 
 /// `None` for junk, or for a time that has passed.
 pub fn wait(headers: &HeaderMap) -> Option<Duration> {
-    retry_after(headers).or_else(|| rate_limit_reset(headers))
+    let asked = retry_after(headers).filter(|wait| !wait.is_zero());
+    asked.or_else(|| rate_limit_reset(headers))
 }
 
 fn retry_after(headers: &HeaderMap) -> Option<Duration> {

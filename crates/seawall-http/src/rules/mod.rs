@@ -12,6 +12,7 @@ use http::{HeaderMap, Method};
 use seawall::Verdict;
 
 pub use classifier::Classifier;
+pub(crate) use fault::{AfterSending, is_turned_away};
 pub use fault::{TransportFault, rejection};
 pub(crate) use hints::digits;
 pub use statuses::Statuses;
@@ -46,7 +47,7 @@ pub(crate) mod kind {
 /// - the method GET, HEAD, OPTIONS, TRACE, QUERY, PUT or DELETE, or POST with one of those as its
 ///   `X-HTTP-Method-Override`;
 /// - an `Idempotency-Key`;
-/// - `If-Match` with one tag, `If-None-Match: *`, or `If-Unmodified-Since`;
+/// - `If-Match` with one tag, `If-None-Match: *`, or a valid `If-Unmodified-Since` with no `If-Match`;
 /// - one of the [`idempotent_paths`](Self::idempotent_paths).
 ///
 /// The caller's [own word](crate::Overrides::idempotent) beats them all.

@@ -9,7 +9,7 @@ use rustls::pki_types::PrivatePkcs8KeyDer;
 use rustls::{ServerConfig, ServerConnection};
 use seawall::{BreakerState, Reason};
 use seawall_http::reqwest_0_13::client_with;
-use seawall_http::reqwest_0_13::reqwest_middleware::{ClientBuilder, Error};
+use seawall_http::reqwest_0_13::reqwest_middleware::Error;
 use seawall_http::{Rules, TransportFault};
 
 use crate::support::*;
@@ -174,45 +174,6 @@ async fn the_read_timeout_does_not_run_while_connecting() {
     let client = client_with(layer, reqwest_builder().dns_resolver(slow)).unwrap();
     let url = server.url.replace("127.0.0.1", "shop.test");
     assert_eq!(soon(client.post(url).send()).await.unwrap().status(), 200);
-}
-
-#[tokio::test]
-async fn a_post_that_was_redirected_to_a_dead_host_is_not_sent_again() {
-    let dead = ClosedPort::new();
-    // After a 307 the first server has not acted on it.
-    for (head, requests) in [("303 Done", 1), ("302 Done", 1), ("307 Elsewhere", 3)] {
-        for body in ["", "tea"] {
-            let server =
-                Server::start([answer(&format!("{head}\r\nLocation: {}", dead.url()), "")]);
-            let client = ClientBuilder::new(reqwest_builder().build().unwrap());
-            let client = client.with(Rig::new().layer()).build();
-            let error = soon(client.post(&server.url).body(body).send())
-                .await
-                .unwrap_err();
-            assert!(error.is_connect());
-            if !body.is_empty() || requests == 1 {
-                assert_eq!(server.count(), requests, "{head} with {body:?}");
-            }
-        }
-    }
-}
-
-#[tokio::test]
-async fn a_redirect_that_keeps_the_body_is_still_followed() {
-    let target = Server::start([ok()]);
-    let server = Server::start([answer(
-        &format!("307 There\r\nLocation: {}/b", target.url),
-        "",
-    )]);
-    let response = reqwest_client(Rig::new().pipeline)
-        .post(&server.url)
-        .body("tea")
-        .send();
-    assert_eq!(
-        soon(response).await.unwrap().url().as_str(),
-        format!("{}/b", target.url)
-    );
-    assert_eq!(target.requests()[0].body, b"tea");
 }
 
 #[tokio::test]

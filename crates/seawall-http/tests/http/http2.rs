@@ -178,3 +178,19 @@ async fn a_body_that_fails_is_not_the_servers_fault() {
         assert_eq!(rig.recorded(), (0, 0));
     }
 }
+
+#[tokio::test]
+async fn a_grpc_answer_that_ends_at_its_head_with_no_status_is_a_failure() {
+    for via in both_clients() {
+        let (url, _) = start(|stream| frame(HEADERS, END_HEADERS | END_STREAM, stream, STATUS_200));
+        let (rig, request) = (
+            Rig::new(),
+            post(&url).header("content-type", "application/grpc"),
+        );
+        assert_eq!(
+            status(via.http2_caller(rig.layer()).send(request).await),
+            200
+        );
+        assert_eq!(rig.recorded(), (0, 1));
+    }
+}

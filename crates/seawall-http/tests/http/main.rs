@@ -11,6 +11,7 @@ mod files;
 mod grpc;
 mod http2;
 mod keys;
+mod redirects;
 mod request_bodies;
 mod response_bodies;
 mod rules;

@@ -5,6 +5,7 @@ use http::Response;
 use http_body_util::BodyExt;
 use seawall::{Reason, Retry, TestClock};
 use seawall_http::{Overrides, TransportFault};
+use tokio::io::AsyncReadExt;
 use tokio::sync::Notify;
 
 use crate::support::*;
@@ -218,4 +219,30 @@ async fn a_body_longer_than_the_buffer_streams_on() {
         signal.notify_one();
         assert_eq!(text(response).await.unwrap(), "teas");
     }
+}
+
+#[tokio::test]
+async fn a_length_with_no_body_behind_it_is_not_waited_for() {
+    for (method, head) in [("HEAD", "200 OK"), ("GET", "204 Done"), ("GET", "304 Same")] {
+        for via in both_clients() {
+            let head = format!("HTTP/1.1 {head}\r\nContent-Length: 4\r\n\r\n");
+            let (rig, server) = (Rig::new(), Server::start([silence().write(&head)]));
+            let caller = via.caller(rig.layer().buffer_response(1024));
+            let response = caller.send(get(&server.url).method(method)).await.unwrap();
+            assert_eq!(response.headers()["content-length"], "4");
+            assert_eq!((rig.running(), rig.recorded()), (0, (1, 0)));
+        }
+    }
+}
+
+#[tokio::test]
+async fn an_upgraded_connection_is_handed_over_and_frees_its_slot() {
+    let switch = "HTTP/1.1 101 Switching\r\nConnection: upgrade\r\nUpgrade: tea\r\n\r\ngreen";
+    let (rig, server) = (Rig::new(), Server::start([silence().write(switch).close()]));
+    let request = reqwest_client(rig.layer()).get(&server.url);
+    let response = soon(request.header("Upgrade", "tea").send()).await.unwrap();
+    assert_eq!((rig.running(), rig.recorded()), (0, (1, 0)));
+    let (mut connection, mut said) = (soon(response.upgrade()).await.unwrap(), String::new());
+    soon(connection.read_to_string(&mut said)).await.unwrap();
+    assert_eq!(said, "green");
 }

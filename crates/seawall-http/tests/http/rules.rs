@@ -220,3 +220,38 @@ async fn a_policy_can_list_statuses_by_kind() {
         );
     }
 }
+
+#[tokio::test]
+async fn a_date_that_the_server_must_ignore_is_no_condition() {
+    const DATE: &str = "Sun, 06 Nov 1994 08:49:37 GMT";
+    for headers in [
+        &[("If-Unmodified-Since", "1994-11-06T08:49:37Z")][..],
+        &[("If-Unmodified-Since", DATE), ("If-Unmodified-Since", DATE)],
+        &[("If-Unmodified-Since", DATE), ("If-Match", "*")],
+    ] {
+        let server = Server::start([answer("503 Busy", "")]);
+        let request = (headers.iter()).fold(post(&server.url), |it, &(name, value)| {
+            it.header(name, value)
+        });
+        Via::Hyper
+            .caller(Rig::new().layer())
+            .send(request)
+            .await
+            .unwrap();
+        assert_eq!(server.count(), 1, "{headers:?}");
+    }
+}
+
+#[tokio::test]
+async fn a_retry_after_of_zero_does_not_hide_the_quotas_reset() {
+    let rig = Rig::new();
+    let server = Server::start([
+        answer("429 Slow\r\nRetry-After: 0\r\nX-RateLimit-Reset: 7", ""),
+        ok(),
+    ]);
+    assert_eq!(
+        status(Via::Hyper.caller(rig.layer()).send(get(&server.url)).await),
+        200
+    );
+    assert!(rig.clock.elapsed() >= secs(7));
+}

@@ -1,9 +1,12 @@
 use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
 
 use http::Extensions;
+use hyper_util::client::legacy::Client;
+use hyper_util::rt::TokioExecutor;
 use seawall::{AdaptiveLimit, Pipeline, Priority, RateLimiter, Reason};
 use seawall_http::reqwest_0_13::reqwest_middleware::{self, ClientBuilder, Middleware, Next};
 use seawall_http::{Overrides, Rules};
+use tower::{ServiceBuilder, ServiceExt};
 
 use crate::support::*;
 
@@ -109,4 +112,21 @@ async fn later_middleware_runs_for_each_attempt_and_its_last_extensions_come_bac
     let unrepeated = client.execute_with_extensions(request, &mut extensions);
     assert_eq!(unrepeated.await.unwrap().status(), 200);
     assert_eq!(extensions.get(), Some(&3_u32));
+}
+
+#[tokio::test]
+async fn the_callers_word_against_repeats_reaches_a_tower_layer_further_in() {
+    for word in [
+        Overrides::default().idempotent(false),
+        Overrides::default().once(),
+    ] {
+        let server = Server::start([answer("503 Busy", "")]);
+        let client = ServiceBuilder::new()
+            .layer(Rig::new().layer())
+            .layer(Rig::new().layer())
+            .service(Client::builder(TokioExecutor::new()).build_http());
+        let request = get(&server.url).extension(word).body(String::new());
+        soon(client.oneshot(request.unwrap())).await.unwrap();
+        assert_eq!(server.count(), 1);
+    }
 }

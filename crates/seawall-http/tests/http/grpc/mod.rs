@@ -188,6 +188,26 @@ async fn a_missed_deadline_counts_only_if_it_was_the_pipelines() {
 }
 
 #[tokio::test]
+async fn a_read_timeout_well_before_the_callers_deadline_is_counted_and_retried() {
+    let rig = patient_rig();
+    let clock = rig.clock.clone();
+    let shop = Shop::start(move |call| match call {
+        0 => {
+            clock.advance(secs(1));
+            pending().boxed()
+        }
+        _ => messages([Ok("7")]),
+    });
+    let mut request = tea();
+    request.set_timeout(LONG / 2);
+    request
+        .extensions_mut()
+        .insert(Overrides::default().read_timeout(secs(1)));
+    assert_eq!(client(&shop, &rig).unary(READ, request).await.unwrap(), "7");
+    assert_eq!(rig.recorded(), (1, 1));
+}
+
+#[tokio::test]
 async fn a_stream_that_fails_after_a_message_is_counted_and_not_replayed() {
     let rig = Rig::new();
     let shop = Shop::start(|_| messages([Ok("7"), Err(Status::unavailable("gone"))]));

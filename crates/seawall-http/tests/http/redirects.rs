@@ -1,0 +1,111 @@
+//! A POST that was answered with a redirect has taken effect, whatever becomes of the next request.
+
+use bytes::Bytes;
+use http_body_util::{BodyExt, Empty, Full};
+use hyper_util::client::legacy::Client;
+use hyper_util::rt::TokioExecutor;
+use seawall_http::TransportFault;
+use seawall_http::reqwest_0_13::reqwest_middleware::ClientBuilder;
+use tower::{ServiceBuilder, ServiceExt};
+use tower_http::follow_redirect::FollowRedirectLayer;
+
+use crate::support::*;
+
+fn redirecting_to(port: &ClosedPort) -> Server {
+    Server::start([answer(&format!("303 Done\r\nLocation: {}", port.url()), "")])
+}
+
+#[tokio::test]
+async fn a_post_that_was_redirected_to_a_dead_host_is_not_sent_again() {
+    let dead = ClosedPort::new();
+    // After a 307 the first server has not acted on it.
+    for (head, requests) in [("303 Done", 1), ("302 Done", 1), ("307 Elsewhere", 3)] {
+        for body in ["", "tea"] {
+            let server =
+                Server::start([answer(&format!("{head}\r\nLocation: {}", dead.url()), "")]);
+            let client = ClientBuilder::new(reqwest_builder().build().unwrap());
+            let client = client.with(Rig::new().layer()).build();
+            let error = soon(client.post(&server.url).body(body).send())
+                .await
+                .unwrap_err();
+            if !body.is_empty() || requests == 1 {
+                assert_eq!(server.count(), requests, "{head} with {body:?}");
+                let is_unsent = TransportFault::of(&error) == TransportFault::NotSent;
+                assert_eq!([is_unsent, error.is_connect()], [requests > 1; 2]);
+            }
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_redirect_that_keeps_the_body_is_still_followed() {
+    let target = Server::start([ok()]);
+    let server = Server::start([answer(
+        &format!("307 There\r\nLocation: {}/b", target.url),
+        "",
+    )]);
+    let response = reqwest_client(Rig::new().pipeline)
+        .post(&server.url)
+        .body("tea")
+        .send();
+    assert_eq!(
+        soon(response).await.unwrap().url().as_str(),
+        format!("{}/b", target.url)
+    );
+    assert_eq!(target.requests()[0].body, b"tea");
+}
+
+#[tokio::test]
+async fn a_redirected_post_is_not_sent_again_although_its_empty_stream_was_never_read() {
+    let dead = ClosedPort::new();
+    let server = redirecting_to(&dead);
+    let empty = Empty::new().map_err(Into::into).boxed();
+    let caller = Via::Reqwest.caller(Rig::new().layer());
+    let answered = caller.send_stream(post(&server.url), empty).await;
+    assert_eq!(
+        (server.count(), fault(answered)),
+        (1, TransportFault::Broken)
+    );
+}
+
+#[tokio::test]
+async fn a_redirected_post_is_not_sent_again_by_a_layer_further_out() {
+    let dead = ClosedPort::new();
+    let server = redirecting_to(&dead);
+    let client = ClientBuilder::new(reqwest_builder().build().unwrap());
+    let client = client
+        .with(Rig::new().layer())
+        .with(Rig::new().layer())
+        .build();
+    soon(client.post(&server.url).body("tea").send())
+        .await
+        .unwrap_err();
+    assert_eq!(server.count(), 1);
+}
+
+#[tokio::test]
+async fn a_post_that_a_tower_layer_redirects_is_not_sent_again() {
+    for body in ["", "tea"] {
+        let (rig, dead) = (Rig::new(), ClosedPort::new());
+        let server = redirecting_to(&dead);
+        let client = ServiceBuilder::new()
+            .layer(rig.layer())
+            .layer(FollowRedirectLayer::new())
+            .service(Client::builder(TokioExecutor::new()).build_http());
+        let send = |url: &str| {
+            let request = post(url).body(Full::<Bytes>::from(body)).unwrap();
+            soon(client.clone().oneshot(request))
+        };
+        let answered = send(&server.url).await;
+        assert_eq!(
+            (server.count(), fault(answered)),
+            (1, TransportFault::Broken)
+        );
+
+        let answered = send(&dead.url()).await;
+        assert_eq!(
+            (rig.retries(), fault(answered)),
+            (2, TransportFault::NotSent)
+        );
+    }
+}
