@@ -1,6 +1,7 @@
 //! The simulator's flags, and what they name.
 
-use std::fs;
+use std::fs::{self, File};
+use std::io;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
@@ -99,10 +100,23 @@ impl Options {
             "is in a folder that does not exist"
         } else if is_report(&self.scenario) || self.choice.files().iter().any(is_report) {
             "would overwrite an input"
+        } else if let Err(error) = check_writable(path) {
+            &format!("cannot be written: {error}")
         } else {
             return Ok(Some(path));
         };
         Err(usage_error(format!("--report {path:?} {problem}")))
+    }
+}
+
+/// Leaves the path as it was, since the run may yet fail.
+fn check_writable(path: &Path) -> io::Result<()> {
+    match File::create_new(path).map(drop) {
+        Ok(()) => fs::remove_file(path),
+        Err(error) if error.kind() != io::ErrorKind::AlreadyExists => Err(error),
+        Err(_) if path.is_file() => File::options().append(true).open(path).map(drop),
+        // Opening a pipe and closing it again would end its reader.
+        Err(_) => Ok(()),
     }
 }
 

@@ -51,6 +51,39 @@ fn a_scenarios_words_stay_text() {
 }
 
 #[test]
+fn a_path_that_cannot_be_written_is_refused_before_the_run() {
+    for path in ["new/".to_owned(), "long".repeat(100)] {
+        let command = seawall(&format!("simulate --scenario s.yml --report {path}"));
+        let finished = among(&[("s.yml", SHORT)], command);
+        assert_eq!((finished.code, &*finished.stdout), (Some(2), ""));
+        assert!(
+            finished.stderr.contains("cannot be written"),
+            "{finished:?}"
+        );
+    }
+}
+
+#[test]
+fn a_run_that_fails_leaves_the_reports_path_as_it_was() {
+    let folder = tempfile::tempdir().unwrap();
+    let (old, new) = (
+        folder.path().join("old.html"),
+        folder.path().join("new.html"),
+    );
+    fs::write(&old, "earlier").unwrap();
+    let scenario = "{duration: 1s, traffic: {rate: 20, timeout: 1us}}";
+    let endless = "seawall.defaults.retry: {max-attempts: unlimited, wait-duration: 0ms}";
+    for path in [&old, &new] {
+        let mut command = seawall("simulate --scenario s.yml --config c.yml --report");
+        command.arg(path);
+        let finished = among(&[("s.yml", scenario), ("c.yml", endless)], command);
+        assert!(finished.stderr.contains("cannot simulate"), "{finished:?}");
+    }
+    assert_eq!(fs::read_to_string(old).unwrap(), "earlier");
+    assert!(!new.exists());
+}
+
+#[test]
 fn a_name_that_ends_in_svg_gets_the_charts_alone() {
     let image = report("r.SVG", SHORT, "simulate --preset adaptive");
     assert!(image.starts_with("<svg") && image.contains("Adaptive limit"));
