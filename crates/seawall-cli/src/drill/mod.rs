@@ -134,9 +134,11 @@ impl Drill {
                 pipelines::guarded(outage.pace(), schedule)?.into(),
             ),
         };
+        let bare = pipelines::bare(&guarded.pipeline)?;
+        let retrying = pipelines::retrying(outage.pace(), &guarded.pipeline)?;
         let guards = [
-            ("bare", pipelines::bare()?.into()),
-            ("retrying", pipelines::retrying(outage.pace())?.into()),
+            ("bare", bare.into()),
+            ("retrying", retrying.into()),
             ("guarded", guarded),
         ];
         let clients = guards.into_iter().map(|(name, guard)| {

@@ -18,17 +18,26 @@ const PLAIN_WAIT: Duration = Duration::from_millis(100);
 /// Far beyond the service's slowest answer. It ends the drill on a machine that is out of sockets.
 const BACKSTOP: Duration = Duration::from_secs(15);
 
-pub fn bare() -> Result<Pipeline, SettingsError> {
-    Pipeline::builder().timeout(BACKSTOP).build("bare")
+pub fn bare(beside: &Pipeline) -> Result<Pipeline, SettingsError> {
+    let name = distinct_name("bare", beside);
+    Pipeline::builder().timeout(BACKSTOP).build(&name)
 }
 
 /// The loop that people write by hand: no budget, no jitter and no breaker.
-pub fn retrying(pace: f64) -> Result<Pipeline, SettingsError> {
+pub fn retrying(pace: f64, beside: &Pipeline) -> Result<Pipeline, SettingsError> {
     let retry = Retry::builder().max_attempts(PLAIN_ATTEMPTS);
     Pipeline::builder()
         .stage(retry.wait(PLAIN_WAIT.mul_f64(pace)))
         .timeout(BACKSTOP)
-        .build("retrying")
+        .build(&distinct_name("retrying", beside))
+}
+
+/// A monitor knows pipelines by name. The user's keeps its own, as a store and the files go by it.
+fn distinct_name(client: &str, beside: &Pipeline) -> String {
+    match beside.name() == client {
+        true => format!("built-in-{client}"),
+        false => client.to_owned(),
+    }
 }
 
 /// A pipeline, and the HTTP middleware that sends requests through it.

@@ -45,6 +45,25 @@ fn a_drill_serves_every_route_for_its_own_run() {
 }
 
 #[test]
+fn a_pipeline_named_as_a_built_in_client_takes_no_card_away() {
+    let folder = tempfile::tempdir().unwrap();
+    let file = "seawall.pipelines: {bare.retry.max-attempts: 2, retrying.retry.max-attempts: 2}";
+    std::fs::write(folder.path().join("c.yml"), file).unwrap();
+    for (name, expected) in [
+        ("bare", ["bare", "built-in-bare", "retrying"]),
+        ("retrying", ["bare", "built-in-retrying", "retrying"]),
+    ] {
+        let flags = format!("drill --seconds 600 --listen 0 --config c.yml --pipeline {name}");
+        let drill = Serving::dashboard_of(seawall(&flags).current_dir(folder.path()));
+        let view = drill.view_when("", |view| view["cards"][0].is_object());
+        let cards = view["cards"].as_array().unwrap().iter();
+        let mut names: Vec<_> = cards.map(|card| card["name"].as_str().unwrap()).collect();
+        names.sort_unstable();
+        assert_eq!(names, expected);
+    }
+}
+
+#[test]
 fn a_fleet_has_seawall_and_jvm_services_and_outlasts_those_that_misbehave() {
     let service = Server::answering("200 OK");
     let drill = Serving::drill(&service.url());

@@ -25,7 +25,11 @@ struct Serving {
 
 impl Serving {
     fn seawall(arguments: &str) -> Self {
-        let mut child = seawall(arguments).spawn().unwrap();
+        Self::dashboard_of(&mut seawall(arguments))
+    }
+
+    fn dashboard_of(command: &mut Command) -> Self {
+        let mut child = command.spawn().unwrap();
         let announcements = child.stderr.take().unwrap();
         let url = announced(announcements, "The dashboard is at ")
             .trim_end_matches('/')
