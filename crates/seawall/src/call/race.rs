@@ -19,6 +19,8 @@ pub struct Race<'a, G: Guard, F, E> {
     started: u32,
     next_start: Nanos,
     timer: Timer,
+    /// The end of the longest wait that the callee has asked of any lane.
+    quiet_until: Nanos,
     /// What to report if the last lane is refused. A value is never kept, as it may hold a connection.
     failure: Option<Settled<(), E>>,
 }
@@ -42,6 +44,7 @@ where
             started: 0,
             next_start: Nanos::NEVER,
             timer: Timer::default(),
+            quiet_until: Nanos::ZERO,
             failure: None,
         });
         race.add_lane(trunk);
@@ -136,6 +139,9 @@ where
         }
         let now = self.runners.remove(index).lane.course.clock().now();
         let is_refusal = matches!(assessment.ending, Ending::Refused(_));
+        if !is_refusal && assessment.verdict.retry_after != Nanos::ZERO {
+            self.keep_quiet_until(now + assessment.verdict.retry_after);
+        }
         if !self.runners.is_empty() {
             if let (Err(error), false) = (result, is_refusal) {
                 self.failure = Some(Settled {
@@ -146,7 +152,7 @@ where
             return None;
         }
         self.hedge.record_failure(now - self.began);
-        Some(match self.failure.take() {
+        let mut last = match self.failure.take() {
             Some(Settled {
                 result: Err(error),
                 assessment,
@@ -155,6 +161,17 @@ where
                 assessment,
             },
             _ => Settled { result, assessment },
-        })
+        };
+        let hint = &mut last.assessment.verdict.retry_after;
+        *hint = (self.quiet_until - now).max(*hint);
+        Some(last)
+    }
+
+    fn keep_quiet_until(&mut self, moment: Nanos) {
+        self.quiet_until = self.quiet_until.max(moment);
+        if self.next_start < moment {
+            self.next_start = moment;
+            self.timer.reset();
+        }
     }
 }

@@ -2,7 +2,7 @@
 
 use seawall::{
     BreakerState, Bulkhead, CircuitBreaker, Policy, RateLimiter, Reason, Retry, Stage, StopReason,
-    Timeout,
+    Timeout, Verdict,
 };
 
 use super::*;
@@ -95,6 +95,45 @@ fn a_retry_outside_repeats_the_whole_race() {
     assert_eq!(scene.play(&script).unwrap(), 4);
     let story = "1 starts at 0, 2 starts at 10, 3 starts at 130, 4 starts at 140, 3 dropped at 145";
     assert_eq!((&*scene.story(), scene.totals()), (story, [2, 2, 1, 0]));
+}
+
+/// Takes a numbered error as a request to wait that many milliseconds.
+fn play_with_hints(scene: &Scene, script: &[(u64, Answer)]) -> Guarded {
+    let call = scene.pipeline.prepare(|it| scene.attempt(script, it));
+    let call = call.classify(|result| match result {
+        Err(Trouble::Numbered(wait)) => {
+            Some(Verdict::try_again().with_retry_after(ms((*wait).into())))
+        }
+        _ => None,
+    });
+    scene.clock.block_on(call.run())
+}
+
+#[test]
+fn a_retry_outside_waits_as_long_as_any_attempt_was_asked_to() {
+    let settings = hedged(10).insert(0, Retry::builder().wait(ms(1)));
+    let scene = Scene::new(settings.clone());
+    let script = [(20, Err(Trouble::Numbered(1000))), (910, DOWN), (0, Ok(3))];
+    assert_eq!(play_with_hints(&scene, &script).unwrap(), 3);
+    // What is left of the wait is 100 ms, and jitter adds up to a tenth of that.
+    assert!((1020..=1030).contains(&scene.now()), "{}", scene.story());
+
+    let script = [
+        (20, Err(Trouble::Numbered(u32::MAX))),
+        (20, DOWN),
+        (0, Ok(3)),
+    ];
+    let error = play_with_hints(&Scene::new(settings), &script).unwrap_err();
+    assert_eq!(error.stop_reason(), Some(StopReason::RetryAfterTooLong));
+}
+
+#[test]
+fn no_extra_attempt_starts_while_the_callee_has_asked_for_a_wait() {
+    let scene = Scene::new(Pipeline::builder().stage(after(10).max_attempts(3)));
+    let script = [(1000, Ok(1)), (5, Err(Trouble::Numbered(100))), (1, Ok(3))];
+    assert_eq!(play_with_hints(&scene, &script).unwrap(), 3);
+    let story = "1 starts at 0, 2 starts at 10, 3 starts at 115, 1 dropped at 116";
+    assert_eq!(scene.story(), story);
 }
 
 #[test]
