@@ -35,9 +35,9 @@ impl Progress {
         }
     }
 
-    pub fn after(self, wait: Nanos) -> Self {
+    pub fn after(self, now: Nanos, wait: Nanos) -> Self {
         Self {
-            started: self.started,
+            started: self.started.min(now),
             attempt: self.attempt.saturating_add(1),
             previous_wait: wait.0 as f32,
         }
@@ -140,9 +140,7 @@ impl Plan {
             .is_some_and(|deadline| now + wait >= deadline)
         {
             Err(StopReason::Deadline)
-        } else if progress.started != UNTIMED
-            && now + wait > progress.started + settings.max_duration.into()
-        {
+        } else if now + wait > progress.started.min(now) + settings.max_duration.into() {
             Err(StopReason::MaxDuration)
         } else if self
             .budget
@@ -183,4 +181,5 @@ impl Plan {
 }
 
 /// The start of a call that entered while the retry had no maximum duration.
+/// Such a call is timed from its first failure, as new settings may leave it no other limit.
 pub(super) const UNTIMED: Nanos = Nanos::NEVER;

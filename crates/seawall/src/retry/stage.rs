@@ -1,5 +1,6 @@
 //! A retry as a stage of a call.
 
+use std::mem;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::plan::{Decision, Plan, Progress, UNTIMED};
@@ -55,7 +56,10 @@ impl Checkpoint for Retry {
         }
         let version = self.0.plan.version();
         let plan = self.0.plan.at(&version);
-        match plan.decide(progress, exit, walk, &identity.clock) {
+        let unwinding = CancelOnPanic(self, attempt);
+        let decision = plan.decide(progress, exit, walk, &identity.clock);
+        mem::forget(unwinding);
+        match decision {
             Decision::PassOn if outcome.is_good() => self.succeed(ticket, walk),
             Decision::PassOn => {
                 self.count(Count::FailedWithoutRetry);
@@ -67,14 +71,14 @@ impl Checkpoint for Retry {
             }
             Decision::GiveUp(reason) => self.give_up(plan, attempt, reason, exit),
             Decision::RetryAfter(wait) => {
-                let until = walk.now(&identity.clock) + wait;
+                let now = walk.now(&identity.clock);
                 self.count(Count::Retries);
                 identity.report(|| EventKind::Retrying {
                     attempt,
                     wait: wait.duration(),
                     error: outcome.to_string(),
                 });
-                let ticket = progress.after(wait).into();
+                let (ticket, until) = (progress.after(now, wait).into(), now + wait);
                 return Some(Pause { ticket, until });
             }
         }
@@ -82,13 +86,25 @@ impl Checkpoint for Retry {
     }
 
     fn abandon_pause(&self, ticket: Ticket, _: &mut Walk) {
-        let attempt = Progress::from(ticket).attempt;
-        self.count(Count::Cancelled);
-        (self.0.identity).emit(Level::Notable, || EventKind::Cancelled { attempt });
+        self.cancel(Progress::from(ticket).attempt);
+    }
+}
+
+/// The user's choice of wait may panic, and by then the call has handed in its ticket.
+struct CancelOnPanic<'a>(&'a Retry, u32);
+
+impl Drop for CancelOnPanic<'_> {
+    fn drop(&mut self) {
+        self.0.cancel(self.1);
     }
 }
 
 impl Retry {
+    fn cancel(&self, attempt: u32) {
+        self.count(Count::Cancelled);
+        (self.0.identity).emit(Level::Notable, || EventKind::Cancelled { attempt });
+    }
+
     /// Takes and returns the budget that has counted the call.
     fn deposit(&self, now: Nanos, counted_by: usize) -> usize {
         self.0.plan.read(|plan| match &plan.budget {

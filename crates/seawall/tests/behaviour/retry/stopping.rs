@@ -182,3 +182,33 @@ fn dropping_the_call_ends_its_wait() {
     );
     assert_eq!(log.phrases().last().unwrap(), "was cancelled at attempt 2");
 }
+
+#[test]
+fn a_limit_on_time_that_replaces_one_on_attempts_ends_a_call_in_flight() {
+    both_ways(|way| {
+        let retry = build(attempts(3), &way.clock);
+        let timed = attempts(1).unlimited_attempts().max_duration(secs(5));
+        let error = call!(way, retry, |attempt| {
+            assert!(attempt.number() < 100, "it has no limit at all");
+            if attempt.number() == 1 {
+                retry.reconfigure(timed.clone()).unwrap();
+            }
+            fail(attempt)
+        })
+        .unwrap_err();
+        let stop = (error.attempts(), error.stop_reason());
+        assert_eq!(stop, (6, Some(StopReason::MaxDuration)));
+    });
+}
+
+#[test]
+fn a_choice_of_wait_that_panics_counts_as_a_cancelled_call() {
+    let retry = build(attempts(3), &TestClock::sleepless());
+    assert_panics(|| {
+        retry
+            .prepare(fail)
+            .wait_with(|_, _| panic!("no wait"))
+            .call()
+    });
+    assert_eq!((retry.metrics().cancelled, retry.metrics().retries), (1, 0));
+}
