@@ -183,8 +183,11 @@ impl Deadline {
 
     /// Runs `work` with this deadline current, unless an earlier one already is.
     pub fn enter<T>(&self, work: impl FnOnce() -> T) -> T {
-        let mut ambient = self.ambient;
-        ambient.deadline = (ambient.deadline).min(Ambient::inherit(&self.clock).deadline);
+        let mut ambient = Ambient::inherit(&self.clock);
+        ambient.deadline = ambient.deadline.min(self.ambient.deadline);
+        if self.ambient.budget != Ambient::NONE.budget {
+            ambient.budget = self.ambient.budget;
+        }
         let _scope = ambient.enter(&self.clock);
         work()
     }

@@ -1,6 +1,8 @@
 use std::time::Duration;
 
-use seawall::{Clock, Pipeline, Retry, RetryBudget, RetrySettings, StopReason, TestClock};
+use seawall::{
+    Clock, Deadline, Pipeline, Retry, RetryBudget, RetrySettings, StopReason, TestClock,
+};
 
 use crate::support::*;
 
@@ -137,6 +139,16 @@ fn nested_retries_count_a_call_once_and_cannot_multiply() {
         stacked.call(request).unwrap_err();
     }
     assert_eq!((budget.metrics().window_calls, requests.get()), (300, 360));
+}
+
+#[test]
+fn a_deadline_between_nested_retries_does_not_count_the_call_again() {
+    let clock = TestClock::manual();
+    let budget = budget(20.0, 10, &clock);
+    let [outer, inner] = [(); 2].map(|()| build(eager(&budget), &clock));
+    let nested = || Deadline::after(secs(1), &clock).enter(|| inner.prepare(fail).call());
+    outer.call(nested).unwrap_err();
+    assert_eq!(budget.metrics().window_calls, 1);
 }
 
 #[test]
