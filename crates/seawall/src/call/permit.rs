@@ -165,6 +165,13 @@ impl Permit {
     /// To be polled while the work is pending. It is ready when the deadline or the idle timeout has
     /// passed; the permit has then recorded that and freed its stages, and stays pending for good.
     pub fn poll_expiry(&mut self, context: &mut Context<'_>) -> Poll<Rejection> {
+        let rejection = ready!(self.poll_overdue(context));
+        self.expire(&rejection);
+        Poll::Ready(rejection)
+    }
+
+    /// Frees nothing yet, so that the work can be dropped before its permits are handed on.
+    pub(super) fn poll_overdue(&mut self, context: &mut Context<'_>) -> Poll<Rejection> {
         with_course!(&mut self.held, course => {
             if course.is_over() {
                 return Poll::Pending;
@@ -182,9 +189,13 @@ impl Permit {
                 course.expiry()
             };
             course.stop_timer();
-            conclude(course, Assessment::of_expiry(&rejection), Some(View::Error(&rejection)));
             Poll::Ready(rejection)
         })
+    }
+
+    pub(super) fn expire(&mut self, rejection: &Rejection) {
+        let (assessment, fault) = (Assessment::of_expiry(rejection), View::Error(rejection));
+        with_course!(&mut self.held, course => conclude(course, assessment, Some(fault)));
     }
 
     /// Reports how the work went, and frees the permit.

@@ -156,8 +156,11 @@ impl<S: Stream<Item = Result<T, E>>, T, E> Stream for GuardedStream<S, T, E> {
                 None
             }
             Poll::Pending => {
-                let rejection = ready!(permit.poll_expiry(context));
-                this.open = None;
+                let rejection = ready!(permit.poll_overdue(context));
+                if let Some((stream, mut permit)) = this.open.take() {
+                    drop(stream);
+                    permit.expire(&rejection);
+                }
                 Some(Err(this.error(Cause::Rejected(rejection))))
             }
         })

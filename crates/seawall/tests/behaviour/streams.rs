@@ -210,3 +210,28 @@ async fn a_stream_can_be_opened_in_one_task_and_read_in_another() -> anyhow::Res
     assert_eq!(reading.await??, [0, 1, 2]);
     Ok(())
 }
+
+#[test]
+fn a_source_that_runs_out_of_time_is_gone_before_its_slot_is_free() {
+    struct Connection<'a>(&'a Bulkhead, &'a Cell<u32>);
+
+    impl Drop for Connection<'_> {
+        fn drop(&mut self) {
+            self.1.set(self.0.metrics().running);
+        }
+    }
+
+    let (pipeline, clock) = build(Pipeline::builder().stage(Bulkhead::builder()));
+    let (bulkhead, held_at_close) = (pipeline.bulkhead().unwrap(), Cell::new(0));
+    let call = pipeline.prepare(|_| {
+        let connection = Connection(&bulkhead, &held_at_close);
+        let rows = source(&clock, &[(0, Ok(1)), (9, Ok(2))]);
+        ready(Ok(rows.inspect(move |_| {
+            let _in_use = &connection;
+        })))
+    });
+    let rows = clock.block_on(call.within(secs(1)).run_stream()).unwrap();
+    let error = clock.block_on(rows.try_collect::<Vec<_>>()).unwrap_err();
+    assert_eq!(error.reason(), Some(Reason::DeadlineExceeded));
+    assert_eq!((held_at_close.get(), bulkhead.metrics().running), (1, 0));
+}
