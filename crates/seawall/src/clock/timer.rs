@@ -53,8 +53,7 @@ impl Timer {
         if deadline == Nanos::NEVER {
             Poll::Pending
         } else if self.0.is_none() && clock.is_system() {
-            let timer = SystemTimer::arm(deadline, context.waker());
-            self.0.get_or_insert(Armed::System(timer));
+            self.0 = Some(Armed::System(SystemTimer::arm(deadline, context.waker())));
             Poll::Pending
         } else {
             self.poll_armed(clock, deadline, context)
