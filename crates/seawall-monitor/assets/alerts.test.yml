@@ -4,8 +4,8 @@ evaluation_interval: 15s
 tests:
   - interval: 1m
     input_series:
-      - { series: 'seawall_circuitbreaker_state{name="bad"}', values: 0+0x63 1 2 1 2 1 1 2 }
-      - { series: 'seawall_circuitbreaker_state{name="good"}', values: 0+0x69 1 }
+      - { series: 'seawall_circuit_breaker_state{name="bad"}', values: 0+0x63 1 2 1 2 1 1 2 }
+      - { series: 'seawall_circuit_breaker_state{name="good"}', values: 0+0x69 1 }
       - { series: 'seawall_calls_total{name="bad",outcome="succeeded"}', values: 0+85x70 }
       - { series: 'seawall_calls_total{name="bad",outcome="failed"}', values: 0+8x70 }
       - { series: 'seawall_calls_total{name="bad",outcome="rejected"}', values: 0+7x70 }
@@ -19,14 +19,14 @@ tests:
       - { series: 'seawall_call_duration_seconds_bucket{name="good",le="+Inf"}', values: 0+100x70 }
       - { series: 'seawall_rejections_total{name="bad",policy="bulkhead"}', values: 0+60x70 }
       - { series: 'seawall_rejections_total{name="good",policy="bulkhead"}', values: 9+0x70 }
-      - { series: 'seawall_budget_attempts_total{name="bad",outcome="refused"}', values: 0+60x70 }
-      - { series: 'seawall_budget_attempts_total{name="good",outcome="granted"}', values: 0+60x70 }
-      - { series: 'seawall_shared_degraded{instance="bad"}', values: 1+0x70 }
-      - { series: 'seawall_shared_degraded{instance="good"}', values: 0+0x69 1 }
+      - { series: 'seawall_retry_budget_attempts_total{name="bad",outcome="rejected"}', values: 0+60x70 }
+      - { series: 'seawall_retry_budget_attempts_total{name="good",outcome="granted"}', values: 0+60x70 }
+      - { series: 'seawall_fleet_degraded{instance="bad"}', values: 1+0x70 }
+      - { series: 'seawall_fleet_degraded{instance="good"}', values: 0+0x69 1 }
       - { series: 'seawall_config_last_reload_successful{instance="bad"}', values: 0+0x70 }
       - { series: 'seawall_config_last_reload_successful{instance="good"}', values: 1+0x70 }
-      - { series: 'seawall_injector_enabled{name="bad"}', values: 1+0x70 }
-      - { series: 'seawall_injector_enabled{name="good"}', values: 0+0x40 1+0x29 }
+      - { series: 'seawall_fault_injector_enabled{name="bad"}', values: 1+0x70 }
+      - { series: 'seawall_fault_injector_enabled{name="good"}', values: 0+0x40 1+0x29 }
     promql_expr_test:
       - expr: count by (alertname, name, instance) (ALERTS{alertstate="firing"})
         eval_time: 70m
@@ -37,5 +37,5 @@ tests:
           - { labels: '{alertname="SeawallLimitRejecting",name="bad"}', value: 1 }
           - { labels: '{alertname="SeawallRetryBudgetSpent",name="bad"}', value: 1 }
           - { labels: '{alertname="SeawallStoreUnreachable",instance="bad"}', value: 1 }
-          - { labels: '{alertname="SeawallReloadRefused",instance="bad"}', value: 1 }
+          - { labels: '{alertname="SeawallReloadFailed",instance="bad"}', value: 1 }
           - { labels: '{alertname="SeawallInjectingFaults",name="bad"}', value: 1 }

@@ -4,7 +4,7 @@ groups:
     rules:
       # A breaker in an outage goes half-open every few seconds, so one look at it proves nothing.
       - alert: SeawallBreakerOpen
-        expr: avg_over_time((seawall_circuitbreaker_state > bool 0)[2m:15s]) > 0.5
+        expr: avg_over_time((seawall_circuit_breaker_state > bool 0)[2m:15s]) > 0.5
         for: 1m
         labels: { severity: critical }
         annotations:
@@ -36,28 +36,28 @@ groups:
           summary: The {{ $labels.policy }} of {{ $labels.name }} keeps turning calls away.
 
       - alert: SeawallRetryBudgetSpent
-        expr: sum by (job, name) (rate(seawall_budget_attempts_total{outcome="refused"}[5m])) > 0.1
+        expr: sum by (job, name) (rate(seawall_retry_budget_attempts_total{outcome="rejected"}[5m])) > 0.1
         for: 10m
         labels: { severity: warning }
         annotations:
           summary: The calls through {{ $labels.name }} want more retries than their budget allows.
 
       - alert: SeawallStoreUnreachable
-        expr: max by (job, instance) (seawall_shared_degraded) == 1
+        expr: max by (job, instance) (seawall_fleet_degraded) == 1
         for: 2m
         labels: { severity: warning }
         annotations:
           summary: The shared policies on {{ $labels.instance }} cannot reach their store, and decide alone.
 
-      - alert: SeawallReloadRefused
+      - alert: SeawallReloadFailed
         expr: seawall_config_last_reload_successful == 0
         for: 5m
         labels: { severity: warning }
         annotations:
-          summary: The configuration files on {{ $labels.instance }} hold an edit that was refused.
+          summary: The configuration files on {{ $labels.instance }} hold an edit that failed to load.
 
       - alert: SeawallInjectingFaults
-        expr: seawall_injector_enabled == 1
+        expr: seawall_fault_injector_enabled == 1
         for: 1h
         labels: { severity: warning }
         annotations:

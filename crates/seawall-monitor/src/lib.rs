@@ -9,9 +9,8 @@
 //! let app: axum::Router = axum::Router::new().merge(Routes::all(&registry));
 //! ```
 //!
-//! A [`Monitor`] takes the settings: labels, the health check, and which events to keep. A [`Fleet`]
-//! merges many processes into one dashboard. `docs/monitoring.md` in the repository lists every route,
-//! series and limit.
+//! A [`Monitor`] takes the settings: labels, the health check, and which events to keep.
+//! `docs/monitoring.md` in the repository lists every route, series and limit.
 //!
 //! # Features
 //!
@@ -45,10 +44,17 @@ mod settings;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-pub use dashboard::{Fleet, Report, ReportError};
 pub use monitor::Monitor;
-pub use route::{Route, UnknownRoute};
-pub use settings::{HealthRole, InvalidLabel, MonitorSettings};
+pub use route::{ParseRouteError, Route};
+pub use settings::{HealthRole, MonitorError, MonitorSettings};
+
+/// What `seawall dashboard` is made of. It is not part of the API, and may change in any release.
+#[cfg(feature = "axum_0_8")]
+#[doc(hidden)]
+pub mod __command {
+    pub use crate::axum_0_8::dashboard::fleet_router;
+    pub use crate::dashboard::{Fleet, Report, ReportError};
+}
 
 /// No user code runs under our locks, so none is left half-updated.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

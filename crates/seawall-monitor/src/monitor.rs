@@ -6,11 +6,12 @@ use std::time::Instant;
 
 use seawall::{Event, EventKind, PolicyKind, Registry, Subscription};
 
+use crate::dashboard::Fleet;
 use crate::feed::Feed;
 use crate::inventory::{Inventory, Sought, possible_owners};
 use crate::journal::Journal;
 use crate::redact::redact;
-use crate::{Fleet, MonitorSettings, meters};
+use crate::{MonitorSettings, meters};
 
 /// Times the calls of a registry's pipelines, present and future, and keeps their recent events.
 ///
@@ -59,6 +60,9 @@ impl Monitor {
     }
 
     /// Every series, in version 0.0.4 of Prometheus's text format.
+    ///
+    /// Serve it as `text/plain; version=0.0.4; charset=utf-8`, as Prometheus 3 fails a scrape whose
+    /// media type it does not know.
     pub fn prometheus(&self) -> String {
         meters::text(&self.meters(), &self.0.settings.labels)
     }

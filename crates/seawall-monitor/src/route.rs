@@ -54,25 +54,25 @@ impl fmt::Display for Route {
 
 /// Case, hyphens and the space around an id make no difference.
 impl FromStr for Route {
-    type Err = UnknownRoute;
+    type Err = ParseRouteError;
 
-    fn from_str(text: &str) -> Result<Self, UnknownRoute> {
+    fn from_str(text: &str) -> Result<Self, ParseRouteError> {
         let id = text.trim().replace('-', "");
         let mut all = Self::ALL.iter().copied();
         all.find(|route| route.id().eq_ignore_ascii_case(&id))
-            .ok_or_else(|| UnknownRoute(text.to_owned()))
+            .ok_or_else(|| ParseRouteError(text.to_owned()))
     }
 }
 
 /// Text that is not the id of a [`Route`].
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct UnknownRoute(String);
+pub struct ParseRouteError(String);
 
-impl fmt::Display for UnknownRoute {
+impl fmt::Display for ParseRouteError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let ids: Vec<_> = Route::ALL.iter().map(|route| route.id()).collect();
         write!(f, "{:?} is not one of {}", self.0, ids.join(", "))
     }
 }
 
-impl Error for UnknownRoute {}
+impl Error for ParseRouteError {}

@@ -24,7 +24,7 @@ pub struct MonitorSettings {
 }
 
 /// What a pipeline's breakers and rate limiters mean to the health check.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum HealthRole {
     /// They are left out.
@@ -88,9 +88,11 @@ impl MonitorSettings {
     /// # Errors
     ///
     /// If Prometheus would refuse a label's name, or our own series use it.
-    pub fn build(self, registry: &Registry) -> Result<Monitor, InvalidLabel> {
+    pub fn build(self, registry: &Registry) -> Result<Monitor, MonitorError> {
         match self.labels.keys().find(|name| !is_free_label(name)) {
-            Some(name) => Err(InvalidLabel(name.clone())),
+            Some(name) => Err(MonitorError {
+                label: name.clone(),
+            }),
             None => Ok(Monitor::start(self, registry)),
         }
     }
@@ -117,20 +119,22 @@ fn is_free_label(name: &str) -> bool {
         && !OWN_LABELS.contains(&name)
 }
 
-/// A name that [`MonitorSettings::label`] cannot take.
+/// Why a [`Monitor`] cannot be built from its settings.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct InvalidLabel(String);
+pub struct MonitorError {
+    label: String,
+}
 
-impl fmt::Display for InvalidLabel {
+impl fmt::Display for MonitorError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(
             f,
             "{:?} cannot name a label: use ASCII letters, digits and `_`, start with neither a \
              digit nor `__`, and avoid {}",
-            self.0,
+            self.label,
             OWN_LABELS.join(", ")
         )
     }
 }
 
-impl Error for InvalidLabel {}
+impl Error for MonitorError {}

@@ -10,7 +10,7 @@ use crate::{RedisStore, StoreError};
 /// What a rate limiter or a bulkhead does while its store does not answer.
 ///
 /// A circuit breaker goes on by its own results, and a cache calls its loader.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum WhenUnreachable {
     /// Keeps to the limit divided by the last known number of nodes.
@@ -128,8 +128,8 @@ impl RedisStoreSettings {
     }
 
     /// What limits do while the store does not answer. By default each node keeps to its share.
-    pub fn when_unreachable(mut self, fallback: WhenUnreachable) -> Self {
-        self.when_unreachable = fallback;
+    pub fn when_unreachable(mut self, choice: WhenUnreachable) -> Self {
+        self.when_unreachable = choice;
         self
     }
 

@@ -63,26 +63,40 @@ impl RedisStore {
         crate::RedisCache::new(&self.node, name)
     }
 
-    /// Blocks until the server has answered, for a program that should not start without it.
+    /// Waits until the server has answered, for a program that should not start without it. The
+    /// future runs on any executor.
     ///
     /// # Errors
     ///
     /// Why there is no connection, or that `timeout` passed first.
-    pub fn ping(&self, timeout: Duration) -> Result<(), StoreError> {
-        let connection = Arc::clone(&self.node.connection);
-        let deadline = Instant::now() + timeout.min(FOREVER);
-        let ping = async move { connection.send(&redis::cmd("PING"), deadline).await };
-        self.node.block_on(ping)
+    pub async fn ping(&self, timeout: Duration) -> Result<(), StoreError> {
+        let pinged = self.node.runtime.spawn(self.pinging(timeout));
+        pinged.await.map_err(StoreError::new)?
+    }
+
+    /// Like [`ping`](Self::ping), but blocks the thread.
+    ///
+    /// # Errors
+    ///
+    /// Why there is no connection, or that `timeout` passed first.
+    pub fn ping_blocking(&self, timeout: Duration) -> Result<(), StoreError> {
+        self.node.block_on(self.pinging(timeout))
     }
 
     /// Blocks until the policies that have been dropped have given back their permits and slots, or
     /// for at most the [`timeout`](RedisStoreSettings::timeout). A program that exits without this
     /// leaves them to expire.
-    pub fn flush(&self) {
+    pub fn wait_for_release(&self) {
         let (mut owed, limit) = (self.node.farewells.subscribe(), self.settings().timeout);
         self.node.block_on(async move {
             let _in_time = timeout(limit, owed.wait_for(|owed| *owed == 0)).await;
         });
+    }
+
+    fn pinging(&self, timeout: Duration) -> impl Future<Output = Result<(), StoreError>> + use<> {
+        let connection = Arc::clone(&self.node.connection);
+        let deadline = Instant::now() + timeout.min(FOREVER);
+        async move { connection.send(&redis::cmd("PING"), deadline).await }
     }
 
     pub(crate) fn start(

@@ -9,8 +9,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, ensure};
 use clap::Args;
-use seawall_monitor::Fleet;
-use seawall_monitor::axum_0_8::fleet_router;
+use seawall_monitor::__command::{Fleet, fleet_router};
 use tokio::task::spawn_blocking;
 use tokio::time::{Interval, MissedTickBehavior, interval_at};
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::Context;
 use reqwest::StatusCode;
 use reqwest::header::ACCEPT;
-use seawall_monitor::Report;
+use seawall_monitor::__command::Report;
 use tokio::task::block_in_place;
 use url::Url;
 

@@ -71,7 +71,7 @@ pub fn run(options: &Options) -> anyhow::Result<ExitCode> {
     });
     // Dropping it would wait for any name lookup that still hangs.
     runtime.shutdown_background();
-    store.inspect(|store| store.flush());
+    store.inspect(|store| store.wait_for_release());
 
     let report = report?;
     if options.json {

@@ -13,7 +13,7 @@ const MOST_NOTES: usize = 20;
 
 /// Keeps the handshake out of the first call's latency.
 pub fn connect(store: &RedisStore) {
-    if let Err(error) = store.ping(CONNECTING) {
+    if let Err(error) = store.ping_blocking(CONNECTING) {
         output::note(format_args!("Starting without the fleet, as {error}"));
     }
 }

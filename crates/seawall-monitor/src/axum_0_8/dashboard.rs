@@ -8,8 +8,8 @@ use axum::{Json, Router};
 use super::actuator::{Parameters, values};
 use super::reply::{JSON, aside, reply};
 use super::{Routes, path};
-use crate::dashboard::{ASSETS, MAX_OPENED, page};
-use crate::{Fleet, Monitor, Route};
+use crate::dashboard::{ASSETS, Fleet, MAX_OPENED, page};
+use crate::{Monitor, Route};
 
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; \
                       img-src data:; base-uri 'none'; form-action 'none'";

@@ -1,7 +1,7 @@
 //! The routes, for axum 0.8.
 
 mod actuator;
-mod dashboard;
+pub(crate) mod dashboard;
 mod reply;
 mod stream;
 
@@ -11,7 +11,6 @@ use std::sync::Arc;
 use axum::Router;
 use axum::http::header::AUTHORIZATION;
 use axum::http::request::Parts;
-pub use dashboard::fleet_router;
 use subtle::ConstantTimeEq;
 
 use crate::{Monitor, Route};
@@ -23,8 +22,9 @@ type Authorise = Arc<dyn Fn(&Parts) -> bool + Send + Sync>;
 /// The routes under `/actuator` that an application exposes. It converts into a [`Router`].
 ///
 /// Anyone who can reach them can read them, so put them on an internal port or behind your own
-/// middleware. Nobody can change a breaker's state until [`token`](Self::token) or
-/// [`authorise`](Self::authorise) says who may.
+/// middleware. Nobody can change a breaker's state until
+/// [`allow_changes_with_token`](Self::allow_changes_with_token) or
+/// [`allow_changes_if`](Self::allow_changes_if) says who may.
 ///
 /// ```
 /// use axum::Router;
@@ -34,7 +34,7 @@ type Authorise = Arc<dyn Fn(&Parts) -> bool + Send + Sync>;
 /// let monitor = Monitor::new(&seawall::Registry::standard());
 /// let public: Router = Routes::only(&monitor, [Route::Health]).into();
 /// # let token = "from a secret store";
-/// let internal: Router = Routes::all(&monitor).token(token).dashboard_at_root().into();
+/// let internal: Router = Routes::all(&monitor).allow_changes_with_token(token).into();
 /// ```
 #[derive(Clone)]
 #[must_use = "routes do nothing until they are merged into a router"]
@@ -61,12 +61,13 @@ impl Routes {
         }
     }
 
-    /// Lets requests with `Authorization: Bearer <token>` change a breaker's state.
+    /// Lets requests with `Authorization: Bearer <token>` change a breaker's state. Reading needs no
+    /// token.
     ///
     /// Space around the token is dropped, as a file ends in a newline. An empty one admits nobody.
-    pub fn token(self, token: &str) -> Self {
+    pub fn allow_changes_with_token(self, token: &str) -> Self {
         let token = token.trim().to_owned();
-        self.authorise(move |request| {
+        self.allow_changes_if(move |request| {
             let header = request.headers.get(AUTHORIZATION);
             let offered =
                 header.and_then(|value| str::from_utf8(value.as_bytes()).ok()?.split_once(' '));
@@ -79,8 +80,8 @@ impl Routes {
     }
 
     /// Lets the requests that `is_allowed` accepts change a breaker's state. It sees their headers,
-    /// and whatever your middleware has put in their extensions. It replaces a [`token`](Self::token).
-    pub fn authorise(
+    /// and whatever your middleware has put in their extensions. It replaces any token.
+    pub fn allow_changes_if(
         mut self,
         is_allowed: impl Fn(&Parts) -> bool + Send + Sync + 'static,
     ) -> Self {

@@ -26,20 +26,6 @@ const PLAIN_DATA: &str = "plain data with text for keys is always JSON";
 ///
 /// It fetches nothing itself: hand it each instance's report about once a second, and
 /// [`tick`](Self::tick) it once a second. Clones share their figures.
-///
-/// ```
-/// use std::time::Instant;
-/// use seawall_monitor::{Fleet, Report, axum_0_8};
-///
-/// let fleet = Fleet::new(["shop-1", "shop-2"]);
-/// let app: axum::Router = axum_0_8::fleet_router(&fleet);
-///
-/// let scraped = r#"resilience4j_circuitbreaker_state{name="pay",state="open"} 1.0"#;
-/// fleet.record(0, Report::from_prometheus(scraped)?, Instant::now());
-/// fleet.record_failure(1, "connection refused");
-/// fleet.tick(Instant::now());
-/// # Ok::<(), seawall_monitor::ReportError>(())
-/// ```
 #[derive(Clone)]
 pub struct Fleet(Arc<Mutex<Board>>);
 

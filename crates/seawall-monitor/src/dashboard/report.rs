@@ -14,7 +14,7 @@ pub const VERSION: u32 = 1;
 pub const MAX_PIPELINES: usize = 5000;
 pub const TOO_MANY: ReportError = ReportError("it has more than 5000 pipelines");
 
-/// The totals and states of one process's pipelines at one moment, for a [`Fleet`](crate::Fleet).
+/// The totals and states of one process's pipelines at one moment, for a [`Fleet`](super::Fleet).
 #[derive(Debug)]
 pub struct Report(pub(super) Contents);
 

@@ -209,7 +209,7 @@ fn activity(policy: &Policy) -> String {
     match policy {
         Policy::CircuitBreaker(it) => say!(
             it,
-            "{}, {} of {} failed, {} refused",
+            "{}, {} of {} failed, {} rejected",
             state,
             window_failed,
             window_calls,
@@ -222,24 +222,35 @@ fn activity(policy: &Policy) -> String {
             succeeded_with_retry
         ),
         Policy::Timeout(it) => say!(it, "{} timed out", timed_out),
-        Policy::RateLimiter(it) => say!(it, "{} permits left, {} refused", available, rejected),
-        Policy::Bulkhead(it) => say!(it, "{} running, {} refused", running, rejected),
+        Policy::RateLimiter(it) => say!(it, "{} permits left, {} rejected", available, rejected),
+        Policy::Bulkhead(it) => say!(it, "{} running, {} rejected", running, rejected),
         Policy::ThreadPool(it) => say!(
             it,
-            "{} running, {} queued, {} refused",
+            "{} running, {} queued, {} rejected",
             running,
             queue_depth,
             rejected
         ),
         Policy::Hedge(it) => say!(it, "waits {:.1?}, {} of {} won", delay, won, hedges),
         Policy::AdaptiveLimit(it) => {
-            say!(it, "{} of {} running, {} refused", running, limit, rejected)
+            say!(
+                it,
+                "{} of {} running, {} rejected",
+                running,
+                limit,
+                rejected
+            )
         }
         Policy::AdaptiveThrottle(it) => {
-            say!(it, "refusing {:.0}%, {} refused", rejection_rate, rejected)
+            say!(
+                it,
+                "rejecting {:.0}%, {} rejected",
+                rejection_rate,
+                rejected
+            )
         }
         Policy::FaultInjector(it) => say!(it, "{} failed, {} held up", failures, delays),
-        Policy::Gate(it) => say!(it, "{} admitted, {} refused", admitted, rejected),
+        Policy::Gate(it) => say!(it, "{} admitted, {} rejected", admitted, rejected),
         _ => String::new(),
     }
 }

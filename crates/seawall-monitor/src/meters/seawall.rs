@@ -110,7 +110,7 @@ fn declare_limits(meters: &mut Meters, inventory: &Inventory) {
     let adaptive = readings!(inventory, AdaptiveLimit);
     let throttles = readings!(inventory, AdaptiveThrottle);
 
-    meters.gauge("seawall.circuitbreaker.state", "0 closed, 1 open, 2 half-open.")
+    meters.gauge("seawall.circuit.breaker.state", "0 closed, 1 open, 2 half-open.")
         .of(&breakers, |it| state_number(it.state));
     let doors = of_each_policy(inventory, rejected_and_waiting);
     meters.counter("seawall.rejections", "Attempts that a policy turned away.")
@@ -120,24 +120,24 @@ fn declare_limits(meters: &mut Meters, inventory: &Inventory) {
         .by("policy", &queues, |waiting| [*waiting]);
 
     let shared = of_each_policy(inventory, Policy::fleet);
-    meters.gauge("seawall.shared.degraded", "1 while it decides alone, as its store does not answer.")
+    meters.gauge("seawall.fleet.degraded", "1 while it decides alone, as its store does not answer.")
         .by("policy", &shared, |(kind, it)| [(*kind, it.is_degraded)]);
-    meters.counter("seawall.shared.outages", "Times that it has become degraded.")
+    meters.counter("seawall.fleet.outages", "Times that it has become degraded.")
         .by("policy", &shared, |(kind, it)| [(*kind, it.outages)]);
-    meters.gauge("seawall.shared.nodes", "The last known number of nodes that share it.")
+    meters.gauge("seawall.fleet.nodes", "The last known number of nodes that share it.")
         .by("policy", &shared, |(kind, it)| [(*kind, it.nodes)]);
 
     meters.gauge("seawall.adaptive.limit", "Calls that may now run at once.")
         .of(&adaptive, |it| it.limit);
-    meters.gauge("seawall.adaptive.running.calls", "Calls that hold a slot.")
+    meters.gauge("seawall.adaptive.limit.running.calls", "Calls that hold a slot.")
         .of(&adaptive, |it| it.running);
-    meters.gauge("seawall.throttle.rejection.ratio", "The share of calls that it now refuses, from 0 to 1.")
+    meters.gauge("seawall.adaptive.throttle.rejection.ratio", "The share of calls that it now rejects, from 0 to 1.")
         .of(&throttles, |it| it.rejection_rate / 100.0);
 
     let injectors = readings!(inventory, FaultInjector);
-    meters.gauge("seawall.injector.enabled", "1 while it is switched on.")
+    meters.gauge("seawall.fault.injector.enabled", "1 while it is switched on.")
         .of(&injectors, |it| it.is_enabled);
-    meters.counter("seawall.injector.faults", "Attempts that it failed or held up.")
+    meters.counter("seawall.fault.injector.faults", "Attempts that it failed or held up.")
         .by("kind", &injectors, |it| [("failure", it.failures), ("delay", it.delays)]);
 }
 
@@ -147,16 +147,20 @@ fn declare_extra_attempts(meters: &mut Meters, inventory: &Inventory) {
         .of(&readings!(inventory, Retry), |it| it.retries);
 
     let hedges = readings!(inventory, Hedge);
-    meters.counter("seawall.hedges", "Attempts beside a slow one. Those that won are among those started.")
-        .by("kind", &hedges, |it| [("started", it.hedges), ("won", it.won), ("refused", it.rejected)]);
+    meters.counter("seawall.hedges", "Attempts that were started beside a slow one.")
+        .of(&hedges, |it| it.hedges);
+    meters.counter("seawall.hedges.won", "Those of them whose result was used.")
+        .of(&hedges, |it| it.won);
+    meters.counter("seawall.hedges.rejected", "Extra attempts that were wanted and not allowed.")
+        .of(&hedges, |it| it.rejected);
     meters.gauge("seawall.hedge.delay.seconds", "How long it now waits before an extra attempt.")
         .of(&hedges, |it| it.delay.as_secs_f64());
 
     let budgets: Vec<_> = inventory.budgets.all.iter().map(|it| (it.name.clone(), it.item.metrics())).collect();
-    meters.gauge("seawall.budget.available.attempts", "Extra attempts that it would allow now.")
+    meters.gauge("seawall.retry.budget.available.attempts", "Extra attempts that it would allow now.")
         .of(&budgets, |it| it.available);
-    meters.counter("seawall.budget.attempts", "Extra attempts that were asked for.")
-        .by("outcome", &budgets, |it| [("granted", it.granted), ("refused", it.rejected)]);
+    meters.counter("seawall.retry.budget.attempts", "Extra attempts that were asked for.")
+        .by("outcome", &budgets, |it| [("granted", it.granted), ("rejected", it.rejected)]);
 }
 
 #[rustfmt::skip]
@@ -183,6 +187,6 @@ pub(super) fn declare_reloads(meters: &mut Meters, reloads: Reloads) {
     meters.counter("seawall.config.reloads", "Reloads of the configuration files.")
         .unnamed(Some(("outcome", "applied")), reloads.applied)
         .unnamed(Some(("outcome", "failed")), reloads.failed);
-    meters.gauge("seawall.config.last.reload.successful", "0 while the files hold an edit that was refused.")
+    meters.gauge("seawall.config.last.reload.successful", "0 while the files hold an edit that failed to load.")
         .unnamed(None, !reloads.is_failing);
 }

@@ -222,13 +222,13 @@ fn a_state_changes_only_for_the_token() {
         send(closed_off.command("pay", FORCE_OPEN).bearer_auth("")).0,
         403
     );
-    let empty = Service::start(Routes::all(&registry).token(" "));
+    let empty = Service::start(Routes::all(&registry).allow_changes_with_token(" "));
     assert_eq!(
         send(empty.command("pay", FORCE_OPEN).bearer_auth("")).0,
         401
     );
 
-    let service = Service::start(Routes::all(&registry).token("sesame\n"));
+    let service = Service::start(Routes::all(&registry).allow_changes_with_token("sesame\n"));
     assert_eq!(send(service.command("pay", FORCE_OPEN)).0, 401);
     assert_eq!(
         send(service.command("pay", FORCE_OPEN).bearer_auth("sesam")).0,
@@ -267,8 +267,9 @@ fn a_state_changes_only_for_the_token() {
 #[test]
 fn an_application_can_authorise_in_its_own_way() {
     let (registry, _) = registry(breaker(), &TestClock::manual());
-    let service =
-        Service::start(Routes::all(&registry).authorise(|it| it.headers.contains_key("x-admin")));
+    let service = Service::start(
+        Routes::all(&registry).allow_changes_if(|it| it.headers.contains_key("x-admin")),
+    );
     assert_eq!(send(service.command("pay", FORCE_OPEN)).0, 401);
     let as_a_form = service
         .request(Method::POST, "/circuitbreakers/pay")
@@ -283,7 +284,7 @@ fn an_application_can_authorise_in_its_own_way() {
 #[test]
 fn a_key_that_is_not_shown_can_still_be_asked_for_by_name() {
     let (registry, _) = registry(breaker(), &TestClock::manual());
-    let service = Service::start(Routes::all(&registry).token("sesame"));
+    let service = Service::start(Routes::all(&registry).allow_changes_with_token("sesame"));
     let hosts = registry.keyed::<u32>("hosts").unwrap();
     (100..200).for_each(|key| fail(&hosts.pipeline(&key).unwrap(), "reset"));
 

@@ -140,7 +140,7 @@ fn prometheus_answers_the_usual_queries() {
 
     let usual = [
         r#"resilience4j_circuitbreaker_state{name="a\"b\\c\nd",state="open"} == 1"#,
-        r#"seawall_circuitbreaker_state{name="pay"} == 0"#,
+        r#"seawall_circuit_breaker_state{name="pay"} == 0"#,
         r#"rate(resilience4j_circuitbreaker_calls_seconds_count{name="pay",kind="successful"}[1m]) > 0"#,
         r#"rate(resilience4j_circuitbreaker_calls_total{name="pay"}[1m]) > 0"#,
         r#"rate(resilience4j_retry_calls_total{application="shop",name="pay"}[1m]) > 0"#,

@@ -87,7 +87,7 @@ fn resilience4js_series_have_its_names_and_labels() {
         resilience4j_bulkhead_max_thread_pool_size{name="pay"} 2
         resilience4j_bulkhead_available_thread_count{name="pay"} 2
         resilience4j_timelimiter_calls_total{name="pay",kind="failed"} 3
-        seawall_circuitbreaker_state{name="pay"} 1
+        seawall_circuit_breaker_state{name="pay"} 1
         seawall_calls_total{name="pay",outcome="failed"} 2
         seawall_calls_total{name="pay",outcome="rejected"} 1
         seawall_fallbacks_total{name="pay"} 1
@@ -128,8 +128,8 @@ fn the_histogram_counts_up_and_covers_pipelines_made_later() {
         seawall_call_duration_seconds_bucket{name="mail",le="+Inf"} 3
         seawall_call_duration_seconds_count{name="mail"} 3
         seawall_call_duration_seconds_sum{name="mail"} 62
-        seawall_circuitbreaker_state{name="mail"} 2
-        seawall_circuitbreaker_state{name="pay"} 0
+        seawall_circuit_breaker_state{name="mail"} 2
+        seawall_circuit_breaker_state{name="pay"} 0
         resilience4j_circuitbreaker_failure_rate{name="pay"} -1
     "#,
     );
@@ -149,13 +149,13 @@ fn a_hedge_shares_the_series_of_the_budget_that_it_draws_on() {
     assert_has(
         &monitor,
         r#"
-        seawall_hedges_total{name="pay",kind="started"} 1
-        seawall_hedges_total{name="pay",kind="won"} 1
+        seawall_hedges_total{name="pay"} 1
+        seawall_hedges_won_total{name="pay"} 1
         seawall_hedge_delay_seconds{name="pay"} 0.5
-        seawall_budget_attempts_total{name="pay",outcome="granted"} 1
-        seawall_adaptive_running_calls{name="pay"} 0
-        seawall_throttle_rejection_ratio{name="pay"} 0
-        seawall_injector_enabled{name="pay"} 0
+        seawall_retry_budget_attempts_total{name="pay",outcome="granted"} 1
+        seawall_adaptive_limit_running_calls{name="pay"} 0
+        seawall_adaptive_throttle_rejection_ratio{name="pay"} 0
+        seawall_fault_injector_enabled{name="pay"} 0
     "#,
     );
     assert!(!monitor.prometheus().contains("pay~2"));
@@ -218,8 +218,8 @@ fn only_some_keys_get_series_and_the_troubled_ones_come_first() {
     assert_has(
         &monitor,
         r#"
-        seawall_circuitbreaker_state{name="hosts[599]"} 1
-        seawall_circuitbreaker_state{name="hosts[101]"} 0
+        seawall_circuit_breaker_state{name="hosts[599]"} 1
+        seawall_circuit_breaker_state{name="hosts[101]"} 0
         seawall_keyed_keys{name="hosts"} 500
         seawall_keyed_calls_total{name="hosts",outcome="succeeded"} 500
     "#,
@@ -227,7 +227,7 @@ fn only_some_keys_get_series_and_the_troubled_ones_come_first() {
     assert_eq!(
         monitor
             .prometheus()
-            .matches("seawall_circuitbreaker_state{name=\"hosts[")
+            .matches("seawall_circuit_breaker_state{name=\"hosts[")
             .count(),
         3
     );

@@ -64,7 +64,7 @@ fn a_degraded_policy_shows_in_its_series_and_on_its_card() {
     member.degrade(&"redis://:hush@cache:6379 is down");
     assert_has(
         &monitor,
-        r#"seawall_shared_degraded{name="pay",policy="circuit_breaker"} 1"#,
+        r#"seawall_fleet_degraded{name="pay",policy="circuit_breaker"} 1"#,
     );
     let strained = || {
         Some(service.json("/dashboard/view?open=pay"))
@@ -81,8 +81,8 @@ fn a_degraded_policy_shows_in_its_series_and_on_its_card() {
     assert_has(
         &monitor,
         r#"
-        seawall_shared_degraded{name="pay",policy="circuit_breaker"} 0
-        seawall_shared_outages_total{name="pay",policy="circuit_breaker"} 1
+        seawall_fleet_degraded{name="pay",policy="circuit_breaker"} 0
+        seawall_fleet_outages_total{name="pay",policy="circuit_breaker"} 1
     "#,
     );
 }

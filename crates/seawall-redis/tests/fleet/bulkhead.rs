@@ -141,7 +141,7 @@ fn a_node_that_leaves_as_it_joins_frees_no_slot_of_another() {
     // Most are dropped before the store's thread has sent their first message.
     for _ in 0..200 {
         drop(settings.clone().shared(&store).build("reports").unwrap());
-        store.flush();
+        store.wait_for_release();
     }
     let newcomer = node(&server, 2, Duration::ZERO);
     assert_eq!((held.len(), hold_all(&newcomer).len()), (2, 0));

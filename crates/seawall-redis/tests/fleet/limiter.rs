@@ -55,7 +55,7 @@ fn a_restart_grants_no_fresh_quota_and_loses_none() {
         let limiter = quota(50).shared(&store).build("partner").unwrap();
         let admitted = admitted(&limiter, 30);
         drop(limiter);
-        store.flush();
+        store.wait_for_release();
         admitted
     });
     assert_eq!(runs, [30, 20, 0]);
@@ -166,7 +166,7 @@ fn a_drain_reaches_every_node() {
         first.drain();
         assert_eq!(admitted(&first, 5), 0);
         drop(first);
-        store.flush();
+        store.wait_for_release();
         assert_eq!(admitted(&second, 5), 0);
     }
 }

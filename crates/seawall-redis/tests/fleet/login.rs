@@ -13,7 +13,7 @@ fn refusal(settings: RedisStoreSettings) -> String {
         .timeout(PATIENCE)
         .build()
         .unwrap()
-        .ping(PATIENCE)
+        .ping_blocking(PATIENCE)
         .unwrap_err();
     format!("{error} {error:?}")
 }
@@ -21,7 +21,7 @@ fn refusal(settings: RedisStoreSettings) -> String {
 #[track_caller]
 fn assert_works(settings: RedisStoreSettings, name: &str) {
     let store = settings.timeout(PATIENCE).build().unwrap();
-    store.ping(PATIENCE).unwrap();
+    pollster::block_on(store.ping(PATIENCE)).unwrap();
     let limiter = quota(2).shared(&store).build(name).unwrap();
     assert_eq!(admitted(&limiter, 3), 2);
     assert!(is_whole(limiter.metrics().fleet, 1));

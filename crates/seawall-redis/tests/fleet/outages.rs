@@ -146,7 +146,7 @@ fn a_failure_to_connect_long_ago_is_not_taken_for_an_outage() {
     let mut server = Server::start();
     let (store, limit) = (server.store(), quota(5));
     server.kill();
-    assert!(store.ping(PATIENCE).is_err());
+    assert!(store.ping_blocking(PATIENCE).is_err());
     // The attempts to connect that this set off come to an end.
     sleep(secs(2));
     server.restart();
@@ -164,7 +164,7 @@ fn a_connection_that_the_server_closed_is_not_taken_for_an_outage() {
     let other = quota(5).shared(&server.store()).build("partner").unwrap();
     assert_eq!(admitted(&other, 5), 5);
     let store = server.store();
-    store.ping(PATIENCE).unwrap();
+    store.ping_blocking(PATIENCE).unwrap();
     server.ask::<()>("CLIENT KILL TYPE normal");
     let limiter = quota(5).shared(&store).build("partner").unwrap();
     assert_eq!(admitted(&limiter, 5), 0);

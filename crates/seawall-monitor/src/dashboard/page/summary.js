@@ -62,8 +62,8 @@ function showReloads(instances, isFleet) {
   const failing = instances.filter(({ reloads }) => reloads?.is_failing);
   const where = isFleet ? ` on ${failing.map(({ name }) => name).join(", ")}` : "";
   byId("reloads").hidden = !failing.length;
-  fill(byId("reloads"), `The last edit of the configuration was refused${where}. The earlier settings are still in force.`);
+  fill(byId("reloads"), `The last edit of the configuration failed to load${where}. The earlier settings are still in force.`);
   const sum = (outcome) => instances.reduce((sum, { reloads }) => sum + (reloads?.[outcome] ?? 0), 0);
   const [applied, failed] = [sum("applied"), sum("failed")];
-  fill(byId("reload-counts"), applied + failed ? ` Reloads: ${applied} applied, ${failed} refused.` : "");
+  fill(byId("reload-counts"), applied + failed ? ` Reloads: ${applied} applied, ${failed} failed.` : "");
 }
