@@ -82,7 +82,7 @@ impl Extras {
             };
         }
         for (name, keyed) in &self.keyed {
-            registry = registry.key_limit(name, keyed.get_max_keys(), keyed.get_when_full());
+            registry = registry.keyed(name, keyed.clone());
         }
         registry
     }

@@ -25,8 +25,8 @@ tests:
       - { series: 'seawall_fleet_degraded{instance="good"}', values: 0+0x69 1 }
       - { series: 'seawall_config_last_reload_successful{instance="bad"}', values: 0+0x70 }
       - { series: 'seawall_config_last_reload_successful{instance="good"}', values: 1+0x70 }
-      - { series: 'seawall_fault_injector_enabled{name="bad"}', values: 1+0x70 }
-      - { series: 'seawall_fault_injector_enabled{name="good"}', values: 0+0x40 1+0x29 }
+      - { series: 'seawall_fault_injector_active{name="bad"}', values: 1+0x70 }
+      - { series: 'seawall_fault_injector_active{name="good"}', values: 0+0x40 1+0x29 }
     promql_expr_test:
       - expr: count by (alertname, name, instance) (ALERTS{alertstate="firing"})
         eval_time: 70m

@@ -57,7 +57,7 @@ groups:
           summary: The configuration files on {{ $labels.instance }} hold an edit that failed to load.
 
       - alert: SeawallInjectingFaults
-        expr: seawall_fault_injector_enabled == 1
+        expr: seawall_fault_injector_active == 1
         for: 1h
         labels: { severity: warning }
         annotations:

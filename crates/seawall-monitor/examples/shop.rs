@@ -51,7 +51,7 @@ async fn main() -> anyhow::Result<()> {
         .pipeline("search", standard_with(AdaptiveLimit::builder()))
         .pipeline(
             "sms",
-            standard_with(RateLimiter::builder().limit(40).smooth(20)),
+            standard_with(RateLimiter::builder().limit(40).smooth_burst(20)),
         )
         .pipeline("shipping", standard_with(RateLimiter::builder().limit(100)))
         .build()?;

@@ -88,39 +88,22 @@ macro_rules! handle {
     };
 }
 
-/// A setter has the plain name, as in any builder, and its getter starts with `get_`.
+/// A setter has the plain name, as in any builder, and its getter starts with `get_`. The second form
+/// is for settings that keep their values behind a pointer.
 macro_rules! getters {
-    ($settings:ty { $($getter:ident => $setter:ident: $value:ty),* $(,)? }) => {
+    ($settings:ident { $($list:tt)* }) => {
+        $crate::handle::getters!($settings, |settings| settings, { $($list)* });
+    };
+    ($settings:ident, |$this:ident| $values:expr, { $($getter:ident => $setter:ident: $value:ty),* $(,)? }) => {
         /// # Reading settings
         impl $settings {$(
             #[doc = concat!("The value of [`", stringify!($setter), "`](Self::", stringify!($setter), ").")]
             pub fn $getter(&self) -> $value {
-                Clone::clone(&self.$setter)
+                let $this = self;
+                Clone::clone(&$values.$setter)
             }
         )*}
     };
 }
 
-/// Makes `$settings`, which wraps an `Arc<$fields>`, read and write like the fields themselves. They
-/// are copied at the first write, so all the policies built from the same settings share them.
-macro_rules! copy_on_write {
-    ($settings:ident($fields:ident)) => {
-        #[doc(hidden)]
-        impl std::ops::Deref for $settings {
-            type Target = $fields;
-
-            fn deref(&self) -> &$fields {
-                &self.0
-            }
-        }
-
-        #[doc(hidden)]
-        impl std::ops::DerefMut for $settings {
-            fn deref_mut(&mut self) -> &mut $fields {
-                std::sync::Arc::make_mut(&mut self.0)
-            }
-        }
-    };
-}
-
-pub(crate) use {copy_on_write, getters, handle};
+pub(crate) use {getters, handle};

@@ -49,6 +49,29 @@ pub enum PolicyKind {
     Cache,
 }
 
+impl PolicyKind {
+    /// A word for labels and logs, such as `circuit_breaker`, which never changes.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::CircuitBreaker => "circuit_breaker",
+            Self::Retry => "retry",
+            Self::RetryBudget => "retry_budget",
+            Self::RateLimiter => "rate_limiter",
+            Self::Bulkhead => "bulkhead",
+            Self::AdaptiveLimit => "adaptive_limit",
+            Self::AdaptiveThrottle => "adaptive_throttle",
+            Self::FaultInjector => "fault_injector",
+            Self::ThreadPool => "thread_pool",
+            Self::Timeout => "timeout",
+            Self::Hedge => "hedge",
+            Self::Gate => "gate",
+            Self::Pipeline => "pipeline",
+            Self::KeyedPipelines => "keyed_pipelines",
+            Self::Cache => "cache",
+        }
+    }
+}
+
 impl fmt::Display for PolicyKind {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(match self {

@@ -101,8 +101,8 @@ mod verdict;
 pub use adaptive::{AdaptiveLimit, AdaptiveLimitMetrics, AdaptiveLimitSettings};
 pub use backoff::{Backoff, BackoffShape, Jitter};
 pub use breaker::{
-    BreakerState, CallTimes, CircuitBreaker, CircuitBreakerLatency, CircuitBreakerMetrics,
-    CircuitBreakerSettings, HalfOpenExpiry, Window,
+    BreakerState, CircuitBreaker, CircuitBreakerLatency, CircuitBreakerMetrics,
+    CircuitBreakerSettings, HalfOpenExpiry, LatencySummary, Window,
 };
 pub use budget::{BudgetSource, RetryBudget, RetryBudgetMetrics, RetryBudgetSettings};
 pub use bulkhead::{Bulkhead, BulkheadMetrics, BulkheadSettings};
@@ -120,17 +120,17 @@ pub use clock::{Clock, TestClock};
 pub use deadline::Deadline;
 pub use error::{Error, ErrorKind, Fault, InvalidSetting, Reason, Rejection, SettingsError};
 pub use event::{Event, EventBuffer, EventKind, Events, Subscription};
-pub use gate::{Admission, CustomGate, CustomGateMetrics, Gate, Release, Request};
+pub use gate::{Admission, CustomGate, CustomGateMetrics, Gate, GateRelease, GateRequest};
 pub use hedge::{Hedge, HedgeMetrics, HedgeSettings};
 pub use identity::PolicyKind;
 pub use injector::{FaultInjector, FaultInjectorMetrics, FaultInjectorSettings};
 pub use keyed::{KeyedMetrics, KeyedPipelines, KeyedSettings, WhenFull};
 pub use limiter::{RateLimiter, RateLimiterMetrics, RateLimiterSettings, Reservation};
 pub use pipeline::{
-    LatencyHistogram, Pipeline, PipelineMetrics, PipelineSettings, Policy, Preset, SharedGate,
-    Stage, StageSource,
+    LatencyHistogram, Pipeline, PipelineMetrics, PipelineSettings, Policy, Preset, Stage,
+    StageSource,
 };
-pub use pool::{RefusedJob, Task, ThreadPool, ThreadPoolMetrics, ThreadPoolSettings};
+pub use pool::{RejectedJob, SubmittedJob, ThreadPool, ThreadPoolMetrics, ThreadPoolSettings};
 #[cfg(feature = "macros")]
 pub use registry::AlreadyInstalled;
 pub use registry::{Erased, Registry, RegistrySettings};

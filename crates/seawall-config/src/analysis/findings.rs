@@ -182,7 +182,7 @@ fn starved(
         let permits = periods.checked_mul(limiter.get_limit().into())?
             + u128::from(
                 limiter
-                    .get_smooth()
+                    .get_smooth_burst()
                     .map_or(0, |burst| burst.saturating_sub(1)),
             );
         let calls = permits.checked_mul(requests(&sources[index.min(stage)..stage])?.into())?;

@@ -70,7 +70,7 @@ pub(super) fn explain(source: &StageSource, inside: Bound, note: Note<'_>) -> Bo
         ),
         StageSource::AdaptiveLimit(limit) => after_waiting("adaptive-limit", limit.get_max_wait()),
         StageSource::FaultInjector(injector)
-            if injector.get_enabled() && injector.get_latency_rate() > 0.0 =>
+            if injector.get_active() && injector.get_latency_rate() > 0.0 =>
         {
             after_waiting("fault-injector", injector.get_latency())
         }

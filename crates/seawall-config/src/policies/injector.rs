@@ -8,7 +8,7 @@ use crate::keys::Type::{Count, Duration, Flag, Number};
 type Key = super::table::Key<FaultInjectorSettings>;
 
 pub(super) static TABLE: Table<FaultInjectorSettings> = Table::of(&[&[
-    plain!("active", Flag, enabled, get_enabled)
+    plain!("active", Flag, active, get_active)
         .doc("Whether it injects anything. If not, the stage is there for code to switch on."),
     plain!("failure-rate", Number, failure_rate, get_failure_rate)
         .doc("The percentage of attempts that fail."),

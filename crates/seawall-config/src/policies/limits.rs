@@ -24,7 +24,7 @@ pub(super) static LIMITER: Table<RateLimiterSettings> = {
             plain!("timeout-duration", Duration, max_wait, get_max_wait)
                 .doc("How long a call may wait for a permit.")
                 .aliases(&["max-wait"]),
-            plain!("smooth-burst", Count, smooth, get_smooth)
+            plain!("smooth-burst", Count, smooth_burst, get_smooth_burst)
                 .doc("Hands out permits evenly through the period, and saves up at most this many.")
                 .or("none"),
             kinds!("drain-on", drain_on, get_drain_on)

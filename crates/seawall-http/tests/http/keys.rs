@@ -61,7 +61,7 @@ async fn one_hosts_outage_leaves_the_others_alone() {
 async fn a_host_has_one_key_however_it_is_written() {
     for via in both_clients() {
         // Every call costs too much, so none is sent.
-        let limiter = RateLimiter::builder().limit(1).smooth(1);
+        let limiter = RateLimiter::builder().limit(1).smooth_burst(1);
         let hosts = keyed(
             KeyedPipelines::builder(),
             Pipeline::builder().stage(limiter),

@@ -154,7 +154,7 @@ async fn an_idle_timeout_lets_a_served_stream_outlive_the_deadline() {
 async fn requests_are_shed_by_priority_and_charged_by_cost() {
     let stages = Pipeline::builder()
         .stage(AdaptiveLimit::builder().initial_limit(6))
-        .stage(RateLimiter::builder().limit(10).smooth(10));
+        .stage(RateLimiter::builder().limit(10).smooth_burst(10));
     let rig = Rig::of(stages);
     let limit = rig.pipeline.adaptive_limit().unwrap();
     let _running = [(); 5].map(|()| limit.try_acquire().unwrap());

@@ -49,7 +49,7 @@ async fn a_requests_own_deadline_does_not_count_against_the_breaker() {
 async fn a_request_has_a_cost_and_a_priority() {
     let stages = Pipeline::builder()
         .stage(AdaptiveLimit::builder().initial_limit(6))
-        .stage(RateLimiter::builder().limit(10).smooth(10));
+        .stage(RateLimiter::builder().limit(10).smooth_burst(10));
     let (rig, server) = (Rig::of(stages), Server::start([ok()]));
     let limit = rig.pipeline.adaptive_limit().unwrap();
     let _running = [(); 5].map(|()| limit.try_acquire().unwrap());

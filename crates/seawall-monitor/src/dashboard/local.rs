@@ -84,7 +84,7 @@ impl Monitor {
                 transitions.extend(self.0.journal.transitions(&stage.name));
             }
         }
-        if let Some(keyed) = pipeline.keyed {
+        if let Some(keyed) = &pipeline.keyed {
             // Its own stages are only the pattern for those of its keys.
             if pipeline.latency.calls() == 0 {
                 report.limits.clear();
@@ -145,9 +145,9 @@ fn sample(monitor: &Weak<Shared>, board: &Fleet) {
 
 fn totals(pipeline: &PipelineView) -> Totals {
     let mut counts = Counts::default();
-    for calls in [pipeline.metrics]
+    for calls in [&pipeline.metrics]
         .into_iter()
-        .chain(pipeline.keyed.map(|keyed| keyed.calls))
+        .chain(pipeline.keyed.as_ref().map(|keyed| &keyed.calls))
     {
         counts.succeeded += calls.succeeded as f64;
         counts.failed += calls.failed as f64;
@@ -186,7 +186,7 @@ fn add_stage(report: &mut PipelineReport, stage: &Named<Policy>, pipeline: &str)
         Policy::Timeout(timeout) => counts.timeouts += timeout.metrics().timed_out as f64,
         Policy::RateLimiter(limiter) => {
             let (now, settings) = (limiter.metrics(), limiter.settings());
-            let capacity = settings.get_smooth().unwrap_or(settings.get_limit());
+            let capacity = settings.get_smooth_burst().unwrap_or(settings.get_limit());
             show(
                 f64::from(capacity) - now.available as f64,
                 capacity,
@@ -199,7 +199,7 @@ fn add_stage(report: &mut PipelineReport, stage: &Named<Policy>, pipeline: &str)
         }
         Policy::ThreadPool(pool) => {
             let now = pool.metrics();
-            show(now.running.into(), now.max_threads, now.queue_depth);
+            show(now.running.into(), now.max_threads, now.waiting);
         }
         Policy::AdaptiveLimit(adaptive) => {
             let now = adaptive.metrics();
@@ -208,7 +208,7 @@ fn add_stage(report: &mut PipelineReport, stage: &Named<Policy>, pipeline: &str)
         Policy::AdaptiveThrottle(throttle) if throttle.metrics().rejection_rate > 0.0 => {
             report.notes.push("throttling calls".to_owned());
         }
-        Policy::FaultInjector(injector) if injector.metrics().is_enabled => {
+        Policy::FaultInjector(injector) if injector.metrics().is_active => {
             report.notes.push("injecting faults".to_owned());
         }
         _ => {}

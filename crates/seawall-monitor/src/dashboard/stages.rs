@@ -149,7 +149,7 @@ fn settings(policy: &Policy) -> Settings {
             (list
                 .add("limit", it.get_limit())
                 .time("period", it.get_period()))
-            .maybe("burst", it.get_smooth())
+            .maybe("burst", it.get_smooth_burst())
             .time("max wait", it.get_max_wait())
         }
         Policy::Bulkhead(bulkhead) => {
@@ -190,7 +190,7 @@ fn settings(policy: &Policy) -> Settings {
         Policy::FaultInjector(injector) => {
             let it = injector.settings();
             (list
-                .add("enabled", it.get_enabled())
+                .add("active", it.get_active())
                 .percent("failure rate", it.get_failure_rate()))
             .time("latency", it.get_latency())
             .percent("latency rate", it.get_latency_rate())
@@ -228,7 +228,7 @@ fn activity(policy: &Policy) -> String {
             it,
             "{} running, {} queued, {} rejected",
             running,
-            queue_depth,
+            waiting,
             rejected
         ),
         Policy::Hedge(it) => say!(it, "waits {:.1?}, {} of {} won", delay, won, hedges),

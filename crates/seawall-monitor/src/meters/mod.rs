@@ -6,7 +6,7 @@ mod text;
 
 use std::sync::Arc;
 
-use ::seawall::{CallTimes, LatencyHistogram};
+use ::seawall::{LatencyHistogram, LatencySummary};
 pub use resilience4j::{STATES, state_label};
 pub use text::text;
 
@@ -41,7 +41,7 @@ pub struct Series {
 
 pub enum Value {
     Number(f64),
-    Timer(u64, CallTimes),
+    Timer(u64, LatencySummary),
     Histogram(Box<LatencyHistogram>),
 }
 
@@ -112,7 +112,7 @@ impl Meter {
 
     /// The gauge that Prometheus has beside a timer, with the name of its family.
     pub fn maximum(&self) -> Option<(String, Self)> {
-        let longest = |series: &Series| match series.value {
+        let longest = |series: &Series| match &series.value {
             Value::Timer(_, times) => Some(Series {
                 name: series.name.clone(),
                 tag: series.tag,

@@ -45,7 +45,7 @@ pub(super) fn declare(meters: &mut Meters, inventory: &Inventory) {
 
     let pools = readings!(inventory, ThreadPool);
     meters.gauge("resilience4j.bulkhead.queue.depth", "Jobs in the queue.")
-        .of(&pools, |it| it.queue_depth);
+        .of(&pools, |it| it.waiting);
     meters.gauge("resilience4j.bulkhead.queue.capacity", "Jobs that may wait.")
         .of(&pools, |it| it.queue_capacity);
     meters.gauge("resilience4j.bulkhead.thread.pool.size", "Threads, busy or idle.")
@@ -78,9 +78,9 @@ fn declare_breakers(meters: &mut Meters, inventory: &Inventory) {
         .by("state", &breakers, |it| STATES.map(|(state, label)| (label, it.state == state)));
     meters.declare(Kind::Timer, "resilience4j.circuitbreaker.calls", "Admitted calls, by outcome.")
         .by("kind", &timed, |(it, latency)| [
-            ("successful", Value::Timer(it.succeeded, latency.succeeded)),
-            ("failed", Value::Timer(it.failed, latency.failed)),
-            ("ignored", Value::Timer(it.ignored, latency.ignored)),
+            ("successful", Value::Timer(it.succeeded, latency.succeeded.clone())),
+            ("failed", Value::Timer(it.failed, latency.failed.clone())),
+            ("ignored", Value::Timer(it.ignored, latency.ignored.clone())),
         ]);
     meters.counter("resilience4j.circuitbreaker.calls", "Admitted calls, by outcome.")
         .by("kind", &breakers, |it| [

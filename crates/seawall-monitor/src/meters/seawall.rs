@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use seawall::{BreakerState, PipelineMetrics, Policy, PolicyKind};
+use seawall::{BreakerState, PipelineMetrics, Policy};
 
 use super::{Kind, Meters, Value, readings};
 use crate::dashboard::Reloads;
@@ -24,31 +24,14 @@ fn outcomes(calls: &PipelineMetrics) -> [(&'static str, u64); 4] {
     ]
 }
 
-fn policy_label(kind: PolicyKind) -> &'static str {
-    match kind {
-        PolicyKind::CircuitBreaker => "circuit_breaker",
-        PolicyKind::RateLimiter => "rate_limiter",
-        PolicyKind::Bulkhead => "bulkhead",
-        PolicyKind::ThreadPool => "thread_pool",
-        PolicyKind::AdaptiveLimit => "adaptive_limit",
-        PolicyKind::AdaptiveThrottle => "adaptive_throttle",
-        _ => "gate",
-    }
-}
-
 /// What `read` finds in each policy, with the label of its kind.
 fn of_each_policy<T>(
     inventory: &Inventory,
     read: impl Fn(&Policy) -> Option<T>,
 ) -> Vec<(Arc<str>, (&'static str, T))> {
     let all = inventory.policies.all.iter();
-    all.filter_map(|it| {
-        Some((
-            it.name.clone(),
-            (policy_label(it.item.kind()), read(&it.item)?),
-        ))
-    })
-    .collect()
+    all.filter_map(|it| Some((it.name.clone(), (it.item.kind().name(), read(&it.item)?))))
+        .collect()
 }
 
 fn rejected_and_waiting(policy: &Policy) -> Option<(u64, Option<u32>)> {
@@ -63,7 +46,7 @@ fn rejected_and_waiting(policy: &Policy) -> Option<(u64, Option<u32>)> {
         Policy::AdaptiveThrottle(it) => (it.metrics().rejected, None),
         Policy::RateLimiter(it) => read!(it, waiting),
         Policy::Bulkhead(it) => read!(it, waiting),
-        Policy::ThreadPool(it) => read!(it, queue_depth),
+        Policy::ThreadPool(it) => read!(it, waiting),
         Policy::AdaptiveLimit(it) => read!(it, waiting),
         Policy::Gate(it) => read!(it, waiting),
         _ => return None,
@@ -88,7 +71,7 @@ fn declare_pipelines(meters: &mut Meters, inventory: &Inventory) {
     meters.counter("seawall.fallbacks", "Fallbacks that ran.")
         .of(&pipelines, |it| it.metrics.fallbacks);
 
-    let keyed: Vec<_> = pipelines.iter().filter_map(|(name, it)| Some((name.clone(), it.keyed?))).collect();
+    let keyed: Vec<_> = pipelines.iter().filter_map(|(name, it)| Some((name.clone(), it.keyed.as_ref()?))).collect();
     meters.counter("seawall.keyed.calls", "The finished calls of all keys, by outcome.")
         .by("outcome", &keyed, |it| outcomes(&it.calls));
     meters.gauge("seawall.keyed.keys", "Keys that have a pipeline.")
@@ -135,8 +118,8 @@ fn declare_limits(meters: &mut Meters, inventory: &Inventory) {
         .of(&throttles, |it| it.rejection_rate / 100.0);
 
     let injectors = readings!(inventory, FaultInjector);
-    meters.gauge("seawall.fault.injector.enabled", "1 while it is switched on.")
-        .of(&injectors, |it| it.is_enabled);
+    meters.gauge("seawall.fault.injector.active", "1 while it is switched on.")
+        .of(&injectors, |it| it.is_active);
     meters.counter("seawall.fault.injector.faults", "Attempts that it failed or held up.")
         .by("kind", &injectors, |it| [("failure", it.failures), ("delay", it.delays)]);
 }

@@ -30,7 +30,7 @@ pub fn every_policy() -> PipelineSettings {
         .stage(Hedge::builder().delay(ms(500)))
         .stage(AdaptiveLimit::builder())
         .stage(AdaptiveThrottle::builder())
-        .stage(FaultInjector::builder().enabled(false))
+        .stage(FaultInjector::builder().active(false))
 }
 
 #[test]
@@ -155,7 +155,7 @@ fn a_hedge_shares_the_series_of_the_budget_that_it_draws_on() {
         seawall_retry_budget_attempts_total{name="pay",outcome="granted"} 1
         seawall_adaptive_limit_running_calls{name="pay"} 0
         seawall_adaptive_throttle_rejection_ratio{name="pay"} 0
-        seawall_fault_injector_enabled{name="pay"} 0
+        seawall_fault_injector_active{name="pay"} 0
     "#,
     );
     assert!(!monitor.prometheus().contains("pay~2"));

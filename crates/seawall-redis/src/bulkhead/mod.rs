@@ -6,7 +6,7 @@
 use std::time::{Duration, Instant};
 
 use seawall::BulkheadSettings;
-use seawall::fleet::{Answer, BulkheadLink, Ruling};
+use seawall::fleet::{Answer, BulkheadLink, Claim, Ruling};
 
 use crate::WhenUnreachable;
 use crate::link::{Decision, FOREVER, Link, Party, Question, Reply, Scene, script};
@@ -234,8 +234,8 @@ impl Party for Slots {
 }
 
 impl BulkheadLink for Link<Slots> {
-    fn take(&self, patience: Duration) -> Answer {
-        self.admit(|slots, scene| slots.decide(patience, scene))
+    fn take(&self, claim: &Claim) -> Answer {
+        self.admit(|slots, scene| slots.decide(claim.patience(), scene))
     }
 
     fn give_back(&self) {

@@ -13,7 +13,7 @@ use std::mem;
 use std::time::{Duration, Instant};
 
 use seawall::RateLimiterSettings;
-use seawall::fleet::{Answer, LimiterLink, Ruling};
+use seawall::fleet::{Answer, Claim, LimiterLink, Ruling};
 
 use crate::WhenUnreachable;
 use crate::link::{Decision, FOREVER, Link, RETRY, Scene};
@@ -185,8 +185,8 @@ impl Permits {
 }
 
 impl LimiterLink for Link<Permits> {
-    fn take(&self, cost: u32, patience: Duration) -> Answer {
-        self.admit(|permits, scene| permits.decide(cost, patience, scene))
+    fn take(&self, claim: &Claim) -> Answer {
+        self.admit(|permits, scene| permits.decide(claim.permits(), claim.patience(), scene))
     }
 
     fn drain(&self) {

@@ -20,7 +20,7 @@ impl Pace {
     pub fn new(settings: &RateLimiterSettings) -> Self {
         let period = settings.get_period().min(FOREVER).as_nanos().div_ceil(1000);
         let period = Duration::from_micros(period as u64);
-        let (limit, burst) = (settings.get_limit(), settings.get_smooth());
+        let (limit, burst) = (settings.get_limit(), settings.get_smooth_burst());
         let horizon = match burst {
             Some(burst) => {
                 let refill = period.as_secs_f64() * f64::from(burst) / f64::from(limit);

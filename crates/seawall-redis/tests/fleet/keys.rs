@@ -25,7 +25,11 @@ fn every_key_has_the_namespace_and_the_version_and_expires() {
             .poll(&mut std::task::Context::from_waker(std::task::Waker::noop())))
         .is_pending()
     );
-    let smooth = quota(10).smooth(2).shared(&store).build("a:b").unwrap();
+    let smooth = quota(10)
+        .smooth_burst(2)
+        .shared(&store)
+        .build("a:b")
+        .unwrap();
     assert_eq!(admitted(&smooth, 1), 1);
     let breaker = pipeline.circuit_breaker().unwrap();
     breaker.transition_to(BreakerState::Closed);

@@ -36,7 +36,7 @@ fn every_verb_counts_against_the_limit_from_the_first_call() {
     let limiter = node(&server, &quota(10));
     assert!(limiter.try_acquire().is_ok() && limiter.acquire_blocking().is_ok());
     assert!(pollster::block_on(limiter.run(|| async { succeed() })).is_ok());
-    assert_eq!(limiter.reserve(2).unwrap().wait(), Duration::ZERO);
+    assert_eq!(limiter.reserve(2).unwrap().due_in(), Duration::ZERO);
     assert!(limiter.prepare(|_| succeed()).cost(6).call().is_err());
     assert!(limiter.prepare(|_| succeed()).cost(5).call().is_ok());
 
@@ -94,7 +94,7 @@ fn later_periods_are_promised_once_across_the_fleet() {
     let nodes = [(); 2].map(|()| node(&server, &settings));
     let periods_away = |turn: usize| {
         let reservation = nodes[turn % 2].reserve(1).ok()?;
-        Some(reservation.wait().div_duration_f64(year).ceil() as u32)
+        Some(reservation.due_in().div_duration_f64(year).ceil() as u32)
     };
     let promised: Vec<_> = (0..7).map(periods_away).collect();
     assert_eq!(
@@ -113,7 +113,7 @@ fn calls_that_may_wait_are_all_served_and_no_faster_than_the_limit() {
         let settings = RateLimiter::builder()
             .limit(10)
             .period(period)
-            .smooth(burst);
+            .smooth_burst(burst);
         let nodes = [(); 3].map(|()| node(&server, &settings.clone().max_wait(PATIENCE)));
         let started = Instant::now();
         thread::scope(|scope| {
@@ -132,7 +132,7 @@ fn a_smooth_limit_has_one_burst_for_the_fleet() {
     let settings = RateLimiter::builder()
         .limit(1)
         .period(secs(86_400))
-        .smooth(3);
+        .smooth_burst(3);
     let (first, second) = (node(&server, &settings), node(&server, &settings));
     assert_eq!(
         (
@@ -159,7 +159,7 @@ fn a_period_shorter_than_a_round_trip_still_admits() {
 #[ignore = "starts redis-server"]
 fn a_drain_reaches_every_node() {
     let server = Server::start();
-    for settings in [quota(100), quota(100).smooth(50)] {
+    for settings in [quota(100), quota(100).smooth_burst(50)] {
         let (store, second) = (server.store(), node(&server, &settings));
         let first = settings.shared(&store).build("partner").unwrap();
         assert_eq!(admitted(&first, 5), 5);
@@ -189,8 +189,8 @@ fn extreme_settings_overflow_nothing() {
         .period(Duration::MAX)
         .max_wait(Duration::MAX);
     let limiter = node(&server, &settings);
-    assert_eq!(limiter.reserve(u32::MAX).unwrap().wait(), Duration::ZERO);
-    assert!(limiter.reserve(u32::MAX).unwrap().wait() > AGES);
+    assert_eq!(limiter.reserve(u32::MAX).unwrap().due_in(), Duration::ZERO);
+    assert!(limiter.reserve(u32::MAX).unwrap().due_in() > AGES);
     assert!(limiter.try_acquire().is_err());
     assert!(is_whole(limiter.metrics().fleet, 1));
 }

@@ -27,7 +27,7 @@ fn a_node_without_its_store_takes_its_share_or_refuses_or_admits() {
         let store = store.build().unwrap();
         assert_eq!(admitted(&degraded_limiter(quota(43), &store), 50), permits);
         assert_eq!(
-            admitted(&degraded_limiter(quota(43).smooth(40), &store), 50),
+            admitted(&degraded_limiter(quota(43).smooth_burst(40), &store), 50),
             permits
         );
 
@@ -56,7 +56,7 @@ fn a_share_is_promised_from_later_periods_like_the_whole() {
     let (_listener, store) = silent_store();
     let store = store.expected_nodes(2).build().unwrap();
     let limiter = degraded_limiter(quota(4).max_wait(AGES), &store);
-    let is_immediate = |_| Some(limiter.reserve(1).ok()?.wait() == Duration::ZERO);
+    let is_immediate = |_| Some(limiter.reserve(1).ok()?.due_in() == Duration::ZERO);
     let rulings: Vec<_> = (0..5).map(is_immediate).collect();
     assert_eq!(
         rulings,

@@ -90,7 +90,7 @@ const ADMITTED: usize = 0;
 const REJECTED: usize = 1;
 
 /// A snapshot of an [`AdaptiveLimit`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct AdaptiveLimitMetrics {
     /// How many calls may now run at once.

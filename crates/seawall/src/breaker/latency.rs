@@ -26,21 +26,21 @@ impl Row for Times {
 }
 
 /// How long a [`CircuitBreaker`]'s calls have taken. Its [metrics](CircuitBreaker::metrics) count them.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub struct CircuitBreakerLatency {
     /// The calls that succeeded.
-    pub succeeded: CallTimes,
+    pub succeeded: LatencySummary,
     /// The calls that failed.
-    pub failed: CallTimes,
+    pub failed: LatencySummary,
     /// The calls whose errors counted neither way.
-    pub ignored: CallTimes,
+    pub ignored: LatencySummary,
 }
 
 /// The durations of calls that ended in the same way.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
-pub struct CallTimes {
+pub struct LatencySummary {
     /// Their sum.
     pub total: Duration,
     /// The longest of the recent ones, in whole microseconds. A call stays recent for 68 to 138
@@ -66,7 +66,7 @@ impl CircuitBreaker {
         let now = self.0.identity.clock.now();
         let [succeeded, failed, ignored] = self.0.latency.get()?.each_ref().map(|times| {
             let peaks = times.rows().map(|row| row.peak.get(now));
-            CallTimes {
+            LatencySummary {
                 total: Total::sum(times.rows().map(|row| &row.total)),
                 recent_max: peaks.max().unwrap_or_default(),
             }

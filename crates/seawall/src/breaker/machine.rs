@@ -7,9 +7,10 @@ use std::sync::Arc;
 use fastrand::Rng;
 
 use super::BreakerState::{self, Closed, Disabled, ForcedOpen, HalfOpen, MetricsOnly, Open};
+use super::settings::Values;
 use super::thresholds::Exceeded;
 use super::window::{Counts, Results, Sample};
-use super::{CircuitBreakerSettings, HalfOpenExpiry, Window};
+use super::{HalfOpenExpiry, Window};
 use crate::backoff::Step;
 use crate::clock::Nanos;
 use crate::event::EventKind;
@@ -19,7 +20,7 @@ const LONGEST_REPLAY: u32 = 1 << 16;
 
 #[derive(Debug)]
 pub(super) struct Machine {
-    pub settings: Arc<CircuitBreakerSettings>,
+    pub settings: Arc<Values>,
     pub state: BreakerState,
     /// Grows with each state, so that a late result cannot decide a later one.
     pub generation: u64,
@@ -57,7 +58,7 @@ struct Trial {
 }
 
 impl Machine {
-    pub fn new(settings: Arc<CircuitBreakerSettings>, now: Nanos, random: Rng) -> Self {
+    pub fn new(settings: Arc<Values>, now: Nanos, random: Rng) -> Self {
         let mut machine = Self {
             state: Closed,
             generation: 1,
@@ -327,10 +328,7 @@ impl Machine {
     }
 
     /// Returns the old settings, which hold user code.
-    pub fn reconfigure(
-        &mut self,
-        settings: Arc<CircuitBreakerSettings>,
-    ) -> Arc<CircuitBreakerSettings> {
+    pub fn reconfigure(&mut self, settings: Arc<Values>) -> Arc<Values> {
         let before = std::mem::replace(&mut self.settings, settings);
         if self.state != Open {
             let window = self.window();
@@ -383,7 +381,7 @@ impl Machine {
     }
 
     fn start_wait(&mut self) {
-        self.opening.first = self.settings.get_open_wait().into();
+        self.opening.first = self.settings.open_wait().into();
         self.opening.number = self.opening.number.saturating_add(1);
         let backoff = &self.settings.open_backoff;
         self.opening.previous = backoff.wait(self.opening, None, || self.random.f64());

@@ -12,7 +12,7 @@ mod window;
 
 use std::sync::Arc;
 
-pub use latency::{CallTimes, CircuitBreakerLatency};
+pub use latency::{CircuitBreakerLatency, LatencySummary};
 pub use settings::{CircuitBreakerSettings, Window};
 pub use state::{BreakerState, HalfOpenExpiry};
 
@@ -64,7 +64,7 @@ use shared::Shared;
 pub struct CircuitBreaker(Arc<Shared>);
 
 /// A snapshot of a [`CircuitBreaker`].
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct CircuitBreakerMetrics {
     /// Its state.
@@ -102,7 +102,7 @@ handle!(CircuitBreaker, CircuitBreakerSettings);
 impl CircuitBreaker {
     /// Its current settings.
     pub fn settings(&self) -> CircuitBreakerSettings {
-        self.0.settings.read(Clone::clone)
+        CircuitBreakerSettings(self.0.settings.get())
     }
 
     /// Its state. Reading it uses no probe, so an open breaker whose wait is over still reads as

@@ -8,7 +8,7 @@ use crate::backoff::Backoff;
 use crate::clock::Clock;
 use crate::error::{Checker, ErrorKind, SettingsError};
 use crate::fleet::Store;
-use crate::handle::{copy_on_write, getters};
+use crate::handle::getters;
 use crate::identity::PolicyKind;
 
 /// The calls by which a closed breaker judges.
@@ -25,12 +25,11 @@ pub enum Window {
 /// The settings of a [`CircuitBreaker`](crate::CircuitBreaker). Each setter states its default.
 #[derive(Clone, Debug, Default)]
 #[must_use = "settings do nothing until they are built or applied"]
-pub struct CircuitBreakerSettings(Arc<Fields>);
+pub struct CircuitBreakerSettings(pub(super) Arc<Values>);
 
-copy_on_write!(CircuitBreakerSettings(Fields));
-
+/// Copied at the first write, so all the policies built from the same settings share them.
 #[derive(Clone, Debug)]
-pub struct Fields {
+pub(super) struct Values {
     pub(super) window: Window,
     pub(super) max_window: Option<Duration>,
     pub(super) minimum_calls: u32,
@@ -55,7 +54,7 @@ pub struct Fields {
 
 pub(super) const DEFAULT_OPEN_WAIT: Duration = Duration::from_secs(5);
 
-impl Default for Fields {
+impl Default for Values {
     fn default() -> Self {
         Self {
             window: Window::Time(Duration::from_secs(10)),
@@ -86,7 +85,7 @@ impl Default for Fields {
 impl CircuitBreakerSettings {
     /// The calls that it judges by. The default is those of the last 10 seconds.
     pub fn window(mut self, window: Window) -> Self {
-        self.window = window;
+        self.edit().window = window;
         self
     }
 
@@ -94,22 +93,22 @@ impl CircuitBreakerSettings {
     /// [minimum](Self::minimum_calls), so that it serves busy and quiet callers alike. While it does,
     /// only a failed or slow call opens the breaker. By default the window is fixed.
     pub fn max_window(mut self, longest: impl Into<Option<Duration>>) -> Self {
-        self.max_window = longest.into();
+        self.edit().max_window = longest.into();
         self
     }
 
     /// How many calls the window must hold before a rate counts. The default is 10. A window of
     /// fewer calls than this only has to be full.
     pub fn minimum_calls(mut self, calls: u32) -> Self {
-        self.minimum_calls = calls;
+        self.edit().minimum_calls = calls;
         self
     }
 
     /// Opens when this percentage of the window has failed. The default is 50. It replaces a
     /// [`failure_threshold`](Self::failure_threshold).
     pub fn failure_rate(mut self, percent: f64) -> Self {
-        self.failure_rate = percent;
-        self.failure_threshold = None;
+        self.edit().failure_rate = percent;
+        self.edit().failure_threshold = None;
         self
     }
 
@@ -117,45 +116,45 @@ impl CircuitBreakerSettings {
     /// It replaces the failure rate and the window; set a window of time afterwards to open on that
     /// many failures within it.
     pub fn failure_threshold(mut self, failures: u32, calls: u32) -> Self {
-        self.failure_threshold = Some((failures, calls));
+        self.edit().failure_threshold = Some((failures, calls));
         self.window(Window::Calls(calls))
     }
 
     /// Calls that take longer than this are slow, however they end. By default calls are not timed.
     pub fn slow_call_duration(mut self, duration: impl Into<Option<Duration>>) -> Self {
-        self.slow_call_duration = duration.into();
+        self.edit().slow_call_duration = duration.into();
         self
     }
 
     /// Opens when this percentage of the window was slow. The default is 50.
     pub fn slow_call_rate(mut self, percent: f64) -> Self {
-        self.slow_call_rate = percent;
+        self.edit().slow_call_rate = percent;
         self
     }
 
     /// Counts a call as slow the moment that it is, so that a dependency which never answers opens
     /// the breaker. Each call is still counted once. Off by default, as every call then takes a lock.
     pub fn count_hanging_calls(mut self, is_on: bool) -> Self {
-        self.count_hanging_calls = is_on;
+        self.edit().count_hanging_calls = is_on;
         self
     }
 
     /// Adds a kind of error to count as a failure. Once there is one, the operation's other errors
     /// count as successes. Timeouts stay failures unless they are ignored.
     pub fn record_on(mut self, kind: impl Into<ErrorKind>) -> Self {
-        self.record_on.push(kind.into());
+        self.edit().record_on.push(kind.into());
         self
     }
 
     /// Adds a kind of error that counts neither way. This wins over [`record_on`](Self::record_on).
     pub fn ignore(mut self, kind: impl Into<ErrorKind>) -> Self {
-        self.ignore.push(kind.into());
+        self.edit().ignore.push(kind.into());
         self
     }
 
     /// The state that it is built in. The default is closed.
     pub fn initial_state(mut self, state: BreakerState) -> Self {
-        self.initial_state = state;
+        self.edit().initial_state = state;
         self
     }
 
@@ -163,7 +162,7 @@ impl CircuitBreakerSettings {
     /// its own calls, and none waits for the store. It also opens when enough of the others have,
     /// takes turns with them to probe, and obeys an operator on any node. By default it is alone.
     pub fn shared<'a>(mut self, store: impl Into<Option<&'a Store>>) -> Self {
-        self.shared = store.into().cloned();
+        self.edit().shared = store.into().cloned();
         self
     }
 }
@@ -172,19 +171,19 @@ impl CircuitBreakerSettings {
 impl CircuitBreakerSettings {
     /// How long it stays open. The default is 5 seconds. A change applies from the next opening.
     pub fn open_wait(mut self, wait: Duration) -> Self {
-        self.open_wait = Some(wait);
+        self.edit().open_wait = Some(wait);
         self
     }
 
     /// How that wait grows while it reopens without having closed. By default it is fixed.
     pub fn open_backoff(mut self, backoff: Backoff) -> Self {
-        self.open_backoff = backoff;
+        self.edit().open_backoff = backoff;
         self
     }
 
     /// Goes half-open as soon as the wait is over. By default the next call does that.
     pub fn automatic_half_open(mut self, is_on: bool) -> Self {
-        self.automatic_half_open = is_on;
+        self.edit().automatic_half_open = is_on;
         self
     }
 
@@ -192,16 +191,16 @@ impl CircuitBreakerSettings {
     /// rates, once they or the minimum of calls have finished. It replaces a
     /// [`success_threshold`](Self::success_threshold).
     pub fn probes(mut self, calls: u32) -> Self {
-        self.probes = calls;
-        self.success_threshold = None;
+        self.edit().probes = calls;
+        self.edit().success_threshold = None;
         self
     }
 
     /// Admits `calls` probes, closes as soon as `successes` of them have succeeded, and reopens as
     /// soon as that cannot happen.
     pub fn success_threshold(mut self, successes: u32, calls: u32) -> Self {
-        self.probes = calls;
-        self.success_threshold = Some((successes, calls));
+        self.edit().probes = calls;
+        self.edit().success_threshold = Some((successes, calls));
         self
     }
 
@@ -209,25 +208,25 @@ impl CircuitBreakerSettings {
     /// instead of a number of probes. It reopens by the same rules as it opens. It closes at the
     /// end of the ramp, or after that once as many calls as [`probes`](Self::probes) have finished.
     pub fn ramp_up(mut self, duration: impl Into<Option<Duration>>) -> Self {
-        self.ramp_up = duration.into();
+        self.edit().ramp_up = duration.into();
         self
     }
 
     /// The longest that it stays half-open, after any ramp. The default is 60 seconds. With `None`,
     /// a probe that never ends keeps it half-open for ever.
     pub fn half_open_limit(mut self, limit: impl Into<Option<Duration>>) -> Self {
-        self.half_open_limit = limit.into();
+        self.edit().half_open_limit = limit.into();
         self
     }
 
     /// What it does at that limit. By default it reopens.
     pub fn half_open_expiry(mut self, expiry: HalfOpenExpiry) -> Self {
-        self.half_open_expiry = expiry;
+        self.edit().half_open_expiry = expiry;
         self
     }
 }
 
-getters!(CircuitBreakerSettings {
+getters!(CircuitBreakerSettings, |settings| settings.0, {
     get_window => window: Window,
     get_max_window => max_window: Option<Duration>,
     get_minimum_calls => minimum_calls: u32,
@@ -252,10 +251,24 @@ getters!(CircuitBreakerSettings {
 impl CircuitBreakerSettings {
     /// The value of [`open_wait`](Self::open_wait).
     pub fn get_open_wait(&self) -> Duration {
-        self.open_wait.unwrap_or(DEFAULT_OPEN_WAIT)
+        self.0.open_wait()
     }
 
     pub(crate) fn check(&self, name: &str, _: &Clock) -> Result<(), SettingsError> {
+        self.0.check(name)
+    }
+
+    fn edit(&mut self) -> &mut Values {
+        Arc::make_mut(&mut self.0)
+    }
+}
+
+impl Values {
+    pub fn open_wait(&self) -> Duration {
+        self.open_wait.unwrap_or(DEFAULT_OPEN_WAIT)
+    }
+
+    fn check(&self, name: &str) -> Result<(), SettingsError> {
         let mut checker = Checker::new(PolicyKind::CircuitBreaker, name);
         let is_empty = matches!(self.window, Window::Calls(0) | Window::Time(Duration::ZERO));
         let allowed = "at least 1 call, or longer than zero";

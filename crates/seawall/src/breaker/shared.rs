@@ -11,6 +11,7 @@ use std::sync::{Arc, OnceLock, Weak};
 use super::fleet::{Bulletin, Mover};
 use super::latency::Recorder;
 use super::machine::Machine;
+use super::settings::Values;
 use super::window::Sample;
 use super::{BreakerState, CircuitBreakerMetrics, CircuitBreakerSettings};
 use crate::call::Ticket;
@@ -37,7 +38,7 @@ pub(super) struct Shared {
     pub refuses_until: AtomicNanos,
     pub slow_after: AtomicNanos,
     pub successes: Lanes,
-    pub settings: Live<CircuitBreakerSettings>,
+    pub settings: Live<Values>,
     pub latency: OnceLock<Box<Recorder>>,
     refusals: Counters<1>,
     /// Boxed, so that writing to it does not take the cache line that every call reads.
@@ -73,7 +74,7 @@ pub(super) struct Notices {
 
 impl Shared {
     pub fn new(name: &str, clock: &Clock, settings: CircuitBreakerSettings) -> Arc<Self> {
-        let settings = Arc::new(settings);
+        let CircuitBreakerSettings(settings) = settings;
         let machine = Machine::new(Arc::clone(&settings), clock.now(), clock.fork_random());
         let shared = Arc::new_cyclic(|this| Self {
             identity: Identity::new(PolicyKind::CircuitBreaker, name, clock),
@@ -102,9 +103,9 @@ impl Shared {
 
     /// Returns the link that it gave up.
     fn retie(self: &Arc<Self>, Locked { machine, tie, .. }: &mut Locked) -> Tie<dyn BreakerLink> {
-        let settings = &machine.settings;
+        let settings = &CircuitBreakerSettings(Arc::clone(&machine.settings));
         tie.follow(
-            settings.shared.as_ref(),
+            settings.0.shared.as_ref(),
             self,
             |link| link.reconfigure(settings),
             |store, member| {
@@ -290,7 +291,7 @@ impl Shared {
     }
 
     pub fn apply(self: &Arc<Self>, settings: CircuitBreakerSettings) -> Aftermath {
-        let settings = Arc::new(settings);
+        let CircuitBreakerSettings(settings) = settings;
         let (replaced, notices) = self.update(self.identity.clock.now(), |locked| {
             self.successes.close_all();
             let replaced = self.settings.replace(Arc::clone(&settings));

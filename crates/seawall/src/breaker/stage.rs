@@ -3,8 +3,9 @@
 use std::sync::atomic::Ordering::Acquire;
 use std::time::Duration;
 
+use super::CircuitBreaker;
+use super::settings::Values;
 use super::shared::{End, FREE, RECORDED, TIMED};
-use super::{CircuitBreaker, CircuitBreakerSettings};
 use crate::call::{Checkpoint, Ending, Exit, Halt, Outcome, Pause, Ticket, Walk};
 use crate::clock::{Clock, Nanos};
 use crate::error::Rejection;
@@ -124,7 +125,7 @@ fn duration(ticket: Ticket, now: Nanos) -> Option<Duration> {
     (ticket.word & TIMED != 0).then(|| (now - ticket.since).duration())
 }
 
-impl CircuitBreakerSettings {
+impl Values {
     fn judge(&self, outcome: &Outcome<'_>) -> End {
         let verdict = outcome.verdict();
         let is_timeout = outcome.ending() == Ending::TimedOut && verdict.is_failure();

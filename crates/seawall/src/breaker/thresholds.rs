@@ -1,7 +1,8 @@
 //! When results are bad enough to open a breaker, or good enough to close it.
 
+use super::Window;
+use super::settings::Values;
 use super::window::Counts;
-use super::{CircuitBreakerSettings, Window};
 
 /// Which thresholds some results have reached.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -16,7 +17,7 @@ impl Exceeded {
     }
 }
 
-impl CircuitBreakerSettings {
+impl Values {
     pub(super) fn minimum_in(&self, window: Window) -> u64 {
         match window {
             Window::Calls(size) => self.minimum_calls.min(size).into(),

@@ -2,7 +2,8 @@
 
 use std::collections::VecDeque;
 
-use super::{CircuitBreakerSettings, Window};
+use super::Window;
+use super::settings::Values;
 use crate::buckets::Buckets;
 use crate::clock::Nanos;
 
@@ -100,7 +101,7 @@ impl Results {
         }
     }
 
-    pub fn expire(&mut self, now: Nanos, settings: &CircuitBreakerSettings) {
+    pub fn expire(&mut self, now: Nanos, settings: &Values) {
         if let Self::Recent(buckets) = self {
             let longest = settings.max_window.unwrap_or_default().into();
             buckets.expire_keeping(now, settings.minimum_calls.into(), longest);

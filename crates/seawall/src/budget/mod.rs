@@ -65,7 +65,7 @@ const BUCKETS: u64 = 10;
 const TAG: u64 = 1;
 
 /// A snapshot of a [`RetryBudget`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct RetryBudgetMetrics {
     /// The calls in its window.

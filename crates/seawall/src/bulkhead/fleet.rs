@@ -11,7 +11,7 @@ use super::{Bulkhead, Shared};
 use crate::call::{Halt, Ticket, Walk};
 use crate::clock::Nanos;
 use crate::error::Rejection;
-use crate::fleet::{BulkheadLink, Host, Joined};
+use crate::fleet::{BulkheadLink, Claim, Host, Joined};
 use crate::identity::Identity;
 use crate::sync::contain;
 
@@ -29,7 +29,11 @@ impl Bulkhead {
         walk: &mut Walk,
     ) -> Result<Ticket, Halt> {
         let (guests, clock) = (&self.0.guests, &self.0.identity.clock);
-        let decision = guests.receive(link, link.take(patience.duration()), clock, walk);
+        let claim = Claim {
+            permits: 1,
+            patience,
+        };
+        let decision = guests.receive(link, link.take(&claim), clock, walk);
         let decision = decision.map_err(Halt::Paused)?;
         decision.map_err(|_| Halt::Refused(self.refuse()))?;
         self.0.slots.take_regardless();

@@ -64,7 +64,7 @@ const ADMITTED: usize = 0;
 const REJECTED: usize = 1;
 
 /// A snapshot of a [`Bulkhead`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct BulkheadMetrics {
     /// How many calls may run at once.

@@ -148,7 +148,19 @@ impl CacheSettings {
 
     /// Kinds of error are compared by name.
     pub(super) fn reads_as(&self, other: &Self) -> bool {
-        format!("{self:?}") == format!("{other:?}")
+        let Self {
+            max_entries,
+            time_to_live,
+            max_stale,
+            never_stale_on,
+            max_wait,
+            store_timeout,
+        } = self;
+        let names = |kinds| <[_]>::iter(kinds).map(ErrorKind::name);
+        (*max_entries, *time_to_live, *max_stale)
+            == (other.max_entries, other.time_to_live, other.max_stale)
+            && (*max_wait, *store_timeout) == (other.max_wait, other.store_timeout)
+            && names(never_stale_on).eq(names(&other.never_stale_on))
     }
 }
 

@@ -17,7 +17,7 @@ use crate::identity::{Identity, PolicyKind};
 use crate::sync::{Counters, Live};
 
 /// A snapshot of a [`Cache`](crate::Cache). Every call is either a hit or a miss.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct CacheMetrics {
     /// How many values it may keep in memory.

@@ -12,7 +12,7 @@ use crate::clock::Clock;
 use crate::deadline::Deadline;
 use crate::error::{Error, Rejection};
 use crate::pipeline::Pipeline;
-use crate::pool::{Task, ThreadPool};
+use crate::pool::{SubmittedJob, ThreadPool};
 use crate::sync::Mutex;
 
 /// The operation of a [`Call`] that comes from [`offload`](Pipeline::offload).
@@ -23,7 +23,7 @@ pub struct Offloaded<T, E> {
 
 /// One attempt of an [`Offloaded`] operation.
 #[derive(Debug)]
-pub struct Submission<T>(Result<Task<T>, Rejection>);
+pub struct Submission<T>(Result<SubmittedJob<T>, Rejection>);
 
 impl<T> Future for Submission<T> {
     type Output = T;

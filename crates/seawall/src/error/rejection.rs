@@ -90,6 +90,27 @@ impl Rejection {
 }
 
 impl Reason {
+    /// A word for labels and logs, such as `breaker_open`, which never changes.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::BreakerOpen => "breaker_open",
+            Self::RateLimited => "rate_limited",
+            Self::CostTooHigh => "cost_too_high",
+            Self::BulkheadFull => "bulkhead_full",
+            Self::Overloaded => "overloaded",
+            Self::Throttled => "throttled",
+            Self::InjectedFault => "injected_fault",
+            Self::SpawnFailed => "spawn_failed",
+            Self::TimedOut => "timed_out",
+            Self::DeadlineExceeded => "deadline_exceeded",
+            Self::UnwantedValue => "unwanted_value",
+            Self::Refused => "refused",
+            Self::TooManyKeys => "too_many_keys",
+            Self::Undeclared => "undeclared",
+            Self::NoRegistry => "no_registry",
+        }
+    }
+
     /// Whether time ran out, as opposed to a call being turned away.
     pub fn is_timeout(self) -> bool {
         matches!(self, Self::TimedOut | Self::DeadlineExceeded)

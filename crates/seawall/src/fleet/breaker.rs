@@ -21,7 +21,7 @@ pub trait BreakerLink: Send + Sync + 'static {
 }
 
 /// What a [`BreakerLink`] hears.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Change {
     /// Higher for a later change, since threads may report theirs out of order.

@@ -4,14 +4,14 @@ use std::fmt;
 use std::pin::Pin;
 use std::time::Duration;
 
+use crate::clock::Nanos;
 use crate::sync::block_on;
 use crate::{BulkheadSettings, RateLimiterSettings};
 
 /// A shared rate limiter's permits.
 pub trait LimiterLink: Send + Sync + 'static {
-    /// Takes `permits`, if they are due within `patience`. There is at least one, and no more than
-    /// a smooth limiter's burst.
-    fn take(&self, permits: u32, patience: Duration) -> Answer;
+    /// Takes the call's permits, if they are due within its patience.
+    fn take(&self, claim: &Claim) -> Answer;
 
     /// Gives up the permits that the fleet could take now.
     fn drain(&self);
@@ -25,8 +25,8 @@ pub trait LimiterLink: Send + Sync + 'static {
 
 /// A shared bulkhead's slots.
 pub trait BulkheadLink: Send + Sync + 'static {
-    /// Takes a slot, if one becomes free within `patience`. A grant is used at once.
-    fn take(&self, patience: Duration) -> Answer;
+    /// Takes a slot, if one becomes free within the call's patience. A grant is used at once.
+    fn take(&self, claim: &Claim) -> Answer;
 
     /// Called exactly once for each grant.
     fn give_back(&self);
@@ -36,6 +36,26 @@ pub trait BulkheadLink: Send + Sync + 'static {
 
     /// The bulkhead has new settings.
     fn reconfigure(&self, settings: &BulkheadSettings);
+}
+
+/// What a call asks of a link.
+#[derive(Clone, Debug)]
+pub struct Claim {
+    pub(crate) permits: u32,
+    pub(crate) patience: Nanos,
+}
+
+impl Claim {
+    /// How many permits it needs: at least one, and no more than a smooth limiter's burst. From a
+    /// bulkhead it needs one.
+    pub fn permits(&self) -> u32 {
+        self.permits
+    }
+
+    /// How long it may wait, by the policy's `max_wait` and its own deadline.
+    pub fn patience(&self) -> Duration {
+        self.patience.duration()
+    }
 }
 
 /// A link's decision on a call.

@@ -8,7 +8,7 @@ use crate::event::EventKind;
 use crate::identity::{Identity, Name};
 
 /// How a shared policy stands with its store.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct FleetMetrics {
     /// The last known number of nodes that share the policy, this one included.

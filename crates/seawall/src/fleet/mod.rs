@@ -21,7 +21,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub use breaker::{BreakerLink, BreakerMember, Cause, Change};
-pub use limits::{Answer, BulkheadLink, LimiterLink, Ruling};
+pub use limits::{Answer, BulkheadLink, Claim, LimiterLink, Ruling};
 pub use member::{FleetMetrics, Member};
 
 pub(crate) use breaker::Follower;

@@ -4,7 +4,7 @@ use std::fmt;
 use std::pin::Pin;
 use std::time::Duration;
 
-use crate::call::Outcome;
+use crate::call::{Outcome, Priority};
 
 /// A policy of your own, which decides whether a call may go on and learns how it went.
 ///
@@ -14,18 +14,18 @@ use crate::call::Outcome;
 ///
 /// ```
 /// use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
-/// use seawall::{Admission, Gate, Pipeline, Reason, Release, Request};
+/// use seawall::{Admission, Gate, Pipeline, Reason, GateRelease, GateRequest};
 ///
 /// /// Gives up for good after three failures.
 /// #[derive(Default)]
 /// struct Fuse(AtomicU32);
 ///
 /// impl Gate for Fuse {
-///     fn admit(&self, _: &Request) -> Admission {
+///     fn admit(&self, _: &GateRequest) -> Admission {
 ///         if self.0.load(Relaxed) < 3 { Admission::granted() } else { Admission::refused() }
 ///     }
 ///
-///     fn release(&self, release: &Release<'_>) {
+///     fn release(&self, release: &GateRelease<'_>) {
 ///         self.0.fetch_add(release.outcome().verdict().is_failure().into(), Relaxed);
 ///     }
 /// }
@@ -38,37 +38,49 @@ use crate::call::Outcome;
 pub trait Gate: Send + Sync + 'static {
     /// Decides on one call. It should not block: to make the call wait, return
     /// [`Admission::pending`]. A panic here takes the call with it, and frees its other permits.
-    fn admit(&self, request: &Request) -> Admission;
+    fn admit(&self, request: &GateRequest) -> Admission;
 
     /// An admitted call is over. A panic here is contained.
-    fn release(&self, release: &Release<'_>) {
+    fn release(&self, release: &GateRelease<'_>) {
         let _ = release;
+    }
+}
+
+impl fmt::Debug for dyn Gate {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Gate").finish_non_exhaustive()
     }
 }
 
 /// Lets the application keep a reference to a gate that a pipeline owns.
 impl<G: Gate + ?Sized> Gate for std::sync::Arc<G> {
-    fn admit(&self, request: &Request) -> Admission {
+    fn admit(&self, request: &GateRequest) -> Admission {
         G::admit(self, request)
     }
 
-    fn release(&self, release: &Release<'_>) {
+    fn release(&self, release: &GateRelease<'_>) {
         G::release(self, release);
     }
 }
 
 /// A call that asks a [`Gate`] to let it in.
 #[derive(Clone, Debug)]
-pub struct Request {
+pub struct GateRequest {
     pub(super) cost: u32,
+    pub(super) priority: Priority,
     pub(super) remaining: Option<Duration>,
     pub(super) may_wait: bool,
 }
 
-impl Request {
+impl GateRequest {
     /// The call's [cost](crate::Call::cost).
     pub fn cost(&self) -> u32 {
         self.cost
+    }
+
+    /// The call's [priority](crate::Call::priority).
+    pub fn priority(&self) -> Priority {
+        self.priority
     }
 
     /// The time left until the call's deadline, or `None` if it has none.
@@ -82,7 +94,7 @@ impl Request {
     }
 }
 
-/// A [`Gate`]'s answer to a [`Request`].
+/// A [`Gate`]'s answer to a [`GateRequest`].
 #[must_use]
 pub struct Admission(pub(super) Answer);
 
@@ -100,7 +112,7 @@ impl Admission {
         Self::granted_with(0)
     }
 
-    /// The call may go on, and `token` comes back in its [`Release`].
+    /// The call may go on, and `token` comes back in its [`GateRelease`].
     pub fn granted_with(token: u64) -> Self {
         Self(Answer::Granted(token))
     }
@@ -136,13 +148,13 @@ impl fmt::Debug for Admission {
 
 /// The end of a call that a [`Gate`] admitted.
 #[derive(Clone, Debug)]
-pub struct Release<'a> {
+pub struct GateRelease<'a> {
     pub(super) token: u64,
     pub(super) duration: Duration,
     pub(super) outcome: Outcome<'a>,
 }
 
-impl<'a> Release<'a> {
+impl<'a> GateRelease<'a> {
     /// The token that it was [admitted with](Admission::granted_with), or else zero.
     pub fn token(&self) -> u64 {
         self.token

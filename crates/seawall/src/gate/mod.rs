@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use slab::Slab;
 
-pub use contract::{Admission, Gate, Release, Request};
+pub use contract::{Admission, Gate, GateRelease, GateRequest};
 
 use crate::call::{Checkpoint, Exit, Halt, Outcome, Pause, Ticket, Walk, permit_verbs, verbs};
 use crate::clock::{Clock, Nanos};
@@ -37,7 +37,7 @@ const ADMITTED: usize = 0;
 const REJECTED: usize = 1;
 
 /// A snapshot of a [`CustomGate`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct CustomGateMetrics {
     /// The calls whose admission is pending.
@@ -107,7 +107,7 @@ impl CustomGate {
     }
 
     fn release(&self, ticket: Ticket, walk: &mut Walk, outcome: Outcome<'_>) {
-        let release = Release {
+        let release = GateRelease {
             token: ticket.word,
             duration: (walk.now(&self.0.identity.clock) - ticket.since).duration(),
             outcome,
@@ -132,8 +132,9 @@ impl Checkpoint for CustomGate {
 
     fn enter(&self, walk: &mut Walk) -> Result<Ticket, Halt> {
         let (clock, until) = (&self.0.identity.clock, walk.deadline());
-        let admission = self.0.gate.admit(&Request {
+        let admission = self.0.gate.admit(&GateRequest {
             cost: walk.terms.cost,
+            priority: walk.terms.priority,
             remaining: until.finite().map(|at| (at - walk.now(clock)).duration()),
             may_wait: walk.terms.may_wait,
         });

@@ -87,7 +87,7 @@ enum Count {
 }
 
 /// A snapshot of a [`Hedge`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct HedgeMetrics {
     /// How long it now waits before an extra attempt.

@@ -27,13 +27,13 @@ use crate::sync::{Counters, Mutex};
 /// ```
 /// use seawall::{FaultInjector, PipelineSettings, Reason, TestClock};
 ///
-/// let faults = FaultInjector::builder().failure_rate(100.0).enabled(false);
+/// let faults = FaultInjector::builder().failure_rate(100.0).active(false);
 /// let clock = TestClock::sleepless();
 /// let orders = PipelineSettings::standard().stage(faults).build_with_clock("orders", &clock)?;
 /// let order = || orders.call(|| Ok::<_, String>("placed"));
 /// assert!(order().is_ok());
 ///
-/// orders.fault_injector().unwrap().set_enabled(true);
+/// orders.fault_injector().unwrap().set_active(true);
 /// let error = order().unwrap_err();
 /// assert_eq!((error.reason(), error.attempts()), (Some(Reason::InjectedFault), 3));
 /// # Ok::<(), seawall::SettingsError>(())
@@ -53,7 +53,7 @@ pub struct FaultInjector(Arc<Shared>);
 
 struct Shared {
     identity: Identity,
-    is_active: AtomicBool,
+    injects_anything: AtomicBool,
     counters: Counters<2>,
     dice: Mutex<Dice>,
 }
@@ -77,11 +77,11 @@ const FAILURES: usize = 0;
 const DELAYS: usize = 1;
 
 /// A snapshot of a [`FaultInjector`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct FaultInjectorMetrics {
     /// Whether it is switched on.
-    pub is_enabled: bool,
+    pub is_active: bool,
     /// All the attempts that it ever failed.
     pub failures: u64,
     /// All the attempts that it ever held up.
@@ -99,16 +99,16 @@ impl FaultInjector {
     /// Its switch and its totals.
     pub fn metrics(&self) -> FaultInjectorMetrics {
         FaultInjectorMetrics {
-            is_enabled: self.settings().enabled,
+            is_active: self.settings().active,
             failures: self.0.counters.get(FAILURES),
             delays: self.0.counters.get(DELAYS),
         }
     }
 
-    /// Changes the [`enabled`](FaultInjectorSettings::enabled) setting alone. Attempts that it is
+    /// Changes the [`active`](FaultInjectorSettings::active) setting alone. Attempts that it is
     /// already holding up are not affected.
-    pub fn set_enabled(&self, is_on: bool) {
-        self.change(|dice| dice.settings.enabled = is_on);
+    pub fn set_active(&self, is_on: bool) {
+        self.change(|dice| dice.settings.active = is_on);
         (self.0.identity).emit(Level::Notable, || EventKind::Reconfigured);
     }
 
@@ -116,7 +116,7 @@ impl FaultInjector {
         let random = (settings.seed).map_or_else(|| clock.fork_random(), Rng::with_seed);
         Self(Arc::new(Shared {
             identity: Identity::new(PolicyKind::FaultInjector, name, clock),
-            is_active: AtomicBool::new(settings.injects_anything()),
+            injects_anything: AtomicBool::new(settings.injects_anything()),
             counters: Counters::default(),
             dice: Mutex::new(Dice { settings, random }),
         }))
@@ -135,7 +135,7 @@ impl FaultInjector {
     fn change(&self, change: impl FnOnce(&mut Dice)) {
         let mut dice = self.0.dice.lock();
         change(&mut dice);
-        (self.0.is_active).store(dice.settings.injects_anything(), Relaxed);
+        (self.0.injects_anything).store(dice.settings.injects_anything(), Relaxed);
     }
 
     fn fail(&self) -> Rejection {
@@ -157,7 +157,7 @@ impl Checkpoint for FaultInjector {
 
     #[inline(always)]
     fn try_enter(&self, _: &mut Walk) -> Option<Result<Ticket, Rejection>> {
-        (!self.0.is_active.load(Relaxed)).then_some(Ok(Ticket::default()))
+        (!self.0.injects_anything.load(Relaxed)).then_some(Ok(Ticket::default()))
     }
 
     fn enter(&self, walk: &mut Walk) -> Result<Ticket, Halt> {

@@ -11,7 +11,7 @@ use crate::identity::PolicyKind;
 #[derive(Clone, Debug)]
 #[must_use = "settings do nothing until they are built or applied"]
 pub struct FaultInjectorSettings {
-    pub(super) enabled: bool,
+    pub(super) active: bool,
     pub(super) failure_rate: f64,
     pub(super) latency: Duration,
     pub(super) latency_rate: f64,
@@ -21,7 +21,7 @@ pub struct FaultInjectorSettings {
 impl Default for FaultInjectorSettings {
     fn default() -> Self {
         Self {
-            enabled: true,
+            active: true,
             failure_rate: 0.0,
             latency: Duration::ZERO,
             latency_rate: 100.0,
@@ -32,8 +32,8 @@ impl Default for FaultInjectorSettings {
 
 impl FaultInjectorSettings {
     /// Whether it injects anything. By default it does.
-    pub fn enabled(mut self, is_on: bool) -> Self {
-        self.enabled = is_on;
+    pub fn active(mut self, is_on: bool) -> Self {
+        self.active = is_on;
         self
     }
 
@@ -63,7 +63,7 @@ impl FaultInjectorSettings {
 
     pub(super) fn injects_anything(&self) -> bool {
         let delays = self.latency_rate > 0.0 && !self.latency.is_zero();
-        self.enabled && (self.failure_rate > 0.0 || delays)
+        self.active && (self.failure_rate > 0.0 || delays)
     }
 
     pub(crate) fn check(&self, name: &str, _: &Clock) -> Result<(), SettingsError> {
@@ -80,7 +80,7 @@ impl FaultInjectorSettings {
 }
 
 getters!(FaultInjectorSettings {
-    get_enabled => enabled: bool,
+    get_active => active: bool,
     get_failure_rate => failure_rate: f64,
     get_latency => latency: Duration,
     get_latency_rate => latency_rate: f64,

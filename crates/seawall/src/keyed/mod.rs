@@ -88,7 +88,7 @@ use shared::Shared;
 pub struct KeyedPipelines<K = Erased>(Arc<Shared>, PhantomData<fn(K) -> K>);
 
 /// A snapshot of [`KeyedPipelines`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct KeyedMetrics {
     /// How many keys may have a pipeline.

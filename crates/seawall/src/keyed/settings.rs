@@ -9,7 +9,7 @@ use crate::{Clock, PipelineSettings, PolicyKind};
 #[derive(Clone, Debug)]
 #[must_use = "settings do nothing until they are built or applied"]
 pub struct KeyedSettings {
-    pub(super) pipeline: PipelineSettings,
+    pub(crate) pipeline: Option<PipelineSettings>,
     pub(super) max_keys: u32,
     pub(super) when_full: WhenFull,
 }
@@ -28,7 +28,7 @@ pub enum WhenFull {
 impl Default for KeyedSettings {
     fn default() -> Self {
         Self {
-            pipeline: PipelineSettings::standard(),
+            pipeline: None,
             max_keys: 1000,
             when_full: WhenFull::Share,
         }
@@ -39,7 +39,7 @@ impl KeyedSettings {
     /// The stages of each key's pipeline. The default is [`PipelineSettings::standard`]. A stage
     /// that was given as `&policy` is shared by all the keys.
     pub fn pipeline(mut self, settings: PipelineSettings) -> Self {
-        self.pipeline = settings;
+        self.pipeline = Some(settings);
         self
     }
 
@@ -56,13 +56,18 @@ impl KeyedSettings {
         self
     }
 
+    /// The value of [`pipeline`](Self::pipeline).
+    pub fn get_pipeline(&self) -> PipelineSettings {
+        (self.pipeline.clone()).unwrap_or_else(PipelineSettings::standard)
+    }
+
     /// Builds them on the clock of the policies that they share, or else on the system clock.
     ///
     /// # Errors
     ///
     /// Every setting that is out of range, or that contradicts another.
     pub fn build<K>(self, name: &str) -> Result<KeyedPipelines<K>, SettingsError> {
-        let clock = self.pipeline.natural_clock();
+        let clock = self.get_pipeline().natural_clock();
         self.build_with_clock(name, &clock)
     }
 
@@ -83,13 +88,12 @@ impl KeyedSettings {
     pub(crate) fn check(&self, name: &str, clock: &Clock) -> Result<(), SettingsError> {
         let mut checker = Checker::new(PolicyKind::KeyedPipelines, name);
         checker.at_least_one("max_keys", self.max_keys);
-        checker.include(self.pipeline.check(name, clock));
+        checker.include(self.get_pipeline().check(name, clock));
         checker.finish()
     }
 }
 
 getters!(KeyedSettings {
-    get_pipeline => pipeline: PipelineSettings,
     get_max_keys => max_keys: u32,
     get_when_full => when_full: WhenFull,
 });

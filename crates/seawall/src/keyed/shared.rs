@@ -91,7 +91,7 @@ impl Shared {
         let (now, max_keys) = (self.identity.clock.now(), locked.settings.max_keys as usize);
         let gone = self.shrink(locked, max_keys - 1, now);
         let create = |name: &str| {
-            let settings = locked.settings.pipeline.clone();
+            let settings = locked.settings.get_pipeline();
             let pipeline = Pipeline::create(name, &self.identity.clock, settings);
             self.identity.emitter.adopt(|| pipeline.events());
             pipeline
@@ -154,7 +154,7 @@ impl Shared {
         let gone = self.shrink(locked, max_keys, self.identity.clock.now());
         // New stages may end a protection sooner.
         locked.table.start_afresh();
-        let adopt = |pipeline: &Pipeline| pipeline.adopt(locked.settings.pipeline.clone());
+        let adopt = |pipeline: &Pipeline| pipeline.adopt(locked.settings.get_pipeline());
         let aftermath: Vec<_> = locked.pipelines().map(adopt).collect();
         let this = Arc::clone(self);
         Box::new(move || {
@@ -176,7 +176,7 @@ impl Shared {
             evicted: created - keys,
             overflowed: locked.overflowed,
             rejected: locked.rejected,
-            calls: calls.fold(locked.earlier_calls, PipelineMetrics::plus),
+            calls: calls.fold(locked.earlier_calls.clone(), PipelineMetrics::plus),
         }
     }
 
@@ -196,7 +196,7 @@ impl Locked {
 
     fn retire(&mut self, entries: Vec<Entry>) -> Gone {
         let calls = entries.iter().map(|entry| entry.pipeline.metrics());
-        self.earlier_calls = calls.fold(self.earlier_calls, PipelineMetrics::plus);
+        self.earlier_calls = calls.fold(self.earlier_calls.clone(), PipelineMetrics::plus);
         Gone(entries)
     }
 }

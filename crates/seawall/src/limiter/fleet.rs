@@ -8,21 +8,20 @@ use super::{RateLimiter, Shared};
 use crate::call::{Halt, Ticket, Walk};
 use crate::clock::Nanos;
 use crate::error::Rejection;
-use crate::fleet::{Answer, Host, Joined, LimiterLink, Ruling};
+use crate::fleet::{Answer, Claim, Host, Joined, LimiterLink, Ruling};
 use crate::identity::Identity;
 
 /// A request for permits, which only the fleet can meet.
 pub(super) struct Referral {
     pub link: Arc<Joined<dyn LimiterLink>>,
-    pub permits: u32,
-    pub patience: Nanos,
+    pub claim: Claim,
 }
 
 impl Referral {
     fn ask(&self) -> Answer {
-        match self.permits {
+        match self.claim.permits {
             0 => Ruling::Granted.into(),
-            permits => self.link.take(permits, self.patience.duration()),
+            _ => self.link.take(&self.claim),
         }
     }
 }

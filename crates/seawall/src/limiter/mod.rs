@@ -71,7 +71,7 @@ const ADMITTED: usize = 0;
 const REJECTED: usize = 1;
 
 /// A snapshot of a [`RateLimiter`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct RateLimiterMetrics {
     /// The permits that can be taken now. It is negative while later ones are promised. If it is
@@ -91,7 +91,7 @@ pub struct RateLimiterMetrics {
 
 /// Permits taken from a [`RateLimiter`], which may be used after a wait.
 #[derive(Debug)]
-#[must_use = "the permits must not be used before `wait` has passed"]
+#[must_use = "the permits must not be used before `due_in` has passed"]
 pub struct Reservation {
     limiter: RateLimiter,
     permits: u32,
@@ -100,8 +100,9 @@ pub struct Reservation {
 }
 
 impl Reservation {
-    /// How long to wait, from when the reservation was made.
-    pub fn wait(&self) -> Duration {
+    /// How long the caller has to wait before using them, from when the reservation was made.
+    #[must_use = "this does not wait"]
+    pub fn due_in(&self) -> Duration {
         self.wait
     }
 

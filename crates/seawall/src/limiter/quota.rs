@@ -8,7 +8,7 @@ use super::periodic::Periodic;
 use super::promises::Promises;
 use super::smooth::Smooth;
 use crate::clock::Nanos;
-use crate::fleet::{FleetMetrics, Host, Joined, LimiterLink, Tie};
+use crate::fleet::{Claim, FleetMetrics, Host, Joined, LimiterLink, Tie};
 use crate::sync::{Live, Mutex};
 
 /// A permit that is there takes one compare-and-swap. Everything else takes the lock. While the
@@ -64,7 +64,7 @@ impl Quota {
 
     fn start(&self, settings: &RateLimiterSettings, now: Nanos, balance: i64) {
         let balance = balance.min(settings.capacity());
-        match settings.smooth {
+        match settings.smooth_burst {
             Some(burst) => self.smooth.start(settings, burst, now, balance),
             None => self.periodic.start(settings, now, balance),
         }
@@ -84,7 +84,7 @@ impl Quota {
     fn update<R>(&self, now: Nanos, change: impl FnOnce(&mut Locked) -> R) -> R {
         let locked = &mut *self.locked.lock();
         locked.now = locked.now.max(now);
-        if locked.settings.smooth.is_none() && locked.settings.shared.is_none() {
+        if locked.settings.smooth_burst.is_none() && locked.settings.shared.is_none() {
             self.periodic.roll_over(&locked.settings, locked.now);
         }
         change(locked)
@@ -101,13 +101,12 @@ impl Quota {
                  now,
              }| {
                 let patience = Nanos::from(settings.max_wait).min(latest - *now);
-                let wait = match (settings.smooth, tie.link().cloned()) {
+                let wait = match (settings.smooth_burst, tie.link().cloned()) {
                     (Some(burst), _) if permits > burst => return Err(Denial::AboveBurst),
                     (_, Some(link)) => {
                         return Err(Denial::Referred(Referral {
                             link,
-                            permits,
-                            patience,
+                            claim: Claim { permits, patience },
                         }));
                     }
                     (Some(_), None) => self.smooth.reserve(*now, permits, patience),
@@ -129,7 +128,7 @@ impl Quota {
             }
             let owed = self.balance_of(locked).min(0).unsigned_abs();
             let refund = locked.promises.cancel(place, permits, owed);
-            match locked.settings.smooth {
+            match locked.settings.smooth_burst {
                 Some(_) => self.smooth.refund(refund),
                 None => self.periodic.refund(&locked.settings, refund),
             }
@@ -143,7 +142,7 @@ impl Quota {
                 return Some(Arc::clone(link));
             }
             locked.promises.drain();
-            match locked.settings.smooth {
+            match locked.settings.smooth_burst {
                 Some(_) => self.smooth.drain(locked.now),
                 None => self.periodic.drain(),
             }
@@ -161,7 +160,7 @@ impl Quota {
 
     /// When every spent permit will have been earned back.
     pub fn full_at(&self, now: Nanos) -> Nanos {
-        self.update(now, |locked| match locked.settings.smooth {
+        self.update(now, |locked| match locked.settings.smooth_burst {
             // The store remembers what has been spent, for as long as it can be reached.
             _ if locked.settings.shared.is_some() => {
                 Nanos::never_if(locked.tie.metrics().is_some_and(|fleet| fleet.is_degraded))
@@ -172,13 +171,15 @@ impl Quota {
     }
 
     pub fn next_permit_in(&self, now: Nanos) -> Option<Nanos> {
-        self.update(now, |Locked { settings, now, .. }| match settings.smooth {
-            _ if settings.shared.is_some() => None,
-            Some(_) => Some(self.smooth.next_permit_in(*now)),
-            None => Some(
-                self.periodic
-                    .wait_for(settings, *now, 1 - self.periodic.balance()),
-            ),
+        self.update(now, |Locked { settings, now, .. }| {
+            match settings.smooth_burst {
+                _ if settings.shared.is_some() => None,
+                Some(_) => Some(self.smooth.next_permit_in(*now)),
+                None => Some(
+                    self.periodic
+                        .wait_for(settings, *now, 1 - self.periodic.balance()),
+                ),
+            }
         })
     }
 
@@ -186,7 +187,7 @@ impl Quota {
         if let Some(link) = locked.tie.link() {
             return link.available().into();
         }
-        match locked.settings.smooth {
+        match locked.settings.smooth_burst {
             Some(_) => self.smooth.balance(locked.now),
             None => self.periodic.balance(),
         }
@@ -219,7 +220,7 @@ impl Quota {
 
     fn change_pace(&self, locked: &Locked, settings: &RateLimiterSettings) {
         let (now, is_local) = (locked.now, settings.shared.is_none());
-        let balance = match (locked.settings.smooth, settings.smooth) {
+        let balance = match (locked.settings.smooth_burst, settings.smooth_burst) {
             _ if locked.settings.shared.is_some() => self.balance_of(locked),
             (None, None) if is_local => return,
             (Some(_), Some(burst)) if is_local => {
@@ -236,10 +237,15 @@ impl Quota {
 
 impl RateLimiterSettings {
     fn pace(&self) -> impl PartialEq + use<> {
-        (self.limit, self.period, self.smooth, self.shared.is_some())
+        (
+            self.limit,
+            self.period,
+            self.smooth_burst,
+            self.shared.is_some(),
+        )
     }
 
     fn capacity(&self) -> i64 {
-        self.smooth.unwrap_or(self.limit).into()
+        self.smooth_burst.unwrap_or(self.limit).into()
     }
 }

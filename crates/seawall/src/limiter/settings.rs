@@ -14,7 +14,7 @@ use crate::identity::PolicyKind;
 pub struct RateLimiterSettings {
     pub(super) limit: u32,
     pub(super) period: Duration,
-    pub(super) smooth: Option<u32>,
+    pub(super) smooth_burst: Option<u32>,
     pub(super) max_wait: Duration,
     pub(super) drain_on: Vec<ErrorKind>,
     pub(super) shared: Option<Store>,
@@ -25,7 +25,7 @@ impl Default for RateLimiterSettings {
         Self {
             limit: 50,
             period: Duration::from_secs(1),
-            smooth: None,
+            smooth_burst: None,
             max_wait: Duration::ZERO,
             drain_on: Vec::new(),
             shared: None,
@@ -50,8 +50,8 @@ impl RateLimiterSettings {
     /// Hands out permits evenly through the period, and saves up at most `burst` of them. With a
     /// burst of 1, no stretch of one period ever passes the limit. By default all of a period's
     /// permits are there at its start.
-    pub fn smooth(mut self, burst: impl Into<Option<u32>>) -> Self {
-        self.smooth = burst.into();
+    pub fn smooth_burst(mut self, burst: impl Into<Option<u32>>) -> Self {
+        self.smooth_burst = burst.into();
         self
     }
 
@@ -81,14 +81,14 @@ impl RateLimiterSettings {
         let mut checker = Checker::new(PolicyKind::RateLimiter, name);
         checker.at_least_one("limit", self.limit);
         checker.not_zero("period", self.period);
-        if let Some(burst) = self.smooth {
-            checker.require(burst >= 1, "smooth", burst, "a burst of at least 1");
+        if let Some(burst) = self.smooth_burst {
+            checker.require(burst >= 1, "smooth_burst", burst, "a burst of at least 1");
             let refill =
                 self.period.as_secs_f64() * f64::from(burst) / f64::from(self.limit.max(1));
             let allowed = "a burst that is saved up within a hundred years";
             checker.require(
                 refill <= LONGEST_REFILL.as_secs_f64(),
-                "smooth",
+                "smooth_burst",
                 burst,
                 allowed,
             );
@@ -103,7 +103,7 @@ const LONGEST_REFILL: Duration = Duration::from_secs(100 * 365 * 24 * 60 * 60);
 getters!(RateLimiterSettings {
     get_limit => limit: u32,
     get_period => period: Duration,
-    get_smooth => smooth: Option<u32>,
+    get_smooth_burst => smooth_burst: Option<u32>,
     get_max_wait => max_wait: Duration,
     get_drain_on => drain_on: Vec<ErrorKind>,
     get_shared => shared: Option<Store>,

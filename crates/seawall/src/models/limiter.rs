@@ -66,7 +66,7 @@ fn a_promise_and_a_rollover_share_out_the_next_period_once() {
 #[test]
 fn a_smooth_limiter_gives_each_permit_to_one_caller() {
     check(|| {
-        let (limiter, clock) = build(per_second(1).smooth(1));
+        let (limiter, clock) = build(per_second(1).smooth_burst(1));
 
         let other = spawn_with(&limiter, |limiter| admitted_of(1, limiter));
         assert_eq!(admitted_of(1, &limiter) + other.join(), 1);
@@ -80,7 +80,7 @@ fn a_smooth_limiter_gives_each_permit_to_one_caller() {
 #[test]
 fn a_smooth_refund_does_not_undo_a_later_permit() {
     check(|| {
-        let (limiter, clock) = build(per_second(1).smooth(1).max_wait(SECOND));
+        let (limiter, clock) = build(per_second(1).smooth_burst(1).max_wait(SECOND));
         assert_eq!(admitted_of(1, &limiter), 1);
         let promise = limiter.reserve(1).unwrap();
 
@@ -109,13 +109,25 @@ fn spends_exactly(spent: usize, before: RateLimiterSettings, after: RateLimiterS
 /// Fails if `Smooth::take` reads the interval before the word, or `pause` leaves the interval set.
 #[test]
 fn a_faster_pace_does_not_refill_an_empty_limiter() {
-    check(|| spends_exactly(2, per_second(1).smooth(2), per_second(1000).smooth(2)));
+    check(|| {
+        spends_exactly(
+            2,
+            per_second(1).smooth_burst(2),
+            per_second(1000).smooth_burst(2),
+        )
+    });
 }
 
 /// Fails if `Smooth::resume` stores the interval relaxed, or `take` loads it so.
 #[test]
 fn a_smaller_burst_does_not_refill_an_empty_limiter() {
-    check(|| spends_exactly(2, per_second(1).smooth(2), per_second(1).smooth(1)));
+    check(|| {
+        spends_exactly(
+            2,
+            per_second(1).smooth_burst(2),
+            per_second(1).smooth_burst(1),
+        )
+    });
 }
 
 /// A full limiter has the same moment of rest at any pace.
@@ -123,17 +135,23 @@ fn a_smaller_burst_does_not_refill_an_empty_limiter() {
 /// Fails if `RANGE` is zero.
 #[test]
 fn a_call_during_a_change_of_pace_pays_for_one_permit() {
-    check(|| spends_exactly(0, per_second(1).smooth(2), per_second(1000).smooth(2)));
+    check(|| {
+        spends_exactly(
+            0,
+            per_second(1).smooth_burst(2),
+            per_second(1000).smooth_burst(2),
+        )
+    });
 }
 
 /// Fails if `Periodic::stop` only reads the balance.
 #[test]
 fn a_permit_taken_during_a_change_to_smooth_stays_spent() {
-    check(|| spends_exactly(1, per_second(2), per_second(2).smooth(2)));
+    check(|| spends_exactly(1, per_second(2), per_second(2).smooth_burst(2)));
 }
 
 /// Fails if `Smooth::pause` only reads its word.
 #[test]
 fn a_permit_taken_during_a_change_from_smooth_stays_spent() {
-    check(|| spends_exactly(1, per_second(2).smooth(2), per_second(2)));
+    check(|| spends_exactly(1, per_second(2).smooth_burst(2), per_second(2)));
 }

@@ -14,7 +14,7 @@ use std::sync::{Arc, OnceLock};
 use smallvec::SmallVec;
 
 pub use latency::LatencyHistogram;
-pub use policy::{Policy, SharedGate, StageSource};
+pub use policy::{Policy, StageSource};
 pub use preset::Preset;
 pub use settings::PipelineSettings;
 pub use stage::Stage;
@@ -68,7 +68,7 @@ struct Shared {
 }
 
 /// The totals of a [`Pipeline`]. Each finished call is in one of the first four.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct PipelineMetrics {
     /// Calls that gave a value which did not count as a failure.

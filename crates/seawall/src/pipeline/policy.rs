@@ -1,6 +1,5 @@
 //! The one list of the policies that can be stages, and all that is derived from it.
 
-use std::fmt;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 
@@ -37,7 +36,7 @@ macro_rules! policies {
                 $handle(crate::$settings),
             )*
             /// Each pipeline asks this gate.
-            Gate(SharedGate),
+            Gate(Arc<dyn Gate>),
             /// Each pipeline uses this very policy, and leaves its settings alone.
             Shared(Policy),
         }
@@ -70,7 +69,7 @@ macro_rules! policies {
             pub(super) fn create(self, name: &str, clock: &Clock) -> Policy {
                 match self {
                     $(Self::$handle(settings) => Policy::$handle(crate::$handle::create(name, clock, settings)),)*
-                    Self::Gate(gate) => Policy::Gate(CustomGate::create(name, clock, gate.0)),
+                    Self::Gate(gate) => Policy::Gate(CustomGate::create(name, clock, gate)),
                     Self::Shared(policy) => policy,
                 }
             }
@@ -78,7 +77,7 @@ macro_rules! policies {
             /// Whether `policy`, which a pipeline owns, can take these settings and keep its state.
             pub(super) fn can_continue(&self, policy: &Policy) -> bool {
                 match (self, policy) {
-                    (Self::Gate(gate), Policy::Gate(custom)) => Arc::ptr_eq(&gate.0, custom.gate()),
+                    (Self::Gate(gate), Policy::Gate(custom)) => Arc::ptr_eq(gate, custom.gate()),
                     (Self::Shared(_), _) => false,
                     _ => self.kind() == policy.kind(),
                 }
@@ -90,7 +89,7 @@ macro_rules! policies {
             pub(super) fn source(&self) -> StageSource {
                 match self {
                     $(Self::$handle(policy) => StageSource::$handle(policy.settings()),)*
-                    Self::Gate(custom) => StageSource::Gate(SharedGate(Arc::clone(custom.gate()))),
+                    Self::Gate(custom) => StageSource::Gate(Arc::clone(custom.gate())),
                 }
             }
 
@@ -150,16 +149,6 @@ policies! {
     adaptive_limit: AdaptiveLimit(AdaptiveLimitSettings),
     adaptive_throttle: AdaptiveThrottle(AdaptiveThrottleSettings),
     fault_injector: FaultInjector(FaultInjectorSettings),
-}
-
-/// A [`Gate`] as settings hold it.
-#[derive(Clone)]
-pub struct SharedGate(pub(super) Arc<dyn Gate>);
-
-impl fmt::Debug for SharedGate {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("SharedGate").finish_non_exhaustive()
-    }
 }
 
 impl StageSource {

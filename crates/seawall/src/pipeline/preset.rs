@@ -6,7 +6,8 @@ use std::time::Duration;
 
 use super::{PipelineSettings, Stage};
 use crate::{
-    AdaptiveLimit, CircuitBreaker, HalfOpenExpiry, Hedge, Retry, RetryBudget, Timeout, Window,
+    AdaptiveLimit, CircuitBreaker, HalfOpenExpiry, Hedge, PolicyKind, Retry, RetryBudget, Timeout,
+    Window,
 };
 
 /// A ready-made list of stages, which needs to know nothing about the service.
@@ -56,8 +57,10 @@ impl Preset {
         let standard = PipelineSettings::standard();
         match self {
             Self::Standard => standard,
-            Self::Adaptive => standard.insert(3, AdaptiveLimit::builder()),
-            Self::Hedged => standard.insert(2, Hedge::builder()),
+            Self::Adaptive => {
+                standard.insert_inside(PolicyKind::CircuitBreaker, AdaptiveLimit::builder())
+            }
+            Self::Hedged => standard.insert_inside(PolicyKind::Retry, Hedge::builder()),
         }
     }
 }
@@ -73,11 +76,11 @@ impl PipelineSettings {
     ///
     /// ```
     /// use std::time::Duration;
-    /// use seawall::{Bulkhead, PipelineSettings, Stage, Timeout};
+    /// use seawall::{Bulkhead, PipelineSettings, PolicyKind, Stage, Timeout};
     ///
     /// let pipeline = PipelineSettings::standard()
     ///     .replace(Stage::labelled("attempt", Timeout::builder().duration(Duration::from_secs(1))))
-    ///     .insert(1, Bulkhead::builder().max_concurrent_calls(50))
+    ///     .insert_inside(PolicyKind::CircuitBreaker, Bulkhead::builder().max_concurrent_calls(50))
     ///     .build("search")?;
     /// assert_eq!(pipeline.policies().len(), 5);
     /// # Ok::<(), seawall::SettingsError>(())

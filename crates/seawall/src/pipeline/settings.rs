@@ -15,8 +15,8 @@ const MAX_STAGES: usize = 64;
 #[must_use = "settings do nothing until they are built or applied"]
 pub struct PipelineSettings {
     pub(super) stages: Vec<Stage>,
-    /// Replacements that found nothing to replace.
-    unplaced: Vec<Stage>,
+    /// The edits that did not find their stage: the method, and what it looked for.
+    missed: Vec<(&'static str, String)>,
 }
 
 impl PipelineSettings {
@@ -42,6 +42,24 @@ impl PipelineSettings {
         self
     }
 
+    /// Adds a stage just inside the outermost one of a kind. If there is none, the settings are
+    /// invalid.
+    ///
+    /// ```
+    /// use seawall::{PipelineSettings, PolicyKind, RateLimiter};
+    ///
+    /// let quota = RateLimiter::builder().limit(100);
+    /// let stages = PipelineSettings::standard().insert_inside(PolicyKind::CircuitBreaker, quota);
+    /// assert_eq!(stages.get_stages()[3].kind(), PolicyKind::RateLimiter);
+    /// ```
+    pub fn insert_inside(mut self, kind: PolicyKind, stage: impl Into<Stage>) -> Self {
+        match self.stages.iter().position(|old| old.kind() == kind) {
+            Some(index) => self.stages.insert(index + 1, stage.into()),
+            None => self.missed.push(("insert_inside", format!("a {kind}"))),
+        }
+        self
+    }
+
     /// Puts a stage in the place of the one with its label or, if it has none, of the outermost of
     /// its kind. If there is no such stage, the settings are invalid.
     pub fn replace(mut self, stage: impl Into<Stage>) -> Self {
@@ -50,9 +68,12 @@ impl PipelineSettings {
             Some(label) => old.label() == Some(label),
             None => old.kind() == stage.kind(),
         });
-        match found {
-            Some(old) => old.source = stage.source,
-            None => self.unplaced.push(stage),
+        match (found, stage.label()) {
+            (Some(old), _) => old.source = stage.source,
+            (None, Some(label)) => self
+                .missed
+                .push(("replace", format!("the stage labelled {label:?}"))),
+            (None, None) => self.missed.push(("replace", format!("a {}", stage.kind()))),
         }
         self
     }
@@ -128,13 +149,9 @@ impl PipelineSettings {
                 );
             }
         }
-        for stage in &self.unplaced {
-            let wanted = match stage.label() {
-                Some(label) => format!("the stage labelled {label:?}"),
-                None => format!("a {}", stage.kind()),
-            };
+        for (method, wanted) in &self.missed {
             let allowed = "a stage that the pipeline has";
-            checker.require(false, "replace", format_args!("given {wanted}"), allowed);
+            checker.require(false, method, format_args!("given {wanted}"), allowed);
         }
         checker.finish()
     }

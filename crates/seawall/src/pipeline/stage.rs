@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use super::policy::SharedGate;
 use super::{Policy, StageSource};
 use crate::gate::Gate;
 use crate::identity::{Name, PolicyKind};
@@ -30,7 +29,7 @@ impl Stage {
 
     /// A stage that asks `gate`.
     pub fn gate(gate: impl Gate) -> Self {
-        StageSource::Gate(SharedGate(Arc::new(gate))).into()
+        StageSource::Gate(Arc::new(gate)).into()
     }
 
     /// Its label, if it has one.
@@ -46,13 +45,6 @@ impl Stage {
     /// That policy's settings, or the policy itself if it is shared.
     pub fn source(&self) -> &StageSource {
         &self.source
-    }
-
-    /// The same label on other contents.
-    #[must_use]
-    pub fn with_source(self, stage: impl Into<Self>) -> Self {
-        let source = stage.into().source;
-        Self { source, ..self }
     }
 
     pub(super) fn policy_name(&self, pipeline: &str) -> String {

@@ -208,7 +208,7 @@ impl Engine {
     pub fn metrics(&self) -> ThreadPoolMetrics {
         let count = |count| self.counters.get(count as usize);
         let state = self.state.lock();
-        let (max_threads, queue_depth) = (state.settings.get_max_threads(), state.queue.len());
+        let (max_threads, waiting) = (state.settings.get_max_threads(), state.queue.len());
         let queue_capacity = state.settings.queue_capacity;
         ThreadPoolMetrics {
             core_threads: state.settings.get_core_threads(),
@@ -217,8 +217,8 @@ impl Engine {
             running: state.running,
             available: max_threads.saturating_sub(state.running),
             queue_capacity,
-            queue_depth: queue_depth as u32,
-            queue_remaining: queue_capacity.saturating_sub(queue_depth as u32),
+            waiting: waiting as u32,
+            queue_remaining: queue_capacity.saturating_sub(waiting as u32),
             admitted: count(Count::Admitted),
             completed: count(Count::Completed),
             rejected: count(Count::Rejected),

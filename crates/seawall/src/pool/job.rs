@@ -109,13 +109,13 @@ impl<T> Mailbox<T> {
 
 /// A job that a pool has no room for, as its
 /// [rejection handler](crate::ThreadPoolSettings::rejection_handler) sees it.
-pub struct RefusedJob<'a> {
+pub struct RejectedJob<'a> {
     pub(super) job: &'a mut dyn Job,
     pub(super) rejection: &'a Rejection,
     pub(super) has_run: bool,
 }
 
-impl RefusedJob<'_> {
+impl RejectedJob<'_> {
     /// What the submitter gets unless the job is run.
     pub fn rejection(&self) -> &Rejection {
         self.rejection
@@ -133,8 +133,8 @@ impl RefusedJob<'_> {
     }
 }
 
-impl fmt::Debug for RefusedJob<'_> {
+impl fmt::Debug for RejectedJob<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("RefusedJob").field(self.rejection).finish()
+        f.debug_tuple("RejectedJob").field(self.rejection).finish()
     }
 }

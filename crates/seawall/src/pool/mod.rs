@@ -12,9 +12,9 @@ use std::ops::Deref;
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
-pub use job::RefusedJob;
+pub use job::RejectedJob;
 pub use settings::ThreadPoolSettings;
-pub use task::Task;
+pub use task::SubmittedJob;
 
 use crate::call::{permit_verbs, verbs};
 use crate::clock::Clock;
@@ -89,7 +89,7 @@ impl Drop for Owner {
 }
 
 /// A snapshot of a [`ThreadPool`]. Jobs, and calls that run with their callers, count alike.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct ThreadPoolMetrics {
     /// How many jobs run at once before any has to queue.
@@ -105,7 +105,7 @@ pub struct ThreadPoolMetrics {
     /// How many jobs may wait.
     pub queue_capacity: u32,
     /// The jobs in the queue.
-    pub queue_depth: u32,
+    pub waiting: u32,
     /// The places in the queue that are free.
     pub queue_remaining: u32,
     /// All the jobs that it ever started.
@@ -145,7 +145,7 @@ impl ThreadPool {
     pub fn submit<T: Send + 'static>(
         &self,
         job: impl FnOnce() -> T + Send + 'static,
-    ) -> Result<Task<T>, Rejection> {
+    ) -> Result<SubmittedJob<T>, Rejection> {
         let deadline = Deadline::current();
         if deadline.remaining() == Some(Duration::ZERO) {
             return Err(self.0.identity.rejection(Reason::DeadlineExceeded, None));
@@ -167,8 +167,8 @@ impl ThreadPool {
         &self,
         deadline: Deadline,
         job: impl FnOnce() -> T + Send + 'static,
-    ) -> Result<Task<T>, Rejection> {
-        Task::submit(&self.0, deadline, job)
+    ) -> Result<SubmittedJob<T>, Rejection> {
+        SubmittedJob::submit(&self.0, deadline, job)
     }
 
     pub(crate) fn create(name: &str, clock: &Clock, settings: ThreadPoolSettings) -> Self {

@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::RefusedJob;
+use super::RejectedJob;
 use crate::clock::Clock;
 use crate::error::{Checker, SettingsError};
 use crate::handle::getters;
@@ -27,7 +27,7 @@ pub struct ThreadPoolSettings {
 }
 
 #[derive(Clone)]
-pub(super) struct RejectionHandler(pub Arc<dyn Fn(&mut RefusedJob<'_>) + Send + Sync>);
+pub(super) struct RejectionHandler(pub Arc<dyn Fn(&mut RejectedJob<'_>) + Send + Sync>);
 
 impl fmt::Debug for RejectionHandler {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -93,7 +93,7 @@ impl ThreadPoolSettings {
     }
 
     /// Shows each refused job to `handler`, on the submitter's thread. The job stays refused unless
-    /// the handler [runs](RefusedJob::run) it. By default there is no handler.
+    /// the handler [runs](RejectedJob::run) it. By default there is no handler.
     ///
     /// ```
     /// use seawall::ThreadPool;
@@ -105,7 +105,7 @@ impl ThreadPoolSettings {
     /// ```
     pub fn rejection_handler(
         mut self,
-        handler: impl Fn(&mut RefusedJob<'_>) + Send + Sync + 'static,
+        handler: impl Fn(&mut RejectedJob<'_>) + Send + Sync + 'static,
     ) -> Self {
         self.rejection_handler = Some(RejectionHandler(Arc::new(handler)));
         self
@@ -120,11 +120,6 @@ impl ThreadPoolSettings {
     pub fn get_max_threads(&self) -> u32 {
         let core = self.core_threads.unwrap_or_default();
         self.max_threads.unwrap_or(core.max(DEFAULT_THREADS))
-    }
-
-    /// Whether there is a [`rejection_handler`](Self::rejection_handler).
-    pub fn has_rejection_handler(&self) -> bool {
-        self.rejection_handler.is_some()
     }
 
     pub(crate) fn check(&self, name: &str, _: &Clock) -> Result<(), SettingsError> {

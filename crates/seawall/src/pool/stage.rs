@@ -45,7 +45,7 @@ impl Checkpoint for ThreadPool {
 
     fn kept_until(&self, _: Nanos) -> Nanos {
         let metrics = self.metrics();
-        Nanos::never_if(metrics.running > 0 || metrics.queue_depth > 0)
+        Nanos::never_if(metrics.running > 0 || metrics.waiting > 0)
     }
 
     fn leave(&self, ticket: Ticket, walk: &mut Walk, exit: &mut Exit<'_>) -> Option<Pause> {

@@ -7,7 +7,7 @@ use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
 use super::engine::{Count, Engine, Entry};
-use super::job::{Job, Mailbox, RefusedJob, new_job};
+use super::job::{Job, Mailbox, RejectedJob, new_job};
 use crate::clock::Timer;
 use crate::deadline::Deadline;
 use crate::error::{Reason, Rejection};
@@ -22,8 +22,8 @@ use crate::sync::contain;
 ///
 /// If it is dropped or its deadline passes, a job that is still queued never starts. One that is
 /// running cannot be interrupted, and keeps its slot until it ends.
-#[must_use = "dropping a task cancels its job; `detach` it to let the job run"]
-pub struct Task<T> {
+#[must_use = "dropping it cancels the job; `detach` it to let the job run"]
+pub struct SubmittedJob<T> {
     engine: Arc<Engine>,
     mailbox: Arc<Mailbox<T>>,
     /// Its place in the queue, for as long as dropping it should cancel the job.
@@ -32,7 +32,7 @@ pub struct Task<T> {
     timer: Timer,
 }
 
-impl<T: Send + 'static> Task<T> {
+impl<T: Send + 'static> SubmittedJob<T> {
     pub(super) fn submit(
         engine: &Arc<Engine>,
         deadline: Deadline,
@@ -58,7 +58,7 @@ impl<T: Send + 'static> Task<T> {
 fn handle_refusal(engine: &Engine, reason: Reason, mut job: Box<dyn Job>) -> Result<(), Rejection> {
     let rejection = engine.refuse(reason);
     let handler = engine.state.lock().settings.rejection_handler.clone();
-    let mut refused = RefusedJob {
+    let mut refused = RejectedJob {
         job: &mut *job,
         rejection: &rejection,
         has_run: false,
@@ -73,7 +73,7 @@ fn handle_refusal(engine: &Engine, reason: Reason, mut job: Box<dyn Job>) -> Res
     Ok(())
 }
 
-impl<T> Task<T> {
+impl<T> SubmittedJob<T> {
     /// Blocks this thread until the job has ended.
     ///
     /// # Errors
@@ -110,7 +110,7 @@ impl<T> Task<T> {
     }
 }
 
-impl<T> Future for Task<T> {
+impl<T> Future for SubmittedJob<T> {
     type Output = Result<T, Rejection>;
 
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
@@ -129,15 +129,15 @@ impl<T> Future for Task<T> {
     }
 }
 
-impl<T> Drop for Task<T> {
+impl<T> Drop for SubmittedJob<T> {
     fn drop(&mut self) {
         self.cancel();
     }
 }
 
-impl<T> fmt::Debug for Task<T> {
+impl<T> fmt::Debug for SubmittedJob<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let pool = &self.engine.identity.name;
-        f.debug_tuple("Task").field(pool).finish()
+        f.debug_tuple("SubmittedJob").field(pool).finish()
     }
 }

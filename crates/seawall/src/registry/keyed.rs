@@ -10,6 +10,7 @@ use crate::{KeyedPipelines, KeyedSettings, WhenFull};
 #[derive(Debug)]
 pub enum Erased {}
 
+/// The settings of keyed pipelines, without their stages.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) struct KeyLimit {
     max_keys: u32,
@@ -17,33 +18,33 @@ pub(super) struct KeyLimit {
 }
 
 impl KeyLimit {
+    fn of(settings: &KeyedSettings) -> Self {
+        Self {
+            max_keys: settings.get_max_keys(),
+            when_full: settings.get_when_full(),
+        }
+    }
+
     pub fn over(self, settings: KeyedSettings) -> KeyedSettings {
         settings.max_keys(self.max_keys).when_full(self.when_full)
     }
 }
 
 impl RegistrySettings {
-    /// The [`max_keys`](KeyedSettings::max_keys) and [`when_full`](KeyedSettings::when_full) of the
-    /// [keyed pipelines](Registry::keyed) of this name. Without it they have the defaults.
-    pub fn key_limit(mut self, name: &str, max_keys: u32, when_full: WhenFull) -> Self {
-        (self.key_limits).insert(
-            name.into(),
-            KeyLimit {
-                max_keys,
-                when_full,
-            },
-        );
-        self
+    /// The settings of the [keyed pipelines](Registry::keyed) of this name. Their stages are those
+    /// of the pipeline of that name, so settings that [have stages](KeyedSettings::pipeline) also
+    /// [declare](Self::pipeline) it.
+    pub fn keyed(mut self, name: &str, settings: KeyedSettings) -> Self {
+        self.key_limits.insert(name.into(), KeyLimit::of(&settings));
+        match settings.pipeline {
+            Some(stages) => self.pipeline(name, stages),
+            None => self,
+        }
     }
 
     fn key_limit_of(&self, name: &str) -> KeyLimit {
-        self.key_limits.get(name).copied().unwrap_or_else(|| {
-            let defaults = KeyedSettings::default();
-            KeyLimit {
-                max_keys: defaults.get_max_keys(),
-                when_full: defaults.get_when_full(),
-            }
-        })
+        let limit = self.key_limits.get(name).copied();
+        limit.unwrap_or_else(|| KeyLimit::of(&KeyedSettings::default()))
     }
 }
 
@@ -68,8 +69,8 @@ impl Registry {
     /// settings for the registry reach every key's pipeline, and the same name always gives the
     /// same state. They leave the registry when that pipeline does.
     ///
-    /// Their other settings come from [`key_limit`](RegistrySettings::key_limit). A change that code
-    /// makes to those lasts until the registry is given another limit for the name:
+    /// Their other settings come from [`RegistrySettings::keyed`]. A change that code makes to
+    /// those lasts until the registry is given others for the name:
     ///
     /// ```
     /// let registry = seawall::Registry::standard();

@@ -27,11 +27,12 @@ use crate::{Clock, KeyedPipelines, Pipeline, PipelineSettings};
 /// An application's pipelines, by name. The same name always gives the same state.
 ///
 /// ```
-/// use seawall::{PipelineSettings, RateLimiter, Registry};
+/// use seawall::{PipelineSettings, PolicyKind, RateLimiter, Registry};
 ///
+/// let quota = RateLimiter::builder().limit(5);
 /// let standard = PipelineSettings::standard();
 /// let registry = Registry::builder()
-///     .pipeline("sms", standard.clone().insert(2, RateLimiter::builder().limit(5)))
+///     .pipeline("sms", standard.clone().insert_inside(PolicyKind::CircuitBreaker, quota))
 ///     .defaults(standard)
 ///     .build()?;
 /// let _log = registry.events().notable().subscribe(|event| eprintln!("{event}"));

@@ -71,7 +71,7 @@ enum Count {
 }
 
 /// The totals of a [`Retry`]. Each finished call is in one of the first five.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct RetryMetrics {
     /// Calls whose first attempt succeeded.
@@ -94,10 +94,11 @@ impl Retry {
     /// Its current settings.
     pub fn settings(&self) -> RetrySettings {
         self.0.plan.read(|plan| {
-            let mut settings = plan.settings.clone();
-            let budget = settings.budget.take().zip(plan.budget.as_ref());
-            settings.budget = budget.map(|(source, budget)| source.as_now(budget));
-            settings
+            let settings = RetrySettings(Arc::clone(&plan.settings));
+            match plan.settings.budget.clone().zip(plan.budget.as_ref()) {
+                Some((source, budget)) => settings.budget(source.as_now(budget)),
+                None => settings,
+            }
         })
     }
 
@@ -158,7 +159,7 @@ fn make_plan(
 ) -> Plan {
     let before = before.and_then(|plan| plan.settings.budget.as_ref().zip(plan.budget.as_ref()));
     let budget =
-        (settings.budget.as_ref()).map(|source| source.resolve(identity, before, aftermath));
+        (settings.0.budget.as_ref()).map(|source| source.resolve(identity, before, aftermath));
     if let Some((_, budget)) = before {
         budget.leave(identity);
     }

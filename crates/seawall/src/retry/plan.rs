@@ -1,5 +1,8 @@
 //! A retry's one decision: whether to try again, and when. It is handed the time.
 
+use std::sync::Arc;
+
+use super::settings::Values;
 use super::{RetrySettings, StopReason};
 use crate::backoff::{Backoff, Step};
 use crate::budget::RetryBudget;
@@ -11,7 +14,7 @@ const HINT_JITTER: f64 = 0.1;
 
 #[derive(Debug)]
 pub(super) struct Plan {
-    pub settings: RetrySettings,
+    pub settings: Arc<Values>,
     pub budget: Option<RetryBudget>,
     backoff: Backoff,
 }
@@ -77,7 +80,7 @@ impl Plan {
     pub fn new(settings: RetrySettings, budget: Option<RetryBudget>) -> Self {
         Self {
             backoff: settings.get_backoff(),
-            settings,
+            settings: settings.0,
             budget,
         }
     }
@@ -170,7 +173,7 @@ impl Plan {
             return Ok(hint + hint.scale(HINT_JITTER * clock.random()));
         }
         let step = Step {
-            first: self.settings.get_wait().into(),
+            first: self.settings.wait().into(),
             number: progress.attempt,
             previous: Nanos(progress.previous_wait as u64),
         };

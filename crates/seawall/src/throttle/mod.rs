@@ -61,7 +61,7 @@ const ADMITTED: usize = 0;
 const REJECTED: usize = 1;
 
 /// A snapshot of an [`AdaptiveThrottle`].
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct AdaptiveThrottleMetrics {
     /// The percentage of calls in the window that failed, once it holds the minimum.

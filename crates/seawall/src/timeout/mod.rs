@@ -57,7 +57,7 @@ const TIMED_OUT: usize = 2;
 const CANCELLED: usize = 3;
 
 /// The totals of a [`Timeout`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct TimeoutMetrics {
     /// Calls that gave a value.

@@ -1,6 +1,6 @@
 //! A span for each call, a child for each attempt, and log events for what operators look for.
 
-use tracing::field::{Empty, debug, display};
+use tracing::field::{Empty, display};
 use tracing::{Dispatch, Level, Span, dispatcher, enabled, event, info_span, span_enabled};
 
 use crate::breaker::BreakerState;
@@ -66,7 +66,7 @@ impl Spans {
                 target: TARGET,
                 "call",
                 policy = %name,
-                policy_kind = %policy.kind,
+                policy_kind = policy.kind.name(),
                 attempts = Empty,
                 outcome = Empty,
                 error = Empty,
@@ -179,7 +179,7 @@ impl Spans {
 fn record(span: &Span, label: &str, outcome: &Outcome<'_>) {
     span.record("outcome", label);
     if let Some(reason) = outcome.reason() {
-        span.record("reason", debug(reason));
+        span.record("reason", reason.name());
     }
     if label != "ok" && label != "cancelled" {
         span.record("otel.status_code", "ERROR");

@@ -73,7 +73,7 @@ fn a_limiter_gives_fifty_permits_a_second_without_waiting() {
     let settings = RateLimiter::builder();
     assert_eq!((settings.get_limit(), settings.get_period()), (50, secs(1)));
     assert_eq!(
-        (settings.get_smooth(), settings.get_max_wait()),
+        (settings.get_smooth_burst(), settings.get_max_wait()),
         (None, Duration::ZERO)
     );
 }

@@ -42,7 +42,7 @@ fn a_rejection_says_what_happened_and_names_the_policy() {
             "rate limiter `orders` is out of permits; try again in 250.0ms: no permit was due in time",
         ),
         (
-            limiter.smooth(1).into(),
+            limiter.smooth_burst(1).into(),
             Reason::CostTooHigh,
             "rate limiter `orders` can never admit this call: the call costs more than the burst allows",
         ),

@@ -2,8 +2,8 @@ use std::sync::{Arc, Mutex};
 
 use futures::channel::oneshot;
 use seawall::{
-    Admission, Bulkhead, CustomGate, Error, Gate, Pipeline, PolicyKind, Reason, Registry, Release,
-    Request, Retry, TestClock,
+    Admission, Bulkhead, CustomGate, Error, Gate, GateRelease, GateRequest, Pipeline, PolicyKind,
+    Priority, Reason, Registry, Retry, TestClock,
 };
 
 use crate::support::*;
@@ -14,7 +14,7 @@ struct Scripted<F> {
     releases: Mutex<Vec<String>>,
 }
 
-fn scripted<F: Fn(&Request) -> Admission + Send + Sync>(admit: F) -> Arc<Scripted<F>> {
+fn scripted<F: Fn(&GateRequest) -> Admission + Send + Sync>(admit: F) -> Arc<Scripted<F>> {
     let releases = Mutex::default();
     Arc::new(Scripted { admit, releases })
 }
@@ -25,12 +25,12 @@ impl<F> Scripted<F> {
     }
 }
 
-impl<F: Fn(&Request) -> Admission + Send + Sync + 'static> Gate for Scripted<F> {
-    fn admit(&self, request: &Request) -> Admission {
+impl<F: Fn(&GateRequest) -> Admission + Send + Sync + 'static> Gate for Scripted<F> {
+    fn admit(&self, request: &GateRequest) -> Admission {
         (self.admit)(request)
     }
 
-    fn release(&self, release: &Release<'_>) {
+    fn release(&self, release: &GateRelease<'_>) {
         let (token, duration, outcome) = (release.token(), release.duration(), release.outcome());
         self.releases
             .lock()
@@ -51,7 +51,7 @@ struct FuseCounts {
 }
 
 impl Gate for Fuse {
-    fn admit(&self, _: &Request) -> Admission {
+    fn admit(&self, _: &GateRequest) -> Admission {
         let mut counts = self.0.lock().unwrap();
         if counts.failures >= 2 {
             return Admission::refused();
@@ -60,7 +60,7 @@ impl Gate for Fuse {
         Admission::granted()
     }
 
-    fn release(&self, release: &Release<'_>) {
+    fn release(&self, release: &GateRelease<'_>) {
         let mut counts = self.0.lock().unwrap();
         counts.released += 1;
         counts.failures = match release.outcome().verdict().is_failure() {
@@ -182,27 +182,33 @@ fn a_refusal_is_reported_and_not_released() {
 }
 
 #[test]
-fn a_request_tells_the_cost_the_time_left_and_whether_the_caller_waits() {
+fn a_request_tells_the_cost_the_priority_the_time_left_and_whether_the_caller_waits() {
     let seen = Arc::new(Mutex::new(Vec::new()));
     let noted = Arc::clone(&seen);
     let gate = scripted(move |request| {
-        noted
-            .lock()
-            .unwrap()
-            .push((request.cost(), request.remaining(), request.may_wait()));
+        noted.lock().unwrap().push((
+            request.cost(),
+            request.priority(),
+            request.remaining(),
+            request.may_wait(),
+        ));
         Admission::granted()
     });
     let custom = CustomGate::with_clock("legacy", gate, &TestClock::manual());
     custom
         .prepare(succeed)
         .cost(3)
+        .priority(Priority::Low)
         .within(secs(2))
         .call()
         .unwrap();
     drop(custom.try_acquire());
     assert_eq!(
         *seen.lock().unwrap(),
-        [(3, Some(secs(2)), true), (1, None, false)]
+        [
+            (3, Priority::Low, Some(secs(2)), true),
+            (1, Priority::Normal, None, false)
+        ]
     );
 }
 
@@ -297,11 +303,11 @@ fn a_panic_while_admitting_frees_the_other_permits() {
 fn a_panic_while_releasing_is_contained() {
     struct Clumsy;
     impl Gate for Clumsy {
-        fn admit(&self, _: &Request) -> Admission {
+        fn admit(&self, _: &GateRequest) -> Admission {
             Admission::granted()
         }
 
-        fn release(&self, _: &Release<'_>) {
+        fn release(&self, _: &GateRelease<'_>) {
             panic!("while releasing");
         }
     }

@@ -83,9 +83,9 @@ fn a_delayed_operation_is_one_attempt() {
 
 #[test]
 fn it_can_be_switched_and_changed_while_in_use() {
-    let injector = build(failing(100.0).enabled(false), &TestClock::manual());
+    let injector = build(failing(100.0).active(false), &TestClock::manual());
     assert_eq!(picks(&injector).len(), 0);
-    injector.set_enabled(true);
+    injector.set_active(true);
     assert_eq!(picks(&injector).len(), 1000);
     injector.reconfigure(failing(0.0)).unwrap();
     assert_eq!(picks(&injector).len(), 0);

@@ -181,7 +181,7 @@ fn spent_permits_are_kept_until_they_are_earned_back() {
     for (limiter, spent, back_after) in [
         (quota(2), 1, 10),
         (in_debt, 5, 30),
-        (quota(2).smooth(2), 1, 5),
+        (quota(2).smooth_burst(2), 1, 5),
     ] {
         let clock = TestClock::manual();
         let hosts = build(with(limiter, 2), &clock);
@@ -423,7 +423,8 @@ fn keyed_pipelines_follow_a_registry() {
 #[test]
 fn a_registry_sets_and_changes_their_limit() {
     let plain = || Registry::builder().defaults(Pipeline::builder());
-    let limited = |keys| plain().key_limit("hosts", keys, WhenFull::Refuse);
+    let refusing = || KeyedPipelines::builder().when_full(WhenFull::Refuse);
+    let limited = |keys| plain().keyed("hosts", refusing().max_keys(keys));
     let registry = limited(3).build().unwrap();
     let hosts: Hosts = registry.keyed("hosts").unwrap();
     let held = ["a", "b", "c"].map(|key| hosts.pipeline(key).unwrap());
@@ -438,6 +439,16 @@ fn a_registry_sets_and_changes_their_limit() {
         (hosts.metrics().max_keys, hosts.settings().get_when_full()),
         (1000, WhenFull::Share)
     );
+}
+
+#[test]
+fn stages_among_their_settings_declare_the_pipeline() {
+    let settings = Registry::builder().keyed("hosts", with(quota(1), 8));
+    let registry = settings.build_with_clock(&TestClock::manual()).unwrap();
+    let hosts: Hosts = registry.keyed("hosts").unwrap();
+    let answers = ["a", "a", "b"].map(|key| ask(&hosts, key));
+    assert_eq!(answers, [None, Some(Reason::RateLimited), None]);
+    assert_eq!(hosts.metrics().max_keys, 8);
 }
 
 #[test]

@@ -270,7 +270,7 @@ fn a_rate_limiter_says_how_long_the_next_call_would_wait() {
     let periodic = RateLimiter::builder().limit(2).max_wait(secs(9));
     let cases = [
         (periodic.clone(), [0, 0, 1000, 1000, 2000]),
-        (periodic.smooth(2), [0, 0, 500, 1000, 1500]),
+        (periodic.smooth_burst(2), [0, 0, 500, 1000, 1500]),
     ];
     for (settings, waits) in cases {
         let limiter = settings
@@ -278,7 +278,7 @@ fn a_rate_limiter_says_how_long_the_next_call_would_wait() {
             .unwrap();
         for wait in waits.map(ms) {
             assert_eq!(limiter.metrics().next_permit_in, Some(wait));
-            assert_eq!(limiter.reserve(1).unwrap().wait(), wait);
+            assert_eq!(limiter.reserve(1).unwrap().due_in(), wait);
         }
     }
 }

@@ -102,7 +102,10 @@ fn periods_count_from_when_it_was_built() {
 
 #[test]
 fn idling_saves_up_no_more_than_a_period_or_a_burst() {
-    for (settings, most) in [(per(10, secs(1)), 10), (per(10, secs(1)).smooth(3), 3)] {
+    for (settings, most) in [
+        (per(10, secs(1)), 10),
+        (per(10, secs(1)).smooth_burst(3), 3),
+    ] {
         let clock = TestClock::manual();
         let limiter = build(settings, &clock);
         assert_eq!(take_all(&limiter), most);
@@ -115,7 +118,7 @@ fn idling_saves_up_no_more_than_a_period_or_a_burst() {
 #[test]
 fn a_burst_of_one_never_passes_the_limit_in_any_period() {
     let clock = TestClock::manual();
-    let limiter = build(per(3, secs(1)).smooth(1), &clock);
+    let limiter = build(per(3, secs(1)).smooth_burst(1), &clock);
     let mut starts = Vec::new();
     while starts.len() < 30 {
         match limiter.try_acquire() {
@@ -134,7 +137,10 @@ fn a_burst_of_one_never_passes_the_limit_in_any_period() {
 #[test]
 fn a_smooth_limiter_spaces_out_waiting_calls() {
     both_ways(|way| {
-        let limiter = build(per(10, secs(1)).smooth(2).max_wait(secs(1)), &way.clock);
+        let limiter = build(
+            per(10, secs(1)).smooth_burst(2).max_wait(secs(1)),
+            &way.clock,
+        );
         let starts = [1, 1, 1, 2].map(|cost| start(way, &limiter, cost).unwrap());
         assert_eq!(starts, [0, 0, 100, 300].map(ms));
     });
@@ -143,7 +149,10 @@ fn a_smooth_limiter_spaces_out_waiting_calls() {
 #[test]
 fn a_cost_above_the_burst_fails_at_once() {
     both_ways(|way| {
-        let limiter = build(per(10, secs(1)).smooth(2).max_wait(secs(60)), &way.clock);
+        let limiter = build(
+            per(10, secs(1)).smooth_burst(2).max_wait(secs(60)),
+            &way.clock,
+        );
         assert_eq!(start(way, &limiter, 3), Err(Reason::CostTooHigh));
         assert_eq!(start(way, &limiter, u32::MAX), Err(Reason::CostTooHigh));
         assert_eq!(start(way, &limiter, 2), Ok(secs(0)));
@@ -166,7 +175,7 @@ fn a_costly_call_borrows_from_later_periods_within_its_wait() {
 #[test]
 fn a_call_that_costs_nothing_always_passes() {
     both_ways(|way| {
-        for settings in [per(1, secs(1)), per(1, secs(1)).smooth(1)] {
+        for settings in [per(1, secs(1)), per(1, secs(1)).smooth_burst(1)] {
             let limiter = build(settings.max_wait(secs(9)), &way.clock);
             let _owed = [limiter.reserve(1).unwrap(), limiter.reserve(1).unwrap()];
             assert_eq!(start(way, &limiter, 0), Ok(secs(0)));
@@ -191,7 +200,7 @@ fn a_permit_that_would_come_too_late_for_the_deadline_is_not_taken() {
 #[test]
 fn reservations_say_how_long_to_wait() {
     let limiter = build(per(2, secs(5)).max_wait(secs(10)), &TestClock::manual());
-    let waits = [2, 1, 2].map(|permits| limiter.reserve(permits).unwrap().wait());
+    let waits = [2, 1, 2].map(|permits| limiter.reserve(permits).unwrap().due_in());
     assert_eq!(waits, [0, 5, 10].map(secs));
     assert_eq!(
         limiter.reserve(2).unwrap_err().retry_after(),
@@ -206,7 +215,7 @@ fn reservations_say_how_long_to_wait() {
 
 #[test]
 fn a_cancelled_promise_goes_back_once_none_stands_behind_it() {
-    for settings in [per(1, secs(1)), per(1, secs(1)).smooth(1)] {
+    for settings in [per(1, secs(1)), per(1, secs(1)).smooth_burst(1)] {
         let limiter = build(settings.max_wait(secs(9)), &TestClock::manual());
         let [due, first, second]: [Reservation; 3] = [(); 3].map(|()| limiter.reserve(1).unwrap());
         due.cancel();
@@ -214,7 +223,7 @@ fn a_cancelled_promise_goes_back_once_none_stands_behind_it() {
         assert_eq!(limiter.metrics().available, -2);
         second.cancel();
         assert_eq!(limiter.metrics().available, 0);
-        assert_eq!(limiter.reserve(1).unwrap().wait(), secs(1));
+        assert_eq!(limiter.reserve(1).unwrap().due_in(), secs(1));
     }
 }
 

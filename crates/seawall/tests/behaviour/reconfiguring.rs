@@ -90,7 +90,7 @@ fn spent_permits_stay_spent_in_every_mode() {
     drop(limiter.reserve(2).unwrap());
     for burst in [None, Some(5), Some(3), None] {
         limiter
-            .reconfigure(limiter.settings().limit(10).smooth(burst))
+            .reconfigure(limiter.settings().limit(10).smooth_burst(burst))
             .unwrap();
         assert!(limiter.try_acquire().is_err(), "{burst:?}");
     }

@@ -78,9 +78,9 @@ fn the_other_policies_refuse_values_out_of_range() {
     assert_refused! { "rate limiter":
         RateLimiter::builder().limit(0) => "`limit` is 0, but must be at least 1",
         RateLimiter::builder().period(ZERO) => "`period` is 0ns, but must be longer than zero",
-        RateLimiter::builder().smooth(0) => "`smooth` is 0, but must be a burst of at least 1",
-        RateLimiter::builder().period(Duration::MAX).smooth(2)
-            => "`smooth` is 2, but must be a burst that is saved up within a hundred years",
+        RateLimiter::builder().smooth_burst(0) => "`smooth_burst` is 0, but must be a burst of at least 1",
+        RateLimiter::builder().period(Duration::MAX).smooth_burst(2)
+            => "`smooth_burst` is 2, but must be a burst that is saved up within a hundred years",
     }
     assert_refused! { "timeout":
         Timeout::builder().duration(ZERO) => "`duration` is 0ns, but must be longer than zero",
@@ -120,6 +120,8 @@ fn a_pipeline_refuses_stages_that_it_cannot_place() {
             => "`label` is \"total\", but must be used by one stage only",
         PipelineSettings::standard().replace(labelled("atempt"))
             => "`replace` is given the stage labelled \"atempt\", but must be a stage that the pipeline has",
+        PipelineSettings::standard().insert_inside(PolicyKind::Hedge, Bulkhead::builder())
+            => "`insert_inside` is given a hedge, but must be a stage that the pipeline has",
         PipelineSettings::standard().replace(Bulkhead::builder())
             => "`replace` is given a bulkhead, but must be a stage that the pipeline has",
     }

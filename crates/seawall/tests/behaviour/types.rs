@@ -6,8 +6,8 @@ use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
 
 use futures::executor::block_on;
 use seawall::{
-    Admission, Attempt, Bulkhead, CircuitBreaker, CustomGate, Deadline, Error, Gate, Pipeline,
-    RateLimiter, Reason, Request, Retry, Timeout, Verdict,
+    Admission, Attempt, Bulkhead, CircuitBreaker, CustomGate, Deadline, Error, Gate, GateRequest,
+    Pipeline, RateLimiter, Reason, Retry, Timeout, Verdict,
 };
 
 use crate::support::*;
@@ -27,7 +27,7 @@ impl Client {
 struct Open;
 
 impl Gate for Open {
-    fn admit(&self, _: &Request) -> Admission {
+    fn admit(&self, _: &GateRequest) -> Admission {
         Admission::granted()
     }
 }

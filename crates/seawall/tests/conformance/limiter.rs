@@ -69,7 +69,7 @@ impl Replay for Subject {
         match step {
             Step::Reserve { permits } => {
                 return Ok(match limiter.reserve(permits) {
-                    Ok(taken) => json!({ "permitted": true, "wait-ns": taken.wait().as_nanos() }),
+                    Ok(taken) => json!({ "permitted": true, "wait-ns": taken.due_in().as_nanos() }),
                     Err(_) => json!({ "permitted": false }),
                 });
             }

@@ -147,7 +147,7 @@ fn windows_that_slide_allocate_nothing_once_they_are_full() {
 #[test]
 fn a_rate_limiter_allocates_nothing() {
     for burst in [None, Some(100_000)] {
-        let settings = RateLimiter::builder().limit(100_000).smooth(burst);
+        let settings = RateLimiter::builder().limit(100_000).smooth_burst(burst);
         let built = settings.build_with_clock(NAME, &TestClock::manual());
         let limiter = built.unwrap();
         assert_successes_are_free!(limiter);

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use allocation_counter::measure;
-use seawall::{Admission, Gate, Pipeline, Request};
+use seawall::{Admission, Gate, GateRequest, Pipeline};
 
 const PIPELINES: i64 = 100;
 
@@ -50,7 +50,7 @@ fn a_pipeline_that_is_dropped_leaves_nothing_behind() {
 struct Open;
 
 impl Gate for Open {
-    fn admit(&self, _: &Request) -> Admission {
+    fn admit(&self, _: &GateRequest) -> Admission {
         Admission::granted()
     }
 }

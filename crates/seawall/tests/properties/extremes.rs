@@ -129,7 +129,7 @@ prop_compose! {
         (limit, period) in (counts(), durations()),
         (burst, max_wait) in (option::of(counts()), durations()),
     ) -> RateLimiterSettings {
-        RateLimiter::builder().limit(limit).period(period).smooth(burst).max_wait(max_wait)
+        RateLimiter::builder().limit(limit).period(period).smooth_burst(burst).max_wait(max_wait)
     }
 }
 
@@ -271,13 +271,13 @@ proptest! {
         requests in vec((counts(), durations(), 0..8u8), 0..25),
     ) {
         let (clock, max_wait) = (TestClock::manual(), settings.get_max_wait());
-        let capacity = settings.get_smooth().unwrap_or(settings.get_limit());
+        let capacity = settings.get_smooth_burst().unwrap_or(settings.get_limit());
         let limiter = settings.build_with_clock("it", &clock);
         prop_assume!(limiter.is_ok());
         let limiter = limiter?;
         for (permits, span, next) in requests {
             let reservation = limiter.reserve(permits).ok();
-            prop_assert!(reservation.iter().all(|taken| taken.wait() <= max_wait));
+            prop_assert!(reservation.iter().all(|taken| taken.due_in() <= max_wait));
             match (next, reservation) {
                 (0, _) => limiter.drain(),
                 (1, _) => clock.advance(span),

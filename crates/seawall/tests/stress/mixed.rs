@@ -149,7 +149,7 @@ fn the_rarer_policies_account_for_theirs(rig: &Rig) {
 fn every_permit_is_back(rig: &Rig) {
     let (adaptive, pool) = (rig.adaptive.policy.metrics(), rig.pool.policy.metrics());
     assert_eq!((adaptive.running, adaptive.waiting), (0, 0));
-    assert_eq!((pool.running, pool.queue_depth), (0, 0));
+    assert_eq!((pool.running, pool.waiting), (0, 0));
     assert_eq!(rig.limiter.policy.metrics().waiting, 0);
 
     let bulkhead = &rig.bulkhead.policy;

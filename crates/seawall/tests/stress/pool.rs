@@ -59,7 +59,7 @@ fn every_job_is_refused_withdrawn_or_run_exactly_once() {
 
         let totals = shared.metrics();
         println!("{totals:?}");
-        assert_eq!((totals.running, totals.queue_depth), (0, 0));
+        assert_eq!((totals.running, totals.waiting), (0, 0));
         assert_eq!(totals.admitted, record.operations.get());
         assert_eq!(totals.admitted, totals.completed);
         assert_eq!(totals.rejected, record.rejected.get());

@@ -7,8 +7,8 @@ use fastrand::Rng;
 use seawall::{
     AdaptiveLimit, AdaptiveLimitSettings, AdaptiveThrottle, AdaptiveThrottleSettings, Admission,
     BreakerState, Bulkhead, BulkheadSettings, CircuitBreaker, CircuitBreakerSettings, Clock,
-    CustomGate, Gate, Hedge, HedgeSettings, Pipeline, PipelineSettings, RateLimiter,
-    RateLimiterSettings, Release, Request, Retry, RetryBudget, RetrySettings, Stage, ThreadPool,
+    CustomGate, Gate, GateRelease, GateRequest, Hedge, HedgeSettings, Pipeline, PipelineSettings,
+    RateLimiter, RateLimiterSettings, Retry, RetryBudget, RetrySettings, Stage, ThreadPool,
     ThreadPoolSettings, Timeout, TimeoutSettings, Window,
 };
 
@@ -48,7 +48,7 @@ pub struct Doorman {
 }
 
 impl Gate for Doorman {
-    fn admit(&self, _: &Request) -> Admission {
+    fn admit(&self, _: &GateRequest) -> Admission {
         self.asked.add();
         match self.asked.get() % 16 {
             0 => Admission::refused(),
@@ -60,7 +60,7 @@ impl Gate for Doorman {
         }
     }
 
-    fn release(&self, _: &Release<'_>) {
+    fn release(&self, _: &GateRelease<'_>) {
         self.released.add();
     }
 }
@@ -212,7 +212,7 @@ fn limiter(random: &mut Rng) -> RateLimiterSettings {
     RateLimiter::builder()
         .limit(random.u32(PERMITS / 2..=PERMITS))
         .period(PERIOD)
-        .smooth(random.bool().then_some(PERMITS))
+        .smooth_burst(random.bool().then_some(PERMITS))
         .max_wait(maybe_wait(random))
 }
 

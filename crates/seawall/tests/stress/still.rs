@@ -22,7 +22,7 @@ fn a_quota_is_spent_exactly_once_while_its_pace_and_mode_change() {
             RateLimiter::builder()
                 .limit(QUOTA)
                 .period(Duration::from_secs(random.u64(1..=1000)))
-                .smooth((random.u8(..4) > 0).then_some(QUOTA))
+                .smooth_burst((random.u8(..4) > 0).then_some(QUOTA))
         };
         let built = settings().build_with_clock("quota", &TestClock::manual());
         let (limiter, admitted) = (built.unwrap(), Count::default());

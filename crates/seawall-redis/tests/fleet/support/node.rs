@@ -133,7 +133,7 @@ pub fn serve_if_asked() {
         let reply = match verb {
             "are-you" => (fleets
                 .iter()
-                .all(|it| is_whole(*it, number.parse().unwrap())))
+                .all(|it| is_whole(it.clone(), number.parse().unwrap())))
             .to_string(),
             "degraded" => fleets.into_iter().all(is_degraded).to_string(),
             "call-every" => {

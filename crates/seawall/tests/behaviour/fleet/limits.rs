@@ -35,7 +35,7 @@ fn a_shared_limiter_leaves_every_decision_to_its_link() {
 fn a_shared_limiter_refuses_a_cost_above_its_burst_by_itself() {
     let (script, store) = scripted();
     let limiter = RateLimiter::builder()
-        .smooth(2)
+        .smooth_burst(2)
         .shared(&store)
         .build("sms")
         .unwrap();
@@ -60,7 +60,7 @@ fn verbs_that_do_not_wait_for_room_still_hear_the_store() {
         script.lines().answers.push_back(answer);
     }
     assert!(limiter.try_acquire().is_ok());
-    assert_eq!(limiter.reserve(2).unwrap().wait(), secs(3));
+    assert_eq!(limiter.reserve(2).unwrap().due_in(), secs(3));
     assert_eq!(script.heard(), ["take 1 within 0ns", "take 2 within 9s"]);
 }
 
@@ -98,7 +98,7 @@ fn a_call_waits_for_the_store_until_it_is_answered_dropped_or_late() {
 fn a_limiter_can_join_a_fleet_and_leave_with_what_is_left() {
     for burst in [None, Some(5)] {
         let (script, store) = scripted();
-        let alone = RateLimiter::builder().limit(5).smooth(burst);
+        let alone = RateLimiter::builder().limit(5).smooth_burst(burst);
         let limiter = (alone.clone())
             .build_with_clock("sms", &TestClock::manual())
             .unwrap();

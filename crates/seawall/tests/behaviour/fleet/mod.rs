@@ -5,12 +5,11 @@ mod limits;
 
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, MutexGuard};
-use std::time::Duration;
 
 use futures::channel::oneshot;
 use seawall::fleet::{
-    Answer, Backend, BreakerLink, BreakerMember, BulkheadLink, Change, LimiterLink, Member, Ruling,
-    Store,
+    Answer, Backend, BreakerLink, BreakerMember, BulkheadLink, Change, Claim, LimiterLink, Member,
+    Ruling, Store,
 };
 use seawall::{Bulkhead, BulkheadSettings, CircuitBreaker, CircuitBreakerSettings};
 use seawall::{Pipeline, Policy, RateLimiter, RateLimiterSettings};
@@ -96,7 +95,8 @@ impl Link {
 }
 
 impl LimiterLink for Link {
-    fn take(&self, permits: u32, patience: Duration) -> Answer {
+    fn take(&self, claim: &Claim) -> Answer {
+        let (permits, patience) = (claim.permits(), claim.patience());
         self.answer(format!("take {permits} within {patience:.0?}"))
     }
 
@@ -114,7 +114,8 @@ impl LimiterLink for Link {
 }
 
 impl BulkheadLink for Link {
-    fn take(&self, patience: Duration) -> Answer {
+    fn take(&self, claim: &Claim) -> Answer {
+        let patience = claim.patience();
         self.answer(format!("take within {patience:.0?}"))
     }
 
@@ -227,6 +228,6 @@ fn settings_can_be_built_without_their_store() {
     let policies = settings.build("simulated").unwrap().policies();
     assert_eq!(
         policies.iter().map(Policy::fleet).collect::<Vec<_>>(),
-        [None; 3]
+        [None, None, None]
     );
 }

@@ -8,7 +8,7 @@ mod threads;
 
 use std::sync::{Arc, Condvar, Mutex};
 
-use seawall::{Task, ThreadPool, ThreadPoolSettings};
+use seawall::{SubmittedJob, ThreadPool, ThreadPoolSettings};
 
 use crate::support::*;
 
@@ -28,7 +28,7 @@ fn pool(core: u32, max: u32, queue: u32) -> ThreadPool {
 /// How many slots are in use, and how many entries wait.
 fn load(pool: &ThreadPool) -> (u32, u32) {
     let metrics = pool.metrics();
-    (metrics.running, metrics.queue_depth)
+    (metrics.running, metrics.waiting)
 }
 
 /// Keeps jobs waiting until it is opened, and notes the order in which they came.
@@ -52,7 +52,7 @@ impl Latch {
     }
 
     #[track_caller]
-    fn submit(&self, pool: &ThreadPool, id: u32) -> Task<u32> {
+    fn submit(&self, pool: &ThreadPool, id: u32) -> SubmittedJob<u32> {
         let latch = self.clone();
         pool.submit(move || latch.pass(id)).unwrap()
     }
@@ -80,6 +80,6 @@ fn stuck(pool: &ThreadPool) -> Latch {
     latch
 }
 
-fn results(tasks: impl IntoIterator<Item = Task<u32>>) -> Vec<u32> {
+fn results(tasks: impl IntoIterator<Item = SubmittedJob<u32>>) -> Vec<u32> {
     tasks.into_iter().map(|task| task.wait().unwrap()).collect()
 }

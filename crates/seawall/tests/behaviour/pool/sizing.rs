@@ -176,7 +176,7 @@ fn metrics_and_events_show_each_job() {
     let now = pool.metrics();
     assert_eq!((now.core_threads, now.max_threads, now.threads), (1, 3, 1));
     assert_eq!((now.running, now.available), (1, 2));
-    let queue = (now.queue_capacity, now.queue_depth, now.queue_remaining);
+    let queue = (now.queue_capacity, now.waiting, now.queue_remaining);
     assert_eq!(queue, (4, 1, 3));
 
     clock.advance(secs(2));
@@ -194,7 +194,7 @@ fn by_default_it_has_ten_threads_and_a_queue_of_a_hundred() {
     let settings = ThreadPool::builder();
     assert_eq!(settings.get_queue_capacity(), 100);
     assert_eq!(settings.get_keep_alive(), secs(10));
-    assert!(!settings.get_grow_first() && !settings.has_rejection_handler());
+    assert!(!settings.get_grow_first());
     assert_eq!(threads(settings.clone()), (10, 10));
     assert_eq!(threads(settings.clone().max_threads(2)), (2, 2));
     assert_eq!(threads(settings.clone().core_threads(2)), (2, 10));

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
 use std::time::Duration;
 use std::{env, thread};
 
-use seawall::{Reason, Task};
+use seawall::{Reason, SubmittedJob};
 
 use super::*;
 
@@ -128,8 +128,8 @@ fn racing_jobs_and_calls_never_exceed_the_limit_or_lose_a_slot() {
         for round in 0..100 {
             match round % 4 {
                 0 => drop(pool.submit(work)),
-                1 => drop(pool.submit(work).map(Task::detach)),
-                2 => drop(pool.submit(work).map(Task::wait)),
+                1 => drop(pool.submit(work).map(SubmittedJob::detach)),
+                2 => drop(pool.submit(work).map(SubmittedJob::wait)),
                 _ => drop(pool.call(work)),
             }
         }

@@ -85,11 +85,11 @@ fn every_ending_has_its_word() {
     );
     assert_eq!(
         endings(&|| _ = full.prepare(unreachable).call()),
-        "call/attempt | 1 | rejected | BulkheadFull | ERROR, call | 0 | rejected | BulkheadFull | ERROR"
+        "call/attempt | 1 | rejected | bulkhead_full | ERROR, call | 0 | rejected | bulkhead_full | ERROR"
     );
     assert_eq!(
         endings(&|| _ = clock.block_on(pipeline.run(hang))),
-        "call/attempt | 1 | timed_out | TimedOut | ERROR, call | 1 | error | TimedOut | ERROR"
+        "call/attempt | 1 | timed_out | timed_out | ERROR, call | 1 | error | timed_out | ERROR"
     );
     let unwanted = |_: &Answer| Some(Verdict::failure());
     assert_eq!(

@@ -103,7 +103,7 @@ fn follow(pace: Pace, max_wait: u64, steps: Vec<Step>) -> Vec<Grant> {
                 match limiter.reserve(permits) {
                     Ok(reservation) => {
                         assert_eq!(
-                            Answer::DueIn(reservation.wait().as_nanos() as u64),
+                            Answer::DueIn(reservation.due_in().as_nanos() as u64),
                             expected
                         );
                         holders.push((id, Holder::Reservation(reservation)));
@@ -261,12 +261,12 @@ proptest! {
         let cost = cost.min(pace.burst.unwrap_or(pace.limit));
         limiter.drain();
         let mut reservation = limiter.reserve(cost)?;
-        let due = reservation.wait();
+        let due = reservation.due_in();
         while clock.elapsed() + nanos(1) < due {
             clock.advance(nanos(1));
             reservation.cancel();
             reservation = limiter.reserve(cost)?;
-            prop_assert_eq!(clock.elapsed() + reservation.wait(), due);
+            prop_assert_eq!(clock.elapsed() + reservation.due_in(), due);
         }
     }
 }

@@ -17,7 +17,7 @@ impl Pace {
         RateLimiter::builder()
             .limit(self.limit)
             .period(nanos(self.period))
-            .smooth(self.burst)
+            .smooth_burst(self.burst)
             .max_wait(nanos(max_wait))
     }
 
