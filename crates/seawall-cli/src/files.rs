@@ -3,9 +3,10 @@
 use std::path::PathBuf;
 
 use anyhow::bail;
-use clap::Args;
+use clap::{Args, ValueHint};
 use seawall_config::{Config, Diagnostic, Loader, PipelineConfig};
 
+use crate::exit::usage_error;
 use crate::{output, tls};
 
 const MOST_NAMES_LISTED: usize = 20;
@@ -36,17 +37,19 @@ pub fn note(diagnostics: &[Diagnostic]) {
 
 /// The flags that pick one pipeline out of some files.
 #[derive(Args)]
+#[command(next_help_heading = "Guarded client")]
 pub struct Choice {
-    /// Take the guarded client's pipeline from this file. Repeat it to lay files over each other
-    #[arg(long, value_name = "FILE")]
+    /// Take the guarded client's pipeline from this file or folder. Repeat it for several: later ones
+    /// override earlier ones
+    #[arg(long, value_name = "FILE", value_hint = ValueHint::AnyPath)]
     config: Vec<PathBuf>,
 
-    /// Which of its pipelines [default: the only one, or else `default`]
-    #[arg(long, value_name = "NAME", requires = "config")]
+    /// Use the pipeline of this name in the files [default: the only one, or else `default`]
+    #[arg(long, value_name = "NAME", value_hint = ValueHint::Other, requires = "config")]
     pipeline: Option<String>,
 
-    /// Activate this profile of the files
-    #[arg(long, value_name = "P", requires = "config")]
+    /// Activate this profile of the files. Repeat it, or use commas, for several
+    #[arg(long, value_name = "NAME", value_hint = ValueHint::Other, requires = "config")]
     profile: Vec<String>,
 }
 
@@ -96,7 +99,7 @@ impl Choice {
         } else {
             ""
         };
-        Err(output::usage_error(match &self.pipeline {
+        Err(usage_error(match &self.pipeline {
             _ if declared.is_empty() => "the configuration has no pipelines".to_owned(),
             Some(name) => format!("there is no pipeline {name:?}; there are {listed:?}{more}"),
             None => format!("choose one of {listed:?}{more} with --pipeline NAME"),

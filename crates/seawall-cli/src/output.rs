@@ -1,16 +1,23 @@
-//! The standard streams, which may be closed, and the exit codes.
+//! The standard streams, which may be closed, and may not be a terminal.
 
+use std::env;
 use std::fmt::Display;
-use std::io::{self, BufWriter, Write};
-use std::process::ExitCode;
+use std::io::{self, BufWriter, IsTerminal, Write};
 
 use anyhow::Context;
-use console::style;
+use indicatif::ProgressBar;
 
-/// A mistake on the command line that the parser cannot see. It exits with 2, as the parser's do.
-pub fn usage_error(message: impl Display) -> anyhow::Error {
-    let kind = clap::error::ErrorKind::ValueValidation;
-    clap::Error::raw(kind, format!("{message:#}")).into()
+/// `console` lets `CLICOLOR_FORCE` win over `NO_COLOR`, and the parser's help does not.
+pub fn choose_colours() {
+    if env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty()) {
+        console::set_colors_enabled(false);
+        console::set_colors_enabled_stderr(false);
+    }
+}
+
+/// Whether someone watches a terminal that cannot draw `bar`. A pipe gets no progress at all.
+pub fn needs_lines_for(bar: &ProgressBar) -> bool {
+    bar.is_hidden() && io::stderr().is_terminal()
 }
 
 /// Writes a command's result to standard output. A reader that has gone away is not an error.
@@ -31,15 +38,4 @@ pub fn stream(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> anyhow::R
 /// Writes a line to standard error. If that fails, there is nowhere left to say so.
 pub fn note(line: impl Display) {
     let _ = writeln!(io::stderr(), "{line}");
-}
-
-/// Reports why a command could not run.
-pub fn fail(error: &anyhow::Error) -> ExitCode {
-    if let Some(usage) = error.downcast_ref::<clap::Error>() {
-        note(usage);
-        return ExitCode::from(2);
-    }
-    let label = style("error:").for_stderr().red().bold();
-    note(format_args!("{label} {error:#}"));
-    ExitCode::FAILURE
 }

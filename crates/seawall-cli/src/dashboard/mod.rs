@@ -3,60 +3,67 @@
 mod source;
 
 use std::collections::HashMap;
+use std::convert::Infallible;
 use std::net::SocketAddr;
-use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, ensure};
-use clap::Args;
+use anyhow::ensure;
+use clap::{Args, ValueHint};
 use seawall_monitor::__command::{Fleet, fleet_router};
 use tokio::task::spawn_blocking;
 use tokio::time::{Interval, MissedTickBehavior, interval_at};
 
+use crate::exit::{Exit, usage_error};
 use crate::target::Target;
-use crate::{listen, output};
+use crate::{listen, runtime};
 use source::Source;
 
 const MAX_INSTANCES: usize = 256;
 const SECOND: Duration = Duration::from_secs(1);
 
+const EPILOGUE: &str = "\
+Examples:
+  seawall dashboard http://shop-1:8080 http://shop-2:8080
+  seawall dashboard --listen 9000 http://jvm-1:8081/actuator/prometheus
+
+It runs until Ctrl-C, and then exits with 130. It exits with 1 if it cannot start, and 2 if a flag or a URL is wrong.";
+
 /// Show many instances of a service on one live page
 ///
 /// Reads each instance once a second: a Seawall service that exposes its dashboard, or any service
-/// that exports Resilience4j's Prometheus series. It runs until Ctrl-C.
+/// that exports Resilience4j's Prometheus series.
 #[derive(Args)]
+#[command(after_help = EPILOGUE)]
 pub struct Options {
-    /// An instance, such as http://shop-1:8080, or the full address of its Prometheus series
+    /// Up to 256 instances, each by its address or by the full address of its Prometheus series
     // Kept as text, as the parser's errors would quote it with its password.
-    #[arg(value_name = "URL", required = true)]
+    #[arg(value_name = "URL", value_hint = ValueHint::Url, required = true)]
     urls: Vec<String>,
 
-    /// Serve the page here. A port alone is on loopback
+    /// Serve the page at this IP address and port. A port alone is on loopback
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:7979", value_parser = listen::address)]
+    #[arg(value_hint = ValueHint::Other)]
     listen: SocketAddr,
 }
 
-pub fn run(options: &Options) -> anyhow::Result<ExitCode> {
-    let targets = targets(&options.urls).map_err(output::usage_error)?;
-    let fleet = Fleet::new(names(&targets));
-    let runtime = tokio::runtime::Runtime::new().context("cannot start the runtime")?;
-    let result = runtime.block_on(async {
-        let sources: Vec<_> = targets
-            .iter()
-            .map(Source::new)
-            .collect::<anyhow::Result<_>>()?;
-        listen::serve(options.listen, fleet_router(&fleet)).await?;
-        for (number, source) in sources.into_iter().enumerate() {
-            tokio::spawn(follow(source, number, fleet.clone()));
-        }
-        tokio::spawn(draw(fleet));
-        tokio::signal::ctrl_c()
-            .await
-            .context("cannot wait for Ctrl-C")
-    });
-    // Dropping it would wait for any name lookup that still hangs.
-    runtime.shutdown_background();
-    result.map(|()| ExitCode::SUCCESS)
+pub fn run(options: &Options) -> anyhow::Result<Exit> {
+    let targets = targets(&options.urls).map_err(usage_error)?;
+    runtime::block_on(async {
+        let served = runtime::unless_interrupted(serve(&targets, options.listen)).await;
+        served.transpose().map(|_| Exit::Interrupted)
+    })
+}
+
+/// Ends only if it cannot start.
+async fn serve(targets: &[Target], address: SocketAddr) -> anyhow::Result<Infallible> {
+    let fleet = Fleet::new(names(targets));
+    let sources = targets.iter().map(Source::new);
+    let sources = sources.collect::<anyhow::Result<Vec<_>>>()?;
+    listen::serve(address, fleet_router(&fleet)).await?;
+    for (number, source) in sources.into_iter().enumerate() {
+        tokio::spawn(follow(source, number, fleet.clone()));
+    }
+    Ok(draw(fleet).await)
 }
 
 /// An instance that is named twice would be counted twice.
@@ -108,7 +115,7 @@ async fn follow(mut source: Source, number: usize, fleet: Fleet) {
 }
 
 /// Half a second behind the requests, by when most have been answered.
-async fn draw(fleet: Fleet) {
+async fn draw(fleet: Fleet) -> Infallible {
     let mut seconds = every_second(SECOND / 2);
     loop {
         seconds.tick().await;

@@ -22,16 +22,16 @@ pub struct Client {
     observer: Observer,
 }
 
-/// Sees every request, as it sits between the pipeline and the network.
+/// Sees every attempt, as it sits between the pipeline and the network.
 #[derive(Clone)]
 struct Observer {
     outage: Option<Arc<Outage>>,
     figures: Arc<Mutex<Figures>>,
 }
 
-/// Whether a call has made any request. A rejection can also end a call that has.
+/// Whether a call has made any attempt. A rejection can also end a call that has.
 #[derive(Clone, Default)]
-struct HasSent(Arc<AtomicBool>);
+struct HasTried(Arc<AtomicBool>);
 
 impl Client {
     pub fn new(
@@ -65,11 +65,11 @@ impl Client {
         let outage_ended = (self.observer.outage.as_ref()).and_then(|outage| outage.ended());
         self.figures().start_call();
         async move {
-            let has_sent = HasSent::default();
-            let request = self.endpoint.get().with_extension(has_sent.clone());
+            let has_tried = HasTried::default();
+            let request = self.endpoint.get().with_extension(has_tried.clone());
             let fate = match request.send().await {
                 Ok(response) if !is_failure(response.status()) => Fate::Succeeded,
-                _ if has_sent.0.load(Relaxed) => Fate::Failed,
+                _ if has_tried.0.load(Relaxed) => Fate::Failed,
                 _ => Fate::Rejected,
             };
             let mut figures = self.figures();
@@ -100,20 +100,25 @@ impl Middleware for Observer {
         extensions: &mut Extensions,
         next: Next<'_>,
     ) -> reqwest_middleware::Result<Response> {
-        if let Some(HasSent(has_sent)) = extensions.get() {
-            has_sent.store(true, Relaxed);
+        if let Some(HasTried(has_tried)) = extensions.get() {
+            has_tried.store(true, Relaxed);
         }
-        self.figures().start_request(self.is_service_struggling());
+        let is_in_outage = self.is_service_struggling();
+        self.figures().start_request(is_in_outage);
         let result = async {
             let mut response = next.run(request, extensions).await?;
             while response.chunk().await?.is_some() {}
             Ok(response)
         };
         let result: reqwest_middleware::Result<_> = result.await;
-        self.figures().finish_request(match &result {
-            Ok(response) => describe(response.status()),
-            Err(error) => root_cause(error),
-        });
+        let mut figures = self.figures();
+        match &result {
+            Ok(response) => figures.answers.count(describe(response.status())),
+            Err(error) if error.is_connect() => {
+                figures.withdraw_request(is_in_outage, root_cause(error));
+            }
+            Err(error) => figures.answers.count(root_cause(error)),
+        }
         result
     }
 }

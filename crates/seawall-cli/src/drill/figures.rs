@@ -6,14 +6,14 @@ use std::time::Duration;
 use hdrhistogram::Histogram;
 
 /// A cause can hold a time or an address, so there is no end of different ones.
-const MAX_ANSWERS: usize = 24;
+const MAX_LABELS: usize = 24;
 const SIGNIFICANT_DIGITS: u8 = 3;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Fate {
     Succeeded,
     Failed,
-    /// The call sent no request.
+    /// The pipeline let the call make no attempt.
     Rejected,
 }
 
@@ -30,10 +30,13 @@ pub struct Figures {
     pub waits_in_outage: Waits,
     /// From the end of the outage to the first success of a call that began after it.
     pub recovery: Option<Duration>,
+    /// Attempts, less those that could not connect.
     pub requests: u64,
     pub requests_in_outage: u64,
     /// How many requests ended with each status or transport error.
-    pub answers: BTreeMap<String, u64>,
+    pub answers: Tally,
+    /// How many attempts could not connect, by cause.
+    pub unsent: Tally,
 }
 
 impl Figures {
@@ -44,7 +47,7 @@ impl Figures {
 
     /// The requests that were given up, or are still running.
     pub fn unanswered(&self) -> u64 {
-        self.requests - self.answers.values().sum::<u64>()
+        self.requests - self.answers.total()
     }
 
     pub fn start_call(&mut self) {
@@ -70,11 +73,36 @@ impl Figures {
         self.requests_in_outage += u64::from(is_in_outage);
     }
 
-    pub fn finish_request(&mut self, mut answer: String) {
-        if self.answers.len() >= MAX_ANSWERS && !self.answers.contains_key(&answer) {
-            answer = "something else".to_owned();
+    /// Takes back a request that turned out to have no connection to go on.
+    pub fn withdraw_request(&mut self, was_in_outage: bool, cause: String) {
+        self.requests -= 1;
+        self.requests_in_outage -= u64::from(was_in_outage);
+        self.unsent.count(cause);
+    }
+}
+
+/// How often each of a few things happened.
+#[derive(Clone, Debug, Default)]
+pub struct Tally(BTreeMap<String, u64>);
+
+impl Tally {
+    pub fn count(&mut self, mut label: String) {
+        if self.0.len() >= MAX_LABELS && !self.0.contains_key(&label) {
+            label = "something else".to_owned();
         }
-        *self.answers.entry(answer).or_default() += 1;
+        *self.0.entry(label).or_default() += 1;
+    }
+
+    pub fn labels(&self) -> impl Iterator<Item = &String> {
+        self.0.keys()
+    }
+
+    pub fn of(&self, label: &str) -> u64 {
+        self.0.get(label).copied().unwrap_or(0)
+    }
+
+    pub fn total(&self) -> u64 {
+        self.0.values().sum()
     }
 }
 

@@ -13,7 +13,6 @@ mod service;
 mod store;
 mod traffic;
 
-use std::process::ExitCode;
 use std::sync::Arc;
 
 use anyhow::Context;
@@ -23,9 +22,10 @@ use seawall_monitor::axum_0_8::Routes;
 
 pub use options::Options;
 
+use crate::exit::{Exit, usage_error};
 use crate::files::Chosen;
 use crate::target::Target;
-use crate::{listen, output};
+use crate::{listen, output, runtime};
 use client::Client;
 use outage::Outage;
 use pipelines::Guard;
@@ -42,9 +42,9 @@ struct Drill {
     introduction: String,
 }
 
-pub fn run(options: &Options) -> anyhow::Result<ExitCode> {
-    let target = options.target().map_err(output::usage_error)?;
-    let schedule = options.schedule().map_err(output::usage_error)?;
+pub fn run(options: &Options) -> anyhow::Result<Exit> {
+    let target = options.target().map_err(usage_error)?;
+    let schedule = options.schedule().map_err(usage_error)?;
     let chosen = options.choice.load()?;
     let store = chosen.as_ref().and_then(|chosen| chosen.config.store());
     store.inspect(|store| store::connect(store));
@@ -57,8 +57,7 @@ pub fn run(options: &Options) -> anyhow::Result<ExitCode> {
     // stays, the requests that run into it are reported with that cause.
     let _ = rlimit::increase_nofile_limit(u64::MAX);
 
-    let runtime = tokio::runtime::Runtime::new().context("cannot start the runtime")?;
-    let report = runtime.block_on(async {
+    let report = runtime::block_on(async {
         let drill = match target {
             Some(target) => Drill::against(&target, schedule, configured)?,
             None => Drill::built_in(schedule, configured)?,
@@ -67,10 +66,8 @@ pub fn run(options: &Options) -> anyhow::Result<ExitCode> {
             listen::serve(address, drill.routes(chosen.as_ref())?.into()).await?;
         }
         let ending = traffic::send(&drill).await;
-        anyhow::Ok(Report::new(&drill, ending))
+        Ok(Report::new(&drill, ending))
     });
-    // Dropping it would wait for any name lookup that still hangs.
-    runtime.shutdown_background();
     store.inspect(|store| store.wait_for_release());
 
     let report = report?;
@@ -81,7 +78,7 @@ pub fn run(options: &Options) -> anyhow::Result<ExitCode> {
     }
     report.caveats().iter().for_each(output::note);
     outages.into_iter().for_each(Outages::report);
-    Ok(ExitCode::SUCCESS)
+    Ok(report.exit())
 }
 
 impl Drill {

@@ -4,7 +4,7 @@ use std::net::SocketAddr;
 use std::ops::RangeInclusive;
 
 use anyhow::{bail, ensure};
-use clap::Args;
+use clap::{Args, ValueHint};
 
 use super::schedule::Schedule;
 use crate::files::Choice;
@@ -22,45 +22,60 @@ const MAX_BUILT_IN_RATE: f64 = 1000.0;
 const SECONDS: RangeInclusive<f64> = 0.01..=86_400.0;
 const CALLS: RangeInclusive<u32> = 1..=(*RATES.end() * *SECONDS.end()) as u32;
 
-/// Send steady traffic through an outage, and see what the guards do
+const EPILOGUE: &str = "\
+Examples:
+  seawall drill
+  seawall drill --seconds 120 --listen 7979
+  seawall drill --url http://localhost:8080/health --rate 50 --json
+  seawall drill --config seawall.yml --pipeline search
+
+It exits with 0 however the service behaved, 1 if it could not run, and 2 if a flag is wrong. Ctrl-C prints the figures so far, and exits with 130.";
+
+/// Send real HTTP traffic through an outage, and see what a pipeline does
 ///
 /// Starts an HTTP service on loopback that is healthy, then slow, then down, then well again, and
-/// compares a bare, a retrying and a guarded client. With --url, calls your own service from the
-/// guarded client only. Ctrl-C ends it early, with the figures so far.
+/// compares three clients: a bare one, one with plain retries, and one guarded by a pipeline. With
+/// --url, it calls your own service instead, from the guarded client only. The pipeline is the
+/// standard one, unless --config is given.
 #[derive(Args)]
-#[command(allow_negative_numbers = true)]
+#[command(allow_negative_numbers = true, after_help = EPILOGUE)]
 pub struct Options {
-    /// Send GETs to this service, through the standard pipeline or that of --config
+    /// Send GETs to your own service. A 5xx, a 429 or no answer is a failure [default: the built-in service]
     // Kept as text, as the parser's errors would quote it with its password.
-    #[arg(long)]
+    #[arg(long, value_hint = ValueHint::Url)]
     url: Option<String>,
 
-    /// Calls a second from each client, 0.01 to 1000, or to 10000 with --url [default: 50, or 10 with --url]
-    #[arg(long, value_name = "N", value_parser = within(RATES, "a number"))]
+    /// Start this many calls a second from each client, 0.01 to 1000, or to 10000 with --url [default: 50, or 10 with --url]
+    #[arg(long, value_name = "N", value_hint = ValueHint::Other)]
+    #[arg(value_parser = within(RATES, "a number"))]
     rate: Option<f64>,
 
-    /// Start calls for this long, 0.01 to 86400 [default: 20, unless --calls is given]
-    #[arg(long, value_name = "N", value_parser = within(SECONDS, "a number"))]
+    /// Start calls for this many seconds, 0.01 to 86400 [default: 20, unless --calls is given]
+    #[arg(long, value_name = "N", value_hint = ValueHint::Other)]
+    #[arg(value_parser = within(SECONDS, "a number"))]
     seconds: Option<f64>,
 
     /// Stop after this many calls from each client, or after --seconds if that comes first
-    #[arg(long, value_name = "N", value_parser = within(CALLS, "a whole number"))]
+    #[arg(long, value_name = "N", value_hint = ValueHint::Other)]
+    #[arg(value_parser = within(CALLS, "a whole number"))]
     calls: Option<u32>,
 
-    #[command(flatten)]
-    pub choice: Choice,
-
-    /// Serve the dashboard, the Actuator routes and Prometheus series here. A port alone is on loopback
-    #[arg(long, value_name = "ADDR", value_parser = listen::address)]
+    /// Serve the dashboard, the Actuator routes and Prometheus series at this IP address and port. A
+    /// port alone is on loopback
+    #[arg(long, value_name = "ADDR", value_hint = ValueHint::Other)]
+    #[arg(value_parser = listen::address)]
     pub listen: Option<SocketAddr>,
 
     /// Print the result as JSON instead of a table
     #[arg(long)]
     pub json: bool,
 
-    /// Catches a URL without its flag, which the parser would quote too.
-    #[arg(hide = true)]
+    // Catches a URL without its flag, which the parser would quote too.
+    #[arg(hide = true, value_hint = ValueHint::Other)]
     strays: Vec<String>,
+
+    #[command(flatten)]
+    pub choice: Choice,
 }
 
 impl Options {

@@ -15,7 +15,7 @@ use crate::output;
 
 const TEMPLATE: &str = "{elapsed:>7} {bar:16.cyan/dim} {pos}/{len}  {status}";
 const REDRAW_EVERY: Duration = Duration::from_millis(100);
-/// How many times a log gets the status, in place of a bar.
+/// How many times a terminal that cannot draw a bar gets the status.
 const STATUS_LINES: u64 = 5;
 
 pub struct Progress<'a> {
@@ -60,7 +60,8 @@ impl<'a> Progress<'a> {
     pub fn count_call(&self) {
         self.bar.inc(1);
         let (started, all) = (self.bar.position(), u64::from(self.drill.schedule.calls));
-        if self.bar.is_hidden() && started.is_multiple_of(all.div_ceil(STATUS_LINES)) {
+        if output::needs_lines_for(&self.bar) && started.is_multiple_of(all.div_ceil(STATUS_LINES))
+        {
             let status = status(&self.drill.clients);
             log(&self.bar, format_args!("call {started}/{all}, {status}"));
         }

@@ -7,8 +7,9 @@ use console::style;
 use serde::Serialize;
 
 use super::Drill;
-use super::figures::Figures;
+use super::figures::{Figures, Tally};
 use super::traffic::Ending;
+use crate::exit::Exit;
 
 const COLUMN_WIDTH: usize = 11;
 
@@ -103,6 +104,13 @@ impl Report {
         caveats
     }
 
+    pub fn exit(&self) -> Exit {
+        match self.ending.was_interrupted {
+            true => Exit::Interrupted,
+            false => Exit::Success,
+        }
+    }
+
     fn call_rows(&self) -> [Row; 6] {
         [
             self.row("Calls", Figures::calls),
@@ -115,16 +123,22 @@ impl Report {
     }
 
     fn request_rows(&self) -> Vec<Row> {
-        let answers = self.figures().flat_map(|figures| figures.answers.keys());
         let mut rows = vec![self.row("Requests sent", |figures| figures.requests)];
-        for answer in answers.collect::<BTreeSet<_>>() {
-            let count = |figures: &Figures| figures.answers.get(answer).copied().unwrap_or(0);
-            rows.push(self.row(&format!("  {answer}"), count));
-        }
+        rows.extend(self.tally_rows(|figures| &figures.answers));
         if self.figures().any(|figures| figures.unanswered() > 0) {
             rows.push(self.row("  given up waiting", Figures::unanswered));
         }
+        if self.figures().any(|figures| figures.unsent.total() > 0) {
+            rows.push(self.row("Could not connect", |figures| figures.unsent.total()));
+            rows.extend(self.tally_rows(|figures| &figures.unsent));
+        }
         rows
+    }
+
+    fn tally_rows(&self, tally: fn(&Figures) -> &Tally) -> impl Iterator<Item = Row> {
+        let labels: BTreeSet<_> = self.figures().map(tally).flat_map(Tally::labels).collect();
+        (labels.into_iter())
+            .map(move |label| self.row(&format!("  {label}"), |figures| tally(figures).of(label)))
     }
 
     fn outage_rows(&self) -> [Row; 6] {

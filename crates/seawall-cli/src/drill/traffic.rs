@@ -3,12 +3,12 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::signal::ctrl_c;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep_until};
 
 use super::Drill;
 use super::progress::Progress;
+use crate::runtime::unless_interrupted;
 
 /// A longer delay is not made up, so that a process which was suspended sends no flood on waking.
 const LONGEST_CATCH_UP: Duration = Duration::from_secs(1);
@@ -25,12 +25,8 @@ pub async fn send(drill: &Drill) -> Ending {
     let progress = Progress::new(drill);
     let mut calls = JoinSet::new();
     let mut slippage = Duration::ZERO;
-    let was_interrupted = tokio::select! {
-        // Ctrl-C is caught before anything is printed or sent.
-        biased;
-        Ok(()) = ctrl_c() => true,
-        () = follow_schedule(drill, &progress, &mut calls, &mut slippage) => false,
-    };
+    let traffic = follow_schedule(drill, &progress, &mut calls, &mut slippage);
+    let was_interrupted = unless_interrupted(traffic).await.is_none();
     calls.shutdown().await;
     Ending {
         was_interrupted,

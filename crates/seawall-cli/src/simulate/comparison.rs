@@ -45,14 +45,19 @@ struct JsonClient {
     recovery_s: Option<f64>,
     calls: u64,
     succeeded: u64,
+    failed: u64,
     rejected: u64,
     requests: u64,
 }
 
 impl Comparison {
     /// Each client has a thread, and shares nothing with the others.
-    pub fn run(scenario: Scenario, seed: u64, guard: Guard) -> anyhow::Result<Self> {
-        let progress = Progress::new(scenario.duration.as_secs() * CLIENTS.len() as u64);
+    pub fn run(
+        scenario: Scenario,
+        seed: u64,
+        guard: Guard,
+        progress: &Progress,
+    ) -> anyhow::Result<Self> {
         let count_second = || progress.count_second();
         let simulation = Simulation::new(&scenario).seed(seed);
         let simulation = simulation.on_second(&count_second);
@@ -99,6 +104,7 @@ impl From<Summary> for JsonClient {
             recovery_s: summary.recovery.map(|time| time.as_secs_f64()),
             calls: summary.calls,
             succeeded: summary.succeeded,
+            failed: summary.calls - summary.succeeded - summary.rejected,
             rejected: summary.rejected,
             requests: summary.requests,
         }

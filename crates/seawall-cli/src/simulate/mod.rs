@@ -5,49 +5,46 @@ mod comparison;
 mod options;
 mod page;
 mod progress;
+mod report_file;
 mod scenario_file;
 mod svg;
 mod table;
 mod terminal;
 mod words;
 
-use std::fs;
-use std::path::Path;
-use std::process::ExitCode;
-
-use anyhow::Context;
+use std::sync::Arc;
 
 pub use options::Options;
 
-use crate::output;
+use crate::exit::Exit;
+use crate::{output, runtime};
 use comparison::Comparison;
+use progress::Progress;
+use report_file::ReportFile;
 use terminal::Text;
 
-pub fn run(options: &Options) -> anyhow::Result<ExitCode> {
+pub fn run(options: &Options) -> anyhow::Result<Exit> {
     let scenario = options.scenario()?;
     let guard = options.guard(&scenario)?;
-    let report = options.report()?;
+    let report = (options.report.as_deref()).map(|path| ReportFile::new(path, options.inputs()));
+    let report = report.transpose()?;
 
-    let comparison = Comparison::run(scenario, options.seed, guard)?;
-    match options.json {
-        true => output::print(comparison.json()?)?,
-        false => output::print(Text(&comparison))?,
-    }
-    if let Some(path) = report {
-        write_report(path, &comparison)?;
-    }
-    Ok(ExitCode::SUCCESS)
-}
-
-fn write_report(path: &Path, comparison: &Comparison) -> anyhow::Result<()> {
-    let is_image = (path.extension()).is_some_and(|it| it.eq_ignore_ascii_case("svg"));
-    let markup = match is_image {
-        true => svg::image(comparison),
-        false => page::render(comparison),
-    };
-    let shown = path.display();
-    fs::write(path, markup.into_string() + "\n")
-        .with_context(|| format!("cannot write {shown}"))?;
-    output::note(format_args!("Wrote the report to {shown}"));
-    Ok(())
+    runtime::block_on(async {
+        let progress = Arc::new(Progress::new(&scenario));
+        let (seed, counter) = (options.seed, Arc::clone(&progress));
+        let simulate = move || Comparison::run(scenario, seed, guard, &counter);
+        let comparison = runtime::block_unless_interrupted(simulate).await;
+        progress.clear();
+        let Some(comparison) = comparison.transpose()? else {
+            return Ok(Exit::Interrupted);
+        };
+        match options.json {
+            true => output::print(comparison.json()?)?,
+            false => output::print(Text(&comparison))?,
+        }
+        match report {
+            Some(report) => report.write(&comparison).await,
+            None => Ok(Exit::Success),
+        }
+    })
 }

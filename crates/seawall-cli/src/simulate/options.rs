@@ -1,54 +1,63 @@
 //! The simulator's flags, and what they name.
 
-use std::fs::{self, File};
-use std::io;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::{Args, ValueHint};
 use seawall::Preset;
 use seawall_simulate::Scenario;
 
 use super::comparison::Guard;
 use super::scenario_file;
+use crate::exit::usage_error;
 use crate::files::Choice;
 use crate::flags::within;
-use crate::output::usage_error;
 
-/// Try a pipeline against an outage before production does
+const EPILOGUE: &str = "\
+Examples:
+  seawall simulate --scenario retry-storm --report storm.html
+  seawall simulate --scenario overload --preset standard
+  seawall simulate --scenario outage --config seawall.yml --pipeline search
+  seawall simulate --scenario black-friday.yml --seed 7 --json
+
+It exits with 0 however the clients fared, 1 if a file is invalid or it could not run, and 2 if a flag is wrong. Ctrl-C writes nothing, and exits with 130.";
+
+/// Play an outage against a pipeline in virtual time, before production does
 ///
 /// Runs the real policies on a virtual clock against a modelled service. Compares a bare client, one
 /// that makes 3 attempts with no wait, and one guarded by your pipeline, each against its own copy of
 /// the service. The same seed gives the same output.
 #[derive(Args)]
-#[command(allow_negative_numbers = true)]
+#[command(allow_negative_numbers = true, after_help = EPILOGUE)]
 pub struct Options {
-    /// flaky, outage, retry-storm, overload, tail, or a YAML, TOML or JSON file
-    #[arg(long, value_name = "NAME|FILE")]
+    #[arg(long, value_name = "NAME|FILE", value_hint = ValueHint::FilePath)]
+    #[arg(help = scenario_help(), long_help = long_scenario_help())]
     scenario: PathBuf,
+
+    /// Draw the arrivals, the service's luck and the policies' jitter from this seed
+    #[arg(long, value_name = "N", value_hint = ValueHint::Other, default_value_t = 0)]
+    #[arg(value_parser = within(0..=u64::MAX, "a whole number"))]
+    pub seed: u64,
+
+    /// Multiply the calls and the workers by this, 0.001 to 1000 [default: 1]
+    #[arg(long, value_name = "N", value_hint = ValueHint::Other)]
+    #[arg(value_parser = within(0.001..=1000.0, "a number"))]
+    scale: Option<f64>,
+
+    /// Print the result as JSON instead of a table and charts
+    #[arg(long)]
+    pub json: bool,
+
+    /// Also write a self-contained HTML page with charts. A name that ends in .svg gets the charts alone
+    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
+    pub report: Option<PathBuf>,
 
     #[command(flatten)]
     choice: Choice,
 
-    /// Guard with this preset [default: the scenario's own, unless --config is given]
+    /// Use this preset instead of a pipeline from files [default: the scenario's own]
     #[arg(long, value_name = "NAME", value_parser = presets(), conflicts_with = "config")]
     preset: Option<Preset>,
-
-    /// Chooses the arrivals, the service's luck and the policies' jitter
-    #[arg(long, value_name = "N", default_value_t = 0, value_parser = within(0..=u64::MAX, "a whole number"))]
-    pub seed: u64,
-
-    /// Multiply the calls and the workers by this, 0.001 to 1000
-    #[arg(long, value_name = "N", value_parser = within(0.001..=1000.0, "a number"))]
-    scale: Option<f64>,
-
-    /// Print the figures as JSON instead of a table and charts
-    #[arg(long)]
-    pub json: bool,
-
-    /// Also write a self-contained page with charts. A name that ends in .svg gets the charts alone
-    #[arg(long, value_name = "OUT.html")]
-    report: Option<PathBuf>,
 }
 
 impl Options {
@@ -87,37 +96,26 @@ impl Options {
         })
     }
 
-    /// Refuses now what would otherwise waste a long run, or overwrite what it was run from.
-    pub(super) fn report(&self) -> anyhow::Result<Option<&Path>> {
-        let Some(path) = &self.report else {
-            return Ok(None);
-        };
-        let is_report = |input: &PathBuf| matches!((fs::canonicalize(input), fs::canonicalize(path)), (Ok(a), Ok(b)) if a == b);
-        let folder = path.parent().filter(|it| !it.as_os_str().is_empty());
-        let problem = if path.is_dir() {
-            "is a folder"
-        } else if folder.is_some_and(|folder| !folder.is_dir()) {
-            "is in a folder that does not exist"
-        } else if is_report(&self.scenario) || self.choice.files().iter().any(is_report) {
-            "would overwrite an input"
-        } else if let Err(error) = check_writable(path) {
-            &format!("cannot be written: {error}")
-        } else {
-            return Ok(Some(path));
-        };
-        Err(usage_error(format!("--report {path:?} {problem}")))
+    /// Every path that may have been read.
+    pub(super) fn inputs(&self) -> impl Iterator<Item = &PathBuf> {
+        self.choice.files().iter().chain([&self.scenario])
     }
 }
 
-/// Leaves the path as it was, since the run may yet fail.
-fn check_writable(path: &Path) -> io::Result<()> {
-    match File::create_new(path).map(drop) {
-        Ok(()) => fs::remove_file(path),
-        Err(error) if error.kind() != io::ErrorKind::AlreadyExists => Err(error),
-        Err(_) if path.is_file() => File::options().append(true).open(path).map(drop),
-        // Opening a pipe and closing it again would end its reader.
-        Err(_) => Ok(()),
+fn scenario_help() -> String {
+    let names = Scenario::BUILT_IN.join(", ");
+    format!("The scenario to play: {names}, or a YAML, TOML or JSON file")
+}
+
+fn long_scenario_help() -> String {
+    let mut help = "The scenario to play: a YAML, TOML or JSON file, or one of these\n".to_owned();
+    for scenario in Scenario::BUILT_IN
+        .iter()
+        .filter_map(|name| Scenario::built_in(name))
+    {
+        help += &format!("\n- {}: {}", scenario.name, scenario.description);
     }
+    help
 }
 
 fn presets() -> impl TypedValueParser<Value = Preset> {

@@ -3,14 +3,16 @@
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use indicatif::{ProgressBar, ProgressStyle};
+use seawall_simulate::Scenario;
 
+use super::comparison::CLIENTS;
 use crate::output;
 
 const TEMPLATE: &str = "Simulating {bar:32.cyan/dim} {percent:>3}%  about {eta} left";
 /// A run that is over by then shows nothing.
 const QUIET_FOR: Duration = Duration::from_secs(1);
-/// How many lines a log gets at most, in place of a bar.
+/// How many lines a terminal that cannot draw a bar gets at most.
 const LINES: u64 = 10;
 
 pub struct Progress {
@@ -20,14 +22,18 @@ pub struct Progress {
 }
 
 impl Progress {
-    pub fn new(seconds: u64) -> Self {
+    pub fn new(scenario: &Scenario) -> Self {
+        let seconds = scenario.duration.as_secs() * CLIENTS.len() as u64;
         let look = ProgressStyle::with_template(TEMPLATE).expect("the template is valid");
-        let bar = ProgressBar::new(seconds).with_style(look);
         Self {
-            bar: bar.with_finish(ProgressFinish::AndClear),
+            bar: ProgressBar::new(seconds).with_style(look),
             seconds,
             done: AtomicU64::new(0),
         }
+    }
+
+    pub fn clear(&self) {
+        self.bar.finish_and_clear();
     }
 
     pub fn count_second(&self) {
@@ -36,7 +42,7 @@ impl Progress {
             return;
         }
         self.bar.set_position(done);
-        if self.bar.is_hidden() && done.is_multiple_of(self.seconds.div_ceil(LINES)) {
+        if output::needs_lines_for(&self.bar) && done.is_multiple_of(self.seconds.div_ceil(LINES)) {
             output::note(format_args!("Simulated {}%", done * 100 / self.seconds));
         }
     }

@@ -8,10 +8,17 @@ pub fn seawall(arguments: &str) -> Command {
     for name in ["http_proxy", "https_proxy", "all_proxy", "no_proxy"] {
         command.env_remove(name).env_remove(name.to_uppercase());
     }
-    command.env_remove("CLICOLOR_FORCE");
+    for name in ["CLICOLOR", "CLICOLOR_FORCE", "NO_COLOR"] {
+        command.env_remove(name);
+    }
     command.args(arguments.split_whitespace());
     command.stdout(Stdio::piped()).stderr(Stdio::piped());
     command
+}
+
+#[cfg(unix)]
+pub fn signal(child: &std::process::Child, signal: rustix::process::Signal) {
+    rustix::process::kill_process(rustix::process::Pid::from_child(child), signal).unwrap();
 }
 
 #[derive(Debug)]
@@ -35,11 +42,17 @@ impl From<Output> for Finished {
     }
 }
 
-/// Runs the binary in a new folder that holds these files.
-pub fn among(files: &[(&str, &str)], mut command: Command) -> Finished {
+/// A new folder that holds these files.
+pub fn folder_of(files: &[(&str, &str)]) -> tempfile::TempDir {
     let folder = tempfile::tempdir().unwrap();
     for (name, text) in files {
         std::fs::write(folder.path().join(name), text).unwrap();
     }
+    folder
+}
+
+/// Runs the binary in such a folder.
+pub fn among(files: &[(&str, &str)], mut command: Command) -> Finished {
+    let folder = folder_of(files);
     finish(command.current_dir(folder.path()))
 }

@@ -2,7 +2,14 @@
 
 mod check;
 mod command;
+mod completions;
 mod dashboard;
 mod drill;
+mod help;
+#[cfg(unix)]
+mod interrupt;
 mod server;
 mod simulate;
+mod streams;
+#[cfg(unix)]
+mod terminal;

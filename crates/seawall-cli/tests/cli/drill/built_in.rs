@@ -49,7 +49,7 @@ fn a_short_drill_has_every_phase_and_a_plain_table_in_a_pipe() {
     for phase in ["healthy", "slow", "down", "well again"] {
         assert!(run.stderr.contains(&format!("is {phase}")), "{run:?}");
     }
-    assert!(run.stderr.contains("call 60/100"), "{run:?}");
+    assert!(!run.stderr.contains("/100"), "{run:?}");
     assert!(!(run.stdout + &run.stderr).contains(['\x1b', '\r']));
 }
 

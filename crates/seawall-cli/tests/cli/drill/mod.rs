@@ -5,7 +5,8 @@ mod configured;
 mod flags;
 #[cfg(unix)]
 mod fleet;
-mod process;
+#[cfg(unix)]
+mod signals;
 #[cfg(target_os = "linux")]
 mod tls;
 mod url;
@@ -40,7 +41,11 @@ fn drill(flags: &str) -> Finished {
 impl Finished {
     /// The JSON of a drill that ran, checked for all that holds of every drill.
     fn clients(&self) -> BTreeMap<String, Client> {
-        assert_eq!(self.code, Some(0), "{self:?}");
+        self.clients_at_exit(0)
+    }
+
+    fn clients_at_exit(&self, code: i32) -> BTreeMap<String, Client> {
+        assert_eq!(self.code, Some(code), "{self:?}");
         let json: Json = serde_json::from_str(&self.stdout).unwrap();
         for client in json.clients.values() {
             let sent = client.succeeded + client.failed;

@@ -43,6 +43,7 @@ fn https_works_with_a_trusted_certificate_and_fails_with_any_other() {
     assert_eq!(trusting(&ours.cert).row("succeeded"), ["2"]);
     let untrusted = trusting(&another.cert);
     assert_eq!(untrusted.row("failed"), ["2"]);
+    assert_eq!(untrusted.row("Requests sent"), ["0"]);
     // A bad certificate will not get better, so it is not retried.
     assert_eq!(untrusted.row("invalid peer certificate"), ["2"]);
     assert_eq!(server.requests().len(), 2);

@@ -96,17 +96,22 @@ fn a_body_that_stalls_or_is_cut_short_fails_the_attempt() {
 }
 
 #[test]
-fn a_closed_port_fails_calls_and_the_table_says_why() {
+fn a_closed_port_fails_calls_without_a_request_and_the_table_says_why() {
     // A socket that is bound and does not listen keeps the port from any other test.
     let socket = tokio::net::TcpSocket::new_v4().unwrap();
     socket.bind(([127, 0, 0, 1], 0).into()).unwrap();
     let address = socket.local_addr().unwrap();
     let run = drill(&format!("--url http://ann:hunter2@{address} --calls 2"));
     assert_eq!(run.row("failed"), ["2"]);
+    assert_eq!(run.row("Requests sent"), ["0"]);
+    assert_eq!(run.row("Could not connect"), ["6"]);
     assert!(!(run.stdout.clone() + &run.stderr).contains("hunter2"));
     if cfg!(target_os = "linux") {
         assert_eq!(run.row("Connection refused"), ["6"]);
     }
+    let run = drill(&format!("--url {address} --calls 2 --json"));
+    let json: serde_json::Value = serde_json::from_str(&run.stdout).unwrap();
+    assert_eq!(json["clients"]["guarded"]["requests"], 0);
 }
 
 #[test]

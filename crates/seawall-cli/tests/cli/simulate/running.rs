@@ -17,6 +17,9 @@ fn json_has_every_figure_of_every_client() {
         ] {
             assert!(clients[name][key].as_f64().unwrap() > 0.0, "{name} {key}");
         }
+        let count = |key| clients[name][key].as_u64().unwrap();
+        let ends = ["succeeded", "failed", "rejected"].map(count);
+        assert_eq!(count("calls"), ends.iter().sum::<u64>());
     }
     assert_eq!(clients["bare"]["amplification"], 1.0);
     assert_eq!(clients["retrying"].get("recovery-s"), Some(&Value::Null));
