@@ -40,7 +40,7 @@ impl ClientLayer {
     ///
     /// The triggers hold under any [`Rules`], also those of one request. Without
     /// `transient-fault-detection` no transport fault is retried, and without
-    /// `retry-default-statuses` only the statuses that the rules route are. A Riptide entry has
+    /// `retry-default-statuses` only the statuses that the rules name are. A Riptide entry has
     /// both off, unless it turns on the first.
     ///
     /// These settings are read now. A reload of the file reaches only the pipeline.

@@ -11,6 +11,7 @@ use tower_service::Service;
 use crate::readiness::Reservation;
 use crate::{BoxError, BoxFuture};
 
+type Duplicate<Request> = dyn Fn(&Request) -> Option<Request> + Send + Sync;
 type Classify<Response> = dyn Fn(&Result<Response, BoxError>) -> Option<Verdict> + Send + Sync;
 
 /// Sends the calls of any tower service through a pipeline.
@@ -43,11 +44,11 @@ type Classify<Response> = dyn Fn(&Result<Response, BoxError>) -> Option<Verdict>
 #[must_use = "a layer does nothing until a service has it"]
 pub struct PipelineLayer<Request, Response> {
     pipeline: Pipeline,
-    copy: fn(&Request) -> Option<Request>,
+    copy: Arc<Duplicate<Request>>,
     classifier: Option<Arc<Classify<Response>>>,
 }
 
-impl<Request, Response> PipelineLayer<Request, Response> {
+impl<Request: 'static, Response> PipelineLayer<Request, Response> {
     /// For requests that are safe to repeat. Each attempt gets a clone.
     pub fn new(pipeline: Pipeline) -> Self
     where
@@ -62,10 +63,13 @@ impl<Request, Response> PipelineLayer<Request, Response> {
     }
 
     /// Repeats only the requests of which `copy` gives a copy.
-    pub fn copying(pipeline: Pipeline, copy: fn(&Request) -> Option<Request>) -> Self {
+    pub fn copying(
+        pipeline: Pipeline,
+        copy: impl Fn(&Request) -> Option<Request> + Send + Sync + 'static,
+    ) -> Self {
         Self {
             pipeline,
-            copy,
+            copy: Arc::new(copy),
             classifier: None,
         }
     }
@@ -115,7 +119,7 @@ where
         let (reservation, spare) = Reservation::take(&mut self.inner);
         let layer = self.layer.clone();
         Box::pin(async move {
-            let (reservation, copy) = (&reservation, layer.copy);
+            let (reservation, copy) = (&reservation, &*layer.copy);
             let kept = copy(&request);
             let (is_repeatable, mut first) = (kept.is_some(), Some(request));
             let call = layer.pipeline.prepare(move |_| {
@@ -138,7 +142,7 @@ impl<Request, Response> Clone for PipelineLayer<Request, Response> {
     fn clone(&self) -> Self {
         Self {
             pipeline: self.pipeline.clone(),
-            copy: self.copy,
+            copy: Arc::clone(&self.copy),
             classifier: self.classifier.clone(),
         }
     }

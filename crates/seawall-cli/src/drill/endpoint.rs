@@ -41,8 +41,8 @@ impl Endpoint {
 /// The pipeline and the report agree on what a failure is, so that the one explains the other.
 fn rules() -> Rules {
     (Rules::default().succeed_on(..))
-        .route(429, Verdict::failure())
-        .route(500..600, Verdict::failure())
+        .verdict_on(429, Verdict::failure())
+        .verdict_on(500..600, Verdict::failure())
 }
 
 pub fn is_failure(status: StatusCode) -> bool {

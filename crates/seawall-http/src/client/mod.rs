@@ -138,13 +138,13 @@ impl ClientLayer {
         self.with(|settings| settings.buffer = bytes)
     }
 
-    /// The value of [`connect_timeout`](Self::connect_timeout).
+    /// The value of [`connect_timeout`](Self::connect_timeout), for a connector that you build.
     pub fn get_connect_timeout(&self) -> Option<Duration> {
         self.0.connect_timeout
     }
 
-    /// The value of [`read_timeout`](Self::read_timeout).
-    pub fn get_read_timeout(&self) -> Option<Duration> {
+    #[cfg(feature = "reqwest_0_13")]
+    pub(crate) fn get_read_timeout(&self) -> Option<Duration> {
         self.0.read_timeout
     }
 

@@ -2,7 +2,6 @@
 
 use std::error::Error;
 use std::fmt;
-use std::ops::Deref;
 
 use http::Method;
 use reqwest::Url;
@@ -144,10 +143,9 @@ fn is_absolute(url: &str) -> bool {
     scheme.eq_ignore_ascii_case("http") || scheme.eq_ignore_ascii_case("https")
 }
 
-impl Deref for NamedClient {
-    type Target = ClientWithMiddleware;
-
-    fn deref(&self) -> &ClientWithMiddleware {
+/// The guarded client, which knows no base URL. It can execute a request that has been built.
+impl AsRef<ClientWithMiddleware> for NamedClient {
+    fn as_ref(&self) -> &ClientWithMiddleware {
         &self.http
     }
 }

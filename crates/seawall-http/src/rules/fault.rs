@@ -46,6 +46,14 @@ impl TransportFault {
         })
     }
 
+    /// Whether the server may have acted on the attempt that ended in this fault.
+    ///
+    /// It is `true` for [`Invalid`](Self::Invalid), which can come after the request has gone out.
+    /// An earlier attempt can have taken effect only if the request is idempotent.
+    pub fn may_have_taken_effect(self) -> bool {
+        !matches!(self, Self::NotSent | Self::Untrusted | Self::Rejected)
+    }
+
     fn told_by(cause: Cause<'_>) -> Option<Self> {
         if cause.is::<AfterSending>() {
             return Some(Self::Broken);

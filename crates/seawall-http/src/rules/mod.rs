@@ -62,19 +62,19 @@ pub(crate) mod kind {
 ///     .idempotent_paths(["/search"]);
 /// ```
 ///
-/// Where routes overlap, the last one wins. None makes a request that is not idempotent retryable.
+/// Where rules overlap, the last one wins. None makes a request that is not idempotent retryable.
 #[derive(Clone, Debug, Default)]
 #[must_use = "rules do nothing until a layer or a classifier has them"]
 pub struct Rules(Arc<Settings>);
 
 #[derive(Clone, Debug, Default)]
 struct Settings {
-    routes: Vec<(Statuses, Route)>,
+    by_status: Vec<(Statuses, Rule)>,
     idempotent_paths: Vec<String>,
     triggers: Triggers,
 }
 
-/// What is retried without being routed.
+/// What is retried although no rule names it.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Triggers {
     pub transport_faults: bool,
@@ -102,7 +102,7 @@ impl Default for Triggers {
 }
 
 #[derive(Clone, Copy, Debug)]
-enum Route {
+enum Rule {
     Retry,
     NoRetry,
     Exactly(Verdict),
@@ -112,27 +112,27 @@ impl Rules {
     /// Retries these statuses. Those that count as failures by default still do, and the others
     /// count as neither.
     pub fn retry_on(self, statuses: impl Into<Statuses>) -> Self {
-        self.add(statuses.into(), Route::Retry)
+        self.add(statuses.into(), Rule::Retry)
     }
 
     /// Returns these statuses as they are. They count as they do by default.
     pub fn no_retry_on(self, statuses: impl Into<Statuses>) -> Self {
-        self.add(statuses.into(), Route::NoRetry)
+        self.add(statuses.into(), Rule::NoRetry)
     }
 
     /// Counts these statuses as failures, and does not retry them.
     pub fn fail_on(self, statuses: impl Into<Statuses>) -> Self {
-        self.route(statuses, Verdict::fatal())
+        self.verdict_on(statuses, Verdict::fatal())
     }
 
     /// Counts these statuses as successes, and does not retry them.
     pub fn succeed_on(self, statuses: impl Into<Statuses>) -> Self {
-        self.route(statuses, Verdict::success())
+        self.verdict_on(statuses, Verdict::success())
     }
 
     /// Gives these statuses any verdict, such as [`Verdict::failure`] to retry a 429 and count it.
-    pub fn route(self, statuses: impl Into<Statuses>, verdict: Verdict) -> Self {
-        self.add(statuses.into(), Route::Exactly(verdict))
+    pub fn verdict_on(self, statuses: impl Into<Statuses>, verdict: Verdict) -> Self {
+        self.add(statuses.into(), Rule::Exactly(verdict))
     }
 
     /// Whether a request that got no answer is retried when that is safe. It is by default.
@@ -141,7 +141,7 @@ impl Rules {
         self
     }
 
-    /// Whether statuses that no route names are retried as the table says. They are by default.
+    /// Whether statuses that no rule names are retried as the table says. They are by default.
     pub fn retry_default_statuses(mut self, is_on: bool) -> Self {
         Arc::make_mut(&mut self.0).triggers.default_statuses = is_on;
         self
@@ -171,23 +171,23 @@ impl Rules {
         })
     }
 
-    fn add(mut self, statuses: Statuses, route: Route) -> Self {
-        Arc::make_mut(&mut self.0).routes.push((statuses, route));
+    fn add(mut self, statuses: Statuses, rule: Rule) -> Self {
+        Arc::make_mut(&mut self.0).by_status.push((statuses, rule));
         self
     }
 
     /// The verdict on an HTTP status or a gRPC code, for an idempotent request.
     fn verdict(&self, status: u16, triggers: Triggers) -> Verdict {
         let usual = statuses::usual_verdict(status);
-        let mut routes = self.0.routes.iter();
-        let routed = match routes.rfind(|(statuses, _)| statuses.contains(status)) {
+        let mut rules = self.0.by_status.iter();
+        let ruled = match rules.rfind(|(statuses, _)| statuses.contains(status)) {
             None if triggers.default_statuses => return usual.unless_listed(),
-            Some((_, Route::Retry)) if usual.is_failure() => Verdict::failure(),
-            Some((_, Route::Retry)) => Verdict::try_again(),
-            None | Some((_, Route::NoRetry)) => usual.unless_listed().with_retry(false),
-            Some((_, Route::Exactly(verdict))) => *verdict,
+            Some((_, Rule::Retry)) if usual.is_failure() => Verdict::failure(),
+            Some((_, Rule::Retry)) => Verdict::try_again(),
+            None | Some((_, Rule::NoRetry)) => usual.unless_listed().with_retry(false),
+            Some((_, Rule::Exactly(verdict))) => *verdict,
         };
-        let kind = routed.kind().or(usual.kind());
-        kind.map_or(routed, |kind| routed.with_kind(kind))
+        let kind = ruled.kind().or(usual.kind());
+        kind.map_or(ruled, |kind| ruled.with_kind(kind))
     }
 }

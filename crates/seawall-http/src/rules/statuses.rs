@@ -1,4 +1,4 @@
-//! Sets of statuses, and what each status means unless it is routed.
+//! Sets of statuses, and what each status means unless a rule names it.
 
 use std::ops::{Range, RangeFrom, RangeFull, RangeInclusive};
 

@@ -73,7 +73,7 @@ impl File {
 }
 
 #[tokio::test]
-async fn an_entry_says_what_is_retried_unrouted() {
+async fn an_entry_says_what_is_retried_without_a_rule() {
     for (file, expected) in [
         (File::ours(""), [3, 3, 3, 3]),
         (File::ours("transient-fault-detection: false"), [1, 1, 3, 3]),
@@ -96,11 +96,11 @@ async fn an_entry_says_what_is_retried_unrouted() {
 }
 
 #[tokio::test]
-async fn routing_a_status_keeps_riptides_other_triggers() {
-    let (file, routed) = (File::riptide(""), Rules::default().retry_on(503));
+async fn a_rule_for_a_status_keeps_riptides_other_triggers() {
+    let (file, rules) = (File::riptide(""), Rules::default().retry_on(503));
     for (layer, overrides) in [
-        (file.layer().rules(routed.clone()), Overrides::default()),
-        (file.layer(), Overrides::default().rules(routed)),
+        (file.layer().rules(rules.clone()), Overrides::default()),
+        (file.layer(), Overrides::default().rules(rules)),
     ] {
         assert_eq!(file.attempts(layer, overrides).await, [1, 1, 3, 1]);
     }
@@ -152,7 +152,8 @@ async fn a_named_client_calls_its_base_url_and_follows_a_reload() {
 
     let edited = File::new("seawall.pipelines.shop.retry.max-attempts: 5");
     edited.config.apply(&file.registry).unwrap();
-    client.get("stock").send().await.unwrap();
+    let request = client.get("stock").build().unwrap();
+    client.as_ref().execute(request).await.unwrap();
     assert_eq!(server.count(), 3 + 5);
 }
 

@@ -109,3 +109,15 @@ async fn a_post_that_a_tower_layer_redirects_is_not_sent_again() {
         );
     }
 }
+
+#[tokio::test]
+async fn a_post_whose_redirect_cannot_be_followed_may_have_taken_effect() {
+    let (caller, dead) = (Via::Reqwest.caller(Rig::new().layer()), ClosedPort::new());
+    for location in ["/again", "ftp://127.0.0.1/receipt"] {
+        let server = Server::start([answer(&format!("303 Done\r\nLocation: {location}"), "")]);
+        let fault = fault(caller.send(post(&server.url)).await);
+        assert_eq!(fault, TransportFault::Invalid);
+        assert!(fault.may_have_taken_effect());
+    }
+    assert!(!fault(caller.send(post(&dead.url())).await).may_have_taken_effect());
+}

@@ -127,12 +127,12 @@ fn grpc_codes_have_their_usual_meaning() {
 }
 
 #[test]
-fn the_last_route_wins_and_none_makes_a_post_retryable() {
+fn the_last_rule_wins_and_none_makes_a_post_retryable() {
     let rules = (Rules::default().fail_on(400..500))
         .succeed_on([StatusCode::NOT_FOUND, StatusCode::BAD_GATEWAY])
         .retry_on([409, 500])
         .no_retry_on(504..)
-        .route(429, Verdict::failure());
+        .verdict_on(429, Verdict::failure());
     for (status, expected) in [
         (401, (false, "failure", "http-4xx")),
         (404, (false, "success", "http-4xx")),

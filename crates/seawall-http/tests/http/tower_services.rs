@@ -191,3 +191,15 @@ fn a_classifier_judges_the_responses() {
     let service = layer.layer(strict::<Answer>(|call| async move { Ok(call) }.boxed()));
     assert_eq!(rig.clock.block_on(service.oneshot(())).unwrap(), 2);
 }
+
+#[test]
+fn a_function_decides_which_requests_are_repeated() {
+    let safe = ["count".to_owned()];
+    let copy = move |request: &String| safe.contains(request).then(|| request.clone());
+    let rig = Rig::new();
+    let layer = PipelineLayer::copying(rig.pipeline, copy);
+    for (request, expected) in [("count", Some(3)), ("order", None)] {
+        let call = layer.layer(strict(fails_twice)).oneshot(request.to_owned());
+        assert_eq!(rig.clock.block_on(call).ok(), expected);
+    }
+}
