@@ -1,5 +1,6 @@
 //! The body that a tower client is given for each attempt.
 
+use std::cell::Cell;
 use std::fmt;
 use std::future::poll_fn;
 use std::pin::Pin;
@@ -20,8 +21,28 @@ type Stream = Prefetched<UnsyncBoxBody<Bytes, BoxError>>;
 
 /// The body of the requests that a [`ClientLayer`](crate::ClientLayer) passes to the client inside
 /// it. Callers send a body of any type, and never make one of these.
-#[derive(Default)]
 pub struct RequestBody(Source);
+
+thread_local! {
+    static DEFAULTS: Cell<u64> = const { Cell::new(0) };
+}
+
+/// An empty body, for a layer further in that follows a redirect.
+impl Default for RequestBody {
+    fn default() -> Self {
+        DEFAULTS.set(DEFAULTS.get() + 1);
+        Self(Source::default())
+    }
+}
+
+impl RequestBody {
+    /// Polls an attempt, and says whether a layer further in has started a request of its own. Such
+    /// a layer has no other way to get a body.
+    pub(crate) fn observe_follow_up<T>(poll: impl FnOnce() -> T) -> (T, bool) {
+        let before = DEFAULTS.get();
+        (poll(), DEFAULTS.get() != before)
+    }
+}
 
 /// What attempts get their bodies from.
 pub enum Source {

@@ -7,9 +7,15 @@
 use std::sync::{Arc, Weak};
 
 /// To be put into the part of a request that its client lets go of once it has been sent.
-#[derive(Clone)]
 pub struct Tag {
-    _alive: Arc<()>,
+    _alive: Option<Arc<()>>,
+}
+
+/// A copy does not count, as a layer that follows redirects keeps one for the next hop.
+impl Clone for Tag {
+    fn clone(&self) -> Self {
+        Self { _alive: None }
+    }
 }
 
 /// The default one watches nothing.
@@ -20,7 +26,9 @@ impl Departure {
     pub fn watch(&mut self) -> Tag {
         let alive = Arc::new(());
         self.0 = Some(Arc::downgrade(&alive));
-        Tag { _alive: alive }
+        Tag {
+            _alive: Some(alive),
+        }
     }
 
     pub fn is_gone(&self) -> bool {

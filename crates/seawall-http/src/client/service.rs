@@ -79,16 +79,20 @@ where
                 }
                 let (sending, one_shot) = (reservation.call(&spare, request), source.one_shot());
                 async move {
-                    let (mut sending, mut has_left) = (pin!(sending), false);
+                    let (mut sending, mut has_left, mut is_redirected) =
+                        (pin!(sending), false, false);
                     let sent = poll_fn(|context| {
                         // Read first, as a buffer's worker may fail the request just after the poll.
                         let was_gone = departure.is_gone();
-                        let polled = sending.as_mut().poll(context);
+                        let (polled, is_followed) =
+                            RequestBody::observe_follow_up(|| sending.as_mut().poll(context));
                         has_left |= was_gone && polled.is_pending();
+                        is_redirected |= is_followed && departure.is_gone();
                         polled
                     });
                     sent.await.map_err(|error| Unanswered {
                         evidence: match one_shot.map(|body| body.evidence()).unwrap_or_default() {
+                            Evidence::None if is_redirected => Evidence::Sent,
                             Evidence::None if has_left && !is_turned_away(&*error) => {
                                 Evidence::Sent
                             }

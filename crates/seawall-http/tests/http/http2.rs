@@ -3,9 +3,13 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
+use hyper_util::client::legacy::Client;
+use hyper_util::rt::TokioExecutor;
 use seawall_http::TransportFault;
 use tokio::io::{self, AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
+use tower::{ServiceBuilder, ServiceExt};
+use tower_http::follow_redirect::FollowRedirectLayer;
 
 use crate::support::*;
 
@@ -192,5 +196,34 @@ async fn a_grpc_answer_that_ends_at_its_head_with_no_status_is_a_failure() {
             200
         );
         assert_eq!(rig.recorded(), (0, 1));
+    }
+}
+
+#[tokio::test]
+async fn a_refusal_is_retried_only_if_it_is_the_posts_own_and_not_its_redirects() {
+    for body in ["", "tea"] {
+        let refusing = || start(|stream| reset(stream, REFUSED_STREAM)).0;
+        let (rig, mut hyper) = (Rig::new(), Client::builder(TokioExecutor::new()));
+        let client = ServiceBuilder::new()
+            .layer(rig.layer())
+            .layer(FollowRedirectLayer::new())
+            .service(hyper.http2_only(true).build_http());
+        let send = |url: &str| {
+            soon(
+                client
+                    .clone()
+                    .oneshot(post(url).body(body.to_owned()).unwrap()),
+            )
+        };
+
+        let receipt = axum::response::Redirect::to(&refusing());
+        let shop = serve(axum::Router::new().fallback(async move || receipt)).await;
+        assert_eq!(
+            (fault(send(&shop).await), rig.retries()),
+            (TransportFault::Broken, 0)
+        );
+
+        assert_eq!(send(&refusing()).await.unwrap().status(), 200);
+        assert_eq!(rig.retries(), 1);
     }
 }

@@ -8,6 +8,7 @@ use seawall_http::TransportFault;
 use seawall_http::reqwest_0_13::reqwest_middleware::ClientBuilder;
 use tower::{ServiceBuilder, ServiceExt};
 use tower_http::follow_redirect::FollowRedirectLayer;
+use tower_http::follow_redirect::policy::Limited;
 
 use crate::support::*;
 
@@ -85,12 +86,16 @@ async fn a_redirected_post_is_not_sent_again_by_a_layer_further_out() {
 
 #[tokio::test]
 async fn a_post_that_a_tower_layer_redirects_is_not_sent_again() {
-    for body in ["", "tea"] {
+    // A layer that carries the extensions over keeps a copy of them until the last hop has ended.
+    for (body, keeps_extensions) in [("", true), ("tea", true), ("", false), ("tea", false)] {
         let (rig, dead) = (Rig::new(), ClosedPort::new());
         let server = redirecting_to(&dead);
         let client = ServiceBuilder::new()
             .layer(rig.layer())
-            .layer(FollowRedirectLayer::new())
+            .layer(
+                FollowRedirectLayer::with_policy(Limited::new(5))
+                    .preserve_extensions(keeps_extensions),
+            )
             .service(Client::builder(TokioExecutor::new()).build_http());
         let send = |url: &str| {
             let request = post(url).body(Full::<Bytes>::from(body)).unwrap();
