@@ -87,9 +87,10 @@ pub fn timeout(headers: &HeaderMap) -> Option<Duration> {
     (count <= MOST_UNITS).then(|| *unit * count)
 }
 
-/// Rounds up, so that the caller's timer is the first to fire.
+/// Rounds up, so that the caller's timer is the first to fire. The protocol has no zero.
 fn timeout_value(timeout: Duration) -> HeaderValue {
-    let counts = UNITS.map(|(symbol, unit)| (timeout.as_nanos().div_ceil(unit.as_nanos()), symbol));
+    let nanos = timeout.as_nanos().max(1);
+    let counts = UNITS.map(|(symbol, unit)| (nanos.div_ceil(unit.as_nanos()), symbol));
     let fitting = counts
         .into_iter()
         .find(|(count, _)| *count <= MOST_UNITS.into());
@@ -119,4 +120,21 @@ pub fn trailers(code: u16) -> HeaderMap {
         (STATUS, code.into()),
         (MESSAGE, HeaderValue::from_static(message)),
     ])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_timeout_is_a_positive_number_of_eight_digits_at_most() {
+        for (timeout, value) in [
+            (Duration::ZERO, "1n"),
+            (Duration::from_nanos(99_999_999), "99999999n"),
+            (Duration::from_nanos(100_000_001), "100001u"),
+            (Duration::MAX, "99999999H"),
+        ] {
+            assert_eq!(timeout_value(timeout), value);
+        }
+    }
 }

@@ -39,6 +39,7 @@ pub mod reqwest_0_13;
 pub mod tonic_0_14;
 
 mod body;
+mod causes;
 mod client;
 #[cfg(feature = "config")]
 mod config;
@@ -50,9 +51,10 @@ mod rules;
 mod server;
 
 pub use body::{RequestBody, ResponseBody};
+pub use causes::rejection;
 pub use client::{ClientLayer, ClientService, Overrides};
 pub use plain::{PipelineLayer, PipelineService};
-pub use rules::{Classifier, Rules, Statuses, TransportFault, rejection};
+pub use rules::{Classifier, Rules, Statuses, TransportFault};
 pub use server::{HandlerError, ServerLayer, ServerService};
 
 type BoxError = Box<dyn std::error::Error + Send + Sync>;
@@ -60,4 +62,16 @@ type BoxFuture<T> = std::pin::Pin<Box<dyn Future<Output = T> + Send>>;
 
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/http.md")]
-struct Guide;
+struct Clients;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/grpc.md")]
+struct Grpc;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/servers.md")]
+struct Servers;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/tower.md")]
+struct Tower;

@@ -36,6 +36,8 @@ impl<B: Body<Data = Bytes, Error: Into<BoxError>> + Unpin> Reply<B> {
         let (status, headers) = (response.status(), response.headers());
         let awaits_code = is_grpc && status == StatusCode::OK && grpc::code(headers).is_none();
         let trailers = response.body().trailers().filter(|_| awaits_code);
+        // A `grpc-status` in the head beats the HTTP status, whatever that is.
+        let trailers = trailers.or(is_grpc.then_some(headers));
         let by_trailers = trailers.and_then(|trailers| classifier.trailers(trailers));
         let verdict = match by_trailers {
             Some(verdict) => verdict,
@@ -83,6 +85,7 @@ impl<B: Body<Data = Bytes, Error: Into<BoxError>> + Unpin> Reply<B> {
                 grpc: self.grpc,
                 is_served: terms.is_served,
                 is_waiting: false,
+                frames_since_wait: 0,
             });
             ResponseBody::new(frames, Some(watch))
         })

@@ -15,6 +15,7 @@ use tonic::{Code, Status};
 use tower_layer::Layer;
 use tower_service::Service;
 
+use crate::causes::causes_of_type;
 use crate::{
     BoxError, BoxFuture, ClientLayer, ClientService, HandlerError, RequestBody, ServerService,
     Statuses, TransportFault, grpc,
@@ -115,9 +116,12 @@ impl<S: Service<Request<Body>>> Service<Request<RequestBody>> for Reboxing<S> {
 
 /// A status for the program that made the call, which may know everything.
 fn local_status(error: BoxError) -> Status {
+    // A connection that timed out, as it does when a ping goes unanswered, has missed no deadline.
+    let is_late = TransportFault::of(&*error) == TransportFault::TimedOut
+        && causes_of_type::<hyper::Error>(&*error).next().is_none();
     let code = match crate::rejection(&*error) {
         Some(rejection) => grpc::code_of(rejection.reason()),
-        None if TransportFault::of(&*error) == TransportFault::TimedOut => grpc::DEADLINE_EXCEEDED,
+        None if is_late => grpc::DEADLINE_EXCEEDED,
         None => return Status::from_error(error),
     };
     let mut status = Status::new(Code::from_i32(code.into()), error.to_string());

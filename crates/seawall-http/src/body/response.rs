@@ -13,12 +13,15 @@ use super::{Prefetched, Silence};
 use crate::rules::{Classifier, Rules, TransportFault};
 use crate::{BoxError, grpc};
 
+/// Only a wait watches the deadline, so a body that is always ready yields after this many frames.
+const MOST_FRAMES_WITHOUT_WAIT: u8 = 64;
+
 /// The body of a guarded response. The call keeps its slot and its deadline until this ends.
 ///
 /// | The body | The call counts as |
 /// |---|---|
 /// | is read to its end, or is dropped unread | what its status or its gRPC trailers say |
-/// | breaks off, or stalls past the deadline | a failure, and is not retried |
+/// | breaks off, or goes on past the deadline | a failure, and is not retried |
 /// | is dropped during a wait for more | cancelled |
 ///
 /// A timeout is an [`io::Error`] of the kind `TimedOut`. A response that is not a success has been
@@ -39,6 +42,7 @@ pub struct Watch {
     /// The body is ours, and its reader is remote.
     pub is_served: bool,
     pub is_waiting: bool,
+    pub frames_since_wait: u8,
 }
 
 impl<B> ResponseBody<B> {
@@ -78,6 +82,7 @@ impl Watch {
 
     /// Ready with the error, and with a verdict unless the permit has recorded its own.
     fn poll_timeout(&mut self, context: &mut Context<'_>) -> Poll<(io::Error, Option<Verdict>)> {
+        self.frames_since_wait = 0;
         let is_new_wait = !mem::replace(&mut self.is_waiting, true);
         if self.is_served
             && is_new_wait
@@ -95,6 +100,7 @@ impl Watch {
 
     fn made_progress(&mut self) {
         self.is_waiting = false;
+        self.frames_since_wait = self.frames_since_wait.saturating_add(1);
         self.permit.made_progress();
         self.silence.reset();
     }
@@ -113,10 +119,16 @@ impl<B: Body<Data = Bytes, Error: Into<BoxError>> + Unpin> Body for ResponseBody
         context: &mut Context<'_>,
     ) -> Poll<Option<Result<Frame<Bytes>, BoxError>>> {
         let this = self.get_mut();
-        let polled = Pin::new(&mut this.frames).poll_frame(context);
         let Some(watch) = &mut this.watch else {
-            return polled;
+            return Pin::new(&mut this.frames).poll_frame(context);
         };
+        let polled =
+            if watch.frames_since_wait >= MOST_FRAMES_WITHOUT_WAIT && this.frames.has_more() {
+                context.waker().wake_by_ref();
+                Poll::Pending
+            } else {
+                Pin::new(&mut this.frames).poll_frame(context)
+            };
         let (frame, verdict) = match polled {
             Poll::Ready(frame) => {
                 watch.made_progress();

@@ -1,7 +1,8 @@
 //! For reqwest 0.13, through reqwest-middleware 0.5.
 //!
 //! [`client`] is the short way. A [`ClientLayer`] is also a middleware, to be stacked with others.
-//! Those that come after it run for each attempt.
+//! Those that come after it run for each attempt. A `reqwest::Client` that you build yourself also
+//! repeats what HTTP/2 turns away, unseen by the pipeline, unless it has `retry(retry::never())`.
 //!
 //! ```no_run
 //! use seawall::Pipeline;
@@ -33,6 +34,7 @@ pub use named::{BuildError, NamedClient};
 pub use reqwest_middleware;
 use reqwest_middleware::{ClientBuilder, ClientWithMiddleware};
 
+use crate::causes::causes_of_type;
 use crate::{ClientLayer, HandlerError, TransportFault};
 
 /// Below the standard pipeline's limit for an attempt, so that a dead host is known as one.
@@ -99,8 +101,7 @@ pub(crate) fn fault_told_by(error: &reqwest::Error) -> Option<TransportFault> {
 
 /// Whether the request's own body failed. It may come from another request, with errors of its own.
 fn fails_in_body(error: &reqwest::Error) -> bool {
-    let mut sources = std::iter::successors(error.source(), |&cause| cause.source());
-    sources.any(|cause| cause.downcast_ref().is_some_and(hyper::Error::is_user))
+    causes_of_type(error).any(hyper::Error::is_user)
 }
 
 pub(crate) fn wrapped_in(error: &reqwest_middleware::Error) -> &(dyn Error + 'static) {

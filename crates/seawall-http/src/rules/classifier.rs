@@ -46,6 +46,7 @@ pub struct Classifier<'a> {
     pub(crate) rules: &'a Rules,
     triggers: Triggers,
     is_idempotent: bool,
+    has_key: bool,
     /// The server was given the caller's own deadline, and is not to blame for missing it.
     pub(crate) is_hurried: bool,
 }
@@ -57,6 +58,7 @@ impl<'a> Classifier<'a> {
             rules,
             triggers: rules.0.triggers,
             is_idempotent: false,
+            has_key: false,
             is_hurried: false,
         }
     }
@@ -64,6 +66,11 @@ impl<'a> Classifier<'a> {
     /// Says whether the request is safe to repeat, whatever its method and headers suggest.
     pub fn idempotent(mut self, is_safe: bool) -> Self {
         self.is_idempotent = is_safe;
+        self
+    }
+
+    pub(super) fn keyed(mut self, has_key: bool) -> Self {
+        self.has_key = has_key;
         self
     }
 
@@ -132,7 +139,7 @@ impl<'a> Classifier<'a> {
         if self.is_hurried && matches!(status, 504 | grpc::DEADLINE_EXCEEDED) {
             return Verdict::ignore();
         }
-        let verdict = self.rules.verdict(status, self.triggers);
+        let verdict = self.rules.verdict(status, self.has_key, self.triggers);
         if verdict.is_success() && !verdict.is_retryable() {
             return verdict.with_retry(false);
         }

@@ -1,17 +1,20 @@
 //! What became of a request that ended in an error, going by the types of its causes.
 
 use std::error::Error;
-use std::{fmt, io, iter};
+use std::{fmt, io};
 
+use http::Uri;
 use hyper_util::client::legacy;
-use seawall::{Reason, Rejection};
+use hyper_util::client::legacy::connect::HttpConnector;
+use hyper_util::client::legacy::connect::proxy::{SocksV5, Tunnel};
+use seawall::Reason;
+use tower_service::Service;
 
 use crate::BoxError;
+use crate::causes::{Cause, causes};
 
-type Cause<'a> = &'a (dyn Error + 'static);
-
-/// A chain of sources is followed no further than this, in case it is a loop.
-const LONGEST_CHAIN: usize = 64;
+/// hyper-util does not export the errors of its connectors by name.
+type ErrorOf<Connector> = <Connector as Service<Uri>>::Error;
 
 /// Why a request got no response, or only part of one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -23,7 +26,8 @@ pub enum TransportFault {
     TimedOut,
     /// The exchange broke off, and the server may have acted on it. Unknown errors are of this kind.
     Broken,
-    /// The TLS handshake failed in a way that will not pass, as it does for a bad certificate.
+    /// The TLS handshake failed in a way that will not pass, as it does for a bad certificate. Only
+    /// rustls's errors are known as this. Those of native-tls are [`Invalid`](Self::Invalid).
     Untrusted,
     /// It cannot be sent as it is. Its URL is bad, say, or its own body failed. A redirect that
     /// reqwest will not follow is also of this kind, although the server has answered.
@@ -98,9 +102,18 @@ impl TransportFault {
         match kinds.find(|kind| !matches!(kind, Other | InvalidInput)) {
             Some(InvalidData) => Self::Untrusted,
             Some(_) => Self::NotSent,
+            None if causes(error).any(is_unreachable) => Self::NotSent,
             None => Self::Invalid,
         }
     }
+}
+
+/// Whether a proxy or a resolver has failed, which need not give an `io::Error`.
+fn is_unreachable(cause: Cause<'_>) -> bool {
+    cause.is::<ErrorOf<Tunnel<HttpConnector>>>()
+        || cause.is::<ErrorOf<SocksV5<HttpConnector>>>()
+        // Only its complaints about the URL have no cause.
+        || (cause.is::<ErrorOf<HttpConnector>>() && cause.source().is_some())
 }
 
 /// Holds an error that, by itself, would say that its request was never sent.
@@ -123,8 +136,7 @@ impl Error for AfterSending {
 #[cfg(feature = "http2")]
 pub fn is_turned_away(error: Cause<'_>) -> bool {
     // h2 gives a GOAWAY only to the streams after the last one that the server took.
-    let mut errors = causes(error).filter_map(<dyn Error>::downcast_ref::<h2::Error>);
-    errors.any(|it| {
+    crate::causes::causes_of_type::<h2::Error>(error).any(|it| {
         it.is_remote() && (it.is_go_away() || it.reason() == Some(h2::Reason::REFUSED_STREAM))
     })
 }
@@ -132,22 +144,6 @@ pub fn is_turned_away(error: Cause<'_>) -> bool {
 #[cfg(not(feature = "http2"))]
 pub fn is_turned_away(_: Cause<'_>) -> bool {
     false
-}
-
-/// The rejection that an error of a guarded client or service stands for, if a policy ended the call.
-///
-/// ```no_run
-/// # async fn example() -> anyhow::Result<()> {
-/// # let client = seawall_http::reqwest_0_13::client(seawall::Pipeline::standard("shop"))?;
-/// if let Err(error) = client.get("https://shop.example/stock").send().await
-///     && let Some(rejection) = seawall_http::rejection(&error)
-/// {
-///     println!("{:?}; come back in {:?}", rejection.reason(), rejection.retry_after());
-/// }
-/// # Ok(()) }
-/// ```
-pub fn rejection<'a>(error: &'a (dyn Error + 'static)) -> Option<&'a Rejection> {
-    causes(error).find_map(<dyn Error>::downcast_ref)
 }
 
 fn is_timeout(error: Cause<'_>) -> bool {
@@ -159,18 +155,4 @@ fn is_timeout(error: Cause<'_>) -> bool {
 
 fn io_kind(cause: Cause<'_>) -> Option<io::ErrorKind> {
     cause.downcast_ref().map(io::Error::kind)
-}
-
-/// The error and its sources, with the wrapped errors that `source` skips.
-fn causes<'a>(error: Cause<'a>) -> impl Iterator<Item = Cause<'a>> {
-    let next = |&cause: &Cause<'a>| wrapped_in(cause).or_else(|| cause.source());
-    iter::successors(Some(error), next).take(LONGEST_CHAIN)
-}
-
-fn wrapped_in(cause: Cause<'_>) -> Option<Cause<'_>> {
-    #[cfg(feature = "reqwest_0_13")]
-    if let Some(error) = cause.downcast_ref() {
-        return Some(crate::reqwest_0_13::wrapped_in(error));
-    }
-    Some(cause.downcast_ref::<io::Error>()?.get_ref()?)
 }

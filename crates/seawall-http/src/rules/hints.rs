@@ -3,7 +3,7 @@
 use std::time::{Duration, SystemTime};
 
 use http::HeaderMap;
-use http::header::RETRY_AFTER;
+use http::header::{DATE, RETRY_AFTER};
 
 /// `X-RateLimit-Reset` is a wait for some servers and a Unix time for others. No quota lasts longer
 /// than this, and no such time is earlier.
@@ -16,22 +16,34 @@ pub fn wait(headers: &HeaderMap) -> Option<Duration> {
 }
 
 fn retry_after(headers: &HeaderMap) -> Option<Duration> {
-    let value = headers.get(RETRY_AFTER)?.to_str().ok()?;
-    match digits(value.as_bytes()) {
+    let value = headers.get(RETRY_AFTER)?.as_bytes();
+    match digits(value) {
         Some(seconds) => Some(Duration::from_secs(seconds)),
-        None => {
-            let date = httpdate::parse_http_date(value).ok()?;
-            date.duration_since(SystemTime::now()).ok()
-        }
+        None => http_date(value)?.duration_since(now(headers)).ok(),
     }
 }
 
 fn rate_limit_reset(headers: &HeaderMap) -> Option<Duration> {
-    let reset = Duration::from_secs(digits(headers.get("x-ratelimit-reset")?.as_bytes())?);
+    let number = |name| digits(headers.get(name)?.as_bytes());
+    let reset = Duration::from_secs(number("x-ratelimit-reset")?);
+    // Servers describe the quota in every response, also in a failure that it did not cause.
+    if number("x-ratelimit-remaining").is_some_and(|left| left > 0) {
+        return None;
+    }
     if reset <= LONGEST_QUOTA {
         return Some(reset);
     }
-    reset.checked_sub(SystemTime::UNIX_EPOCH.elapsed().ok()?)
+    reset.checked_sub(now(headers).duration_since(SystemTime::UNIX_EPOCH).ok()?)
+}
+
+/// By the server's clock if it has given that, as ours may be ahead of it.
+fn now(headers: &HeaderMap) -> SystemTime {
+    let date = headers.get(DATE).and_then(|it| http_date(it.as_bytes()));
+    date.unwrap_or_else(SystemTime::now)
+}
+
+pub fn http_date(text: &[u8]) -> Option<SystemTime> {
+    httpdate::parse_http_date(str::from_utf8(text).ok()?).ok()
 }
 
 /// A number with no sign or fraction. One that is too large saturates, and so stays too large.

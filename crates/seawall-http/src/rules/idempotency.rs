@@ -3,9 +3,17 @@
 use http::header::{IF_MATCH, IF_NONE_MATCH, IF_UNMODIFIED_SINCE};
 use http::{HeaderMap, HeaderName, Method};
 
+use super::hints::http_date;
+
+/// Whether it makes a change that the server is to recognise by its `Idempotency-Key`.
+pub fn has_key(method: &Method, headers: &HeaderMap) -> bool {
+    let is_key = |key: &[u8]| !matches!(key, b"" | b"\"\"");
+    !method.is_safe() && value(headers, "idempotency-key").is_some_and(is_key)
+}
+
+/// Whether it is so without a key.
 pub fn is_idempotent(method: &Method, headers: &HeaderMap) -> bool {
     is_idempotent_method(method.as_str().as_bytes())
-        || value(headers, "idempotency-key").is_some_and(|key| !key.is_empty())
         || is_conditional(headers)
         || (method == Method::POST
             && value(headers, "x-http-method-override").is_some_and(is_idempotent_method))
@@ -21,12 +29,17 @@ fn is_idempotent_method(name: &[u8]) -> bool {
 /// Whether the request's own success would make its condition false for a repeat.
 fn is_conditional(headers: &HeaderMap) -> bool {
     let is_one_tag = |tags: &[u8]| !matches!(tags, b"" | b"*") && !tags.contains(&b',');
-    let is_date = |date| str::from_utf8(date).is_ok_and(|it| httpdate::parse_http_date(it).is_ok());
     sole_value(headers, IF_MATCH).is_some_and(is_one_tag)
         || value(headers, IF_NONE_MATCH) == Some(b"*")
         // A server ignores anything but one valid date, and even that beside an `If-Match`.
-        || (sole_value(headers, IF_UNMODIFIED_SINCE).is_some_and(is_date)
+        || (sole_value(headers, IF_UNMODIFIED_SINCE).is_some_and(is_past)
             && !headers.contains_key(IF_MATCH))
+}
+
+/// Dates are in whole seconds, so a change within the date's own second would go unnoticed.
+fn is_past(date: &[u8]) -> bool {
+    let age = http_date(date).and_then(|date| date.elapsed().ok());
+    age.is_some_and(|age| age.as_secs() >= 1)
 }
 
 fn sole_value(headers: &HeaderMap, name: HeaderName) -> Option<&[u8]> {

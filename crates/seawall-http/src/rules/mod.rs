@@ -12,8 +12,8 @@ use http::{HeaderMap, Method};
 use seawall::Verdict;
 
 pub use classifier::Classifier;
+pub use fault::TransportFault;
 pub(crate) use fault::{AfterSending, is_turned_away};
-pub use fault::{TransportFault, rejection};
 pub(crate) use hints::digits;
 pub use statuses::Statuses;
 
@@ -38,7 +38,7 @@ pub(crate) mod kind {
 /// | gRPC `DEADLINE_EXCEEDED` | if idempotent | a failure | `timeout` |
 /// | any other 5xx, gRPC `UNKNOWN`, `INTERNAL`, `DATA_LOSS` | no | a failure | `http-5xx` |
 /// | 429, gRPC `RESOURCE_EXHAUSTED` | if idempotent | neither | `http-429` |
-/// | 408 | if idempotent | neither | `http-4xx` |
+/// | 408, and 409 for a request with an `Idempotency-Key` | if idempotent | neither | `http-4xx` |
 /// | gRPC `CANCELLED` | no | neither | |
 /// | any other 4xx or gRPC error | no | a success | `http-4xx` |
 ///
@@ -47,7 +47,7 @@ pub(crate) mod kind {
 /// - the method GET, HEAD, OPTIONS, TRACE, QUERY, PUT or DELETE, or POST with one of those as its
 ///   `X-HTTP-Method-Override`;
 /// - an `Idempotency-Key`;
-/// - `If-Match` with one tag, `If-None-Match: *`, or a valid `If-Unmodified-Since` with no `If-Match`;
+/// - `If-Match` with one tag, `If-None-Match: *`, or a past `If-Unmodified-Since` with no `If-Match`;
 /// - one of the [`idempotent_paths`](Self::idempotent_paths).
 ///
 /// The caller's [own word](crate::Overrides::idempotent) beats them all.
@@ -160,8 +160,12 @@ impl Rules {
 
     /// The rules as they apply to one request. `path` has no query.
     pub fn classifier(&self, method: &Method, path: &str, headers: &HeaderMap) -> Classifier<'_> {
-        let is_idempotent = idempotency::is_idempotent(method, headers) || self.declares(path);
-        Classifier::new(self).idempotent(is_idempotent)
+        let has_key = idempotency::has_key(method, headers);
+        let is_idempotent =
+            has_key || idempotency::is_idempotent(method, headers) || self.declares(path);
+        Classifier::new(self)
+            .keyed(has_key)
+            .idempotent(is_idempotent)
     }
 
     fn declares(&self, path: &str) -> bool {
@@ -177,8 +181,8 @@ impl Rules {
     }
 
     /// The verdict on an HTTP status or a gRPC code, for an idempotent request.
-    fn verdict(&self, status: u16, triggers: Triggers) -> Verdict {
-        let usual = statuses::usual_verdict(status);
+    fn verdict(&self, status: u16, has_key: bool, triggers: Triggers) -> Verdict {
+        let usual = statuses::usual_verdict(status, has_key);
         let mut rules = self.0.by_status.iter();
         let ruled = match rules.rfind(|(statuses, _)| statuses.contains(status)) {
             None if triggers.default_statuses => return usual.unless_listed(),

@@ -9,6 +9,7 @@ use http::header::{CONTENT_TYPE, RETRY_AFTER};
 use http::{HeaderMap, HeaderValue, Response, StatusCode};
 use seawall::{Reason, Rejection};
 
+use crate::causes::causes_of_type;
 use crate::{BoxError, grpc};
 
 /// The wait that is asked for when a policy cannot tell when it will have room.
@@ -115,15 +116,22 @@ impl HandlerError {
     }
 
     fn grpc_code(&self) -> u16 {
-        let reason = self.rejection().map(Rejection::reason);
-        reason.map_or(grpc::INTERNAL, grpc::code_of)
+        self.reason().map_or(grpc::INTERNAL, grpc::code_of)
+    }
+
+    /// A call's error that has been boxed shows its reason as a cause, but not its rejection.
+    fn reason(&self) -> Option<Reason> {
+        let among_causes = || causes_of_type(&*self.error).next().copied();
+        self.rejection()
+            .map(Rejection::reason)
+            .or_else(among_causes)
     }
 
     /// `None` if coming back will not help.
     fn wait(&self) -> Option<Duration> {
-        let rejection = self.rejection().filter(|_| self.is_refusal())?;
-        let wait = rejection.retry_after().unwrap_or(UNKNOWN_WAIT);
-        (rejection.reason() != Reason::CostTooHigh).then_some(wait)
+        let wait = self.rejection().and_then(Rejection::retry_after);
+        let may_pass = self.is_refusal() && self.reason() != Some(Reason::CostTooHigh);
+        may_pass.then_some(wait.unwrap_or(UNKNOWN_WAIT))
     }
 }
 

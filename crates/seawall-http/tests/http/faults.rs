@@ -4,6 +4,10 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::thread;
 
+use hyper_util::client::legacy::Client;
+use hyper_util::client::legacy::connect::HttpConnector;
+use hyper_util::client::legacy::connect::proxy::SocksV5;
+use hyper_util::rt::TokioExecutor;
 use reqwest::dns::{Name, Resolve, Resolving};
 use rustls::pki_types::PrivatePkcs8KeyDer;
 use rustls::{ServerConfig, ServerConnection};
@@ -11,6 +15,7 @@ use seawall::{BreakerState, Reason};
 use seawall_http::reqwest_0_13::client_with;
 use seawall_http::reqwest_0_13::reqwest_middleware::Error;
 use seawall_http::{Rules, TransportFault};
+use tower::{BoxError, Layer, ServiceExt};
 
 use crate::support::*;
 
@@ -217,4 +222,39 @@ async fn an_open_breaker_is_a_rejection_and_sends_nothing() {
         );
         assert_eq!(server.count(), 0);
     }
+}
+
+#[tokio::test]
+async fn a_host_that_a_proxy_cannot_reach_is_retried_and_counted() {
+    for act in [answer("502 Unreachable", ""), silence().close()] {
+        let (rig, proxy, host) = (Rig::new(), Server::start([act]), ClosedPort::new());
+        let builder = reqwest_builder().proxy(reqwest::Proxy::all(&proxy.url).unwrap());
+        let caller = Caller::Reqwest(client_with(rig.layer(), builder).unwrap());
+        let answered = caller
+            .send(post(&host.url().replace("http", "https")))
+            .await;
+        assert_eq!(fault(answered), TransportFault::NotSent);
+        assert_eq!((proxy.count(), rig.recorded()), (3, (0, 3)));
+    }
+}
+
+#[tokio::test]
+async fn a_connector_that_gives_no_io_error_is_still_known_to_have_failed() {
+    let (rig, port) = (Rig::new(), ClosedPort::new());
+    let request = |url: &str| post(url).body(String::new()).unwrap();
+    let hyper = Client::builder(TokioExecutor::new());
+
+    let socks = SocksV5::new(port.url().parse().unwrap(), HttpConnector::new());
+    let client = rig.layer().layer(hyper.build(socks));
+    let answered = soon(client.oneshot(request(&port.url()))).await;
+    assert_eq!(fault(answered), TransportFault::NotSent);
+
+    type Addresses = std::vec::IntoIter<std::net::SocketAddr>;
+    let resolver = tower::service_fn(async |_| Err::<Addresses, BoxError>("no such host".into()));
+    let client = rig
+        .layer()
+        .layer(hyper.build(HttpConnector::new_with_resolver(resolver)));
+    let answered = soon(client.oneshot(request("http://shop.test"))).await;
+    assert_eq!(fault(answered), TransportFault::NotSent);
+    assert_eq!((rig.retries(), rig.recorded()), (4, (0, 6)));
 }

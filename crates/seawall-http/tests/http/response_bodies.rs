@@ -1,12 +1,15 @@
 use std::sync::Arc;
 
-use futures_util::FutureExt;
+use bytes::Bytes;
+use futures_util::{FutureExt, stream};
 use http::Response;
-use http_body_util::BodyExt;
+use http_body::Frame;
+use http_body_util::{BodyExt, StreamBody};
 use seawall::{Reason, Retry, TestClock};
 use seawall_http::{Overrides, TransportFault};
 use tokio::io::AsyncReadExt;
 use tokio::sync::Notify;
+use tower::{Layer, ServiceExt};
 
 use crate::support::*;
 
@@ -245,4 +248,41 @@ async fn an_upgraded_connection_is_handed_over_and_frees_its_slot() {
     let (mut connection, mut said) = (soon(response.upgrade()).await.unwrap(), String::new());
     soon(connection.read_to_string(&mut said)).await.unwrap();
     assert_eq!(said, "green");
+}
+
+#[tokio::test]
+async fn an_interim_response_is_skipped_and_trailers_come_through() {
+    let act = silence()
+        .write("HTTP/1.1 103 Early Hints\r\nRetry-After: 9\r\n\r\n")
+        .write("HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n")
+        .write("3\r\ntea\r\n0\r\nX-Sum: 7\r\n\r\n");
+    for (via, buffer) in both_clients().flat_map(|via| [(via, 0), (via, 1024)]) {
+        let (rig, server) = (Rig::new(), Server::start([act.clone()]));
+        let caller = via.caller(rig.layer().buffer_response(buffer));
+        let response = caller.send(get(&server.url)).await.unwrap();
+        let body = soon(response.collect()).await.unwrap();
+        assert_eq!(body.trailers().unwrap()["x-sum"], "7");
+        assert_eq!(body.to_bytes(), "tea");
+        assert_eq!((rig.running(), rig.recorded()), (0, (1, 0)));
+    }
+}
+
+#[tokio::test]
+async fn a_body_that_never_waits_is_still_ended_by_the_deadline_unless_it_is_short_or_held() {
+    for (chunks, buffer, is_whole) in [(10_000, 0, false), (10, 0, true), (10_000, 20_000, true)] {
+        let server = tower::service_fn(move |_| async move {
+            let frames = (0..chunks).map(|_| std::io::Result::Ok(Frame::data(Bytes::from("t"))));
+            std::io::Result::Ok(Response::new(StreamBody::new(stream::iter(frames))))
+        });
+        let rig = Rig::new();
+        let client = rig.layer().buffer_response(buffer).layer(server);
+        let response = client
+            .oneshot(http::Request::new(String::new()))
+            .await
+            .unwrap();
+        rig.clock.advance(ATTEMPT);
+        let read = reason(soon(response.collect()).await);
+        assert_eq!(read, (!is_whole).then_some(Reason::TimedOut), "{chunks}");
+        assert_eq!(rig.recorded(), if is_whole { (1, 0) } else { (0, 1) });
+    }
 }

@@ -1,8 +1,10 @@
+use std::sync::Arc;
 use std::time::Duration;
 
 use http::{HeaderMap, Method, StatusCode};
-use seawall::{CircuitBreaker, ErrorKind, Retry, Verdict};
+use seawall::{CircuitBreaker, ErrorKind, Hedge, Retry, Verdict};
 use seawall_http::{Classifier, Rules};
+use tokio::sync::Notify;
 use tonic::Code;
 
 use crate::support::*;
@@ -49,6 +51,7 @@ fn a_request_is_idempotent_by_its_method_or_its_headers() {
     for (lines, expected) in [
         (&[("idempotency-key", "7")][..], true),
         (&[("idempotency-key", "")], false),
+        (&[("idempotency-key", "\"\"")], false),
         (&[("if-match", "\"a\"")], true),
         (&[("if-match", "*")], false),
         (&[("if-match", "\"a\", \"b\"")], false),
@@ -58,6 +61,11 @@ fn a_request_is_idempotent_by_its_method_or_its_headers() {
         (
             &[("if-unmodified-since", "Sun, 06 Nov 1994 08:49:37 GMT")],
             true,
+        ),
+        // A change that is made now would not make this false.
+        (
+            &[("if-unmodified-since", "Fri, 31 Dec 9999 23:59:59 GMT")],
+            false,
         ),
         (&[(OVERRIDE, "GET")], true),
         (&[(OVERRIDE, "PATCH"), (OVERRIDE, "GET")], false),
@@ -254,4 +262,80 @@ async fn a_retry_after_of_zero_does_not_hide_the_quotas_reset() {
         200
     );
     assert!(rig.clock.elapsed() >= secs(7));
+}
+
+#[tokio::test]
+async fn a_hint_that_is_junk_negative_or_past_leaves_the_ordinary_backoff() {
+    for hint in ["soon", "-5", "Sun, 06 Nov 1994 08:49:37 GMT"] {
+        let (rig, head) = (Rig::new(), format!("503 Busy\r\nRetry-After: {hint}"));
+        let server = Server::start([answer(&head, ""), ok()]);
+        let answered = Via::Hyper.caller(rig.layer()).send(get(&server.url)).await;
+        assert_eq!((status(answered), rig.clock.elapsed()), (200, BACKOFF));
+    }
+}
+
+#[test]
+fn a_moment_is_read_by_the_servers_own_clock() {
+    let wait = |lines: &[_]| judge(&Rules::default(), 503, lines).retry_after();
+    let date = ("date", "Sun, 06 Nov 1994 08:49:07 GMT");
+    for hint in [
+        ("retry-after", "Sun, 06 Nov 1994 08:49:37 GMT"),
+        ("retry-after", "Sunday, 06-Nov-94 08:49:37 GMT"),
+        ("retry-after", "Sun Nov  6 08:49:37 1994"),
+        ("x-ratelimit-reset", "784111777"),
+    ] {
+        assert_eq!(wait(&[date, hint]), Some(secs(30)), "{hint:?}");
+        assert_eq!(wait(&[("date", "junk"), hint]), None, "{hint:?}");
+    }
+    const LAST: &str = "Fri, 31 Dec 9999 23:59:59 GMT";
+    assert_eq!(wait(&[("date", LAST), ("retry-after", LAST)]), None);
+}
+
+#[test]
+fn a_quotas_reset_is_no_hint_while_some_of_it_is_left() {
+    for (remaining, expected) in [
+        ("4999", None),
+        ("0", Some(secs(3000))),
+        ("x", Some(secs(3000))),
+    ] {
+        let lines = [
+            ("x-ratelimit-reset", "3000"),
+            ("x-ratelimit-remaining", remaining),
+        ];
+        assert_eq!(
+            judge(&Rules::default(), 502, &lines).retry_after(),
+            expected
+        );
+    }
+}
+
+#[tokio::test]
+async fn a_conflict_over_a_key_that_is_still_in_use_is_not_the_answer() {
+    let keyed = |url: &str| post(url).header("Idempotency-Key", "order-7");
+    let busy = || answer("409 Conflict", "");
+    for via in both_clients() {
+        let rig = Rig::new();
+        let server = Server::start([silence().advance(&rig.clock, ATTEMPT), busy(), ok()]);
+        assert_eq!(
+            status(via.caller(rig.layer()).send(keyed(&server.url)).await),
+            200
+        );
+
+        let rig = Rig::of(Rig::stages().insert(1, Hedge::builder().delay(ms(75))));
+        let signal = Arc::new(Notify::new());
+        let slow = silence().advance(&rig.clock, ms(75)).wait_for(&signal);
+        let server = Server::start([slow.write("HTTP/1.1 204 Done\r\n\r\n"), busy()]);
+        let caller = via.caller(rig.layer());
+        let (answered, ()) = tokio::join!(caller.send(keyed(&server.url)), async {
+            until(|| server.count() == 2 && rig.running() <= 1).await;
+            signal.notify_one();
+        });
+        assert_eq!(status(answered), 204);
+
+        let server = Server::start([busy(), ok()]);
+        assert_eq!(
+            status(caller.send(get(&server.url).method("PUT")).await),
+            409
+        );
+    }
 }

@@ -261,3 +261,38 @@ async fn a_plain_hyper_server_is_guarded_too() {
     assert_eq!(refused.status(), 429);
     assert_eq!(refused.headers()["retry-after"], "5");
 }
+
+#[test]
+fn a_refusal_is_known_through_the_errors_that_wrap_it() {
+    let database = Rig::new().pipeline;
+    database
+        .circuit_breaker()
+        .unwrap()
+        .transition_to(BreakerState::Open);
+    let refused = || database.call(|| io::Result::Ok(())).unwrap_err();
+    for wrapped in [
+        HandlerError::new(refused()),
+        HandlerError::new(anyhow::Error::new(refused()).context("no price")),
+    ] {
+        let response = wrapped.into_http::<String>();
+        assert_eq!(response.status(), 429);
+        assert!(response.headers().contains_key("retry-after"));
+    }
+    let status = seawall_http::tonic_0_14::status(refused());
+    let rejection = seawall_http::rejection(&status);
+    assert_eq!(rejection.unwrap().reason(), Reason::BreakerOpen);
+}
+
+#[tokio::test]
+async fn a_served_body_keeps_its_length_and_a_head_request_frees_its_slot() {
+    let rig = Rig::new();
+    let url = serve(app(guard(&rig), routing::get("tea"))).await;
+    let client = reqwest_builder().build().unwrap();
+    for request in [client.get(&url), client.head(&url)] {
+        assert_eq!(
+            request.send().await.unwrap().headers()["content-length"],
+            "3"
+        );
+    }
+    until(|| rig.recorded() == (2, 0) && rig.running() == 0).await;
+}

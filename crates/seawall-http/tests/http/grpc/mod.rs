@@ -4,8 +4,10 @@ use std::future::pending;
 
 use futures_util::{FutureExt, StreamExt, stream};
 use seawall::{BreakerState, Bulkhead, Deadline, Pipeline, Reason, Timeout};
+use seawall_http::tonic_0_14::GrpcLayer;
 use seawall_http::{Overrides, Rules, ServerLayer};
 use tonic::{Code, Request, Status};
+use tower::Layer;
 
 use crate::support::*;
 use shop::{Client, Shop, messages, refuse};
@@ -364,4 +366,37 @@ async fn a_handler_turns_an_error_into_a_status_that_reveals_nothing() {
         (Code::Unavailable, "unavailable")
     );
     assert!(refused.metadata().contains_key("grpc-retry-pushback-ms"));
+}
+
+#[tokio::test]
+async fn a_grpc_status_beats_the_http_status_that_carries_it() {
+    for (http, grpc, code, retries) in [
+        (500, "14", Code::Unavailable, 2),
+        (503, "5", Code::NotFound, 0),
+    ] {
+        let status = http::StatusCode::from_u16(http).unwrap();
+        let proxy = axum::Router::new().fallback(async move || (status, [("grpc-status", grpc)]));
+        let (rig, url) = (Rig::new(), serve(proxy).await);
+        let layer = rig.layer().rules(Rules::default().idempotent_paths(["/"]));
+        let status = Client::new(&url, layer)
+            .unary(READ, tea())
+            .await
+            .unwrap_err();
+        assert_eq!((status.code(), rig.retries()), (code, retries));
+    }
+}
+
+#[tokio::test]
+async fn a_keep_alive_ping_that_goes_unanswered_is_unavailable() {
+    let port = ClosedPort::new();
+    let channel = tonic::transport::Channel::from_shared(port.url()).unwrap();
+    let _deaf = port.open();
+    let channel = channel
+        .http2_keep_alive_interval(ms(10))
+        .keep_alive_timeout(ms(10));
+    let rig = patient_rig();
+    let channel = GrpcLayer::new(rig.layer()).layer(channel.connect_lazy());
+    let mut client = Client(tonic::client::Grpc::new(channel));
+    let status = client.unary(WRITE, tea()).await.unwrap_err();
+    assert_eq!((status.code(), rig.recorded()), (Code::Unavailable, (0, 1)));
 }
