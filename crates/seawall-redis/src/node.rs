@@ -1,11 +1,12 @@
-//! This process as a member of a fleet: its connection, and the two threads that serve it.
+//! This process as a member of a fleet: its connection, and the threads that serve it.
 
 use std::io;
 use std::sync::Arc;
-use std::sync::mpsc::{SyncSender, TrySendError, sync_channel};
+use std::sync::mpsc::sync_channel;
 use std::thread;
 use std::time::{Duration, Instant};
 
+use seawall::ThreadPool;
 use tokio::runtime::{Builder, Handle};
 use tokio::sync::{oneshot, watch};
 
@@ -13,51 +14,54 @@ use crate::RedisStoreSettings;
 use crate::address::Addresses;
 use crate::connection::Connection;
 
-/// News for a policy. It reaches the application's listeners, which may block or make calls of
-/// their own, and so must not run on the thread that talks to the store.
-pub(crate) type Errand = Box<dyn FnOnce() + Send>;
+/// Fewer policies than this can have a listener that is stuck before the others are held up.
+const MOST_LISTENERS: u32 = 16;
 
-const MOST_ERRANDS: usize = 1024;
-
-/// Both threads end when this is dropped.
+/// Its threads end when this is dropped.
 pub(crate) struct Node {
     pub settings: RedisStoreSettings,
     pub connection: Arc<Connection>,
     pub runtime: Handle,
     /// The links whose policies have gone, and which have yet to tell the store.
     pub farewells: watch::Sender<usize>,
-    errands: SyncSender<Errand>,
+    /// Where news reaches the application's listeners.
+    pub listeners: ThreadPool,
     started: Instant,
     _keeps_running: oneshot::Sender<()>,
 }
 
 impl Node {
     pub fn start(addresses: Addresses, settings: RedisStoreSettings) -> io::Result<Self> {
-        let (errands, to_run) = sync_channel::<Errand>(MOST_ERRANDS);
-        let named = |name: &str| thread::Builder::new().name(name.to_owned());
-        named("seawall-fleet").spawn(|| to_run.into_iter().for_each(|errand| errand()))?;
+        let listeners = ThreadPool::builder()
+            .core_threads(MOST_LISTENERS)
+            .max_threads(MOST_LISTENERS);
+        // Each link has at most one job in it.
+        let listeners = listeners.queue_capacity(u32::MAX).build("seawall-fleet");
+        let listeners = listeners.map_err(io::Error::other)?;
 
         let connection = Arc::new(Connection::new(addresses, settings.timeout));
         let (keeps_running, dropped) = oneshot::channel();
         let (built, runtime) = sync_channel(1);
         let maintained = Arc::clone(&connection);
         // The runtime is built on its thread because one cannot be dropped inside another.
-        named("seawall-redis").spawn(move || {
-            match Builder::new_current_thread().enable_all().build() {
-                Ok(runtime) => {
-                    runtime.spawn(async move { maintained.maintain().await });
-                    let _awaited = built.send(Ok(runtime.handle().clone()));
-                    let _never_sent = runtime.block_on(dropped);
-                }
-                Err(error) => drop(built.send(Err(error))),
-            }
-        })?;
+        thread::Builder::new()
+            .name("seawall-redis".to_owned())
+            .spawn(
+                move || match Builder::new_current_thread().enable_all().build() {
+                    Ok(runtime) => {
+                        runtime.spawn(async move { maintained.maintain().await });
+                        let _awaited = built.send(Ok(runtime.handle().clone()));
+                        let _never_sent = runtime.block_on(dropped);
+                    }
+                    Err(error) => drop(built.send(Err(error))),
+                },
+            )?;
         Ok(Self {
             settings,
             connection,
             runtime: runtime.recv().map_err(io::Error::other)??,
             farewells: watch::Sender::new(0),
-            errands,
+            listeners,
             started: Instant::now(),
             _keeps_running: keeps_running,
         })
@@ -71,14 +75,6 @@ impl Node {
         awaited
             .recv()
             .expect("the store's thread lives as long as its node")
-    }
-
-    /// Hands the errand back if too many are waiting.
-    pub fn dispatch(&self, errand: Errand) -> Option<Errand> {
-        match self.errands.try_send(errand) {
-            Err(TrySendError::Full(errand)) => Some(errand),
-            _ => None,
-        }
     }
 
     /// Routine messages fall on a common beat, so that those of all policies go out in one write.

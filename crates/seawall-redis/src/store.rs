@@ -21,8 +21,8 @@ use crate::{RedisStoreSettings, StoreError};
 /// A Redis or Valkey server, or a Cluster of them, through which policies share their state.
 ///
 /// Pass it to the `shared` setting of a rate limiter, a bulkhead or a circuit breaker. Clones use
-/// the same connection. It works on two threads of its own, which end once it and its policies have
-/// been dropped.
+/// the same connection. It talks to the server on a thread of its own, and starts others while it has
+/// news for listeners. All end once it and its policies have been dropped.
 ///
 /// ```
 /// use std::time::Duration;

@@ -3,13 +3,13 @@
 -- An opening, a closing and an order are each known by their time, which only grows.
 local state, votes, orders = KEYS[3], KEYS[4], KEYS[5]
 local quorum, known_nodes, wait, vote_life, known_closing, wants_trial, verdict, verdict_on,
-  command, command_age, known_order, known_ordered = unpack(given)
+  command, command_age, known_order, known_ordered, joined = unpack(given)
 local OPEN, RECOVERED, FAILED = 2, 1, 2
 
 local fields = redis.call('HMGET', state,
-  'opened', 'closed', 'trial_from', 'trial_until', 'contested_until', 'prober', 'failed_by')
-local opened, closed, trial_from, trial_until, contested_until = unpack(numbers(fields))
-local prober, failed_by = fields[6] or '', fields[7] or ''
+  'opened', 'closed', 'recounted', 'trial_from', 'trial_until', 'contested_until', 'prober', 'failed_by')
+local opened, closed, recounted, trial_from, trial_until, contested_until = unpack(numbers(fields))
+local prober, failed_by = fields[7] or '', fields[8] or ''
 local ordered, order = unpack(numbers(redis.call('HMGET', orders, 'at', 'state')))
 
 local function open()
@@ -44,6 +44,11 @@ end
 
 -- A vote from before the latest closing has been overruled.
 if vote_life > 0 and lease > 0 and known_closing == closed then
+  -- A newcomer may be a voter that was killed and has restarted. Only the living vote again.
+  if joined == 0 or joined > recounted then
+    recounted = math.max(now, joined)
+    redis.call('UNLINK', votes)
+  end
   redis.call('ZADD', votes, now + math.min(vote_life, lease), node)
   keep(votes, fleet_life)
 else
@@ -71,7 +76,7 @@ if opened > 0 and wants_trial == 1 and now >= trial_from + handicap then
   end
 end
 
-redis.call('HSET', state, 'opened', opened, 'closed', closed, 'trial_from', trial_from,
+redis.call('HSET', state, 'opened', opened, 'closed', closed, 'recounted', recounted, 'trial_from', trial_from,
   'trial_until', trial_until, 'contested_until', contested_until, 'prober', prober, 'failed_by', failed_by)
 keep(state, fleet_life)
 if ordered > 0 then

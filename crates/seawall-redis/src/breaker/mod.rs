@@ -195,6 +195,7 @@ impl Party for Breaker {
             (self.trial.renew(now) && !scene.is_leaving).into(),
         ];
         numbers.extend([verdict, command, [fleet.order, fleet.ordered]].concat());
+        numbers.push(fleet.joined);
         Question {
             script: script!("breaker.lua"),
             numbers,

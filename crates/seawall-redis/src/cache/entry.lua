@@ -2,6 +2,8 @@
 --
 -- An entry keeps the version of its latest write or removal, and its bucket that of the latest
 -- clearing. So the result of a load that began before any of those is not written.
+--
+-- A bucket that was evicted may have been cleared, so entries from before it was made are hidden.
 local bucket, entry = KEYS[1], KEYS[2]
 local verb, longest_load = ARGV[1], tonumber(ARGV[2])
 local time = redis.call('TIME')
@@ -10,11 +12,13 @@ local now = time[1] * 1000000 + time[2]
 local function keep_at_least(key, life)
   life = math.ceil(life / 1000)
   if redis.call('PTTL', key) < life then
-    redis.call('PEXPIRE', key, life)
+    -- Redis 7.2.0 to 7.2.4 would write a round number with an exponent.
+    redis.call('PEXPIRE', key, string.format('%.0f', life))
   end
 end
 
-local cleared = tonumber(redis.call('HGET', bucket, 'cleared')) or 0
+local marks = redis.call('HMGET', bucket, 'cleared', 'since')
+local cleared, since = tonumber(marks[1]) or 0, tonumber(marks[2])
 if verb == 'clear' then
   redis.call('HSET', bucket, 'cleared', math.max(now, cleared + 1))
   return keep_at_least(bucket, longest_load)
@@ -26,8 +30,8 @@ local latest = math.max(written, cleared)
 local next_version = math.max(now, latest + 1)
 
 if verb == 'get' then
-  local age = math.max(now - (tonumber(fields[2]) or 0), 0)
-  return { next_version, age, written > cleared and fields[3] }
+  local at = tonumber(fields[2]) or 0
+  return { next_version, math.max(now - at, 0), written > cleared and at >= (since or math.huge) and fields[3] }
 elseif verb == 'remove' then
   redis.call('HDEL', entry, 'at', 'value')
   redis.call('HSET', entry, 'version', next_version)
@@ -36,9 +40,11 @@ end
 
 local version, life = tonumber(ARGV[3]), tonumber(ARGV[4])
 if version > latest and now - version < longest_load then
+  -- The store's clock may have been set back since the bucket was made.
+  since = math.min(since or now, now)
   redis.call('HSET', entry, 'version', version, 'at', now, 'value', ARGV[5])
   keep_at_least(entry, life)
   -- A clearing has to be remembered for as long as any entry that it hides.
-  redis.call('HSET', bucket, 'cleared', cleared)
+  redis.call('HSET', bucket, 'since', since)
   keep_at_least(bucket, life + 1000000)
 end

@@ -1,6 +1,5 @@
 //! The task that carries one link's questions to the store, and notices when it is lost.
 
-use std::collections::VecDeque;
 use std::mem;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -8,17 +7,15 @@ use std::time::{Duration, Instant};
 use seawall::fleet::Member;
 use tokio::time::timeout_at;
 
+use super::errands::Errands;
 use super::{Party, Question, RETRY, Reply, Scene, Shared, micros};
-use crate::node::{Errand, Node};
+use crate::node::Node;
 use crate::{StoreError, keys};
 
 const RENEWALS_PER_LEASE: u32 = 5;
 
 /// The time within which every node is back with a store that has returned.
 const SETTLING: Duration = Duration::from_secs(2);
-
-/// If a listener is stuck for this many of a link's errands, the oldest are dropped.
-const MOST_HELD_BACK: usize = 16;
 
 pub(super) struct Driver<P> {
     node: Arc<Node>,
@@ -29,7 +26,7 @@ pub(super) struct Driver<P> {
     serial: u64,
     /// When the fleet was last seen to be as large as it is believed to be.
     counted_at: Option<Instant>,
-    held_back: VecDeque<Errand>,
+    errands: Errands,
 }
 
 impl<P: Party> Driver<P> {
@@ -45,7 +42,7 @@ impl<P: Party> Driver<P> {
             id: random_id(),
             serial: 0,
             counted_at: None,
-            held_back: VecDeque::new(),
+            errands: Errands::default(),
             node,
             member,
             shared,
@@ -116,14 +113,7 @@ impl<P: Party> Driver<P> {
             (scene.nodes, mem::take(&mut scene.errands))
         });
         self.member.count_nodes(nodes);
-        self.held_back.extend(errands);
-        while let Some(errand) = self.held_back.pop_front() {
-            if let Some(errand) = self.node.dispatch(errand)
-                && self.held_back.len() < MOST_HELD_BACK
-            {
-                return self.held_back.push_front(errand);
-            }
-        }
+        self.errands.run(errands, &self.node.listeners);
     }
 
     /// A fleet shrinks only after a whole lease, because a store that has just come back has not

@@ -5,6 +5,7 @@
 //! message at a time, so however many calls arrive meanwhile go into the next message together.
 
 mod driver;
+mod errands;
 mod line;
 mod place;
 mod reply;
@@ -21,8 +22,9 @@ pub(crate) use line::Line;
 pub(crate) use reply::Reply;
 
 use crate::connection::Script;
-use crate::node::{Errand, Node};
+use crate::node::Node;
 use crate::{RedisStoreSettings, WhenUnreachable};
+use errands::Errand;
 use place::Place;
 
 /// Longer spans are cut to this, which neither `Instant` nor Lua's numbers overflow on.

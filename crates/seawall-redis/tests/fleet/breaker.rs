@@ -120,8 +120,77 @@ fn the_trial_of_a_node_that_has_gone_passes_to_another() {
     eventually(|| all_are(&nodes, Open));
     eventually(|| nodes[2].try_acquire().is_ok());
     nodes.pop();
-    eventually(|| nodes[0].call(succeed).is_ok());
-    eventually(|| !is_fleet_open(&server));
+    eventually(|| nodes[0].call(succeed).is_ok() && !is_fleet_open(&server));
+}
+
+#[test]
+#[ignore = "starts redis-server"]
+fn the_trial_of_a_node_that_was_killed_passes_on_when_its_lease_ends() {
+    let server = Server::start();
+    let nodes = fleet(&server.settings(), 2, ms(300));
+    trip(&nodes);
+    let doomed = node(&server.doomed().lease(secs(2)), ms(300));
+    eventually(|| doomed.state() != Closed);
+    let mut probe = None;
+    eventually(|| {
+        probe = doomed.try_acquire().ok();
+        probe.is_some()
+    });
+    server.silence();
+    eventually(|| nodes[0].call(succeed).is_ok() && !is_fleet_open(&server));
+}
+
+#[test]
+#[ignore = "starts redis-server"]
+fn a_node_that_is_killed_and_fails_again_votes_once() {
+    let server = Server::start();
+    let voters = || server.ask::<Vec<String>>("ZRANGE seawall:v1:{breaker:pay}:votes 0 -1");
+    let healthy = node(&server.settings(), AGES);
+    let first_life = node(&server.doomed().lease(secs(3600)), AGES);
+    assert!(first_life.call(fail).is_err());
+    eventually(|| votes(&server) == 1);
+    let before = voters();
+    server.silence();
+
+    let second_life = node(&server.settings(), AGES);
+    assert!(second_life.call(fail).is_err());
+    eventually(|| voters() != before);
+    assert!(!is_fleet_open(&server));
+    assert!(healthy.call(fail).is_err());
+    eventually(|| is_fleet_open(&server));
+}
+
+#[test]
+#[ignore = "starts redis-server"]
+fn a_newcomers_vote_is_counted_with_those_of_the_living() {
+    let server = Server::start();
+    let nodes = fleet(&server.settings(), 2, AGES);
+    trip(&nodes[..1]);
+    eventually(|| votes(&server) == 1);
+    let newcomer = node(&server.settings(), AGES);
+    assert!(newcomer.call(fail).is_err());
+    eventually(|| nodes[1].state() == Open);
+}
+
+#[test]
+#[ignore = "starts redis-server"]
+fn a_listener_that_blocks_holds_up_only_its_own_policy() {
+    let server = Server::start();
+    let [[pay, mail], [their_pay, their_mail]] = [server.store(), server.store()]
+        .map(|store| ["pay", "mail"].map(|name| touchy(AGES).shared(&store).build(name).unwrap()));
+    let (keep_blocked, blocked) = std::sync::mpsc::channel::<()>();
+    let blocked = std::sync::Mutex::new(blocked);
+    let _listener = pay.events().notable().subscribe(move |_| {
+        let _released = blocked.lock().unwrap().recv();
+    });
+    their_pay.transition_to(ForcedOpen);
+    eventually(|| pay.state() == ForcedOpen);
+
+    their_pay.transition_to(Disabled);
+    their_mail.transition_to(ForcedOpen);
+    eventually(|| mail.state() == ForcedOpen);
+    drop(keep_blocked);
+    eventually(|| pay.state() == Disabled);
 }
 
 #[test]

@@ -97,3 +97,53 @@ fn a_shard_that_is_down_degrades_only_its_own_policies() {
     cluster.0[0].restart();
     eventually(|| !degraded().contains(&true));
 }
+
+/// Moves the slot of the keys that hold `tag` to another shard, and calls `midway` before the
+/// Cluster is told that the move has ended.
+fn migrate(cluster: &Cluster, tag: &str, midway: impl Fn()) {
+    let keys_on =
+        |server: &Server| Vec::from_iter(server.keys().extract_if(.., |key| key.contains(tag)));
+    let place = cluster
+        .0
+        .iter()
+        .position(|it| !keys_on(it).is_empty())
+        .unwrap();
+    let [from, to, other] = [0, 1, 2].map(|step| &cluster.0[(place + step) % 3]);
+    let [from_id, to_id] = [from, to].map(|server| server.ask::<String>("CLUSTER MYID"));
+    let slot: u16 = from.ask(&format!("CLUSTER KEYSLOT {}", keys_on(from)[0]));
+    to.ask::<()>(&format!("CLUSTER SETSLOT {slot} IMPORTING {from_id}"));
+    from.ask::<()>(&format!("CLUSTER SETSLOT {slot} MIGRATING {to_id}"));
+    for key in keys_on(from) {
+        from.ask::<()>(&format!("MIGRATE 127.0.0.1 {} {key} 0 60000", to.port));
+    }
+    midway();
+    for server in [to, from, other] {
+        server.ask::<()>(&format!("CLUSTER SETSLOT {slot} NODE {to_id}"));
+    }
+}
+
+#[test]
+#[ignore = "starts redis-server"]
+fn a_quota_and_a_cached_value_follow_their_slots_to_another_shard() {
+    let cluster = Cluster::start();
+    let [settings, ..] = cluster.0.each_ref().map(Server::restrict);
+    let store = settings.build().unwrap();
+    let limiter = quota(5).shared(&store).build("partner").unwrap();
+    assert_eq!(admitted(&limiter, 5), 5);
+    // A script that names a key which does not exist is turned away until the move has ended.
+    migrate(&cluster, "{limiter:", || {
+        eventually(|| is_degraded(limiter.metrics().fleet));
+    });
+    eventually(|| is_whole(limiter.metrics().fleet, 1));
+    assert_eq!(
+        admitted(&quota(6).shared(&store).build("partner").unwrap(), 6),
+        1
+    );
+
+    let cache = Cache::builder().time_to_live(AGES).store_timeout(PATIENCE);
+    let cache = cache.store(store.cache("titles")).build("titles").unwrap();
+    let read = |loaded: u32| *cache.call(&1, || Ok::<_, ()>(loaded)).unwrap();
+    assert_eq!(read(1), 1);
+    migrate(&cluster, "{cache:", || assert_eq!(read(2), 1));
+    assert_eq!(read(3), 1);
+}

@@ -213,3 +213,14 @@ fn a_limit_for_a_long_period_is_not_granted_within_a_short_one() {
     assert_eq!(admitted(&short, 1), 1);
     assert_eq!(admitted(&node(&server, &quota(100)), 100), 9);
 }
+
+#[test]
+#[ignore = "starts redis-server"]
+fn a_node_whose_clock_runs_ahead_gets_no_fresh_quota() {
+    let (server, clock) = (Server::start(), seawall::TestClock::manual());
+    let settings = quota(5).shared(&server.store());
+    let limiter = settings.build_with_clock("partner", &clock).unwrap();
+    assert_eq!(admitted(&limiter, 9), 5);
+    clock.advance(2 * AGES);
+    assert_eq!(admitted(&limiter, 9), 0);
+}

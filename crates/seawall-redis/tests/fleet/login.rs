@@ -142,3 +142,12 @@ fn tls_checks_the_server_and_can_prove_the_client() {
     server.ask::<()>("CONFIG SET tls-auth-clients no");
     assert_works(anonymous, "one-way");
 }
+
+#[test]
+#[ignore = "starts redis-server"]
+fn the_documented_permissions_reach_a_numbered_database() {
+    let server = Server::start();
+    let _rights = server.restrict();
+    let url = format!("redis://fleet:secret@127.0.0.1:{}/3", server.port);
+    assert_works(RedisStore::builder(&url), "partner");
+}

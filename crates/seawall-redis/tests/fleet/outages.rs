@@ -93,9 +93,11 @@ fn an_outage_is_announced_and_what_was_spent_outlives_an_empty_store() {
 fn a_store_that_refuses_writes_counts_as_gone() {
     let server = Server::start();
     let limiter = quota(30).shared(&server.store()).build("partner").unwrap();
-    server.ask::<()>("CONFIG SET min-replicas-to-write 1");
+    let (primary, _) = silent_store();
+    let port = primary.local_addr().unwrap().port();
+    server.ask::<()>(&format!("REPLICAOF 127.0.0.1 {port}"));
     eventually(|| is_degraded(limiter.metrics().fleet));
-    server.ask::<()>("CONFIG SET min-replicas-to-write 0");
+    server.ask::<()>("REPLICAOF NO ONE");
     server.ask::<()>("SCRIPT FLUSH");
     eventually(|| is_whole(limiter.metrics().fleet, 1));
 }
@@ -168,4 +170,28 @@ fn a_connection_that_the_server_closed_is_not_taken_for_an_outage() {
     server.ask::<()>("CLIENT KILL TYPE normal");
     let limiter = quota(5).shared(&store).build("partner").unwrap();
     assert_eq!(admitted(&limiter, 5), 0);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn the_threads_end_when_the_store_and_its_policies_have_gone() {
+    let threads = || {
+        std::fs::read_dir("/proc/self/task")
+            .unwrap()
+            .map(|it| it.unwrap().path())
+    };
+    let earlier: Vec<_> = threads().collect();
+    let (_listener, store) = silent_store();
+    let limiter = degraded_limiter(quota(1), &store.build().unwrap());
+    // Those of other tests may be among them, and end too.
+    let ours = threads()
+        .filter(|thread| !earlier.contains(thread))
+        .filter(|thread| {
+            let name = std::fs::read_to_string(thread.join("comm")).unwrap_or_default();
+            matches!(name.trim(), "seawall-redis" | "seawall-fleet")
+        });
+    let ours: Vec<_> = ours.collect();
+    assert!(!ours.is_empty());
+    drop(limiter);
+    eventually(|| !ours.iter().any(|thread| thread.exists()));
 }

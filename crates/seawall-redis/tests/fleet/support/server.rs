@@ -73,7 +73,7 @@ impl Server {
                 process,
             })
         };
-        (0..5).find_map(attempt).expect("the server should start")
+        (0..20).find_map(attempt).expect("the server should start")
     }
 
     pub fn url(&self) -> String {
@@ -101,11 +101,23 @@ impl Server {
 
     /// Settings that log in as the only user who may run scripts, with the documented permissions.
     pub fn restrict(&self) -> RedisStoreSettings {
-        let rights =
-            "~seawall:* +@connection +@scripting +@read +@write -@dangerous +time +cluster|slots";
+        let manual = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/fleet.md");
+        let manual = std::fs::read_to_string(manual).unwrap();
+        let mut quoted = manual.split('`');
+        let rights = quoted.find(|it| it.starts_with("~seawall:*")).unwrap();
         self.ask::<()>(&format!("ACL SETUSER fleet on >secret {rights}"));
         self.ask::<()>("ACL SETUSER default -@scripting");
         self.settings().username("fleet").password("secret")
+    }
+
+    /// Settings for a node that `silence` can cut off, as if it had been killed.
+    pub fn doomed(&self) -> RedisStoreSettings {
+        self.ask::<()>("ACL SETUSER doomed on >secret ~* +@all");
+        self.settings().username("doomed").password("secret")
+    }
+
+    pub fn silence(&self) {
+        self.ask::<()>("ACL DELUSER doomed");
     }
 
     pub fn keys(&self) -> Vec<String> {
@@ -162,25 +174,17 @@ pub struct Cluster(pub [Server; 3]);
 
 impl Cluster {
     pub fn start() -> Self {
-        let shards = [(); 3].map(|()| {
-            let mut bus = 0;
-            let server = Server::with(|| {
-                bus = free_port();
-                format!(
-                    "--cluster-enabled yes --cluster-port {bus} --cluster-require-full-coverage no"
-                )
-            });
-            (server, bus)
-        });
-        for ((server, _), slots) in shards.iter().zip(["0 5460", "5461 10922", "10923 16383"]) {
-            server.ask::<()>(&format!("CLUSTER ADDSLOTSRANGE {slots}"));
+        let options = || "--cluster-enabled yes --cluster-require-full-coverage no".to_owned();
+        let servers = [(); 3].map(|()| Server::with(options));
+        for (server, slots) in servers.iter().zip([0..5461, 5461..10923, 10923..16384]) {
+            let slots: String = slots.map(|slot| format!(" {slot}")).collect();
+            server.ask::<()>(&format!("CLUSTER ADDSLOTS{slots}"));
         }
-        for (index, (server, _)) in shards.iter().enumerate() {
-            for (other, bus) in &shards[..index] {
-                server.ask::<()>(&format!("CLUSTER MEET 127.0.0.1 {} {bus}", other.port));
+        for (index, server) in servers.iter().enumerate() {
+            for other in &servers[..index] {
+                server.ask::<()>(&format!("CLUSTER MEET 127.0.0.1 {}", other.port));
             }
         }
-        let servers = shards.map(|(server, _)| server);
         eventually(|| {
             servers.iter().all(|server| {
                 let info: String = server.ask("CLUSTER INFO");
