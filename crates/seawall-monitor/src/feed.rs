@@ -1,5 +1,6 @@
 //! Hands events to the readers of streams, and never waits for one.
 
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, PoisonError, RwLock};
 
 use tokio::sync::mpsc::{self, Receiver, Sender};
@@ -15,28 +16,44 @@ pub struct Feed(RwLock<Vec<Reader>>);
 struct Reader {
     wants: Box<dyn Fn(&Entry) -> bool + Send + Sync>,
     queue: Sender<Arc<Entry>>,
+    dropped: Arc<AtomicU64>,
+}
+
+/// A reader's end.
+pub struct Unread {
+    pub entries: Receiver<Arc<Entry>>,
+    dropped: Arc<AtomicU64>,
+}
+
+impl Unread {
+    /// How many events found no room since this was last asked.
+    pub fn take_dropped(&self) -> u64 {
+        self.dropped.swap(0, Relaxed)
+    }
 }
 
 impl Feed {
-    /// Returns `None` if there is no room for another reader. Dropping the receiver makes room.
-    pub fn join(
-        &self,
-        wants: impl Fn(&Entry) -> bool + Send + Sync + 'static,
-    ) -> Option<Receiver<Arc<Entry>>> {
+    /// Returns `None` if there is no room for another reader. Dropping its end makes room.
+    pub fn join(&self, wants: impl Fn(&Entry) -> bool + Send + Sync + 'static) -> Option<Unread> {
         let mut readers = self.0.write().unwrap_or_else(PoisonError::into_inner);
         readers.retain(|reader| !reader.queue.is_closed());
         (readers.len() < MAX_READERS).then(|| {
-            let (wants, (queue, receiver)) = (Box::new(wants), mpsc::channel(MAX_UNREAD));
-            readers.push(Reader { wants, queue });
-            receiver
+            let (wants, (queue, entries)) = (Box::new(wants), mpsc::channel(MAX_UNREAD));
+            let dropped = Arc::default();
+            readers.push(Reader {
+                wants,
+                queue,
+                dropped: Arc::clone(&dropped),
+            });
+            Unread { entries, dropped }
         })
     }
 
     pub fn offer(&self, entry: &Arc<Entry>) {
         let readers = self.0.read().unwrap_or_else(PoisonError::into_inner);
         for reader in readers.iter() {
-            if (reader.wants)(entry) {
-                let _dropped_if_it_lags = reader.queue.try_send(Arc::clone(entry));
+            if (reader.wants)(entry) && reader.queue.try_send(Arc::clone(entry)).is_err() {
+                reader.dropped.fetch_add(1, Relaxed);
             }
         }
     }

@@ -5,12 +5,20 @@ use std::fmt::Debug;
 use seawall::PolicyKind;
 
 use crate::HealthRole;
-use crate::dashboard::Reloads;
+
+#[derive(Clone, Copy, Debug)]
+#[cfg_attr(feature = "axum_0_8", derive(serde::Serialize, serde::Deserialize))]
+pub struct Reloads {
+    pub applied: u64,
+    pub failed: u64,
+    pub is_failing: bool,
+}
 
 /// Stands between the monitor and `seawall-config`, which is optional.
 pub trait Files: Debug + Send + Sync {
     /// `None` if the files do not cover the pipeline.
     fn health(&self, pipeline: &str, kind: PolicyKind) -> Option<HealthRole>;
+    #[cfg(feature = "axum_0_8")]
     fn events_kept(&self, policy: &str, kind: PolicyKind) -> Option<usize>;
     /// `None` if they are not watched.
     fn reloads(&self) -> Option<Reloads>;
@@ -24,7 +32,6 @@ mod config {
 
     use super::{Files, HealthRole, PolicyKind, Reloads};
     use crate::MonitorSettings;
-    use crate::inventory::possible_owners;
 
     #[derive(Debug)]
     enum Source {
@@ -75,8 +82,9 @@ mod config {
             })
         }
 
+        #[cfg(feature = "axum_0_8")]
         fn events_kept(&self, policy: &str, kind: PolicyKind) -> Option<usize> {
-            self.monitoring(possible_owners(policy), kind)?
+            self.monitoring(crate::inventory::possible_owners(policy), kind)?
                 .event_buffer_size
         }
 

@@ -147,6 +147,7 @@ impl Inventory {
 
 /// The names that a policy's pipeline may have, longest first. A policy is named for its pipeline,
 /// with a label or a key after that.
+#[cfg(feature = "axum_0_8")]
 pub fn possible_owners(policy: &str) -> impl Iterator<Item = &str> {
     let ends = policy.rmatch_indices(['/', '[', ':']);
     [policy]

@@ -16,21 +16,23 @@
 //!
 //! | Feature | What it adds |
 //! |---|---|
-//! | `axum_0_8`, on by default | the routes |
+//! | `axum_0_8`, on by default | the routes, the dashboard and the events that they show |
 //! | `config` | settings and reload counts from the files of `seawall-config` |
 //! | `prometheus_0_14` | a collector for a registry of the `prometheus` crate |
 //! | `prometheus_client_0_26` | a collector for a registry of the `prometheus-client` crate |
 
-// The answers to requests are apart from the framework that serves them.
-#![cfg_attr(not(feature = "axum_0_8"), allow(dead_code, unused_imports))]
-
+#[cfg(feature = "axum_0_8")]
 mod actuator;
 #[cfg(feature = "axum_0_8")]
 pub mod axum_0_8;
+#[cfg(feature = "axum_0_8")]
 mod dashboard;
+#[cfg(feature = "axum_0_8")]
 mod feed;
 mod files;
+mod health;
 mod inventory;
+#[cfg(feature = "axum_0_8")]
 mod journal;
 mod meters;
 mod monitor;
@@ -38,11 +40,11 @@ mod monitor;
 pub mod prometheus_0_14;
 #[cfg(feature = "prometheus_client_0_26")]
 pub mod prometheus_client_0_26;
+#[cfg(feature = "axum_0_8")]
+mod recording;
 mod redact;
 mod route;
 mod settings;
-
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use monitor::Monitor;
 pub use route::{ParseRouteError, Route};
@@ -57,8 +59,11 @@ pub mod __command {
 }
 
 /// No user code runs under our locks, so none is left half-updated.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+#[cfg(feature = "axum_0_8")]
+fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex
+        .lock()
+        .unwrap_or_else(std::sync::PoisonError::into_inner)
 }
 
 #[cfg(all(doctest, feature = "axum_0_8"))]

@@ -1,16 +1,13 @@
 //! The watch over one registry.
 
 use std::fmt;
-use std::sync::{Arc, OnceLock, Weak};
-use std::time::Instant;
+use std::sync::{Arc, Weak};
 
-use seawall::{Event, EventKind, PolicyKind, Registry, Subscription};
+use seawall::{Event, EventKind, Registry, Subscription};
 
-use crate::dashboard::Fleet;
-use crate::feed::Feed;
-use crate::inventory::{Inventory, Sought, possible_owners};
-use crate::journal::Journal;
-use crate::redact::redact;
+use crate::inventory::{Inventory, Sought};
+#[cfg(feature = "axum_0_8")]
+use crate::recording::Recording;
 use crate::{MonitorSettings, meters};
 
 /// Times the calls of a registry's pipelines, present and future, and keeps their recent events.
@@ -40,11 +37,8 @@ pub struct Monitor(pub(crate) Arc<Shared>);
 pub(crate) struct Shared {
     pub registry: Registry,
     pub settings: MonitorSettings,
-    pub journal: Journal,
-    pub feed: Feed,
-    /// A fleet of one, which is sampled from the moment that a dashboard is mounted.
-    pub board: OnceLock<Fleet>,
-    pub started: Instant,
+    #[cfg(feature = "axum_0_8")]
+    pub recording: Recording,
     _subscription: Subscription,
 }
 
@@ -81,10 +75,8 @@ impl Monitor {
                 }),
                 registry: registry.clone(),
                 settings,
-                journal: Journal::default(),
-                feed: Feed::default(),
-                board: OnceLock::new(),
-                started: Instant::now(),
+                #[cfg(feature = "axum_0_8")]
+                recording: Recording::start(),
             }
         });
         for pipeline in registry.pipelines() {
@@ -102,36 +94,19 @@ impl Monitor {
     }
 
     /// It has the policy that is published under `name`, even if that is of a key that is not shown.
+    #[cfg(feature = "axum_0_8")]
     pub(crate) fn inventory_naming(&self, name: &str) -> Inventory {
-        self.inventory_with(&|_, policy| redact(policy.name()) == name)
+        self.inventory_with(&|_, policy| crate::redact::redact(policy.name()) == name)
     }
 }
 
 impl Shared {
     fn hear(&self, event: &Event) {
-        match event.kind() {
-            EventKind::Added => {
-                if let Some(pipeline) = self.registry.get(event.policy()) {
-                    pipeline.measure_latency();
-                }
-            }
-            EventKind::Removed if event.policy_kind() == PolicyKind::Pipeline => {
-                self.forget(&redact(event.policy()));
-            }
-            _ => {
-                let kept = || (self.settings).events_kept_of(event.policy_kind(), event.policy());
-                self.feed.offer(&self.journal.write(event, kept));
-            }
-        }
-    }
-
-    /// The name of a pipeline that has left starts afresh, as do those of its stages and keys.
-    fn forget(&self, pipeline: &str) {
-        for name in self.journal.names_starting_with(pipeline) {
-            let exists = |owner: &&str| *owner == pipeline || self.registry.get(owner).is_some();
-            if possible_owners(&name).find(exists) == Some(pipeline) {
-                self.journal.forget(&name);
-            }
+        if !matches!(event.kind(), EventKind::Added) {
+            #[cfg(feature = "axum_0_8")]
+            self.record(event);
+        } else if let Some(pipeline) = self.registry.get(event.policy()) {
+            pipeline.measure_latency();
         }
     }
 }

@@ -6,7 +6,9 @@
 use std::borrow::Cow;
 
 /// How much of a message is kept, and how much is looked at to find that.
+#[cfg(feature = "axum_0_8")]
 const LONGEST_MESSAGE: usize = 500;
+#[cfg(feature = "axum_0_8")]
 const LONGEST_READ: usize = 8 * LONGEST_MESSAGE;
 const QUERY_MARKS: [char; 3] = ['?', '#', ';'];
 
@@ -47,6 +49,7 @@ fn add_word(public: &mut String, word: &str) {
 }
 
 /// A redacted message of bounded length.
+#[cfg(feature = "axum_0_8")]
 pub fn excerpt(message: &str) -> String {
     let (mut read, unread) = message.split_at(message.floor_char_boundary(LONGEST_READ));
     // Half a URL may be a password without the `@` that gives it away.

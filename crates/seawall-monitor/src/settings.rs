@@ -19,7 +19,7 @@ pub struct MonitorSettings {
     pub(crate) success_events: bool,
     pub(crate) keys_shown: usize,
     pub(crate) files: Option<Arc<dyn Files>>,
-    events_kept: usize,
+    pub(crate) events_kept: usize,
     health: BTreeMap<String, HealthRole>,
 }
 
@@ -101,14 +101,6 @@ impl MonitorSettings {
         let role = self.health.get(policy).or(self.health.get(pipeline));
         let from_files = || self.files.as_ref()?.health(pipeline, kind);
         role.copied().or_else(from_files).unwrap_or_default()
-    }
-
-    pub(crate) fn events_kept_of(&self, kind: PolicyKind, policy: &str) -> usize {
-        let from_files = self
-            .files
-            .as_ref()
-            .and_then(|files| files.events_kept(policy, kind));
-        from_files.unwrap_or(self.events_kept)
     }
 }
 

@@ -77,7 +77,7 @@ impl Monitor {
             Some(name) => self.inventory_naming(name),
             None => self.inventory(),
         };
-        let journal = &self.0.journal;
+        let journal = &self.0.recording.journal;
         let mut entries: Vec<_> = (selection.module.members(&inventory))
             .filter(|(_, name)| selection.takes_name(name))
             .flat_map(|(kind, name)| {

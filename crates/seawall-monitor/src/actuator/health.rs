@@ -1,9 +1,10 @@
-//! The health check.
+//! The health check as Spring has it.
 
-use seawall::{BreakerState, CircuitBreaker, Policy, RateLimiter, RateLimiterMetrics};
+use seawall::{BreakerState, CircuitBreaker, Policy, RateLimiter};
 use serde_json::{Map, Value, json};
 
 use super::{BREAKERS, LIMITERS, breakers};
+use crate::health::{has_queue, is_limited};
 use crate::{HealthRole, Monitor};
 
 const DOWN: &str = "DOWN";
@@ -11,21 +12,9 @@ const UP: &str = "UP";
 const UNKNOWN: &str = "UNKNOWN";
 
 impl Monitor {
-    /// Whether the health check passes, which it does unless a [critical](HealthRole::Critical)
-    /// policy is refusing calls.
-    pub fn is_healthy(&self) -> bool {
-        self.health()["status"] != DOWN
-    }
-
     pub(crate) fn health(&self) -> Value {
-        let role_in = |owner: &str, policy: &Policy| {
-            (self.0.settings).health_of(policy.kind(), policy.name(), owner)
-        };
-        let fails = |owner: &str, policy: &Policy| {
-            is_refusing(policy) && role_in(owner, policy) == HealthRole::Critical
-        };
         let (mut breakers, mut limiters) = (Map::new(), Map::new());
-        for pipeline in self.inventory_with(&fails).pipelines {
+        for pipeline in self.inventory_for_health().pipelines {
             for stage in pipeline.stages {
                 let members = match stage.item {
                     Policy::CircuitBreaker(_) => &mut breakers,
@@ -33,7 +22,7 @@ impl Monitor {
                     _ => continue,
                 };
                 // A shared policy has the gravest role that any of its pipelines gives it.
-                let role = role_in(&pipeline.owner, &stage.item);
+                let role = self.role_in(&pipeline.owner, &stage.item);
                 if role == HealthRole::Critical || !members.contains_key(&*stage.name) {
                     members.extend(check(&stage.item, role).map(|it| (stage.name.to_string(), it)));
                 }
@@ -73,14 +62,6 @@ fn check(policy: &Policy, role: HealthRole) -> Option<Value> {
     }
 }
 
-fn is_refusing(policy: &Policy) -> bool {
-    match policy {
-        Policy::CircuitBreaker(it) => it.state() == BreakerState::Open,
-        Policy::RateLimiter(it) => limiter_status(it, &it.metrics(), DOWN) == DOWN,
-        _ => false,
-    }
-}
-
 fn of_breaker(breaker: &CircuitBreaker, refusing: &str) -> Value {
     let metrics = breaker.metrics();
     let status = match metrics.state {
@@ -92,23 +73,15 @@ fn of_breaker(breaker: &CircuitBreaker, refusing: &str) -> Value {
     json!({ "status": status, "details": breakers::details(breaker, &metrics) })
 }
 
-fn limiter_status<'a>(
-    limiter: &RateLimiter,
-    now: &RateLimiterMetrics,
-    refusing: &'a str,
-) -> &'a str {
-    if now.available > 0 || now.waiting == 0 {
-        UP
-    } else if now.next_permit_in > Some(limiter.settings().get_max_wait()) {
-        refusing
-    } else {
-        UNKNOWN
-    }
-}
-
 fn of_limiter(limiter: &RateLimiter, refusing: &str) -> Value {
     let metrics = limiter.metrics();
-    let status = limiter_status(limiter, &metrics, refusing);
+    let status = if is_limited(limiter, &metrics) {
+        refusing
+    } else if has_queue(&metrics) {
+        UNKNOWN
+    } else {
+        UP
+    };
     let details = json!({
         "availablePermissions": metrics.available,
         "numberOfWaitingThreads": metrics.waiting,

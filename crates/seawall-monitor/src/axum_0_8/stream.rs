@@ -33,18 +33,27 @@ async fn stream(
 ) -> Result<Response, Refusal> {
     let selection = asked.of(&BREAKERS)?;
     let filter = selection.clone();
-    let Some(entries) = monitor.0.feed.join(move |entry| filter.takes(entry)) else {
+    let Some(unread) = monitor
+        .0
+        .recording
+        .feed
+        .join(move |entry| filter.takes(entry))
+    else {
         let message = format!("there are already {MAX_READERS} readers");
         return Ok(error(StatusCode::SERVICE_UNAVAILABLE, &message));
     };
     let mut pings = interval(Duration::from_secs(1));
     pings.set_missed_tick_behavior(MissedTickBehavior::Delay);
     // The stream keeps the monitor, which would otherwise end with a router that has been dropped.
-    let frames = unfold((entries, pings, selection, monitor), async |mut state| {
-        let (entries, pings, selection, _) = &mut state;
+    let frames = unfold((unread, pings, selection, monitor), async |mut state| {
+        let (unread, pings, selection, _) = &mut state;
         let frame = tokio::select! {
-            entry = entries.recv() => selection.frame(&*entry?),
-            _ = pings.tick() => "event:ping\n\n".to_owned(),
+            entry = unread.entries.recv() => selection.frame(&*entry?),
+            _ = pings.tick() => match unread.take_dropped() {
+                0 => "event:ping\n\n".to_owned(),
+                // A line that starts with a colon is a comment, which clients pass over.
+                dropped => format!(":dropped {dropped}\nevent:ping\n\n"),
+            },
         };
         Some((Ok::<_, Infallible>(frame), state))
     });

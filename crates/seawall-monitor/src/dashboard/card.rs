@@ -33,7 +33,8 @@ pub struct Sum {
     pub gone: usize,
     breakers: BTreeMap<String, usize>,
     notes: BTreeMap<String, usize>,
-    limits: BTreeMap<String, Limit>,
+    /// By label, and by whether they are shared.
+    limits: BTreeMap<(String, bool), Limit>,
     transitions: Vec<(Transition, usize)>,
     is_counted_elsewhere: bool,
 }
@@ -94,15 +95,8 @@ impl Sum {
             *self.notes.entry(note.clone()).or_default() += 1;
         }
         for limit in &report.limits {
-            let add = |sum: &mut Limit| {
-                sum.free += limit.free;
-                sum.waiting += limit.waiting;
-                sum.capacity = sum
-                    .capacity
-                    .zip(limit.capacity)
-                    .map(|(one, other)| one + other);
-            };
-            (self.limits.entry(limit.label.clone()).and_modify(add))
+            let key = (limit.label.clone(), limit.is_shared);
+            (self.limits.entry(key).and_modify(|sum| merge(sum, limit)))
                 .or_insert_with(|| limit.clone());
         }
         for Transition { age, to } in report.transitions.iter().flatten() {
@@ -157,6 +151,22 @@ impl Sum {
             Condition::Idle
         }
     }
+}
+
+/// Every instance sees the whole of a shared limit, and the fullest of their views stands for it.
+fn merge(sum: &mut Limit, limit: &Limit) {
+    let capacities = sum.capacity.zip(limit.capacity);
+    (sum.free, sum.capacity) = match limit.is_shared {
+        true => (
+            sum.free.min(limit.free),
+            capacities.map(|(one, other)| one.min(other)),
+        ),
+        false => (
+            sum.free + limit.free,
+            capacities.map(|(one, other)| one + other),
+        ),
+    };
+    sum.waiting += limit.waiting;
 }
 
 impl History {

@@ -9,7 +9,8 @@ use seawall::{BreakerState, EventKind, Policy, PolicyKind};
 
 use super::happenings::happenings;
 use super::report::{
-    Contents, Detail, Limit, MAX_PIPELINES, PipelineReport, Transition, VERSION, urgency,
+    Contents, Detail, Limit, MAX_PIPELINES, PipelineReport, Transition, VERSION, finite_bounds,
+    urgency,
 };
 use super::totals::{Counts, Totals, trimmed};
 use super::{Fleet, Report, stages};
@@ -24,7 +25,7 @@ const DEGRADED: &str = "degraded: no shared store";
 
 impl Monitor {
     pub(crate) fn board(&self) -> &Fleet {
-        self.0.board.get_or_init(|| {
+        self.0.recording.board.get_or_init(|| {
             let (board, monitor) = (Fleet::of_this_process(), Arc::downgrade(&self.0));
             let (sampled, thread) = (board.clone(), thread::Builder::new());
             (thread.name("seawall-monitor".to_owned()))
@@ -42,7 +43,7 @@ impl Monitor {
 
     pub(crate) fn report(&self, opened: &[&str]) -> Contents {
         let (inventory, settings) = (self.inventory(), &self.0.settings);
-        let uptime = self.0.started.elapsed().as_secs_f64();
+        let uptime = self.0.recording.started.elapsed().as_secs_f64();
         let summaries =
             (inventory.pipelines.iter()).map(|it| (it.name.to_string(), self.summary(it)));
         let mut pipelines: BTreeMap<_, _> = summaries.collect();
@@ -65,6 +66,7 @@ impl Monitor {
             application: settings.labels.get("application").cloned(),
             uptime: Some(uptime),
             reloads: settings.files.as_ref().and_then(|files| files.reloads()),
+            bounds: Some(finite_bounds()),
             details: opened.iter().filter_map(detail).collect(),
             pipelines,
         }
@@ -81,7 +83,7 @@ impl Monitor {
             add_stage(&mut report, stage, &pipeline.name);
             if let Policy::CircuitBreaker(breaker) = &stage.item {
                 states.push(breaker.state());
-                transitions.extend(self.0.journal.transitions(&stage.name));
+                transitions.extend(self.0.recording.journal.transitions(&stage.name));
             }
         }
         if let Some(keyed) = &pipeline.keyed {
@@ -129,7 +131,7 @@ impl Monitor {
             stages: stages
                 .chain(policies.iter().map(stages::describe))
                 .collect(),
-            events: happenings(&self.0.journal, &sources),
+            events: happenings(&self.0.recording.journal, &sources),
         })
     }
 }
@@ -174,10 +176,12 @@ fn add_stage(report: &mut PipelineReport, stage: &Named<Policy>, pipeline: &str)
                 .unwrap_or(&stage.name)
         ),
     };
+    let is_shared = stage.item.fleet().is_some();
     let mut show = |used: f64, capacity: u32, waiting| {
-        report
-            .limits
-            .push(limit(&label, used, capacity.into(), waiting))
+        report.limits.push(Limit {
+            is_shared,
+            ..limit(&label, used, capacity.into(), waiting)
+        });
     };
     let counts = &mut report.totals.counts;
     match &stage.item {
@@ -195,7 +199,8 @@ fn add_stage(report: &mut PipelineReport, stage: &Named<Policy>, pipeline: &str)
         }
         Policy::Bulkhead(bulkhead) => {
             let now = bulkhead.metrics();
-            show(now.running.into(), now.max_concurrent_calls, now.waiting);
+            let used = now.max_concurrent_calls.saturating_sub(now.available);
+            show(used.into(), now.max_concurrent_calls, now.waiting);
         }
         Policy::ThreadPool(pool) => {
             let now = pool.metrics();
@@ -231,5 +236,6 @@ fn limit(label: &str, used: f64, capacity: f64, waiting: u32) -> Limit {
         free: (capacity - used).max(0.0),
         capacity: Some(capacity),
         waiting: waiting.into(),
+        is_shared: false,
     }
 }

@@ -15,7 +15,7 @@ mod stages;
 mod totals;
 
 pub use fleet::{Fleet, MAX_OPENED};
-pub use report::{Reloads, Report, ReportError};
+pub use report::{Report, ReportError};
 
 macro_rules! assets {
     ($($name:literal: $kind:literal),* $(,)?) => {

@@ -6,12 +6,14 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::totals::Totals;
+use super::totals::{Totals, rebucket};
+use crate::files::Reloads;
 use crate::meters::bounds;
 
-/// It changes with the meaning of any member, such as the bounds of the buckets.
+/// It changes only with the meaning of a member. Readers pass over members that they do not know.
 pub const VERSION: u32 = 1;
 pub const MAX_PIPELINES: usize = 5000;
+const MAX_BOUNDS: usize = 1000;
 pub const TOO_MANY: ReportError = ReportError("it has more than 5000 pipelines");
 
 /// The totals and states of one process's pipelines at one moment, for a [`Fleet`](super::Fleet).
@@ -26,16 +28,11 @@ pub struct Contents {
     /// Seconds on the process's own clock, which unlike the time of arrival has no jitter.
     pub uptime: Option<f64>,
     pub reloads: Option<Reloads>,
+    /// The upper bound of every bucket but the last, in seconds. Versions may differ in these.
+    pub bounds: Option<Vec<f64>>,
     pub pipelines: BTreeMap<String, PipelineReport>,
     /// Only of the pipelines that somebody has opened.
     pub details: BTreeMap<String, Detail>,
-}
-
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-pub struct Reloads {
-    pub applied: u64,
-    pub failed: u64,
-    pub is_failing: bool,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -53,12 +50,16 @@ pub struct PipelineReport {
     pub is_counted_elsewhere: bool,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Limit {
     pub label: String,
     pub free: f64,
     pub capacity: Option<f64>,
     pub waiting: f64,
+    /// `free` and `capacity` are those of the whole fleet, as this process sees them.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_shared: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -99,9 +100,8 @@ impl Report {
     /// If it is not a report in the format of this version, or has more than 5000 pipelines.
     pub fn from_json(body: &str) -> Result<Self, ReportError> {
         let contents = serde_json::from_str::<Contents>(body).ok();
-        let has_our_buckets = |it: &PipelineReport| it.totals.buckets.len() <= bounds().count();
-        let contents = contents
-            .filter(|it| it.seawall == VERSION && it.pipelines.values().all(has_our_buckets));
+        let contents =
+            (contents.filter(|it| it.seawall == VERSION)).and_then(Contents::in_our_buckets);
         Self::checked(contents.ok_or(ReportError("it is not a report that this version reads"))?)
     }
 
@@ -111,6 +111,36 @@ impl Report {
             false => Err(TOO_MANY),
         }
     }
+}
+
+impl Contents {
+    /// `None` if its buckets do not fit its bounds.
+    fn in_our_buckets(mut self) -> Option<Self> {
+        let mut theirs = self.bounds.take().unwrap_or_else(finite_bounds);
+        let is_ours = theirs == finite_bounds();
+        let rises = theirs.is_sorted_by(|one, next| one < next) && theirs.first() > Some(&0.0);
+        if !rises || theirs.len() > MAX_BOUNDS {
+            return None;
+        }
+        theirs.push(f64::INFINITY);
+        for pipeline in self.pipelines.values_mut() {
+            let buckets = &mut pipeline.totals.buckets;
+            if buckets.len() > theirs.len() {
+                return None;
+            } else if !is_ours {
+                let so_far = buckets.iter().scan(0.0, |so_far, calls| {
+                    *so_far += calls;
+                    Some(*so_far)
+                });
+                *buckets = rebucket(&Vec::from_iter(theirs.iter().copied().zip(so_far)));
+            }
+        }
+        Some(self)
+    }
+}
+
+pub fn finite_bounds() -> Vec<f64> {
+    bounds().filter(|bound| bound.is_finite()).collect()
 }
 
 /// Why a body is not a [`Report`]. It never quotes the body.

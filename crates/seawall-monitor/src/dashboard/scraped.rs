@@ -11,6 +11,7 @@ use crate::redact::excerpt;
 
 const PREFIX: &str = "resilience4j_";
 const KEYED_CALLS: &str = "seawall_keyed_calls_total";
+const FLEET_NODES: &str = "seawall_fleet_nodes";
 /// Reading stops taking names here. A pipeline's labelled stages each have one.
 const MAX_NAMES: usize = 8 * MAX_PIPELINES;
 const OWN_PREFIX: &str = "seawall_call";
@@ -50,7 +51,7 @@ impl Report {
         let lines = body.lines().map(str::trim_start);
         for sample in lines
             .filter(|line| {
-                [PREFIX, OWN_PREFIX, KEYED_CALLS]
+                [PREFIX, OWN_PREFIX, KEYED_CALLS, FLEET_NODES]
                     .iter()
                     .any(|it| line.starts_with(it))
             })
@@ -114,6 +115,11 @@ impl Namesakes {
                 sample.label("outcome").unwrap_or_default(),
                 value,
             ),
+            FLEET_NODES => match sample.label("policy") {
+                Some("rate_limiter") => self.limit("rate limiter").is_shared = true,
+                Some("bulkhead") => self.limit("bulkhead").is_shared = true,
+                _ => {}
+            },
             "circuitbreaker_state" if value > 0.0 => {
                 let mut states = STATES.into_iter().map(|(_, label)| label);
                 let state = states.find(|label| sample.label("state") == Some(label));
@@ -143,9 +149,7 @@ impl Namesakes {
     fn limit(&mut self, label: &'static str) -> &mut Limit {
         self.limits.entry(label).or_insert_with(|| Limit {
             label: label.to_owned(),
-            free: 0.0,
-            capacity: None,
-            waiting: 0.0,
+            ..Limit::default()
         })
     }
 

@@ -7,6 +7,7 @@ mod text;
 use std::sync::Arc;
 
 use ::seawall::{LatencyHistogram, LatencySummary};
+#[cfg(feature = "axum_0_8")]
 pub use resilience4j::{STATES, state_label};
 pub use text::text;
 
@@ -89,6 +90,11 @@ impl Monitor {
     }
 
     /// A series's own labels, after those that all have.
+    #[cfg(any(
+        feature = "axum_0_8",
+        feature = "prometheus_0_14",
+        feature = "prometheus_client_0_26"
+    ))]
     pub(crate) fn labels_of<'a>(
         &'a self,
         series: &'a Series,

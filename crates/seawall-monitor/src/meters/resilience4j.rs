@@ -14,6 +14,7 @@ pub const STATES: [(BreakerState, &str); 6] = [
     (BreakerState::MetricsOnly, "metrics_only"),
 ];
 
+#[cfg(feature = "axum_0_8")]
 pub fn state_label(state: BreakerState) -> &'static str {
     let known = STATES.iter().find(|(known, _)| *known == state);
     known.map_or("unknown", |(_, label)| label)

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use seawall::{BreakerState, PipelineMetrics, Policy};
 
 use super::{Kind, Meters, Value, readings};
-use crate::dashboard::Reloads;
+use crate::files::Reloads;
 use crate::inventory::Inventory;
 
 pub(super) fn declare(meters: &mut Meters, inventory: &Inventory) {

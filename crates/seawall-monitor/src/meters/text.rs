@@ -1,6 +1,7 @@
 //! Prometheus's text format.
 //!
-//! Resilience4j's timer is a summary, which `prometheus-client` cannot write.
+//! Resilience4j's timer is a summary, which `prometheus-client` cannot write. The `prometheus` crate
+//! can, but only from a tree that holds a copy of every label of every series.
 
 use std::collections::BTreeMap;
 use std::fmt::{self, Write};

@@ -1,6 +1,7 @@
 //! Recent events, and the stream.
 
 use std::io::{BufRead, BufReader};
+use std::time::Instant;
 
 use reqwest::Method;
 use reqwest::blocking::Response;
@@ -9,7 +10,7 @@ use seawall_monitor::Monitor;
 use seawall_monitor::axum_0_8::Routes;
 use serde_json::{Value, json};
 
-use crate::support::{Service, breaker, eventually, fail, ms, open, registry, succeed};
+use crate::support::{HANG_GUARD, Service, breaker, eventually, fail, ms, open, registry, succeed};
 
 const STREAM: &str = "/streamcircuitbreakerevents";
 
@@ -35,7 +36,7 @@ impl Stream {
 
     pub fn event(&mut self) -> Vec<String> {
         eventually("an event", || {
-            Some(self.frame()).filter(|frame| frame != &["event:ping"])
+            Some(self.frame()).filter(|frame| frame.last().unwrap() != "event:ping")
         })
     }
 }
@@ -194,11 +195,28 @@ fn readers_are_limited_and_one_that_reads_nothing_holds_up_no_call() {
     let (registry, pay) = registry(breaker(), &TestClock::manual());
     let service = Service::start(Routes::all(&registry));
     let mut readers: Vec<_> = (0..31).map(|_| Stream::open(&service, "/nobody")).collect();
-    let _stalled = Stream::open(&service, "");
+    let mut stalled = Stream::open(&service, "");
     assert_eq!(service.status(STREAM), 503);
 
     (0..100_000).for_each(|_| fail(&pay, "reset"));
     assert_eq!(pay.metrics().rejected, 99_997);
+    let started = Instant::now();
+    // Each call has an event, and so have the rate that opened the breaker and its change of state.
+    let (mut read, mut dropped) = (0, 0);
+    loop {
+        match &*stalled.frame()[0] {
+            "event:ping" if read + dropped >= 100_002 => break,
+            "event:ping" => assert!(started.elapsed() < HANG_GUARD, "{read} and {dropped}"),
+            line => match line.strip_prefix(":dropped ") {
+                Some(count) => dropped += count.parse::<u32>().unwrap(),
+                None => read += 1,
+            },
+        }
+    }
+    assert!(
+        dropped > 0 && read + dropped == 100_002,
+        "{read} and {dropped}"
+    );
     readers.pop();
     let join = || {
         service

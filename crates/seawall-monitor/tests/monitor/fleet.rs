@@ -215,6 +215,7 @@ fn a_jvms_names_may_hold_anything_and_other_bodies_are_refused() {
         r#"{"seawall": 2}"#,
         &endless,
         &wide.to_string(),
+        r#"{"seawall": 1, "bounds": [0.2, 0.1]}"#,
     ] {
         assert!(Report::from_json(body).is_err() && Report::from_prometheus(body).is_err());
     }

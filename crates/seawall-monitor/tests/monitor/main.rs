@@ -6,6 +6,8 @@ mod events;
 mod files;
 mod fleet;
 mod health;
+mod lifetime;
+mod promises;
 mod real;
 mod safety;
 mod series;

@@ -1,6 +1,7 @@
 //! Against the real Prometheus and a real Zipkin-compatible collector, on loopback.
 
 use std::fs;
+use std::io::Write;
 use std::net::TcpListener;
 use std::process::{Child, Command, Stdio};
 
@@ -11,8 +12,9 @@ use seawall_monitor::Monitor;
 use seawall_monitor::axum_0_8::Routes;
 use serde_json::Value;
 
+use crate::promises::monitor_of_everything;
 use crate::series::every_policy;
-use crate::shared::shared_breaker;
+use crate::shared::store;
 use crate::support::{Service, client, eventually, fail, registry, succeed};
 
 #[path = "../../examples/zipkin.rs"]
@@ -110,19 +112,32 @@ fn prometheus_answers_the_usual_queries() {
     );
     registry.insert(
         &Pipeline::builder()
-            .stage(shared_breaker())
+            .stage(seawall::CircuitBreaker::builder().shared(&store()))
             .build("shared")
             .unwrap(),
     );
     let rates: Cache<u32, u32> = Cache::builder().build("rates").unwrap();
     registry.insert_cache(&rates);
-    let service = Service::start(Routes::all(monitor));
+    let service = Service::start(Routes::all(&monitor));
+    let mut own = prometheus_client::registry::Registry::default();
+    own.register_collector(seawall_monitor::prometheus_client_0_26::collector(&monitor));
+    let mut open_metrics = String::new();
+    prometheus_client::encoding::text::encode(&mut open_metrics, &own).unwrap();
+    let media_type = [(
+        "content-type",
+        "application/openmetrics-text; version=1.0.0",
+    )];
+    let answer = axum::routing::get(async move || (media_type, open_metrics));
+    let collected = Service::start(axum::Router::new().route("/metrics", answer));
 
     let [address] = free_addresses();
+    // The rest of that job's series would answer the queries that are meant for the first.
+    let only_buckets = "{source_labels: [le], regex: '.Inf', action: keep}";
     let settings = format!(
         "global: {{scrape_interval: 500ms, evaluation_interval: 500ms}}\nrule_files: ['{ASSETS}/alerts.yml']\n\
-         scrape_configs: [{{job_name: shop, metrics_path: /actuator/prometheus, static_configs: [{{targets: ['{}']}}]}}]",
-        service.address
+         scrape_configs: [{{job_name: shop, metrics_path: /actuator/prometheus, static_configs: [{{targets: ['{}']}}]}},\
+         {{job_name: collected, metric_relabel_configs: [{only_buckets}], static_configs: [{{targets: ['{}']}}]}}]",
+        service.address, collected.address
     );
     let flags = [
         format!("--config.file={}", write("prometheus.yml", &settings)),
@@ -146,7 +161,8 @@ fn prometheus_answers_the_usual_queries() {
         r#"rate(resilience4j_retry_calls_total{application="shop",name="pay"}[1m]) > 0"#,
         r#"resilience4j_ratelimiter_available_permissions{name="pay"} > 0"#,
         r#"resilience4j_bulkhead_available_concurrent_calls{name="pay"} > 0"#,
-        r#"jvm_info{application="shop"}"#,
+        r#"jvm_info{job="shop",application="shop"}"#,
+        r#"seawall_call_duration_seconds_bucket{job="collected",name="a\"b\\c\nd",le="+Inf"}"#,
         r#"ALERTS{alertname="SeawallBreakerOpen",name="a\"b\\c\nd"}"#,
         r#"ALERTS{alertname="SeawallCallsFailing",name="a\"b\\c\nd"}"#,
     ];
@@ -175,6 +191,34 @@ fn prometheus_answers_the_usual_queries() {
             answer["data"]["result"].get(0).cloned()
         });
     }
+}
+
+#[test]
+#[ignore = "needs `promtool`"]
+fn promtool_objects_only_to_names_that_are_resilience4js() {
+    let mut promtool = Command::new("promtool");
+    promtool
+        .args(["check", "metrics"])
+        .stdin(Stdio::piped())
+        .stderr(Stdio::piped());
+    let mut promtool = promtool.spawn().expect("promtool is installed");
+    let text = monitor_of_everything().prometheus();
+    promtool
+        .stdin
+        .take()
+        .unwrap()
+        .write_all(text.as_bytes())
+        .unwrap();
+    let objections = String::from_utf8(promtool.wait_with_output().unwrap().stderr).unwrap();
+    let names = objections.lines().filter_map(|line| line.split(' ').next());
+    assert_eq!(
+        Vec::from_iter(names),
+        [
+            "resilience4j_bulkhead_active_thread_count",
+            "resilience4j_bulkhead_available_thread_count"
+        ],
+        "{objections}"
+    );
 }
 
 #[test]

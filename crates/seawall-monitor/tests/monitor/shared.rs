@@ -1,31 +1,35 @@
 //! A policy that is shared with a fleet, and loses its store.
 
 use std::sync::{Arc, OnceLock};
+use std::time::Instant;
 
 use seawall::fleet::{
-    Backend, BreakerLink, BreakerMember, BulkheadLink, Change, LimiterLink, Member, Store,
+    Answer, Backend, BreakerLink, BreakerMember, BulkheadLink, Change, Claim, LimiterLink, Member,
+    Ruling, Store,
 };
 use seawall::{
-    BulkheadSettings, CircuitBreaker, CircuitBreakerSettings, Pipeline, RateLimiterSettings,
-    TestClock,
+    Bulkhead, BulkheadSettings, CircuitBreaker, CircuitBreakerSettings, Pipeline, RateLimiter,
+    RateLimiterSettings, TestClock,
 };
+use seawall_monitor::__command::{Fleet, Report, fleet_router};
 use seawall_monitor::Monitor;
 use seawall_monitor::axum_0_8::Routes;
+use serde_json::json;
 
 use crate::series::assert_has;
 use crate::support::{Service, eventually, registry};
 
-/// A store for one breaker, which keeps the means to degrade it.
+/// A store that keeps the means to degrade its first breaker. Its limits always have 3 to spare.
 #[derive(Clone, Debug, Default)]
 struct Switch(Arc<OnceLock<Member>>);
 
 impl Backend for Switch {
     fn rate_limiter(&self, _: Member, _: &RateLimiterSettings) -> Box<dyn LimiterLink> {
-        unreachable!("only a breaker is shared")
+        Box::new(self.clone())
     }
 
     fn bulkhead(&self, _: Member, _: &BulkheadSettings) -> Box<dyn BulkheadLink> {
-        unreachable!("only a breaker is shared")
+        Box::new(self.clone())
     }
 
     fn circuit_breaker(
@@ -48,8 +52,67 @@ impl BreakerLink for Switch {
     fn reconfigure(&self, _: &CircuitBreakerSettings) {}
 }
 
-pub fn shared_breaker() -> CircuitBreakerSettings {
-    CircuitBreaker::builder().shared(&Store::new(Switch::default()))
+impl LimiterLink for Switch {
+    fn take(&self, _: &Claim) -> Answer {
+        Ruling::Granted.into()
+    }
+
+    fn drain(&self) {}
+
+    fn available(&self) -> u32 {
+        3
+    }
+
+    fn reconfigure(&self, _: &RateLimiterSettings) {}
+}
+
+impl BulkheadLink for Switch {
+    fn take(&self, _: &Claim) -> Answer {
+        Ruling::Granted.into()
+    }
+
+    fn give_back(&self) {}
+
+    fn available(&self) -> u32 {
+        3
+    }
+
+    fn reconfigure(&self, _: &BulkheadSettings) {}
+}
+
+pub fn store() -> Store {
+    Store::new(Switch::default())
+}
+
+#[test]
+fn a_shared_limit_is_counted_once_for_the_fleet() {
+    let stages = (Pipeline::builder().stage(RateLimiter::builder().limit(10).shared(&store())))
+        .stage(Bulkhead::builder().max_concurrent_calls(8).shared(&store()));
+    let monitor = Monitor::new(&registry(stages, &TestClock::manual()).0);
+    let reported = Service::start(Routes::all(&monitor))
+        .get("/dashboard/report")
+        .1;
+    let fleet = Fleet::new(["one", "two", "scraped"]);
+    let wall = Service::start(fleet_router::<()>(&fleet));
+    let limits_with = |instance, report: Result<Report, _>| {
+        fleet.record(instance, report.unwrap(), Instant::now());
+        fleet.tick(Instant::now());
+        wall.json("/dashboard/view")["cards"][0]["limits"].clone()
+    };
+    let limit = |label, capacity| json!({ "label": label, "free": 3.0, "capacity": capacity, "waiting": 0.0, "is_shared": true });
+    limits_with(0, Report::from_json(&reported));
+    assert_eq!(
+        limits_with(1, Report::from_json(&reported)),
+        json!([
+            limit("bulkhead", Some(8.0)),
+            limit("rate limiter", Some(10.0))
+        ])
+    );
+    // No series has a rate limiter's capacity.
+    assert_eq!(
+        limits_with(2, Report::from_prometheus(&monitor.prometheus())),
+        json!([limit("bulkhead", Some(8.0)), limit("rate limiter", None)])
+    );
 }
 
 #[test]

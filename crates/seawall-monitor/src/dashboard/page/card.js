@@ -31,11 +31,12 @@ export function showTraffic(canvas, legend, { traffic, rates }) {
 }
 
 export function showLimits(list, { limits, rates }) {
-  const rows = limits.map(({ label, free, capacity, waiting }) => {
+  const rows = limits.map(({ label, free, capacity, waiting, is_shared }) => {
+    const name = is_shared ? `shared ${label}` : label;
     const used = Math.max(0, capacity - free);
     const share = capacity == null ? null : capacity > 0 ? used / capacity : 1;
     const amount = capacity == null ? `${count(free)} free` : `${count(used)} / ${count(capacity)}`;
-    return [label, share, amount + (waiting > 0 ? ` + ${count(waiting)} waiting` : ""), share >= 0.9 || waiting > 0];
+    return [name, share, amount + (waiting > 0 ? ` + ${count(waiting)} waiting` : ""), share >= 0.9 || waiting > 0];
   });
   const hits = (rates.hits ?? 0) / lookups(rates);
   if (lookups(rates)) rows.push(["cache hits", hits, percent(hits).join("")]);

@@ -1,0 +1,59 @@
+//! What a monitor remembers for its routes.
+
+use std::sync::OnceLock;
+use std::time::Instant;
+
+use seawall::{Event, EventKind, PolicyKind};
+
+use crate::dashboard::Fleet;
+use crate::feed::Feed;
+use crate::inventory::possible_owners;
+use crate::journal::Journal;
+use crate::monitor::Shared;
+use crate::redact::redact;
+
+pub struct Recording {
+    pub journal: Journal,
+    pub feed: Feed,
+    /// A fleet of one, which is sampled from the moment that a dashboard is mounted.
+    pub board: OnceLock<Fleet>,
+    pub started: Instant,
+}
+
+impl Recording {
+    pub fn start() -> Self {
+        Self {
+            journal: Journal::default(),
+            feed: Feed::default(),
+            board: OnceLock::new(),
+            started: Instant::now(),
+        }
+    }
+}
+
+impl Shared {
+    pub fn record(&self, event: &Event) {
+        let (Recording { journal, feed, .. }, kind) = (&self.recording, event.policy_kind());
+        if matches!(event.kind(), EventKind::Removed) && kind == PolicyKind::Pipeline {
+            return self.forget(&redact(event.policy()));
+        }
+        feed.offer(&journal.write(event, || self.events_kept(kind, event.policy())));
+    }
+
+    fn events_kept(&self, kind: PolicyKind, policy: &str) -> usize {
+        let files = self.settings.files.as_ref();
+        let from_files = files.and_then(|files| files.events_kept(policy, kind));
+        from_files.unwrap_or(self.settings.events_kept)
+    }
+
+    /// The name of a pipeline that has left starts afresh, as do those of its stages and keys.
+    fn forget(&self, pipeline: &str) {
+        let journal = &self.recording.journal;
+        for name in journal.names_starting_with(pipeline) {
+            let exists = |owner: &&str| *owner == pipeline || self.registry.get(owner).is_some();
+            if possible_owners(&name).find(exists) == Some(pipeline) {
+                journal.forget(&name);
+            }
+        }
+    }
+}
