@@ -10,7 +10,7 @@ use crate::keys::{Block, Reader};
 use crate::pipeline::BuiltStage;
 use crate::recent::Recent;
 use crate::store::StoreConfig;
-use crate::{HttpSettings, PipelineConfig, http};
+use crate::{HttpConfig, PipelineConfig, http};
 
 pub(crate) struct Builder<'a> {
     store: &'a StoreConfig,
@@ -47,9 +47,8 @@ impl<'a> Builder<'a> {
             Some(same) => same,
             None => {
                 let (kinds, diagnostics) = (reader.kinds, &mut *reader.diagnostics);
-                let http = (draft.http.as_ref()).map(|keys| {
-                    http::TABLE.apply(HttpSettings::default(), keys, kinds, diagnostics)
-                });
+                let http = (draft.http.as_ref())
+                    .map(|keys| http::TABLE.apply(HttpConfig::default(), keys, kinds, diagnostics));
                 let pipeline = PipelineConfig::new(format, stages, http);
                 let findings =
                     analysis::findings_of(pipeline.core_stages(), pipeline.attempt_limit());

@@ -8,12 +8,13 @@ use seawall::{Clock, Pipeline, Registry, RegistrySettings, SettingsError};
 use serde::de::{Deserialize, Deserializer, Error};
 
 use crate::{
-    ConfigError, Diagnostic, EffectiveSettings, Loader, PipelineConfig, Report, Section, Watcher,
+    CheckReport, ConfigError, Diagnostic, EffectiveSettings, Loader, PipelineConfig, Section,
+    Watcher,
 };
 
 /// The pipelines of some valid files. Clones are cheap.
 #[derive(Clone, Debug)]
-pub struct Config(pub(crate) Arc<Report>);
+pub struct Config(pub(crate) Arc<CheckReport>);
 
 impl Config {
     /// Loads one file or folder, with the process's environment.

@@ -6,7 +6,7 @@ use seawall::fleet::Store;
 use seawall::{PipelineSettings, Policy, Stage, StageSource};
 use serde::ser::{Serialize, SerializeMap, Serializer};
 
-use crate::keys::{Block, Field, Value};
+use crate::keys::{Block, Field, SettingValue};
 use crate::policies;
 use crate::store::stores_of;
 
@@ -16,11 +16,11 @@ use crate::store::stores_of;
 ///
 /// ```
 /// use seawall::Pipeline;
-/// use seawall_config::{EffectiveSettings, Value};
+/// use seawall_config::{EffectiveSettings, SettingValue};
 ///
 /// let retry = EffectiveSettings::of(&Pipeline::standard("orders").policies()[1]);
 /// assert_eq!(retry.policy(), "retry");
-/// assert_eq!(retry.get("max-attempts"), Some(&Value::Number(3.0)));
+/// assert_eq!(retry.get("max-attempts"), Some(&SettingValue::Number(3.0)));
 /// ```
 #[derive(Clone, Debug, PartialEq)]
 pub struct EffectiveSettings {
@@ -34,7 +34,7 @@ pub struct EffectiveSettings {
 pub struct Setting {
     key: &'static str,
     is_duration: bool,
-    value: Value,
+    value: SettingValue,
 }
 
 impl EffectiveSettings {
@@ -83,14 +83,14 @@ impl EffectiveSettings {
     }
 
     /// The value of one key.
-    pub fn get(&self, key: &str) -> Option<&Value> {
+    pub fn get(&self, key: &str) -> Option<&SettingValue> {
         let setting = self.settings.iter().find(|setting| setting.key == key);
         setting.map(Setting::value)
     }
 }
 
 impl Setting {
-    pub(crate) fn new(field: &Field, value: Value) -> Self {
+    pub(crate) fn new(field: &Field, value: SettingValue) -> Self {
         let (key, is_duration) = (field.name, field.kind.is_duration());
         Self {
             key,
@@ -105,7 +105,7 @@ impl Setting {
     }
 
     /// Its value.
-    pub fn value(&self) -> &Value {
+    pub fn value(&self) -> &SettingValue {
         &self.value
     }
 }

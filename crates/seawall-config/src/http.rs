@@ -4,10 +4,11 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::keys::{POSITIVE, Type};
+use crate::Setting;
+use crate::keys::{Block, POSITIVE, Type};
 use crate::policies::table::{Table, or_current, shown};
 
-type Key = crate::policies::table::Key<HttpSettings>;
+type Key = crate::policies::table::Key<HttpConfig>;
 
 /// A key that is one field.
 macro_rules! field {
@@ -23,7 +24,7 @@ macro_rules! field {
 
 pub(crate) const RESOLUTIONS: &[&str] = &["append", "rfc"];
 
-pub(crate) static TABLE: Table<HttpSettings> = Table::of(&[&[
+pub(crate) static TABLE: Table<HttpConfig> = Table::of(&[&[
     // It may hold a password, so it is never shown.
     field!("base-url", Type::Text, base_url)
         .doc("What relative URLs are resolved against.")
@@ -62,7 +63,7 @@ pub(crate) static TABLE: Table<HttpSettings> = Table::of(&[&[
 /// The `http` block of a pipeline, or the client settings of a Riptide entry.
 #[derive(Clone, PartialEq, Eq)]
 #[non_exhaustive]
-pub struct HttpSettings {
+pub struct HttpConfig {
     /// What relative URLs are resolved against, as it was written. It may hold a password.
     pub base_url: Option<Arc<str>>,
     /// How a relative URL and the base make one URL.
@@ -88,7 +89,7 @@ pub enum UrlResolution {
     Rfc,
 }
 
-impl Default for HttpSettings {
+impl Default for HttpConfig {
     fn default() -> Self {
         Self {
             base_url: None,
@@ -101,7 +102,12 @@ impl Default for HttpSettings {
     }
 }
 
-impl HttpSettings {
+impl HttpConfig {
+    /// Its keys and their values, without the base URL.
+    pub fn settings(&self) -> Vec<Setting> {
+        TABLE.show(self, &Block::default())
+    }
+
     /// The time for a connection and one read, if both are limited.
     pub(crate) fn attempt_limit(&self) -> Option<Duration> {
         Some(self.connect_timeout?.saturating_add(self.read_timeout?))
@@ -109,9 +115,9 @@ impl HttpSettings {
 }
 
 /// Leaves out the base URL.
-impl fmt::Debug for HttpSettings {
+impl fmt::Debug for HttpConfig {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let settings = TABLE.show(self, &Default::default());
+        let settings = self.settings();
         let entries = settings
             .iter()
             .map(|setting| (setting.key(), setting.value()));

@@ -12,9 +12,9 @@ use serde_json::value::{RawValue, to_raw_value};
 use crate::effective::Settings;
 use crate::keys::Convert;
 use crate::recent::Recent;
-use crate::{PipelineConfig, Report, extras};
+use crate::{CheckReport, PipelineConfig, extras};
 
-impl Report {
+impl CheckReport {
     /// Writes the JSON that it serialises as. This is faster, as what pipelines share is worded once.
     ///
     /// # Errors
@@ -26,7 +26,7 @@ impl Report {
     }
 }
 
-impl Serialize for Report {
+impl Serialize for CheckReport {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         Shown(self, None).serialize(serializer)
     }
@@ -66,11 +66,11 @@ impl Texts {
 /// Only serde_json's serialiser takes finished texts, so any other goes without.
 struct Shown<'a, T>(T, Option<&'a Texts>);
 
-struct Pipelines<'a>(&'a Report);
+struct Pipelines<'a>(&'a CheckReport);
 
 struct Stages<'a>(&'a PipelineConfig);
 
-impl Serialize for Shown<'_, &Report> {
+impl Serialize for Shown<'_, &CheckReport> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let Self(report, texts) = *self;
         let mut map = serializer.serialize_map(None)?;
@@ -115,8 +115,8 @@ impl Serialize for Shown<'_, &PipelineConfig> {
         let mut map = serializer.serialize_map(None)?;
         map.serialize_entry("format", pipeline.format())?;
         map.serialize_entry("stages", &Shown(Stages(pipeline), texts))?;
-        if pipeline.http().is_some() {
-            map.serialize_entry("http", &Settings(&pipeline.http_settings()))?;
+        if let Some(http) = pipeline.http() {
+            map.serialize_entry("http", &Settings(&http.settings()))?;
         }
         map.serialize_entry("worst-case-ms", &analysis.worst_case().into_value())?;
         map.serialize_entry(

@@ -24,12 +24,17 @@
 //! - [`Config`] builds a registry, and a [`Watcher`] keeps that in step with the files.
 //! - Every problem is a [`Diagnostic`] with its file, line and key.
 //! - [`Analysis`] gives a pipeline's worst case, and [`EffectiveSettings`] a policy's keys and values.
+//!
+//! | Feature | Adds |
+//! |---|---|
+//! | `redis` | The keys `store` and `shared`, through which a fleet shares its policies |
+//! | `simulate` | `ScenarioFile`, which reads the scenarios of `seawall-simulate` |
 
 mod analysis;
 mod builder;
 mod config;
 mod diagnostic;
-pub mod document;
+mod document;
 mod effective;
 mod extras;
 mod formats;
@@ -44,20 +49,24 @@ mod pipeline;
 mod policies;
 mod recent;
 mod report;
+#[cfg(feature = "simulate")]
+mod scenario_file;
 mod schema;
 mod store;
 mod watch;
 
 pub use analysis::{Analysis, Finding};
 pub use config::Config;
-pub use diagnostic::{ConfigError, Diagnostic, Diagnostics, Severity};
+pub use diagnostic::{ConfigError, Diagnostic, Severity};
 pub use effective::{EffectiveSettings, Setting};
-pub use http::{HttpSettings, UrlResolution};
-pub use keys::Value;
+pub use http::{HttpConfig, UrlResolution};
+pub use keys::SettingValue;
 pub use loader::{Loader, Section};
-pub use monitoring::Monitoring;
+pub use monitoring::MonitoringConfig;
 pub use pipeline::PipelineConfig;
-pub use report::Report;
+pub use report::CheckReport;
+#[cfg(feature = "simulate")]
+pub use scenario_file::ScenarioFile;
 pub use schema::json_schema;
 pub use watch::{ReloadMetrics, Watcher};
 

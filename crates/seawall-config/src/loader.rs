@@ -10,7 +10,7 @@ use crate::document::syntax::Raw;
 use crate::kinds::Kinds;
 use crate::layers::{Environment, Input, Layers};
 use crate::store::StoreConfig;
-use crate::{Config, ConfigError, Report};
+use crate::{CheckReport, Config, ConfigError};
 
 /// Says which files to load, and what the names in them mean.
 ///
@@ -157,8 +157,8 @@ impl Loader {
     }
 
     /// Reads as much as can be read, and says what is wrong with the rest.
-    pub fn check(&self) -> Report {
-        Report::read(self)
+    pub fn check(&self) -> CheckReport {
+        CheckReport::read(self)
     }
 }
 

@@ -22,23 +22,23 @@ pub(crate) const fn buffer_key<S>() -> Key<S> {
 }
 
 /// What a file asks of whatever monitors a policy. The policy itself reads none of it.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
-pub struct Monitoring {
-    /// `register-health-indicator`: the policy is listed in the health check.
-    pub health_indicator: bool,
-    /// `allow-health-indicator-to-fail`: it may fail that check.
-    pub may_fail_health: bool,
-    /// `event-consumer-buffer-size`: how many recent events to keep, if the file says.
-    pub event_buffer_size: Option<usize>,
+pub struct MonitoringConfig {
+    /// Whether the policy is listed in the health check.
+    pub register_health_indicator: bool,
+    /// Whether it may fail that check.
+    pub allow_health_indicator_to_fail: bool,
+    /// How many recent events to keep, if the file says.
+    pub event_consumer_buffer_size: Option<usize>,
 }
 
-impl Monitoring {
+impl MonitoringConfig {
     pub(crate) fn of(block: &Block) -> Self {
         Self {
-            health_indicator: block.is_on(HEALTH),
-            may_fail_health: block.is_on(MAY_FAIL),
-            event_buffer_size: block.get(BUFFER),
+            register_health_indicator: block.is_on(HEALTH),
+            allow_health_indicator_to_fail: block.is_on(MAY_FAIL),
+            event_consumer_buffer_size: block.get(BUFFER),
         }
     }
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use seawall::{PipelineSettings, PolicyKind, Stage};
 
 use crate::keys::Block;
-use crate::{Analysis, EffectiveSettings, HttpSettings, Monitoring, Setting, http};
+use crate::{Analysis, EffectiveSettings, HttpConfig, MonitoringConfig};
 
 /// All that the files say about one pipeline. Clones are cheap.
 ///
@@ -18,7 +18,7 @@ pub struct PipelineConfig(pub(crate) Arc<Parts>);
 pub(crate) struct Parts {
     format: &'static str,
     stages: Vec<Arc<BuiltStage>>,
-    http: Option<Box<HttpSettings>>,
+    http: Option<Box<HttpConfig>>,
     /// A copy of the stages, which checking a file has no need of.
     settings: OnceLock<PipelineSettings>,
 }
@@ -40,7 +40,7 @@ impl PipelineConfig {
     pub(crate) fn new(
         format: &'static str,
         stages: Vec<Arc<BuiltStage>>,
-        http: Option<HttpSettings>,
+        http: Option<HttpConfig>,
     ) -> Self {
         Self(Arc::new(Parts {
             format,
@@ -64,7 +64,7 @@ impl PipelineConfig {
     }
 
     pub(crate) fn attempt_limit(&self) -> Option<Duration> {
-        self.http().and_then(HttpSettings::attempt_limit)
+        self.http().and_then(HttpConfig::attempt_limit)
     }
 
     /// The top-level key that it came from, such as `seawall` or `resilience4j`.
@@ -84,21 +84,15 @@ impl PipelineConfig {
     }
 
     /// The settings of its HTTP client, if the file has any.
-    pub fn http(&self) -> Option<&HttpSettings> {
+    pub fn http(&self) -> Option<&HttpConfig> {
         self.0.http.as_deref()
     }
 
-    /// The same as keys and values, without the base URL.
-    pub fn http_settings(&self) -> Vec<Setting> {
-        let show = |http| http::TABLE.show(http, &Block::default());
-        self.http().map(show).unwrap_or_default()
-    }
-
     /// How its outermost policy of this kind is to be monitored.
-    pub fn monitoring(&self, kind: PolicyKind) -> Monitoring {
+    pub fn monitoring(&self, kind: PolicyKind) -> MonitoringConfig {
         let found = (self.0.stages.iter()).find(|built| built.stage.kind() == kind);
         found
-            .map(|built| Monitoring::of(&built.keys))
+            .map(|built| MonitoringConfig::of(&built.keys))
             .unwrap_or_default()
     }
 

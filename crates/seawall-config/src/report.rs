@@ -18,7 +18,8 @@ use crate::{Config, ConfigError, Diagnostic, Loader, PipelineConfig, Setting};
 ///
 /// It serialises as `seawall check --json` prints it.
 #[derive(Clone, Debug)]
-pub struct Report {
+#[must_use = "the files may be invalid"]
+pub struct CheckReport {
     pub(crate) named: BTreeMap<String, PipelineConfig>,
     pub(crate) undeclared: Option<PipelineConfig>,
     pub(crate) extras: Extras,
@@ -27,7 +28,7 @@ pub struct Report {
     pub(crate) snapshot: Snapshot,
 }
 
-impl Report {
+impl CheckReport {
     pub(crate) fn read(loader: &Loader) -> Self {
         let mut diagnostics = Diagnostics::default();
         let (tree, snapshot) = loader.layers.read(&mut diagnostics);

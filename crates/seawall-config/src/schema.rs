@@ -3,7 +3,7 @@
 use serde_json::{Map, Value as Json, json};
 
 use crate::formats::native::{self, SLOTS};
-use crate::keys::{Block, Field, Type, Value};
+use crate::keys::{Block, Field, SettingValue, Type};
 use crate::{Setting, extras, http, kinds, store};
 
 /// The JSON Schema of Seawall's own format, for editors.
@@ -150,11 +150,11 @@ fn form(kind: Type) -> Json {
     }
 }
 
-fn as_written(value: &Value, field: &Field) -> Json {
+fn as_written(value: &SettingValue, field: &Field) -> Json {
     match value {
-        Value::None => field.nothing.into(),
-        Value::Duration(_) | Value::Ratio(..) => value.to_string().into(),
-        Value::List(items) => items.iter().map(|item| as_written(item, field)).collect(),
+        SettingValue::None => field.nothing.into(),
+        SettingValue::Duration(_) | SettingValue::Ratio(..) => value.to_string().into(),
+        SettingValue::List(items) => items.iter().map(|item| as_written(item, field)).collect(),
         _ => json!(value),
     }
 }

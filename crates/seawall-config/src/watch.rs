@@ -10,7 +10,7 @@ use std::{fmt, io};
 use seawall::Registry;
 
 use crate::layers::Snapshot;
-use crate::{Config, ConfigError, Report};
+use crate::{CheckReport, Config, ConfigError};
 
 /// Reading by name, and comparing contents, sees through renames, swapped links and network mounts.
 const INTERVAL: Duration = Duration::from_millis(250);
@@ -139,7 +139,7 @@ struct Watch {
 
 impl Watch {
     fn run(mut self, inbox: &Receiver<Sender<Outcome>>) {
-        let mut pending: Option<Report> = None;
+        let mut pending: Option<CheckReport> = None;
         loop {
             match inbox.recv_timeout(INTERVAL) {
                 Ok(reply) => {
@@ -160,11 +160,11 @@ impl Watch {
         lock(&self.state).config.clone()
     }
 
-    fn read(&self) -> Report {
+    fn read(&self) -> CheckReport {
         self.config().0.loader.check()
     }
 
-    fn finish(&mut self, report: Report) -> Outcome {
+    fn finish(&mut self, report: CheckReport) -> Outcome {
         self.judged = report.snapshot.clone();
         let before = self.config();
         let outcome = report

@@ -1,7 +1,7 @@
 //! Clients that take their settings from an entry in a configuration file.
 
 use seawall::{Registry, SettingsError};
-use seawall_config::{Config, HttpSettings};
+use seawall_config::{Config, HttpConfig};
 
 use crate::rules::Triggers;
 use crate::{ClientLayer, Rules};
@@ -67,11 +67,11 @@ impl Rules {
     }
 }
 
-pub(crate) fn http_settings<'a>(config: &'a Config, name: &str) -> Option<&'a HttpSettings> {
+pub(crate) fn http_settings<'a>(config: &'a Config, name: &str) -> Option<&'a HttpConfig> {
     config.pipeline(name)?.http()
 }
 
-fn triggers(http: &HttpSettings) -> Triggers {
+fn triggers(http: &HttpConfig) -> Triggers {
     Triggers {
         transport_faults: http.transient_fault_detection,
         default_statuses: http.retry_default_statuses,

@@ -28,7 +28,7 @@ pub trait Files: Debug + Send + Sync {
 mod config {
     use std::sync::Arc;
 
-    use seawall_config::{Config, Monitoring, Watcher};
+    use seawall_config::{Config, MonitoringConfig, Watcher};
 
     use super::{Files, HealthRole, PolicyKind, Reloads};
     use crate::MonitorSettings;
@@ -62,7 +62,7 @@ mod config {
             &self,
             names: impl IntoIterator<Item = &'a str>,
             kind: PolicyKind,
-        ) -> Option<Monitoring> {
+        ) -> Option<MonitoringConfig> {
             let config = match self {
                 Self::Loaded(config) => config.clone(),
                 Self::Watched(watcher) => watcher.config(),
@@ -75,7 +75,8 @@ mod config {
     impl Files for Source {
         fn health(&self, pipeline: &str, kind: PolicyKind) -> Option<HealthRole> {
             let said = self.monitoring([pipeline], kind)?;
-            Some(match (said.health_indicator, said.may_fail_health) {
+            let is_listed = said.register_health_indicator;
+            Some(match (is_listed, said.allow_health_indicator_to_fail) {
                 (false, _) => HealthRole::Hidden,
                 (true, false) => HealthRole::Listed,
                 (true, true) => HealthRole::Critical,
@@ -85,7 +86,7 @@ mod config {
         #[cfg(feature = "axum_0_8")]
         fn events_kept(&self, policy: &str, kind: PolicyKind) -> Option<usize> {
             self.monitoring(crate::inventory::possible_owners(policy), kind)?
-                .event_buffer_size
+                .event_consumer_buffer_size
         }
 
         fn reloads(&self) -> Option<Reloads> {

@@ -18,17 +18,30 @@ const MOST_CALLS: f64 = 100e6;
 
 /// A field of a [`Scenario`] that is out of range.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Problem {
-    /// The index of the fault that has the field, if a fault does.
-    pub fault: Option<usize>,
-    /// The field's name.
-    pub field: &'static str,
-    /// What it has to be.
-    pub allowed: String,
+pub struct InvalidField {
+    fault: Option<usize>,
+    field: &'static str,
+    allowed: String,
 }
 
-impl fmt::Display for Problem {
+impl InvalidField {
+    /// The index of the fault that has the field, if a fault does.
+    pub fn fault(&self) -> Option<usize> {
+        self.fault
+    }
+
+    /// The field's name.
+    pub fn field(&self) -> &str {
+        self.field
+    }
+
+    /// What it has to be.
+    pub fn allowed(&self) -> &str {
+        &self.allowed
+    }
+}
+
+impl fmt::Display for InvalidField {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "`{}`", self.field)?;
         if let Some(index) = self.fault {
@@ -41,14 +54,14 @@ impl fmt::Display for Problem {
 #[derive(Default)]
 struct Checker {
     fault: Option<usize>,
-    problems: Vec<Problem>,
+    problems: Vec<InvalidField>,
 }
 
 impl Scenario {
     /// Everything that keeps it from being simulated.
     ///
     /// A scenario may last up to a day, with up to 100 million calls, 1000 clients and 1000 faults.
-    pub fn problems(&self) -> Vec<Problem> {
+    pub fn problems(&self) -> Vec<InvalidField> {
         let mut checker = Checker::default();
         let (duration, usual) = (self.duration, &self.usual);
         let is_whole = !duration.is_zero() && duration <= DAY && duration.subsec_nanos() == 0;
@@ -67,7 +80,7 @@ impl Scenario {
             failure_rate: Some(usual.failure_rate),
             slow_rate: Some(usual.slow_rate),
             slow_latency: Some(usual.slow_latency),
-            ..Fault::default()
+            ..Fault::during(Duration::ZERO..duration)
         });
         let allowed = format!("a list of at most {MOST_FAULTS}");
         checker.require(self.faults.len() <= MOST_FAULTS, "faults", allowed);
@@ -122,7 +135,7 @@ impl Checker {
 
     fn require(&mut self, holds: bool, field: &'static str, allowed: impl Into<String>) {
         if !holds {
-            self.problems.push(Problem {
+            self.problems.push(InvalidField {
                 fault: self.fault,
                 field,
                 allowed: allowed.into(),

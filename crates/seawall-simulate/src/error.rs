@@ -4,15 +4,15 @@ use std::fmt;
 
 use seawall::SettingsError;
 
-use crate::Problem;
+use crate::InvalidField;
 use crate::executor::{MOST_IN_FLIGHT, MOST_POLLS};
 
 /// Why a simulation did not run to its end.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
-pub enum Error {
+pub enum SimulationError {
     /// The scenario has these problems.
-    Scenario(Vec<Problem>),
+    Scenario(Vec<InvalidField>),
     /// The pipeline could not be built on the simulation's clock.
     Pipeline(SettingsError),
     /// More than a million calls were unfinished at once.
@@ -21,11 +21,11 @@ pub enum Error {
     EndlessCall,
 }
 
-impl fmt::Display for Error {
+impl fmt::Display for SimulationError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Scenario(problems) => {
-                let problems: Vec<_> = problems.iter().map(Problem::to_string).collect();
+                let problems: Vec<_> = problems.iter().map(InvalidField::to_string).collect();
                 write!(f, "the scenario is invalid: {}", problems.join("; "))
             }
             Self::Pipeline(_) => f.write_str("the pipeline cannot be built"),
@@ -41,7 +41,7 @@ impl fmt::Display for Error {
     }
 }
 
-impl std::error::Error for Error {
+impl std::error::Error for SimulationError {
     fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
         match self {
             Self::Pipeline(error) => Some(error),

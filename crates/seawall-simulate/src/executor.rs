@@ -10,7 +10,7 @@ use std::time::Duration;
 use futures_util::stream::{FuturesUnordered, Stream};
 use seawall::TestClock;
 
-use crate::Error;
+use crate::SimulationError;
 
 pub(crate) const MOST_IN_FLIGHT: usize = 1_000_000;
 pub(crate) const MOST_POLLS: u32 = 100_000;
@@ -30,7 +30,7 @@ impl Wake for Flag {
     }
 }
 
-impl<F: Future<Output = Result<(), Error>>> Executor<F> {
+impl<F: Future<Output = Result<(), SimulationError>>> Executor<F> {
     pub fn new(clock: &TestClock) -> Self {
         let is_woken = Arc::new(Flag(AtomicBool::new(false)));
         Self {
@@ -41,15 +41,15 @@ impl<F: Future<Output = Result<(), Error>>> Executor<F> {
         }
     }
 
-    pub fn start(&mut self, call: F) -> Result<(), Error> {
+    pub fn start(&mut self, call: F) -> Result<(), SimulationError> {
         if self.calls.len() >= MOST_IN_FLIGHT {
-            return Err(Error::TooManyCalls);
+            return Err(SimulationError::TooManyCalls);
         }
         self.calls.push(call);
         self.run_ready()
     }
 
-    pub fn run_until(&mut self, moment: Duration) -> Result<(), Error> {
+    pub fn run_until(&mut self, moment: Duration) -> Result<(), SimulationError> {
         loop {
             let left = moment.saturating_sub(self.clock.elapsed());
             let step = self.clock.next_timer().map_or(left, |next| next.min(left));
@@ -63,7 +63,7 @@ impl<F: Future<Output = Result<(), Error>>> Executor<F> {
         }
     }
 
-    fn run_ready(&mut self) -> Result<(), Error> {
+    fn run_ready(&mut self) -> Result<(), SimulationError> {
         let mut context = Context::from_waker(&self.waker);
         loop {
             self.is_woken.0.store(false, Relaxed);
@@ -79,12 +79,12 @@ impl<F: Future<Output = Result<(), Error>>> Executor<F> {
 /// Ends a call that retries for ever without a wait, which would keep time from passing.
 pub(crate) fn unless_endless<F: Future>(
     mut call: Pin<&mut F>,
-) -> impl Future<Output = Result<F::Output, Error>> {
+) -> impl Future<Output = Result<F::Output, SimulationError>> {
     let mut polls = 0;
     poll_fn(move |context| {
         polls += 1;
         match polls {
-            MOST_POLLS.. => Poll::Ready(Err(Error::EndlessCall)),
+            MOST_POLLS.. => Poll::Ready(Err(SimulationError::EndlessCall)),
             _ => call.as_mut().poll(context).map(Ok),
         }
     })

@@ -13,7 +13,7 @@ pub struct Run {
 }
 
 /// A whole run in figures.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Summary {
     /// The calls that arrived.
@@ -43,7 +43,7 @@ pub struct Summary {
 }
 
 /// One second of a run.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub struct Second {
     /// The calls that arrived in it.

@@ -13,7 +13,7 @@
 //!
 //! assert!(run.summary.fault_amplification.unwrap() < 0.1);
 //! assert!(run.summary.recovery.unwrap().as_secs() <= 8);
-//! # Ok::<(), seawall_simulate::Error>(())
+//! # Ok::<(), seawall_simulate::SimulationError>(())
 //! ```
 
 mod baseline;
@@ -29,9 +29,9 @@ mod service;
 mod simulation;
 mod timeline;
 
-pub use baseline::{bare, retrying};
-pub use check::Problem;
-pub use error::Error;
+pub use baseline::Baseline;
+pub use check::InvalidField;
+pub use error::SimulationError;
 pub use figures::{BreakerShares, Run, Second, Summary};
 pub use scenario::{Conditions, Fault, Scenario};
 pub use simulation::Simulation;

@@ -10,7 +10,21 @@ use seawall::Preset;
 /// Calls arrive at random, as a Poisson process. The service has workers that take requests from one
 /// unbounded queue in order of arrival, and it finishes work whose caller has gone.
 ///
-/// The default is two minutes of a healthy service at half its capacity, with one client.
+/// The default is two minutes of a healthy service at half its capacity, with one client. Change
+/// its fields to make another:
+///
+/// ```
+/// use std::time::Duration;
+/// use seawall_simulate::{Fault, Scenario};
+///
+/// let mut restart = Fault::during(Duration::from_secs(30)..Duration::from_secs(45));
+/// restart.workers = Some(0);
+///
+/// let mut scenario = Scenario::default();
+/// scenario.usual.rate = 400.0;
+/// scenario.faults.push(restart);
+/// assert!(scenario.problems().is_empty());
+/// ```
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Scenario {
@@ -33,7 +47,7 @@ pub struct Scenario {
 }
 
 /// The traffic and the service at one moment.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Conditions {
     /// Calls a second, from all the clients together.
@@ -53,7 +67,7 @@ pub struct Conditions {
 }
 
 /// A span of time in which some of the [`Conditions`] are different.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Fault {
     /// When it begins.
@@ -117,7 +131,9 @@ impl Scenario {
     /// How things are at a moment.
     pub fn conditions_at(&self, moment: Duration) -> Conditions {
         let faults = self.faults.iter().filter(|fault| fault.covers(moment));
-        faults.fold(self.usual, |conditions, fault| fault.apply(conditions))
+        faults.fold(self.usual.clone(), |conditions, fault| {
+            fault.apply(&conditions)
+        })
     }
 
     /// Whether any fault is in force at a moment.
@@ -142,7 +158,13 @@ impl Fault {
         Self {
             from: span.start,
             until: span.end,
-            ..Self::default()
+            rate: None,
+            workers: None,
+            latency: None,
+            jitter: None,
+            failure_rate: None,
+            slow_rate: None,
+            slow_latency: None,
         }
     }
 
@@ -151,7 +173,8 @@ impl Fault {
     }
 
     /// What it makes of the `usual` conditions.
-    pub fn apply(&self, usual: Conditions) -> Conditions {
+    #[must_use]
+    pub fn apply(&self, usual: &Conditions) -> Conditions {
         Conditions {
             rate: self.rate.unwrap_or(usual.rate),
             workers: self.workers.unwrap_or(usual.workers),

@@ -14,7 +14,7 @@ use crate::executor::{Executor, unless_endless};
 use crate::recorder::Recorder;
 use crate::service::Service;
 use crate::timeline::Timeline;
-use crate::{Error, Run, Scenario};
+use crate::{Run, Scenario, SimulationError};
 
 /// How many seconds calls get to finish in, after the last has arrived.
 const GRACE: u64 = 60;
@@ -72,11 +72,11 @@ impl<'a> Simulation<'a> {
     ///
     /// If the scenario or the settings are invalid, or calls pile up or retry without end. Settings that
     /// share a policy are invalid here, as that is on another clock.
-    pub fn run(&self, settings: &PipelineSettings) -> Result<Run, Error> {
+    pub fn run(&self, settings: &PipelineSettings) -> Result<Run, SimulationError> {
         let scenario = self.scenario;
         let problems = scenario.problems();
         if !problems.is_empty() {
-            return Err(Error::Scenario(problems));
+            return Err(SimulationError::Scenario(problems));
         }
         let (mut random, timeline) = (Rng::with_seed(self.seed), Timeline::new(scenario));
         let mut arrivals = timeline.arrivals(random.fork()).peekable();
@@ -91,7 +91,7 @@ impl<'a> Simulation<'a> {
         let settings = settings.clone().without_store();
         let build = |_| settings.clone().build_with_clock("simulated", &world.clock);
         let clients: Result<Vec<_>, _> = (0..scenario.clients).map(build).collect();
-        let clients = clients.map_err(Error::Pipeline)?;
+        let clients = clients.map_err(SimulationError::Pipeline)?;
         let breakers = Breakers::of(&clients);
         let limits = Vec::from_iter(clients.iter().filter_map(Pipeline::adaptive_limit));
 
@@ -117,7 +117,7 @@ impl<'a> Simulation<'a> {
 }
 
 impl World<'_> {
-    async fn call(&self, client: &Pipeline) -> Result<(), Error> {
+    async fn call(&self, client: &Pipeline) -> Result<(), SimulationError> {
         let arrived = self.clock.elapsed();
         (self.recorder.borrow_mut()).call(arrived, self.is_faulty(arrived));
         let call = client.prepare(|_| self.request()).classify(classify);

@@ -15,7 +15,7 @@ use std::env;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, ensure};
-use seawall_simulate::{Scenario, Simulation, Summary, bare, retrying};
+use seawall_simulate::{Baseline, Scenario, Simulation, Summary};
 
 use client::Figures;
 
@@ -35,8 +35,8 @@ async fn main() -> anyhow::Result<()> {
     rlimit::increase_nofile_limit(u64::MAX)?;
 
     let pipelines = [
-        ("bare", bare()),
-        ("retrying", retrying()),
+        ("bare", Baseline::Bare.settings()),
+        ("retrying", Baseline::Retrying.settings()),
         ("guarded", scenario.preset.settings()),
     ];
     eprintln!(

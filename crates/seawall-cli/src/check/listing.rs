@@ -4,12 +4,12 @@ use std::fmt::{self, Display, Formatter};
 use std::time::Duration;
 
 use console::style;
-use seawall_config::{Analysis, PipelineConfig, Report, Setting, Severity};
+use seawall_config::{Analysis, CheckReport, PipelineConfig, Setting, Severity};
 
 use crate::files;
 
 /// The pipelines, and then the problems, so that those are what stays on the screen.
-pub struct Listing<'a>(pub &'a Report);
+pub struct Listing<'a>(pub &'a CheckReport);
 
 impl Display for Listing<'_> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
@@ -52,9 +52,9 @@ fn write_stages(f: &mut Formatter<'_>, pipeline: &PipelineConfig) -> fmt::Result
         writeln!(f, "  {number}. {policy}{}", label.unwrap_or_default())?;
         write_settings(f, stage.settings())?;
     }
-    if pipeline.http().is_some() {
+    if let Some(http) = pipeline.http() {
         writeln!(f, "  {}", style("http").cyan())?;
-        write_settings(f, &pipeline.http_settings())?;
+        write_settings(f, &http.settings())?;
     }
     Ok(())
 }
@@ -83,7 +83,7 @@ fn write_analysis(f: &mut Formatter<'_>, analysis: &Analysis) -> fmt::Result {
     writeln!(f, "\n  Most requests for one call: {requests}")
 }
 
-fn write_verdict(f: &mut Formatter<'_>, report: &Report) -> fmt::Result {
+fn write_verdict(f: &mut Formatter<'_>, report: &CheckReport) -> fmt::Result {
     let count = |severity| {
         let diagnostics = report.diagnostics().iter();
         diagnostics.filter(|it| it.severity() == severity).count()

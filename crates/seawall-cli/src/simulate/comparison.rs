@@ -5,7 +5,7 @@ use std::{panic, thread};
 
 use anyhow::Context;
 use seawall::PipelineSettings;
-use seawall_simulate::{Run, Scenario, Simulation, Summary, bare, retrying};
+use seawall_simulate::{Baseline, Run, Scenario, Simulation, Summary};
 use serde::Serialize;
 
 use super::progress::Progress;
@@ -61,7 +61,11 @@ impl Comparison {
         let count_second = || progress.count_second();
         let simulation = Simulation::new(&scenario).seed(seed);
         let simulation = simulation.on_second(&count_second);
-        let pipelines = [bare(), retrying(), guard.settings.clone()];
+        let pipelines = [
+            Baseline::Bare.settings(),
+            Baseline::Retrying.settings(),
+            guard.settings.clone(),
+        ];
         let results = thread::scope(|scope| {
             let threads = pipelines.map(|settings| scope.spawn(move || simulation.run(&settings)));
             threads.map(|thread| thread.join().unwrap_or_else(|it| panic::resume_unwind(it)))
@@ -86,7 +90,9 @@ impl Comparison {
     }
 
     pub fn json(&self) -> serde_json::Result<String> {
-        let clients = self.clients().map(|(name, run)| (name, run.summary.into()));
+        let clients = self
+            .clients()
+            .map(|(name, run)| (name, run.summary.clone().into()));
         let clients = clients.collect();
         serde_json::to_string(&Json { clients })
     }

@@ -72,7 +72,7 @@ fn service(usual: &Conditions) -> String {
 }
 
 fn fault(fault: &Fault, scenario: &Scenario) -> String {
-    let during = fault.apply(scenario.usual);
+    let during = fault.apply(&scenario.usual);
     let changes = [
         fault.rate.map(rate),
         fault.workers.map(|count| counted(count, "worker")),

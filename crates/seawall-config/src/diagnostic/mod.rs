@@ -100,7 +100,7 @@ impl Serialize for Diagnostic {
 
 /// Gathers problems, so that all are reported at once. One that is found again is kept once.
 #[derive(Debug, Default)]
-pub struct Diagnostics {
+pub(crate) struct Diagnostics {
     found: Vec<Diagnostic>,
     seen: HashSet<Diagnostic>,
     /// What was raised before, which is known again without the cost of a snippet.
@@ -116,57 +116,36 @@ impl Diagnostics {
         self.errors > 0
     }
 
-    /// The warnings, in the order of their files and lines.
-    ///
-    /// # Errors
-    ///
-    /// Every problem, if any is an error.
-    pub fn finish(self) -> Result<Vec<Diagnostic>, ConfigError> {
-        let is_valid = !self.has_errors();
-        let diagnostics = self.into_sorted();
-        match is_valid {
-            true => Ok(diagnostics),
-            false => Err(ConfigError { diagnostics }),
-        }
-    }
-
-    pub(crate) fn into_sorted(mut self) -> Vec<Diagnostic> {
+    /// Every problem, in the order of their files and lines.
+    pub fn into_sorted(mut self) -> Vec<Diagnostic> {
         let position =
             |found: &Diagnostic| (found.file.is_none(), found.file.clone(), found.line());
         self.found.sort_by_cached_key(position);
         self.found
     }
 
-    pub(crate) fn error<'a>(
-        &mut self,
-        place: impl Into<Option<&'a Place>>,
-        message: impl fmt::Display,
-    ) {
+    pub fn error<'a>(&mut self, place: impl Into<Option<&'a Place>>, message: impl fmt::Display) {
         self.report(Severity::Error, place.into(), message);
     }
 
-    pub(crate) fn warn<'a>(
-        &mut self,
-        place: impl Into<Option<&'a Place>>,
-        message: impl fmt::Display,
-    ) {
+    pub fn warn<'a>(&mut self, place: impl Into<Option<&'a Place>>, message: impl fmt::Display) {
         self.report(Severity::Warning, place.into(), message);
     }
 
     /// How often a problem was raised, whether or not it was kept.
-    pub(crate) fn raised(&self) -> usize {
+    pub fn raised(&self) -> usize {
         self.times_raised
     }
 
     /// Whether more problems of this severity would be left out, and so are not worth wording.
-    pub(crate) fn is_full(&self, severity: Severity) -> bool {
+    pub fn is_full(&self, severity: Severity) -> bool {
         match severity {
             Severity::Error => self.errors > MOST_REPORTED,
             Severity::Warning => self.warnings > MOST_REPORTED,
         }
     }
 
-    pub(crate) fn report(
+    pub fn report(
         &mut self,
         severity: Severity,
         place: Option<&Place>,

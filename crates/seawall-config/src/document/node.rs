@@ -4,22 +4,22 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::branches::Branches;
-use super::{Place, Scalar, relaxed, suggestion};
+use super::{Place, relaxed, suggestion};
 use crate::diagnostic::{Diagnostics, Severity, quoted};
 
 /// A key of a file, with its value and the keys beneath it.
 ///
 /// Dotted keys are nested keys, and `maxAttempts`, `max-attempts` and `max_attempts` are one key.
 #[derive(Clone, Debug)]
-pub struct Node {
-    pub(crate) place: Place,
-    pub(crate) value: Option<Written>,
+pub(crate) struct Node {
+    pub place: Place,
+    pub value: Option<Written>,
     /// By relaxed name or, where the user chooses the names, as written.
     pub(super) children: Branches<Arc<str>>,
     /// With their indexes, which a `.properties` file may give in any order.
     pub(super) items: Branches<usize>,
     /// The priority of the document that gave the value or the items.
-    pub(crate) rank: usize,
+    pub rank: usize,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -29,7 +29,7 @@ pub(crate) enum Written {
 }
 
 impl Node {
-    pub(crate) fn new(place: Place) -> Self {
+    pub fn new(place: Place) -> Self {
         Self {
             place,
             value: None,
@@ -53,7 +53,7 @@ impl Node {
         key.split('.').try_fold(self, Self::child)
     }
 
-    pub(crate) fn child(&self, name: &str) -> Option<&Self> {
+    pub fn child(&self, name: &str) -> Option<&Self> {
         (self.children.get(name)).or_else(|| self.children.get(&*relaxed(name)))
     }
 
@@ -63,7 +63,7 @@ impl Node {
     }
 
     /// The same, each with its relaxed name, or with the name that the user chose.
-    pub(crate) fn entries(&self) -> impl Iterator<Item = (&str, &Self)> {
+    pub fn entries(&self) -> impl Iterator<Item = (&str, &Self)> {
         self.children.iter().map(|(key, child)| (&**key, child))
     }
 
@@ -75,13 +75,13 @@ impl Node {
     }
 
     /// The item that comes after a gap in the indexes.
-    pub(crate) fn item_after_gap(&self) -> Option<&Self> {
+    pub fn item_after_gap(&self) -> Option<&Self> {
         let mut items = self.items.iter();
         let stray = items.find(|(index, _)| **index >= self.items.len());
         stray.map(|(_, item)| item)
     }
 
-    pub(crate) fn item(&self, index: usize) -> Option<&Self> {
+    pub fn item(&self, index: usize) -> Option<&Self> {
         self.items.get(&index)
     }
 
@@ -93,31 +93,8 @@ impl Node {
         }
     }
 
-    /// Its value as a `T`. If it is not one, that is reported.
-    pub fn parse<T: Scalar>(&self, diagnostics: &mut Diagnostics) -> Option<T> {
-        let value = self.text().and_then(T::parse);
-        if value.is_none() {
-            let found = self.text().map_or("not a single value".to_owned(), quoted);
-            let (name, expected) = (quoted(self.name()), T::EXPECTED);
-            self.error(
-                format_args!("{name} is {found}, but must be {expected}"),
-                diagnostics,
-            );
-        }
-        value
-    }
-
     /// Reports every key beneath it that is not one of these, with the likely intended one.
-    pub fn deny_unknown(&self, known: &[&str], diagnostics: &mut Diagnostics) {
-        self.expect_only(known, Severity::Error, diagnostics);
-    }
-
-    pub(crate) fn expect_only(
-        &self,
-        known: &[&str],
-        severity: Severity,
-        diagnostics: &mut Diagnostics,
-    ) {
+    pub fn expect_only(&self, known: &[&str], severity: Severity, diagnostics: &mut Diagnostics) {
         self.expect_mapping(severity, diagnostics);
         let spellings: Vec<_> = known.iter().map(|name| relaxed(name)).collect();
         for (_, child) in self
@@ -138,7 +115,7 @@ impl Node {
         diagnostics.warn(&self.place, message);
     }
 
-    pub(crate) fn report_unknown<'a>(
+    pub fn report_unknown<'a>(
         &self,
         known: impl IntoIterator<Item = &'a str>,
         severity: Severity,
@@ -150,7 +127,7 @@ impl Node {
     }
 
     /// An error is reported once. A warning is given for each value that has no effect.
-    pub(crate) fn report_unknown_with(
+    pub fn report_unknown_with(
         &self,
         hint: &str,
         severity: Severity,
@@ -168,7 +145,7 @@ impl Node {
         }
     }
 
-    pub(crate) fn each_leaf(&self, visit: &mut impl FnMut(&Self)) {
+    pub fn each_leaf(&self, visit: &mut impl FnMut(&Self)) {
         if self.children.is_empty() || self.has_value() {
             visit(self);
         }
@@ -176,7 +153,7 @@ impl Node {
     }
 
     /// Reports a value or a list where keys belong.
-    pub(crate) fn expect_mapping(&self, severity: Severity, diagnostics: &mut Diagnostics) {
+    pub fn expect_mapping(&self, severity: Severity, diagnostics: &mut Diagnostics) {
         if self.has_value() {
             let name = match self.name() {
                 "" => "the file".to_owned(),
@@ -192,7 +169,7 @@ impl Node {
         }
     }
 
-    pub(crate) fn has_value(&self) -> bool {
+    pub fn has_value(&self) -> bool {
         !self.items.is_empty() || (self.value.is_some() && self.text() != Some(""))
     }
 }

@@ -4,21 +4,13 @@ use std::time::Duration;
 
 use jiff::{Span, SpanRelativeTo};
 
-/// A type that a [`Node`](super::Node) can be parsed as.
-pub trait Scalar: Sized {
+/// A type that a key's text can be parsed as.
+pub(crate) trait Scalar: Sized {
     /// The end of "… must be", such as "a whole number".
     const EXPECTED: &'static str;
 
     /// The value that `text` spells, if any.
     fn parse(text: &str) -> Option<Self>;
-}
-
-impl Scalar for String {
-    const EXPECTED: &'static str = "text";
-
-    fn parse(text: &str) -> Option<Self> {
-        Some(text.to_owned())
-    }
 }
 
 impl Scalar for bool {

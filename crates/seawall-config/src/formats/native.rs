@@ -126,7 +126,8 @@ fn by_slot(preset: &&str) -> Vec<Option<Rc<StageSource>>> {
 }
 
 fn read(root: &Node, reader: &mut Reader<'_>, declare: &mut Declare<'_>) {
-    root.deny_unknown(
+    reader.expect_only(
+        root,
         &[
             "defaults",
             "pipelines",
@@ -134,7 +135,6 @@ fn read(root: &Node, reader: &mut Reader<'_>, declare: &mut Declare<'_>) {
             extras::CACHES,
             extras::KEYED,
         ],
-        reader.diagnostics,
     );
     let layers = Layers {
         fields: SLOTS.iter().map(Slot::fields).collect(),

@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
-use super::{Convert, Field, Value};
+use super::{Convert, Field, SettingValue};
 use crate::diagnostic::{Diagnostics, quoted};
 use crate::document::Place;
 
 /// A value and its origin. One that comes from a format's defaults has no place.
 #[derive(Clone, Debug)]
 pub(crate) struct Given {
-    pub value: Value,
+    pub value: SettingValue,
     pub place: Option<Place>,
     pub rank: usize,
 }

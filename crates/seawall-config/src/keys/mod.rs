@@ -5,7 +5,7 @@ mod reader;
 mod spelling;
 mod value;
 
-pub use value::Value;
+pub use value::SettingValue;
 
 pub(crate) use block::{Block, Given};
 pub(crate) use reader::Reader;

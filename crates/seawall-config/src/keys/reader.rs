@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::spelling::{expectation, parse};
-use super::{Block, Convert, Field, Given, Type, Value};
+use super::{Block, Convert, Field, Given, SettingValue, Type};
 use crate::diagnostic::{Diagnostics, Severity, quoted};
 use crate::document::{Node, Written, after_spelling, suggestion};
 use crate::kinds::Kinds;
@@ -175,7 +175,7 @@ impl Reader<'_> {
         .ok()
     }
 
-    fn list(&mut self, node: &Node, field: &Field) -> Option<Value> {
+    fn list(&mut self, node: &Node, field: &Field) -> Option<SettingValue> {
         if let Some(stray) = node.item_after_gap() {
             let message = format_args!(
                 "the items of `{}` must count up from 0 with no gap",
@@ -210,7 +210,7 @@ impl Reader<'_> {
             let mut seen = HashSet::new();
             texts.retain(|(_, text)| seen.insert(text.trim().to_owned()));
         }
-        let items: Arc<[Value]> = (texts.iter())
+        let items: Arc<[SettingValue]> = (texts.iter())
             .filter_map(|(item, text)| self.scalar(item, field, text.trim()))
             .collect();
         let is_all_waived = items.is_empty()
@@ -225,15 +225,15 @@ impl Reader<'_> {
             );
             node.warn(message, self.diagnostics);
         }
-        Some(Value::List(items))
+        Some(SettingValue::List(items))
     }
 
-    fn scalar(&mut self, node: &Node, field: &Field, text: &str) -> Option<Value> {
+    fn scalar(&mut self, node: &Node, field: &Field, text: &str) -> Option<SettingValue> {
         if field
             .nothing
             .is_some_and(|word| text.trim().eq_ignore_ascii_case(word))
         {
-            return Some(Value::None);
+            return Some(SettingValue::None);
         }
         let is_unresolved = text.contains("${");
         let value = match field.kind {
@@ -243,7 +243,7 @@ impl Reader<'_> {
                     .kinds
                     .admit(name, field.kind, &node.place, self.diagnostics);
                 // A predicate that is left out still overrides the one that would be inherited.
-                let left_out = (field.kind == Type::Code).then_some(Value::None);
+                let left_out = (field.kind == Type::Code).then_some(SettingValue::None);
                 return is_kept.then(|| name.into_value()).or(left_out);
             }
             kind => parse(kind, text),

@@ -2,20 +2,20 @@
 
 use std::time::Duration;
 
-use super::{Convert, Field, Type, Value};
+use super::{Convert, Field, SettingValue, Type};
 use crate::document::{Scalar, relaxed, scalar, spells, suggestion};
 
 /// The value that `text` spells, if it is one of this type.
-pub(super) fn parse(kind: Type, text: &str) -> Option<Value> {
+pub(super) fn parse(kind: Type, text: &str) -> Option<SettingValue> {
     Some(match kind {
-        Type::Flag => Value::Flag(bool::parse(text)?),
+        Type::Flag => SettingValue::Flag(bool::parse(text)?),
         Type::Count => u32::parse(text)?.into_value(),
-        Type::Integer => Value::Number(i32::parse(text)?.into()),
-        Type::Number => Value::Number(f64::parse(text)?),
-        Type::Duration => Value::Duration(Duration::parse(text)?),
-        Type::SpringDuration => Value::Duration(scalar::spring_duration(text)?),
-        Type::Millis => Value::Duration(Duration::from_millis(u64::parse(text)?)),
-        Type::RiptideSpan => Value::Duration(scalar::riptide_span(text)?),
+        Type::Integer => SettingValue::Number(i32::parse(text)?.into()),
+        Type::Number => SettingValue::Number(f64::parse(text)?),
+        Type::Duration => SettingValue::Duration(Duration::parse(text)?),
+        Type::SpringDuration => SettingValue::Duration(scalar::spring_duration(text)?),
+        Type::Millis => SettingValue::Duration(Duration::from_millis(u64::parse(text)?)),
+        Type::RiptideSpan => SettingValue::Duration(scalar::riptide_span(text)?),
         Type::Ratio => scalar::ratio(text)?.into_value(),
         Type::Rate => {
             let (ratio, span) = text.split_once(" in ")?;

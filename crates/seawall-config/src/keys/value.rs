@@ -11,7 +11,7 @@ use serde::ser::{Serialize, SerializeMap, Serializer};
 /// It displays as a file would write it. It serialises with durations in milliseconds.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
-pub enum Value {
+pub enum SettingValue {
     /// No limit, or not in use.
     None,
     /// A switch.
@@ -25,10 +25,10 @@ pub enum Value {
     /// So many out of so many.
     Ratio(u32, u32),
     /// Several values.
-    List(Arc<[Value]>),
+    List(Arc<[SettingValue]>),
 }
 
-impl Value {
+impl SettingValue {
     pub(crate) fn items(&self) -> &[Self] {
         match self {
             Self::List(items) => items,
@@ -53,7 +53,7 @@ impl Value {
     }
 }
 
-impl fmt::Display for Value {
+impl fmt::Display for SettingValue {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::None => f.write_str("none"),
@@ -71,7 +71,7 @@ impl fmt::Display for Value {
     }
 }
 
-impl Serialize for Value {
+impl Serialize for SettingValue {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         match self {
             Self::None => serializer.serialize_none(),
@@ -94,23 +94,23 @@ impl Serialize for Value {
 
 /// A type that settings hold.
 pub(crate) trait Convert: Sized {
-    fn from_value(value: &Value) -> Option<Self>;
-    fn into_value(self) -> Value;
+    fn from_value(value: &SettingValue) -> Option<Self>;
+    fn into_value(self) -> SettingValue;
 }
 
 macro_rules! convert {
     ($($type:ty: $variant:ident($inner:ident) => $from:expr, $into:expr;)*) => {$(
         impl Convert for $type {
-            fn from_value(value: &Value) -> Option<Self> {
+            fn from_value(value: &SettingValue) -> Option<Self> {
                 match value {
-                    Value::$variant($inner) => $from,
+                    SettingValue::$variant($inner) => $from,
                     _ => None,
                 }
             }
 
-            fn into_value(self) -> Value {
+            fn into_value(self) -> SettingValue {
                 let $inner = self;
-                Value::$variant($into)
+                SettingValue::$variant($into)
             }
         }
     )*};
@@ -127,45 +127,45 @@ convert! {
     &str: Text(_text) => None, _text.into();
 }
 
-impl Convert for Value {
-    fn from_value(value: &Value) -> Option<Self> {
+impl Convert for SettingValue {
+    fn from_value(value: &SettingValue) -> Option<Self> {
         Some(value.clone())
     }
 
-    fn into_value(self) -> Value {
+    fn into_value(self) -> SettingValue {
         self
     }
 }
 
 impl Convert for (u32, u32) {
-    fn from_value(value: &Value) -> Option<Self> {
+    fn from_value(value: &SettingValue) -> Option<Self> {
         match value {
-            Value::Ratio(some, all) => Some((*some, *all)),
+            SettingValue::Ratio(some, all) => Some((*some, *all)),
             _ => None,
         }
     }
 
-    fn into_value(self) -> Value {
-        Value::Ratio(self.0, self.1)
+    fn into_value(self) -> SettingValue {
+        SettingValue::Ratio(self.0, self.1)
     }
 }
 
 impl<T: Convert> Convert for Option<T> {
-    fn from_value(value: &Value) -> Option<Self> {
+    fn from_value(value: &SettingValue) -> Option<Self> {
         Some(T::from_value(value))
     }
 
-    fn into_value(self) -> Value {
-        self.map_or(Value::None, T::into_value)
+    fn into_value(self) -> SettingValue {
+        self.map_or(SettingValue::None, T::into_value)
     }
 }
 
 impl<T: Convert> Convert for Vec<T> {
-    fn from_value(value: &Value) -> Option<Self> {
+    fn from_value(value: &SettingValue) -> Option<Self> {
         value.items().iter().map(T::from_value).collect()
     }
 
-    fn into_value(self) -> Value {
-        Value::List(self.into_iter().map(T::into_value).collect())
+    fn into_value(self) -> SettingValue {
+        SettingValue::List(self.into_iter().map(T::into_value).collect())
     }
 }

@@ -8,7 +8,7 @@ use super::table::{Table, instant_as_zero, kinds, or_current, plain, shown, zero
 use super::waits::{self, Waiting};
 use crate::diagnostic::Diagnostics;
 use crate::keys::Type::{Choice, Count, Duration, Flag, Number, Ratio};
-use crate::keys::{Block, Convert, POSITIVE, Value};
+use crate::keys::{Block, Convert, POSITIVE, SettingValue};
 use crate::monitoring::{buffer_key, health_keys};
 use crate::store::{self, shared_key};
 
@@ -209,14 +209,14 @@ impl Waiting for CircuitBreakerSettings {
     }
 }
 
-fn chosen<T: Copy>(name: &Value, names: &[&str], values: &[T]) -> T {
+fn chosen<T: Copy>(name: &SettingValue, names: &[&str], values: &[T]) -> T {
     values[names
         .iter()
         .position(|it| name.text() == Some(it))
         .unwrap_or_default()]
 }
 
-fn name_of<T: PartialEq>(value: T, names: &[&str], values: &[T]) -> Option<Value> {
+fn name_of<T: PartialEq>(value: T, names: &[&str], values: &[T]) -> Option<SettingValue> {
     shown(names[values.iter().position(|it| *it == value)?])
 }
 

@@ -10,7 +10,7 @@ use crate::Setting;
 use crate::diagnostic::Diagnostics;
 use crate::document::Place;
 use crate::formats::StageDraft;
-use crate::keys::{Block, Convert, Field, Rule, Type, Value};
+use crate::keys::{Block, Convert, Field, Rule, SettingValue, Type};
 use crate::kinds::Kinds;
 
 /// One key of our own format, and its link to the settings `S`.
@@ -18,9 +18,9 @@ pub(crate) struct Key<S> {
     pub field: Field,
     /// The setter that the core names when it finds the value bad.
     core: &'static str,
-    read: Option<fn(S, &Value, &Kinds) -> S>,
+    read: Option<fn(S, &SettingValue, &Kinds) -> S>,
     /// Gives `None` while the key plays no part.
-    show: fn(&S) -> Option<Value>,
+    show: fn(&S) -> Option<SettingValue>,
 }
 
 impl<S> Key<S> {
@@ -43,14 +43,14 @@ impl<S> Key<S> {
         Self { core, ..self }
     }
 
-    pub const fn read(self, read: fn(S, &Value, &Kinds) -> S) -> Self {
+    pub const fn read(self, read: fn(S, &SettingValue, &Kinds) -> S) -> Self {
         Self {
             read: Some(read),
             ..self
         }
     }
 
-    pub const fn show(self, show: fn(&S) -> Option<Value>) -> Self {
+    pub const fn show(self, show: fn(&S) -> Option<SettingValue>) -> Self {
         Self { show, ..self }
     }
 
@@ -103,14 +103,14 @@ macro_rules! kinds {
 
 pub(super) use {kinds, plain};
 
-pub(crate) fn or_current<T: Convert>(value: &Value, current: T) -> T {
+pub(crate) fn or_current<T: Convert>(value: &SettingValue, current: T) -> T {
     T::from_value(value).unwrap_or(current)
 }
 
 /// Stands for the zero that other formats allow where the core does not.
 const INSTANT: Duration = Duration::from_nanos(1);
 
-pub(super) fn zero_as_instant(value: &Value) -> Duration {
+pub(super) fn zero_as_instant(value: &SettingValue) -> Duration {
     or_current(value, INSTANT).max(INSTANT)
 }
 
@@ -122,11 +122,11 @@ pub(super) fn instant_as_zero(duration: Duration) -> Duration {
     }
 }
 
-pub(crate) fn shown(value: impl Convert) -> Option<Value> {
+pub(crate) fn shown(value: impl Convert) -> Option<SettingValue> {
     Some(value.into_value())
 }
 
-pub(crate) fn names_of(kinds: &[ErrorKind]) -> Option<Value> {
+pub(crate) fn names_of(kinds: &[ErrorKind]) -> Option<SettingValue> {
     let mut names = Vec::new();
     for name in kinds.iter().map(ErrorKind::name) {
         if !names.contains(&name) {

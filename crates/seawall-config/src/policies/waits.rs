@@ -7,7 +7,7 @@ use seawall::{Backoff, BackoffShape, Jitter};
 use super::table::{Key, shown};
 use crate::diagnostic::Diagnostics;
 use crate::keys::Type::{self, Flag, List, Number};
-use crate::keys::{Block, FRACTION, POSITIVE, Value};
+use crate::keys::{Block, FRACTION, POSITIVE, SettingValue};
 
 pub(crate) const EXPONENTIAL: &str = "enable-exponential-backoff";
 pub(crate) const MULTIPLIER: &str = "exponential-backoff-multiplier";
@@ -112,12 +112,12 @@ pub(super) const fn keys<S: Waiting>() -> [Key<S>; 11] {
     ]
 }
 
-fn if_on(is_on: bool) -> Option<Value> {
-    is_on.then_some(Value::Flag(true))
+fn if_on(is_on: bool) -> Option<SettingValue> {
+    is_on.then_some(SettingValue::Flag(true))
 }
 
 /// The first wait, unless the backoff names its own.
-pub(super) fn first_wait(settings: &impl Waiting, wait: Duration) -> Option<Value> {
+pub(super) fn first_wait(settings: &impl Waiting, wait: Duration) -> Option<SettingValue> {
     match settings.waits().get_shape() {
         BackoffShape::Range(..) | BackoffShape::Cycle(_) | BackoffShape::Custom => None,
         _ => shown(wait),

@@ -11,7 +11,7 @@ use seawall::{PipelineSettings, StageSource};
 use crate::Setting;
 use crate::diagnostic::Diagnostics;
 use crate::document::{Node, Place};
-use crate::keys::{Block, Field, Reader, Type, Value};
+use crate::keys::{Block, Field, Reader, SettingValue, Type};
 use crate::policies::table::Key;
 
 pub(crate) const DOC: &str = "The Redis or Valkey through which a fleet shares policies.";
@@ -45,14 +45,14 @@ pub(crate) const FIELDS: &[Field] = &[
 ];
 
 /// Keeps the key out of the effective settings unless it plays a part.
-pub(crate) const fn shared_key<S>(show: fn(&S) -> Option<Value>) -> Key<S> {
+pub(crate) const fn shared_key<S>(show: fn(&S) -> Option<SettingValue>) -> Key<S> {
     Key::new("shared", Type::Flag)
         .doc("Shares its state with its namesakes on other nodes, through `seawall.store`.")
         .show(show)
 }
 
-pub(crate) fn shown(store: Option<Store>) -> Option<Value> {
-    store.map(|_| Value::Flag(true))
+pub(crate) fn shown(store: Option<Store>) -> Option<SettingValue> {
+    store.map(|_| SettingValue::Flag(true))
 }
 
 /// What the files say about the store.

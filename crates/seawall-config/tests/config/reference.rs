@@ -178,9 +178,10 @@ fn every_default_in_the_schema_loads_and_is_shown_again() {
             let value = |checked: &Checked| {
                 let pipeline = checked.errors(&[]).report.defaults().unwrap();
                 let stages = pipeline.stages();
-                let settings = stages
-                    .first()
-                    .map_or(pipeline.http_settings(), |it| it.settings().to_vec());
+                let settings = match pipeline.http() {
+                    Some(http) => http.settings(),
+                    None => stages[0].settings().to_vec(),
+                };
                 settings.into_iter().find(|setting| setting.key() == name)
             };
             assert_eq!(value(&set), value(&unset), "{block}.{name}");

@@ -210,7 +210,10 @@ fn monitoring_keys_always_fall_back_to_the_default_config() {
         .unwrap()
         .monitoring(PolicyKind::CircuitBreaker);
     assert_eq!(
-        (monitoring.health_indicator, monitoring.event_buffer_size),
+        (
+            monitoring.register_health_indicator,
+            monitoring.event_consumer_buffer_size
+        ),
         (true, Some(7))
     );
 }

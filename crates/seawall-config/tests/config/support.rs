@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use proptest::prelude::{ProptestConfig, Strategy};
 use proptest::test_runner::{RngSeed, TestRunner};
 use seawall::{Pipeline, TestClock};
-use seawall_config::{Config, Loader, Report, Severity};
+use seawall_config::{CheckReport, Config, Loader, Severity};
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -21,7 +21,7 @@ pub fn check(text: &str) -> Checked {
 
 /// A report, and the JSON that `seawall check` prints for it.
 pub struct Checked {
-    pub report: Report,
+    pub report: CheckReport,
     pub json: Value,
 }
 

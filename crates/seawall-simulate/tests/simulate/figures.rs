@@ -1,7 +1,7 @@
 //! What each figure means.
 
 use seawall::{BreakerState, CircuitBreaker, ErrorKind, Preset, RateLimiter, Retry, Window};
-use seawall_simulate::{Scenario, Simulation, bare, retrying};
+use seawall_simulate::{Scenario, Simulation};
 
 use crate::support::*;
 

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use seawall::{FaultInjector, Retry};
-use seawall_simulate::{Error, Scenario, Simulation, bare, retrying};
+use seawall_simulate::{Scenario, Simulation, SimulationError};
 
 use crate::support::*;
 
@@ -42,7 +42,7 @@ fn a_call_that_retries_for_ever_in_no_time_is_stopped() {
     let spinning = bare().stage(retry);
     let spinning = spinning.stage(FaultInjector::builder().failure_rate(100.0));
     let result = Simulation::new(&traffic(10.0, 1)).run(&spinning);
-    assert_eq!(result, Err(Error::EndlessCall));
+    assert_eq!(result, Err(SimulationError::EndlessCall));
 }
 
 /// Here the service's queue grows by 2500 requests a second.

@@ -1,7 +1,5 @@
 //! The model against what arithmetic and queueing theory say.
 
-use seawall_simulate::{bare, retrying};
-
 use crate::support::*;
 
 #[test]

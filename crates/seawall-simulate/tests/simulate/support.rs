@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use seawall::PipelineSettings;
-use seawall_simulate::{Fault, Run, Scenario, Simulation};
+use seawall_simulate::{Baseline, Fault, Run, Scenario, Simulation};
 
 pub const fn ms(milliseconds: u64) -> Duration {
     Duration::from_millis(milliseconds)
@@ -11,6 +11,14 @@ pub const fn ms(milliseconds: u64) -> Duration {
 
 pub const fn secs(seconds: u64) -> Duration {
     Duration::from_secs(seconds)
+}
+
+pub fn bare() -> PipelineSettings {
+    Baseline::Bare.settings()
+}
+
+pub fn retrying() -> PipelineSettings {
+    Baseline::Retrying.settings()
 }
 
 /// Calls to a healthy service that can finish 2000 a second.

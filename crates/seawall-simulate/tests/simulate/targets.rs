@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use seawall::PipelineSettings;
-use seawall_simulate::{Scenario, Simulation, Summary, bare, retrying};
+use seawall_simulate::{Scenario, Simulation, Summary};
 
 use crate::support::*;
 

@@ -9,7 +9,7 @@ use super::inheritance::Resolved;
 use super::waits::{self, EXPONENTIAL, MULTIPLIER, RANDOMIZED, Waits};
 use crate::diagnostic::Diagnostics;
 use crate::formats::java_breaker;
-use crate::keys::{Block, Value};
+use crate::keys::{Block, SettingValue};
 
 const SECOND: Duration = Duration::from_secs(1);
 
@@ -106,8 +106,11 @@ fn with_waits(entry: &Resolved, waits: &Waits) -> Block {
 /// A predicate that the application has declared is one more kind in its list. One of results must
 /// not start a list, as that would shut out every error.
 fn add_predicates(keys: &mut Block, list: &'static str, of_errors: &str, of_results: Option<&str>) {
-    let declared = |key: &str| keys.get::<Value>(key).filter(|name| *name != Value::None);
-    let mut names: Vec<Value> = keys.get(list).unwrap_or_default();
+    let declared = |key: &str| {
+        keys.get::<SettingValue>(key)
+            .filter(|name| *name != SettingValue::None)
+    };
+    let mut names: Vec<SettingValue> = keys.get(list).unwrap_or_default();
     names.extend(declared(of_errors));
     if !names.is_empty() {
         names.extend(of_results.and_then(declared));

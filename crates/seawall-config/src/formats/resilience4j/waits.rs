@@ -6,7 +6,7 @@ use super::entries::Entry;
 use super::inheritance::Resolved;
 use crate::diagnostic::Diagnostics;
 use crate::document::Place;
-use crate::keys::{Block, Value};
+use crate::keys::{Block, SettingValue};
 pub(super) use crate::policies::waits::{EXPONENTIAL, FACTOR, MULTIPLIER, RANDOMIZED};
 
 /// The rules of one module.
@@ -92,7 +92,7 @@ impl<'a> Usage<'a> {
                 let Some(place) = keys.place(key) else {
                     continue;
                 };
-                let in_force = resolved.waits.get(key).unwrap_or(Value::Flag(false));
+                let in_force = resolved.waits.get(key).unwrap_or(SettingValue::Flag(false));
                 if !self.effective.contains(place) && keys.get(key) != Some(in_force) {
                     let missing = waits.what_is_missing(key, keys, &resolved.waits);
                     let message = format_args!(

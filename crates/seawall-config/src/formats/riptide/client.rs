@@ -5,7 +5,7 @@ use std::time::Duration;
 use crate::diagnostic::Diagnostics;
 use crate::document::Place;
 use crate::formats::{Draft, StageDraft};
-use crate::keys::{Block, Convert, Value};
+use crate::keys::{Block, Convert, SettingValue};
 use crate::policies::waits::{EXPONENTIAL, FACTOR, MULTIPLIER};
 use crate::policies::{self, Described};
 
@@ -79,7 +79,7 @@ impl Group {
     }
 
     fn reject(&self, key: &str, allowed: impl std::fmt::Display, diagnostics: &mut Diagnostics) {
-        let value = self.keys.get(key).unwrap_or(Value::None);
+        let value = self.keys.get(key).unwrap_or(SettingValue::None);
         let place = self.keys.place(key).or(self.place.as_ref());
         diagnostics.error(
             place,
@@ -176,8 +176,11 @@ fn breaker(group: &Group, diagnostics: &mut Diagnostics) -> Option<Block> {
     const SUCCESSES: &str = "success-threshold";
     const OPEN_WAIT: &str = "wait-duration-in-open-state";
     let keys = &group.keys;
-    let mut breaker = match keys.get::<Vec<Value>>("failure-rate-threshold").as_deref() {
-        Some([Value::Ratio(percent, calls), period]) => {
+    let mut breaker = match keys
+        .get::<Vec<SettingValue>>("failure-rate-threshold")
+        .as_deref()
+    {
+        Some([SettingValue::Ratio(percent, calls), period]) => {
             group.overrule(COUNT, "`failure-rate-threshold` is set too", diagnostics);
             by_rate(
                 group,

@@ -1,0 +1,294 @@
+//! Reads a scenario from a file, with the syntaxes and diagnostics of a configuration.
+
+use std::path::Path;
+use std::time::Duration;
+
+use seawall::Preset;
+use seawall_simulate::{Fault, InvalidField, Scenario};
+
+use crate::diagnostic::{Diagnostics, Severity, quoted};
+use crate::document::{Merger, Node, Place, Scalar, Source, syntax};
+use crate::{ConfigError, Diagnostic};
+
+const TOP: &[&str] = &[
+    "name",
+    "description",
+    "duration",
+    "preset",
+    "traffic",
+    "service",
+    "faults",
+];
+const TRAFFIC: &[&str] = &["rate", "clients", "timeout"];
+const SERVICE: &[&str] = &[
+    "workers",
+    "latency",
+    "jitter",
+    "failure-rate",
+    "slow-rate",
+    "slow-latency",
+];
+
+/// A valid scenario from a file, as `seawall simulate --scenario` takes it.
+///
+/// ```no_run
+/// use seawall_config::{Config, ScenarioFile};
+/// use seawall_simulate::Simulation;
+///
+/// let scenario = ScenarioFile::load("sale-day.yml")?.into_scenario();
+/// let config = Config::load("seawall.yml")?;
+/// let run = Simulation::new(&scenario).run(config.pipeline("search").unwrap().settings())?;
+/// assert!(run.summary.success_rate > 0.9);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct ScenarioFile {
+    scenario: Scenario,
+    warnings: Vec<Diagnostic>,
+}
+
+impl ScenarioFile {
+    /// Reads a YAML, TOML, JSON or `.properties` file, as its extension says.
+    ///
+    /// # Errors
+    ///
+    /// Every problem, if any is an error.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self, ConfigError> {
+        let (path, mut diagnostics) = (path.as_ref(), Diagnostics::default());
+        let root = tree(path, &mut diagnostics);
+        let mut scenario = Scenario::default();
+        scenario.name = one_line(&path.file_stem().unwrap_or_default().to_string_lossy());
+        Reader(&mut diagnostics).scenario(&root, &mut scenario);
+
+        match (diagnostics.has_errors(), diagnostics.into_sorted()) {
+            (false, warnings) => Ok(Self { scenario, warnings }),
+            (true, diagnostics) => Err(ConfigError { diagnostics }),
+        }
+    }
+
+    /// What may not be as its author meant.
+    pub fn warnings(&self) -> &[Diagnostic] {
+        &self.warnings
+    }
+
+    /// The scenario. It is named after the file, unless it has a name of its own.
+    pub fn into_scenario(self) -> Scenario {
+        self.scenario
+    }
+}
+
+/// It is empty if the file cannot be read.
+fn tree(path: &Path, diagnostics: &mut Diagnostics) -> Node {
+    let whole_file = Place::new(&Source::named(&path.display().to_string()), None);
+    let mut root = Node::new(whole_file.clone());
+    match Source::read(path) {
+        Err(message) => diagnostics.error(&whole_file, message),
+        Ok(source) => {
+            for (rank, document) in syntax::parse(&source, diagnostics).iter().enumerate() {
+                Merger::new(rank, diagnostics).document(&mut root, &source, document);
+            }
+        }
+    }
+    root
+}
+
+struct Reader<'a>(&'a mut Diagnostics);
+
+impl Reader<'_> {
+    fn scenario(&mut self, root: &Node, scenario: &mut Scenario) {
+        self.expect_keys(root, TOP);
+        if root.children().len() == 0 && !self.0.has_errors() {
+            let message = "the file is empty; a scenario has `traffic`, a `service` or `faults`";
+            root.error(message, self.0);
+        }
+        for (key, text) in [
+            ("name", &mut scenario.name),
+            ("description", &mut scenario.description),
+        ] {
+            if let Some(Line(written)) = self.value(root, key) {
+                *text = written;
+            }
+        }
+        let duration = self.value(root, "duration");
+        scenario.duration = duration.unwrap_or(scenario.duration);
+        if let Some(Named(preset)) = self.value(root, "preset") {
+            scenario.preset = preset;
+        }
+
+        let mut usual = Fault::during(Duration::ZERO..Duration::MAX);
+        if let Some(traffic) = root.get("traffic") {
+            self.expect_keys(traffic, TRAFFIC);
+            usual.rate = self.rate(traffic);
+            scenario.clients = self.value(traffic, "clients").unwrap_or(scenario.clients);
+            scenario.timeout = self.value(traffic, "timeout").unwrap_or(scenario.timeout);
+        }
+        if let Some(service) = root.get("service") {
+            self.expect_keys(service, SERVICE);
+            self.service(service, &mut usual);
+        }
+        scenario.usual = usual.apply(&scenario.usual);
+
+        let faults = root.get("faults").map_or(Vec::new(), |it| self.list(it));
+        scenario.faults = faults.iter().map(|node| self.fault(node)).collect();
+        // A default that stands in for a bad value would be blamed for what follows from it.
+        let is_as_written = !self.0.has_errors();
+        for problem in scenario.problems() {
+            let parent = problem.fault().map_or(root, |index| faults[index]);
+            self.report(&problem, parent, is_as_written);
+        }
+    }
+
+    fn list<'n>(&mut self, node: &'n Node) -> Vec<&'n Node> {
+        if node.children().len() > 0 || node.text().is_some_and(|text| !text.is_empty()) {
+            let message = "`faults` must be a list, such as `- {from: 30s, until: 1m, workers: 0}`";
+            node.error(message, self.0);
+        }
+        node.items().collect()
+    }
+
+    fn fault(&mut self, node: &Node) -> Fault {
+        let changes = [&["rate"], SERVICE].concat();
+        self.expect_keys(node, &[&["from", "until"], &changes[..]].concat());
+        if changes.iter().all(|key| node.get(key).is_none()) {
+            let keys = changes.join("`, `");
+            let message = format!("this fault changes nothing; it can set `{keys}`");
+            node.warn(message, self.0);
+        }
+        let from = self.value(node, "from").unwrap_or(Duration::ZERO);
+        let mut fault = Fault::during(from..self.value(node, "until").unwrap_or(Duration::MAX));
+        fault.rate = self.rate(node);
+        self.service(node, &mut fault);
+        fault
+    }
+
+    fn service(&mut self, node: &Node, changes: &mut Fault) {
+        changes.workers = self.value(node, "workers");
+        changes.latency = self.value(node, "latency");
+        changes.jitter = self.percentage(node, "jitter");
+        changes.failure_rate = self.percentage(node, "failure-rate");
+        changes.slow_rate = self.percentage(node, "slow-rate");
+        changes.slow_latency = self.value(node, "slow-latency");
+    }
+
+    /// `parent` is the fault that has the problem, or else the whole file.
+    fn report(&mut self, problem: &InvalidField, parent: &Node, is_as_written: bool) {
+        let (key, allowed) = (problem.field().replace('_', "-"), problem.allowed());
+        let paths = ["", "traffic.", "service."].map(|group| format!("{group}{key}"));
+        match paths.iter().find_map(|path| parent.get(path)) {
+            Some(node) if is_as_written || key != "from" => {
+                node.error(format_args!("`{key}` must be {allowed}"), self.0);
+            }
+            None if is_as_written => parent.error(problem, self.0),
+            _ => {}
+        }
+    }
+
+    /// Says where a key belongs, if that is elsewhere in a scenario.
+    fn expect_keys(&mut self, node: &Node, known: &[&str]) {
+        let homes = [
+            (
+                "at the top of the file",
+                &["duration", "preset", "faults"][..],
+            ),
+            ("beneath `traffic`", TRAFFIC),
+            ("beneath `service`", SERVICE),
+        ];
+        let mut reported = known.to_vec();
+        for (home, keys) in homes {
+            for key in keys.iter().filter(|key| !known.contains(key)) {
+                if let Some(stray) = node.get(key) {
+                    let here = known.join("`, `");
+                    let message = format!("`{key}` belongs {home}; the keys here are `{here}`");
+                    stray.error(message, self.0);
+                    reported.push(key);
+                }
+            }
+        }
+        node.expect_only(&reported, Severity::Error, self.0);
+    }
+
+    fn value<T: Scalar>(&mut self, parent: &Node, key: &str) -> Option<T> {
+        let node = parent.get(key)?;
+        if node.text().is_some() && node.children().len() > 0 {
+            node.error(
+                format_args!("`{key}` takes a value, not keys of its own"),
+                self.0,
+            );
+        }
+        let value = node.text().and_then(T::parse);
+        if value.is_none() {
+            let found = node.text().map_or("not a single value".to_owned(), quoted);
+            let message = format_args!("`{key}` is {found}, but must be {}", T::EXPECTED);
+            node.error(message, self.0);
+        }
+        value
+    }
+
+    fn rate(&mut self, parent: &Node) -> Option<f64> {
+        self.value(parent, "rate").map(|Rate(rate)| rate)
+    }
+
+    fn percentage(&mut self, parent: &Node, key: &str) -> Option<f64> {
+        let Percentage { percent, has_sign } = self.value(parent, key)?;
+        if !has_sign && percent > 0.0 && percent <= 1.0 {
+            let as_fraction = (percent * 1e8).round() / 1e6;
+            let message = format!(
+                "`{key}` could be a share or a percentage; write {as_fraction}% or {percent}%"
+            );
+            parent.get(key)?.error(message, self.0);
+        }
+        Some(percent)
+    }
+}
+
+fn one_line(text: &str) -> String {
+    let words = text.split(|letter: char| letter.is_whitespace() || letter.is_control());
+    Vec::from_iter(words.filter(|word| !word.is_empty())).join(" ")
+}
+
+struct Line(String);
+
+impl Scalar for Line {
+    const EXPECTED: &'static str = "text";
+
+    fn parse(text: &str) -> Option<Self> {
+        Some(Self(one_line(text)))
+    }
+}
+
+struct Rate(f64);
+
+impl Scalar for Rate {
+    const EXPECTED: &'static str = "a number of calls a second, such as 1000 or 1000/s";
+
+    fn parse(text: &str) -> Option<Self> {
+        f64::parse(text.trim().strip_suffix("/s").unwrap_or(text)).map(Self)
+    }
+}
+
+struct Percentage {
+    percent: f64,
+    has_sign: bool,
+}
+
+impl Scalar for Percentage {
+    const EXPECTED: &'static str = "a percentage, such as 5%";
+
+    fn parse(text: &str) -> Option<Self> {
+        let number = text.trim().strip_suffix('%');
+        Some(Self {
+            percent: f64::parse(number.unwrap_or(text))?,
+            has_sign: number.is_some(),
+        })
+    }
+}
+
+struct Named(Preset);
+
+impl Scalar for Named {
+    const EXPECTED: &'static str = "one of standard, adaptive, hedged";
+
+    fn parse(text: &str) -> Option<Self> {
+        Preset::from_name(&text.trim().to_ascii_lowercase()).map(Self)
+    }
+}
