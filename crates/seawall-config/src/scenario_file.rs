@@ -81,15 +81,19 @@ impl ScenarioFile {
 fn tree(path: &Path, diagnostics: &mut Diagnostics) -> Node {
     let whole_file = Place::new(&Source::named(&path.display().to_string()), None);
     let mut root = Node::new(whole_file.clone());
-    match Source::read(path) {
-        Err(message) => diagnostics.error(&whole_file, message),
-        Ok(source) => {
-            for (rank, document) in syntax::parse(&source, diagnostics).iter().enumerate() {
-                Merger::new(rank, diagnostics).document(&mut root, &source, document);
-            }
+    let source = match Source::read(path) {
+        Ok(source) => source,
+        Err(message) => {
+            diagnostics.error(&whole_file, message);
+            return root;
         }
+    };
+    let documents = syntax::parse(&source, diagnostics);
+    let mut merger = Merger::new(diagnostics);
+    for document in &documents {
+        merger.document(&mut root, &source, document);
     }
-    root
+    merger.finish(root)
 }
 
 struct Reader<'a>(&'a mut Diagnostics);

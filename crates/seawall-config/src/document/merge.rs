@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::syntax::{Entry, Raw, too_deep};
-use super::{MOST_LEVELS, Node, Place, Source, Written, relaxed};
+use super::{MOST_KEYS, MOST_LEVELS, Node, Place, Source, Written, relaxed};
 use crate::diagnostic::{Diagnostics, quoted};
 use crate::formats::{self, Naming};
 
@@ -28,24 +28,25 @@ fn parts_of(key: &str) -> impl Iterator<Item = &str> {
     (split_key(key).filter(|part| *part != "[]")).take(MOST_LEVELS + 1)
 }
 
-/// Adds one document to a tree. A higher rank replaces the values and the lists of a lower one.
+/// Builds a tree. Each document replaces the values and the lists of those before it.
 pub(crate) struct Merger<'a> {
+    pub diagnostics: &'a mut Diagnostics,
     rank: usize,
-    diagnostics: &'a mut Diagnostics,
     /// The relaxed names that lead to the node in hand.
     path: Vec<String>,
     /// Whether anyone will read what is beneath a top-level key.
     is_read: fn(&str) -> bool,
+    keys: usize,
 }
 
 impl<'a> Merger<'a> {
-    pub fn new(rank: usize, diagnostics: &'a mut Diagnostics) -> Self {
-        let path = Vec::new();
+    pub fn new(diagnostics: &'a mut Diagnostics) -> Self {
         Self {
-            rank,
             diagnostics,
-            path,
+            rank: 0,
+            path: Vec::new(),
             is_read: |_| true,
+            keys: 0,
         }
     }
 
@@ -55,6 +56,7 @@ impl<'a> Merger<'a> {
     }
 
     pub fn document(&mut self, root: &mut Node, source: &Arc<Source>, document: &Raw) {
+        self.rank += 1;
         let first_line = (!source.text().is_empty()).then_some(0..1);
         match document {
             Raw::Map(_) => self.value(root, &Place::new(source, None), document),
@@ -67,8 +69,27 @@ impl<'a> Merger<'a> {
         }
     }
 
-    /// Sets one key whose parts are known, to a value that comes from `place`.
-    pub fn set(&mut self, node: &mut Node, parts: &[&str], place: &Place, text: &str) {
+    /// Sets keys whose parts are known, as one document. Each value comes from its `Place`.
+    pub fn values(&mut self, root: &mut Node, values: &[(Vec<String>, Place, &str)]) {
+        self.rank += 1;
+        for (parts, place, text) in values {
+            self.set(root, parts, place, text);
+        }
+    }
+
+    /// Empties a tree that was cut short, in which anything might seem to be missing.
+    pub fn finish(self, root: Node) -> Node {
+        match self.is_full() {
+            true => Node::new(root.place),
+            false => root,
+        }
+    }
+
+    fn is_full(&self) -> bool {
+        self.keys > MOST_KEYS
+    }
+
+    fn set(&mut self, node: &mut Node, parts: &[String], place: &Place, text: &str) {
         let Some((part, rest)) = parts.split_first() else {
             return self.value(node, place, &Raw::Text(text.into()));
         };
@@ -162,6 +183,9 @@ impl<'a> Merger<'a> {
         let Some((part, rest)) = parts.split_first() else {
             return self.value(node, place, value);
         };
+        if self.is_full() {
+            return;
+        }
         let place = place.child(part, span.clone());
         let child = self.enter(node, part, &place);
         self.descend(child, &place, rest, span, value);
@@ -174,7 +198,16 @@ impl<'a> Merger<'a> {
             .and_then(|rest| rest.strip_suffix(']'));
         let is_name = formats::naming(&self.path).is_some();
         self.path.push(relaxed(part));
-        let new = || Node::new(place.clone());
+        let new = || {
+            self.keys += 1;
+            if self.keys == MOST_KEYS + 1 {
+                let message = format_args!(
+                    "the files have more than the limit of {MOST_KEYS} keys and items"
+                );
+                self.diagnostics.error(place, message);
+            }
+            Node::new(place.clone())
+        };
 
         if let Some(index) = bracketed.and_then(|digits| digits.parse().ok()) {
             if node.rank < self.rank {

@@ -17,3 +17,5 @@ pub(crate) use source::{Place, Source, Syntax};
 /// The largest file, and the most that its aliases may add.
 pub(crate) const MOST_BYTES: usize = 4 << 20;
 pub(crate) const MOST_LEVELS: usize = 64;
+/// A key or an item can take two bytes in a file, and takes some two hundred in the tree.
+const MOST_KEYS: usize = 500_000;

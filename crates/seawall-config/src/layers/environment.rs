@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use crate::diagnostic::{Diagnostics, quoted};
+use crate::diagnostic::quoted;
 use crate::document::{Merger, Node, Place, Source, relaxed};
 use crate::formats::{self, Family};
 
@@ -23,7 +23,8 @@ impl Environment {
     }
 
     /// Sets the keys that variables name, in Spring's spelling.
-    pub(super) fn apply(&self, root: &mut Node, rank: usize, diagnostics: &mut Diagnostics) {
+    pub(super) fn apply(&self, root: &mut Node, merger: &mut Merger<'_>) {
+        let mut values = Vec::new();
         let source = Source::named("environment");
         for format in formats::ALL {
             let ours = |name: &str| {
@@ -45,14 +46,11 @@ impl Environment {
                 let place = Place::new(&source, None).child(name, None);
                 match matcher.key(&words) {
                     Some(key) => {
-                        let parts: Vec<_> = [format.root]
-                            .into_iter()
-                            .chain(key.iter().map(String::as_str))
-                            .collect();
-                        Merger::new(rank, diagnostics).set(root, &parts, &place, value);
+                        let parts = [format.root.to_owned()].into_iter().chain(key);
+                        values.push((parts.collect(), place, value.as_str()));
                     }
                     None if matcher.is_in_a_family(&words) => {
-                        diagnostics.warn(
+                        merger.diagnostics.warn(
                             &place,
                             format_args!(
                                 "the variable {} names no key, and has no effect",
@@ -64,6 +62,7 @@ impl Environment {
                 }
             }
         }
+        merger.values(root, &values);
     }
 }
 

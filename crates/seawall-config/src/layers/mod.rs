@@ -93,16 +93,16 @@ impl Layers {
         } else {
             is_read
         };
-        let mut root = empty_tree();
-        for (rank, Document { source, raw }) in documents.iter().enumerate() {
-            (Merger::new(rank, diagnostics).only(is_read)).document(&mut root, source, raw);
+        let (mut root, mut merger) = (empty_tree(), Merger::new(diagnostics).only(is_read));
+        for Document { source, raw } in documents {
+            merger.document(&mut root, source, raw);
         }
-        let rank = documents.len();
-        self.environment.apply(&mut root, rank, diagnostics);
-        for (offset, Document { source, raw }) in above.iter().enumerate() {
-            Merger::new(rank + 1 + offset, diagnostics).document(&mut root, source, raw);
+        self.environment.apply(&mut root, &mut merger);
+        let mut merger = merger.only(|_| true);
+        for Document { source, raw } in &above {
+            merger.document(&mut root, source, raw);
         }
-        root
+        merger.finish(root)
     }
 
     fn above_environment(&self, diagnostics: &mut Diagnostics) -> Vec<Document> {

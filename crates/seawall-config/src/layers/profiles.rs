@@ -138,7 +138,7 @@ impl Condition {
             return Self::default();
         }
         let mut tree = empty_tree();
-        Merger::new(0, &mut Diagnostics::default()).document(&mut tree, &source, &raw);
+        Merger::new(&mut Diagnostics::default()).document(&mut tree, &source, &raw);
         let given = |key| {
             tree.get(key)
                 .filter(|node| node.has_value())

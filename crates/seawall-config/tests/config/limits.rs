@@ -40,6 +40,17 @@ fn deep_nesting_is_refused_in_every_syntax() {
 }
 
 #[test]
+fn short_keys_cannot_fill_the_memory() {
+    // Each line makes 50 keys, beneath the 3 that they share.
+    let file = |count| {
+        let line = |key| format!("riptide.defaults.auth.k{key}{}=1", ".a".repeat(49));
+        Checked::of(loader().text("app.properties", &lines(count, line)))
+    };
+    file(9999).errors(&[]);
+    file(20_000).errors(&[(10_000, "limit of 500000 keys")]);
+}
+
+#[test]
 fn aliases_cannot_multiply_a_file() {
     let doubled = lines(40, |level| {
         format!("l{}: &l{} [*l{level}, *l{level}]", level + 1, level + 1)
