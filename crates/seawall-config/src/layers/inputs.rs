@@ -1,6 +1,7 @@
 //! Which files are read, and in what order.
 
 use std::collections::HashSet;
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -68,6 +69,15 @@ impl Input {
             Err(message) => diagnostics.error(&Place::new(&Source::named(&name), None), message),
         }
         Vec::new()
+    }
+
+    /// The name of its file, if there is one.
+    pub(super) fn file_name(&self) -> Option<&OsStr> {
+        match self {
+            Self::Optional(path) if !path.exists() => None,
+            Self::Text(name, _) => Path::new(name).file_name(),
+            _ => self.path()?.file_name(),
+        }
     }
 
     fn path(&self) -> Option<&Path> {

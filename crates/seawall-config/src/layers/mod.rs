@@ -1,6 +1,7 @@
 //! Files, profiles, the environment and overrides, laid over each other into one tree.
 
 mod environment;
+mod imports;
 mod inputs;
 mod placeholders;
 mod profiles;
@@ -36,7 +37,7 @@ impl Layers {
     /// The tree, and the files as they were when it was read.
     pub fn read(&self, diagnostics: &mut Diagnostics) -> (Node, Snapshot) {
         let mut snapshot = Snapshot::default();
-        let inputs = inputs::in_priority(&self.inputs, diagnostics);
+        let mut inputs = inputs::in_priority(&self.inputs, diagnostics);
         let mut read = |input: &Input, diagnostics: &mut Diagnostics| -> Vec<_> {
             let documents = input.documents(&mut snapshot, diagnostics).into_iter();
             documents
@@ -63,6 +64,7 @@ impl Layers {
         );
         for sibling in inputs::of_profiles(&inputs, profiles.names()) {
             documents.extend(read(&sibling, diagnostics));
+            inputs.push(sibling);
         }
 
         documents
@@ -71,6 +73,7 @@ impl Layers {
             .into_iter()
             .map(|(_, document)| document)
             .collect();
+        imports::report(&documents, &inputs, &self.environment, diagnostics);
         (
             self.merge(&documents, formats::is_section, diagnostics),
             snapshot,
@@ -140,6 +143,17 @@ impl Document {
             source: Arc::clone(&self.source),
             raw: Raw::Map(kept.cloned().collect()),
         }
+    }
+
+    /// A tree of its `spring` section alone, if it has one.
+    fn spring_keys(&self) -> Option<Node> {
+        let Self { source, raw } = self.only(|root| root == "spring");
+        if matches!(&raw, Raw::Map(entries) if entries.is_empty()) {
+            return None;
+        }
+        let mut tree = empty_tree();
+        Merger::new(&mut Diagnostics::default()).document(&mut tree, &source, &raw);
+        Some(tree)
     }
 
     fn all_of(source: &Arc<Source>, diagnostics: &mut Diagnostics) -> Vec<Self> {

@@ -2,10 +2,9 @@
 
 use std::iter::Peekable;
 
-use super::{Document, Environment, Layers, Placeholders, empty_tree};
+use super::{Document, Environment, Layers, Placeholders};
 use crate::diagnostic::{Diagnostics, quoted};
-use crate::document::syntax::Raw;
-use crate::document::{MOST_LEVELS, Merger, Node, relaxed};
+use crate::document::{MOST_LEVELS, Node, relaxed};
 
 const MOST_PROFILES: usize = 64;
 
@@ -133,12 +132,9 @@ pub(super) struct Condition {
 
 impl Condition {
     pub fn of(document: &Document) -> Self {
-        let Document { source, raw } = document.only(|root| root == "spring");
-        if matches!(&raw, Raw::Map(entries) if entries.is_empty()) {
+        let Some(tree) = document.spring_keys() else {
             return Self::default();
-        }
-        let mut tree = empty_tree();
-        Merger::new(&mut Diagnostics::default()).document(&mut tree, &source, &raw);
+        };
         let given = |key| {
             tree.get(key)
                 .filter(|node| node.has_value())

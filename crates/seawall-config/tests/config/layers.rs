@@ -244,3 +244,25 @@ fn a_name_in_two_formats_is_reported_and_ours_wins() {
         4
     );
 }
+
+#[test]
+fn an_import_is_reported_unless_its_file_is_loaded_too() {
+    let file = "seawall.defaults.preset: standard
+spring.config.import:
+  - optional:classpath:config/limits.yml
+  - 'configserver:'
+---
+spring.config.import: file:a.yml, file:b.yml
+---
+spring.config.activate.on-profile: prod
+spring.config.import: prod.yml";
+    let always = [(4, "`configserver:` is not"), (6, "a.yml"), (6, "b.yml")];
+    check(file).warnings(&[&[(3, "limits.yml` is not imported")], &always[..]].concat());
+
+    let folder = Folder::new();
+    let both = (loader().text("app.yml", file)).file(folder.write("limits.yml", ""));
+    Checked::of(both).warnings(&always);
+
+    let variable = [("SPRING_CONFIG_IMPORT", "vault://")];
+    with_variables("seawall.defaults.preset: standard", &variable).warnings(&[(0, "`vault://`")]);
+}
