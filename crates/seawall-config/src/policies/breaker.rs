@@ -119,6 +119,7 @@ const OPENING: &[Key] = &[
         get_slow_call_duration
     )
     .doc("Calls that take longer than this are slow.")
+    .aliases(&["slow-call-duration"])
     .or("none"),
     plain!(
         "slow-call-rate-threshold",
@@ -126,7 +127,8 @@ const OPENING: &[Key] = &[
         slow_call_rate,
         get_slow_call_rate
     )
-    .doc("Opens when this percentage of the window was slow."),
+    .doc("Opens when this percentage of the window was slow.")
+    .aliases(&["slow-call-rate"]),
     plain!(
         "count-hanging-calls",
         Flag,
@@ -153,7 +155,8 @@ const RECOVERING: &[Key] = &[
         automatic_half_open,
         get_automatic_half_open
     )
-    .doc("Goes half-open as soon as the wait is over, and not at the next call."),
+    .doc("Goes half-open as soon as the wait is over, and not at the next call.")
+    .aliases(&["automatic-half-open"]),
     plain!(
         "permitted-number-of-calls-in-half-open-state",
         Count,
@@ -173,9 +176,12 @@ const RECOVERING: &[Key] = &[
         .show(|breaker| shown(breaker.get_success_threshold()?)),
     plain!("ramp-up-duration", Duration, ramp_up, get_ramp_up)
         .doc("While half-open, admits a share of calls that grows to all of them over this time.")
+        .aliases(&["ramp-up"])
         .or("none"),
     Key::new("max-wait-duration-in-half-open-state", Duration)
         .doc("The longest that it stays half-open. Zero is no limit.")
+        .core("half_open_limit")
+        .aliases(&["half-open-limit"])
         .read(|breaker, limit, _| {
             breaker.half_open_limit(Time::from_value(limit).filter(|limit| !limit.is_zero()))
         })
@@ -188,6 +194,8 @@ const RECOVERING: &[Key] = &[
         "What it does when it has been half-open for too long. `BY_RESULTS` judges by the probes \
          that have finished.",
     )
+    .core("half_open_expiry")
+    .aliases(&["half-open-expiry"])
     .read(|breaker, name, _| breaker.half_open_expiry(chosen(name, EXPIRY_NAMES, EXPIRIES)))
     .show(|breaker| name_of(breaker.get_half_open_expiry(), EXPIRY_NAMES, EXPIRIES)),
     Key::new("wait-duration-in-open-state", Duration)

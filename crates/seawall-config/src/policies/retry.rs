@@ -55,7 +55,8 @@ pub(super) static TABLE: Table<RetrySettings> = Table {
                 fail_on_unwanted_value,
                 get_fail_on_unwanted_value
             )
-            .doc("Returns an error, and not the last value, when every value was unwanted."),
+            .doc("Returns an error, and not the last value, when every value was unwanted.")
+            .aliases(&["fail-on-unwanted-value"]),
             buffer_key(),
         ],
         &budget::keys(),

@@ -92,6 +92,7 @@ macro_rules! plain {
 macro_rules! kinds {
     ($name:literal, $adder:ident, $getter:ident) => {
         Key::new($name, $crate::keys::Type::Kinds)
+            .core(stringify!($adder))
             .read(|settings, names, kinds| {
                 let names = names.items().iter().filter_map(|name| name.text());
                 let kinds = names.flat_map(|name| kinds.resolve(name));
@@ -289,5 +290,43 @@ impl<S: Clone + Default> Described for PolicyTable<S> {
             }
         }
         source
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Table;
+    use crate::policies::{breaker, cache, hedge, injector, keyed, limits, retry, timeout};
+
+    fn strangers<S>(table: &Table<S>) -> Vec<&'static str> {
+        /// Each takes several keys. The reference page lists them.
+        const COMBINED: [&str; 3] = ["window", "backoff", "open_backoff"];
+        let keys =
+            (table.keys()).filter(|key| !key.core.is_empty() && !COMBINED.contains(&key.core));
+        keys.filter(|key| {
+            let mut names = (key.field.names()).map(|name| name.trim_start_matches("budget."));
+            !names.any(|name| name.replace('-', "_") == key.core)
+        })
+        .map(|key| key.core)
+        .collect()
+    }
+
+    #[test]
+    fn the_name_of_a_builders_method_is_a_key() {
+        let without_a_key = [
+            strangers(&breaker::TABLE),
+            strangers(&cache::TABLE),
+            strangers(&hedge::TABLE),
+            strangers(&injector::TABLE),
+            strangers(&keyed::TABLE),
+            strangers(&limits::ADAPTIVE_LIMIT),
+            strangers(&limits::BULKHEAD),
+            strangers(&limits::LIMITER),
+            strangers(&limits::POOL),
+            strangers(&limits::THROTTLE),
+            strangers(&retry::TABLE),
+            strangers(&timeout::TABLE),
+        ];
+        assert_eq!(without_a_key.concat(), [""; 0]);
     }
 }

@@ -14,6 +14,20 @@ const INTRODUCTION: &str = "# Keys
 Every key of Seawall's own format. [Configuration](configuration.md) explains how they combine. A key
 with no default is not in use unless it is set, and a preset has defaults of its own.
 
+In code, a key is the builder's method of the same name, with `_` for `-`. Where a key has two names, the
+first follows Resilience4j and is the one that `seawall check` prints, and the second is the method's. These
+methods take several keys at once:
+
+| Keys | In code |
+|---|---|
+| `sliding-window-type`, `sliding-window-size` | `window`, with a `Window` |
+| `enable-exponential-backoff` and its multiplier, `decorrelated-backoff`, `wait-range`, `wait-cycle` | `backoff`, or a breaker's `open_backoff`, with `Backoff::exponential`, `decorrelated`, `range` or `cycle` |
+| `exponential-max-wait-duration`, `whole-milliseconds` | `Backoff::max`, `Backoff::whole_milliseconds` |
+| `enable-randomized-wait` and its factor, `jitter`, `full-jitter` | `Backoff::jitter`, with `Jitter::Fraction`, `Spread` or `Full` |
+| `budget.*` | `budget`, with `RetryBudgetSettings` |
+
+The keys for health and events are the [monitor's](monitoring.md), and `http` is the [HTTP client's](http.md#from-a-file).
+
 This page and the JSON Schema are written by `BLESS=1 cargo test -p seawall-config reference`.
 ";
 
