@@ -7,6 +7,7 @@ use seawall::Preset;
 use seawall_simulate::{Fault, InvalidField, Scenario};
 
 use crate::diagnostic::{Diagnostics, Severity, quoted};
+use crate::document::scalar::Percentage;
 use crate::document::{Merger, Node, Place, Scalar, Source, syntax};
 use crate::{ConfigError, Diagnostic};
 
@@ -233,15 +234,11 @@ impl Reader<'_> {
     }
 
     fn percentage(&mut self, parent: &Node, key: &str) -> Option<f64> {
-        let Percentage { percent, has_sign } = self.value(parent, key)?;
-        if !has_sign && percent > 0.0 && percent <= 1.0 {
-            let as_fraction = (percent * 1e8).round() / 1e6;
-            let message = format!(
-                "`{key}` could be a share or a percentage; write {as_fraction}% or {percent}%"
-            );
-            parent.get(key)?.error(message, self.0);
+        let percentage: Percentage = self.value(parent, key)?;
+        if let Some(doubt) = percentage.doubt(key) {
+            parent.get(key)?.error(doubt, self.0);
         }
-        Some(percent)
+        Some(percentage.percent)
     }
 }
 
@@ -267,23 +264,6 @@ impl Scalar for Rate {
 
     fn parse(text: &str) -> Option<Self> {
         f64::parse(text.trim().strip_suffix("/s").unwrap_or(text)).map(Self)
-    }
-}
-
-struct Percentage {
-    percent: f64,
-    has_sign: bool,
-}
-
-impl Scalar for Percentage {
-    const EXPECTED: &'static str = "a percentage, such as 5%";
-
-    fn parse(text: &str) -> Option<Self> {
-        let number = text.trim().strip_suffix('%');
-        Some(Self {
-            percent: f64::parse(number.unwrap_or(text))?,
-            has_sign: number.is_some(),
-        })
     }
 }
 

@@ -127,6 +127,11 @@ fn form(kind: Type) -> Json {
             json!({"title": "whole number", "type": "integer", "minimum": 0, "maximum": u32::MAX})
         }
         Type::Number => json!({"title": "number", "type": "number"}),
+        Type::Percentage => json!({
+            "title": "percentage",
+            "type": ["number", "string"],
+            "pattern": r"^[0-9.]+ ?%?$",
+        }),
         Type::Duration => json!({
             "title": "duration",
             "type": ["string", "integer"],

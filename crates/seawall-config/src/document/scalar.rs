@@ -36,6 +36,34 @@ impl Scalar for f64 {
     }
 }
 
+/// `5%` or `5`.
+pub(crate) struct Percentage {
+    pub percent: f64,
+    has_sign: bool,
+}
+
+impl Scalar for Percentage {
+    const EXPECTED: &'static str = "a percentage, such as 5%";
+
+    fn parse(text: &str) -> Option<Self> {
+        let number = text.trim().strip_suffix('%');
+        Some(Self {
+            percent: f64::parse(number.unwrap_or(text))?,
+            has_sign: number.is_some(),
+        })
+    }
+}
+
+impl Percentage {
+    /// A message, if its author may have meant a share from 0 to 1.
+    pub fn doubt(&self, key: &str) -> Option<String> {
+        let (percent, as_share) = (self.percent, (self.percent * 1e8).round() / 1e6);
+        (!self.has_sign && percent > 0.0 && percent <= 1.0).then(|| {
+            format!("`{key}` could be a share or a percentage; write {as_share}% or {percent}%")
+        })
+    }
+}
+
 macro_rules! whole_numbers {
     ($($number:ty: $expected:literal),*) => {$(
         impl Scalar for $number {

@@ -19,6 +19,8 @@ pub(crate) enum Type {
     /// A whole number that may be negative.
     Integer,
     Number,
+    /// A number that may have the sign `%`.
+    Percentage,
     Duration,
     SpringDuration,
     /// A whole number of milliseconds.

@@ -6,7 +6,8 @@ use std::sync::Arc;
 use super::spelling::{expectation, parse};
 use super::{Block, Convert, Field, Given, SettingValue, Type};
 use crate::diagnostic::{Diagnostics, Severity, quoted};
-use crate::document::{Node, Written, after_spelling, suggestion};
+use crate::document::scalar::Percentage;
+use crate::document::{Node, Scalar, Written, after_spelling, suggestion};
 use crate::kinds::Kinds;
 use crate::layers::Placeholders;
 
@@ -256,6 +257,11 @@ impl Reader<'_> {
                 if is_unresolved {
                     let message = format_args!("`{}` has a placeholder with no value", field.name);
                     node.warn(message, self.diagnostics);
+                }
+                if field.kind == Type::Percentage
+                    && let Some(doubt) = Percentage::parse(text)?.doubt(field.name)
+                {
+                    node.warn(doubt, self.diagnostics);
                 }
                 return Some(value);
             }

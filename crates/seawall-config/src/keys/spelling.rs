@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::{Convert, Field, SettingValue, Type};
+use crate::document::scalar::Percentage;
 use crate::document::{Scalar, relaxed, scalar, spells, suggestion};
 
 /// The value that `text` spells, if it is one of this type.
@@ -12,6 +13,7 @@ pub(super) fn parse(kind: Type, text: &str) -> Option<SettingValue> {
         Type::Count => u32::parse(text)?.into_value(),
         Type::Integer => SettingValue::Number(i32::parse(text)?.into()),
         Type::Number => SettingValue::Number(f64::parse(text)?),
+        Type::Percentage => SettingValue::Number(Percentage::parse(text)?.percent),
         Type::Duration => SettingValue::Duration(Duration::parse(text)?),
         Type::SpringDuration => SettingValue::Duration(scalar::spring_duration(text)?),
         Type::Millis => SettingValue::Duration(Duration::from_millis(u64::parse(text)?)),
@@ -43,6 +45,7 @@ pub(super) fn expectation(field: &Field, text: &str) -> String {
         Type::Count => u32::EXPECTED,
         Type::Integer => i32::EXPECTED,
         Type::Number => f64::EXPECTED,
+        Type::Percentage => Percentage::EXPECTED,
         Type::Duration if text.trim().starts_with('-') => "a duration that is not negative",
         Type::Duration => Duration::EXPECTED,
         Type::SpringDuration => {

@@ -7,7 +7,7 @@ use seawall::{Backoff, BreakerState, CircuitBreakerSettings, HalfOpenExpiry, Win
 use super::table::{Table, instant_as_zero, kinds, or_current, plain, shown, zero_as_instant};
 use super::waits::{self, Waiting};
 use crate::diagnostic::Diagnostics;
-use crate::keys::Type::{Choice, Count, Duration, Flag, Number, Ratio};
+use crate::keys::Type::{Choice, Count, Duration, Flag, Number, Percentage, Ratio};
 use crate::keys::{Block, Convert, POSITIVE, SettingValue};
 use crate::monitoring::{buffer_key, health_keys};
 use crate::store::{self, shared_key};
@@ -93,7 +93,7 @@ const OPENING: &[Key] = &[
     .aliases(&["minimum-calls"]),
     plain!(
         "failure-rate-threshold",
-        Number,
+        Percentage,
         failure_rate,
         get_failure_rate
     )
@@ -123,7 +123,7 @@ const OPENING: &[Key] = &[
     .or("none"),
     plain!(
         "slow-call-rate-threshold",
-        Number,
+        Percentage,
         slow_call_rate,
         get_slow_call_rate
     )

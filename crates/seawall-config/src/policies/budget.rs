@@ -4,7 +4,7 @@ use seawall::{BudgetSource, RetryBudgetSettings};
 
 use super::table::{Key, shown};
 use crate::keys::Block;
-use crate::keys::Type::{Count, Duration, Flag, Number};
+use crate::keys::Type::{Count, Duration, Flag, Percentage};
 
 /// Settings that may draw on a budget.
 pub(super) trait Budgeted: Sized {
@@ -28,7 +28,7 @@ pub(super) const fn keys<S: Budgeted>() -> [Key<S>; 4] {
                  budget turns that on.",
             )
             .show(|settings: &S| shown(settings.source().is_some())),
-        Key::new("budget.percent", Number)
+        Key::new("budget.percent", Percentage)
             .doc(
                 "The extra attempts allowed for every hundred calls in the window; 20 unless it \
                  is set.",

@@ -4,7 +4,7 @@ use seawall::{BudgetSource, HedgeSettings, RetryBudgetSettings};
 
 use super::budget::{self, Budgeted};
 use super::table::{Table, or_current, plain, shown};
-use crate::keys::Type::{Count, Duration, Number};
+use crate::keys::Type::{Count, Duration, Percentage};
 
 type Key = super::table::Key<HedgeSettings>;
 
@@ -15,7 +15,7 @@ pub(super) static TABLE: Table<HedgeSettings> = Table {
                 "The wait before each extra attempt. With a percentile, it holds until enough \
                  calls have been seen.",
             ),
-            Key::new("percentile", Number)
+            Key::new("percentile", Percentage)
                 .doc(
                     "Waits as long as this percentage of recent calls took. A `delay` on its own \
                      turns it off.",

@@ -7,7 +7,7 @@ use seawall::{
 
 use super::table::{Table, kinds, plain, shown};
 use crate::keys::Convert;
-use crate::keys::Type::{Count, Duration, Flag, Number};
+use crate::keys::Type::{Count, Duration, Flag, Number, Percentage};
 use crate::monitoring::{buffer_key, health_keys};
 use crate::store::{self, shared_key};
 
@@ -121,7 +121,7 @@ pub(super) static THROTTLE: Table<AdaptiveThrottleSettings> = {
         .aliases(&["minimum-calls"]),
         plain!(
             "failure-rate-threshold",
-            Number,
+            Percentage,
             failure_rate,
             get_failure_rate
         )
@@ -129,7 +129,7 @@ pub(super) static THROTTLE: Table<AdaptiveThrottleSettings> = {
         .aliases(&["failure-rate"]),
         plain!(
             "max-rejection-rate",
-            Number,
+            Percentage,
             max_rejection_rate,
             get_max_rejection_rate
         )

@@ -41,7 +41,7 @@ pub(crate) const FIELDS: &[Field] = &[
     .doc("What rate limiters and bulkheads do while the store does not answer."),
     Field::new("expected-nodes", Type::Count)
         .doc("The size of the fleet until the store has counted it."),
-    Field::new("quorum", Type::Number).doc("The percentage of breakers that open the rest."),
+    Field::new("quorum", Type::Percentage).doc("The percentage of breakers that open the rest."),
 ];
 
 /// Keeps the key out of the effective settings unless it plays a part.

@@ -251,3 +251,23 @@ fn it_can_be_part_of_an_applications_own_settings() {
 fn a_negative_duration_is_called_one() {
     check("seawall.defaults.timeout.timeout-duration: -1s").errors(&[(1, "not negative")]);
 }
+
+#[test]
+fn a_percentage_may_have_its_sign_and_needs_it_where_it_could_be_a_share() {
+    let with = |rate: &str| {
+        check(&format!(
+            "seawall.defaults.fault-injector.failure-rate: {rate}"
+        ))
+    };
+    for (rate, percent) in [("50%", json!(50)), ("50", json!(50)), ("0.5 %", json!(0.5))] {
+        (with(rate).is_clean()).has(
+            "default",
+            "fault-injector",
+            json!({"failure-rate": percent}),
+        );
+    }
+    with("0.5")
+        .errors(&[])
+        .warnings(&[(1, "write 50% or 0.5%")]);
+    with("half").errors(&[(1, "a percentage, such as 5%")]);
+}
