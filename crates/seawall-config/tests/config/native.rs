@@ -1,10 +1,10 @@
 //! Our own format.
 
-use seawall::{Preset, Reason, TestClock};
+use seawall::{BreakerState, Preset, Reason, TestClock};
 use seawall_config::{Config, EffectiveSettings};
 use serde_json::json;
 
-use crate::support::{check, loader, waits};
+use crate::support::{check, loader, running, waits};
 
 #[test]
 fn a_file_guards_calls() {
@@ -270,4 +270,37 @@ fn a_percentage_may_have_its_sign_and_needs_it_where_it_could_be_a_share() {
         .errors(&[])
         .warnings(&[(1, "write 50% or 0.5%")]);
     with("half").errors(&[(1, "a percentage, such as 5%")]);
+}
+
+#[test]
+fn three_out_of_five_opens_at_the_third_failure_among_the_last_five_calls() {
+    let native = "seawall.pipelines.a.circuit-breaker: {failure-threshold: 3 out of 5}";
+    let riptide = "riptide.clients.a.circuit-breaker:
+  {enabled: true, failure-threshold: 3 out of 5, delay: 1 minute}";
+    for file in [native, riptide] {
+        for (results, opens) in [("FFF", true), ("FsFsF", true), ("FsFssF", false)] {
+            let (pipeline, _) = running(loader().text("app.yml", file), "a");
+            let state = || pipeline.circuit_breaker().unwrap().state();
+            for result in results.chars() {
+                assert_eq!(state(), BreakerState::Closed, "{results}");
+                drop(pipeline.call(|| (result == 's').then_some(()).ok_or("down")));
+            }
+            assert_eq!(state() == BreakerState::Open, opens, "{results}: {file}");
+        }
+    }
+}
+
+#[test]
+fn attempts_include_the_first_and_retries_do_not() {
+    for (file, attempts) in [
+        ("seawall.pipelines.a.retry.max-attempts: 3", 3),
+        ("resilience4j.retry.instances.a.max-attempts: 3", 3),
+        (
+            "riptide.clients.a.retry: {enabled: true, max-retries: 3}",
+            4,
+        ),
+    ] {
+        assert_eq!(waits(file, "a").len() + 1, attempts, "{file}");
+        check(file).has("a", "retry", json!({"max-attempts": attempts}));
+    }
 }

@@ -82,6 +82,53 @@ fn reload_keeps_state() {
 }
 
 #[test]
+fn reload_keeps_a_breakers_window_and_its_listeners() {
+    let file = |calls: u32| format!("seawall.pipelines.a.circuit-breaker.minimum-calls: {calls}");
+    let folder = Folder::new();
+    let watched = Watched::start(loader().file(folder.write("app.yml", file(9))));
+    let breaker = watched.handle.circuit_breaker().unwrap();
+    let (sender, heard) = mpsc::channel();
+    let _listener = (breaker.events()).subscribe(move |_| sender.send(()).unwrap());
+    let fail = || assert!(watched.handle.call(|| Err::<(), _>("down")).is_err());
+    fail();
+    fail();
+
+    folder.write("app.yml", file(3));
+    watched.watcher.reload().unwrap();
+    heard.try_iter().for_each(drop);
+    assert_eq!(breaker.state(), BreakerState::Closed);
+
+    fail();
+    assert_eq!(breaker.state(), BreakerState::Open);
+    assert!(heard.try_recv().is_ok());
+}
+
+#[test]
+fn a_limit_that_shrinks_lets_running_calls_finish_and_starts_no_more() {
+    let file = |calls: u32| format!("seawall.pipelines.a.bulkhead.max-concurrent-calls: {calls}");
+    let folder = Folder::new();
+    let watched = Watched::start(loader().file(folder.write("app.yml", file(3))));
+    let has_room = || watched.handle.call(|| Ok::<_, &str>(())).is_ok();
+    let while_running = |work: &dyn Fn()| {
+        let call = watched.handle.call(|| {
+            work();
+            Ok::<_, &str>(())
+        });
+        call.unwrap();
+    };
+    while_running(&|| {
+        while_running(&|| {
+            assert!(has_room());
+            folder.write("app.yml", file(1));
+            watched.watcher.reload().unwrap();
+            assert!(!has_room());
+        });
+        assert!(!has_room());
+    });
+    assert!(has_room());
+}
+
+#[test]
 fn an_edit_of_only_a_cache_or_a_key_limit_is_a_reload() {
     let file = |entries: u32, keys: u32| {
         let extras =
