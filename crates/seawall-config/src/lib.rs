@@ -48,6 +48,8 @@ mod monitoring;
 mod pipeline;
 mod policies;
 mod recent;
+#[cfg(all(test, feature = "redis", feature = "simulate"))]
+mod released;
 mod report;
 #[cfg(feature = "simulate")]
 mod scenario_file;

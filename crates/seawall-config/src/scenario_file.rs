@@ -11,7 +11,7 @@ use crate::document::scalar::Percentage;
 use crate::document::{Merger, Node, Place, Scalar, Source, syntax};
 use crate::{ConfigError, Diagnostic};
 
-const TOP: &[&str] = &[
+pub(crate) const TOP: &[&str] = &[
     "name",
     "description",
     "duration",
@@ -20,8 +20,8 @@ const TOP: &[&str] = &[
     "service",
     "faults",
 ];
-const TRAFFIC: &[&str] = &["rate", "clients", "timeout"];
-const SERVICE: &[&str] = &[
+pub(crate) const TRAFFIC: &[&str] = &["rate", "clients", "timeout"];
+pub(crate) const SERVICE: &[&str] = &[
     "workers",
     "latency",
     "jitter",
@@ -29,6 +29,8 @@ const SERVICE: &[&str] = &[
     "slow-rate",
     "slow-latency",
 ];
+/// A fault also has the keys of the service.
+pub(crate) const FAULT: &[&str] = &["from", "until", "rate"];
 
 /// A valid scenario from a file, as `seawall simulate --scenario` takes it.
 ///
@@ -152,8 +154,8 @@ impl Reader<'_> {
     }
 
     fn fault(&mut self, node: &Node) -> Fault {
+        self.expect_keys(node, &[FAULT, SERVICE].concat());
         let changes = [&["rate"], SERVICE].concat();
-        self.expect_keys(node, &[&["from", "until"], &changes[..]].concat());
         if changes.iter().all(|key| node.get(key).is_none()) {
             let keys = changes.join("`, `");
             let message = format!("this fault changes nothing; it can set `{keys}`");

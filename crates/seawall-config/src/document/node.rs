@@ -135,6 +135,11 @@ impl Node {
     ) {
         let name = quoted(self.name());
         match severity {
+            Severity::Error if hint.is_empty() => {
+                let version = env!("CARGO_PKG_VERSION");
+                let message = format_args!("unknown key {name}; Seawall {version} has no such key");
+                self.error(message, diagnostics);
+            }
             Severity::Error => self.error(format_args!("unknown key {name}{hint}"), diagnostics),
             Severity::Warning => self.each_leaf(&mut |leaf| {
                 leaf.warn(

@@ -304,3 +304,17 @@ fn attempts_include_the_first_and_retries_do_not() {
         check(file).has("a", "retry", json!({"max-attempts": attempts}));
     }
 }
+
+#[test]
+fn a_file_for_a_later_version_is_refused_with_this_ones_number() {
+    let ours = concat!("Seawall ", env!("CARGO_PKG_VERSION"), " has no such key");
+    check(
+        "seawall:
+  version: 2
+  pipelines.a:
+    quarantine: {after: 3}
+    retry.honour-quotas: true
+    preset: batch",
+    )
+    .errors(&[(2, ours), (4, ours), (5, ours), (6, "one of standard")]);
+}
