@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::syntax::{Entry, Raw, too_deep};
+use super::syntax::{Entry, Raw, too_deep, too_many};
 use super::{MOST_KEYS, MOST_LEVELS, Node, Place, Source, Written, relaxed};
 use crate::diagnostic::{Diagnostics, quoted};
 use crate::formats::{self, Naming};
@@ -201,10 +201,7 @@ impl<'a> Merger<'a> {
         let new = || {
             self.keys += 1;
             if self.keys == MOST_KEYS + 1 {
-                let message = format_args!(
-                    "the files have more than the limit of {MOST_KEYS} keys and items"
-                );
-                self.diagnostics.error(place, message);
+                self.diagnostics.error(place, too_many());
             }
             Node::new(place.clone())
         };

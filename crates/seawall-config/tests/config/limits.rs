@@ -51,6 +51,18 @@ fn short_keys_cannot_fill_the_memory() {
 }
 
 #[test]
+fn a_parser_stops_at_the_limit_of_keys() {
+    let items = "1,".repeat(500_000);
+    for (name, text, line) in [
+        ("app.yml", format!("a:\n  [{items}1]"), 2),
+        ("app.json", format!("{{\"a\":\n[{items}1]}}"), 2),
+        ("app.properties", "a\n".repeat(500_001), 500_001),
+    ] {
+        Checked::of(loader().text(name, &text)).errors(&[(line, "limit of 500000 keys")]);
+    }
+}
+
+#[test]
 fn aliases_cannot_multiply_a_file() {
     let doubled = lines(40, |level| {
         format!("l{}: &l{} [*l{level}, *l{level}]", level + 1, level + 1)

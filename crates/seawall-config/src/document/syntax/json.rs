@@ -6,7 +6,7 @@ use std::ops::Range;
 use serde::de::{Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
-use super::{Entry, Malformed, Raw};
+use super::{Entry, Malformed, Raw, Tally};
 use crate::document::{MOST_LEVELS, Source};
 
 pub(super) fn parse(source: &Source) -> Result<Option<Raw>, Malformed> {
@@ -25,7 +25,8 @@ pub(super) fn parse(source: &Source) -> Result<Option<Raw>, Malformed> {
             _ => malformed(offset, &error),
         }
     })?;
-    Reader { source }.value(root, 0).map(Some)
+    let tally = Tally::default();
+    Reader { source, tally }.value(root, 0).map(Some)
 }
 
 fn malformed(offset: usize, error: &serde_json::Error) -> Malformed {
@@ -36,6 +37,7 @@ fn malformed(offset: usize, error: &serde_json::Error) -> Malformed {
 
 struct Reader<'a> {
     source: &'a Source,
+    tally: Tally,
 }
 
 impl Reader<'_> {
@@ -44,7 +46,7 @@ impl Reader<'_> {
         start..start + value.get().len()
     }
 
-    fn value(&self, value: &RawValue, depth: usize) -> Result<Raw, Malformed> {
+    fn value(&mut self, value: &RawValue, depth: usize) -> Result<Raw, Malformed> {
         let (text, start) = (value.get(), self.span(value).start);
         if depth > MOST_LEVELS {
             return Err(Malformed::too_deep(start));
@@ -55,6 +57,7 @@ impl Reader<'_> {
             [b'{', ..] => {
                 let members = serde_json::Deserializer::from_str(text).deserialize_map(Members);
                 for (key, value) in members.map_err(invalid)? {
+                    self.tally.count(self.span(key).start)?;
                     let name: String = serde_json::from_str(key.get()).map_err(invalid)?;
                     let value = self.value(value, depth + 1)?;
                     entries.push(Entry::new(&name, Some(self.span(key)), value));
@@ -63,6 +66,7 @@ impl Reader<'_> {
             }
             [b'[', ..] => {
                 for item in serde_json::from_str::<Vec<&RawValue>>(text).map_err(invalid)? {
+                    self.tally.count(self.span(item).start)?;
                     let value = self.value(item, depth + 1)?;
                     entries.push(Entry::new("", Some(self.span(item)), value));
                 }

@@ -10,7 +10,7 @@ use std::collections::HashSet;
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::{MOST_LEVELS, Place, Source, Syntax};
+use super::{MOST_KEYS, MOST_LEVELS, Place, Source, Syntax};
 use crate::diagnostic::{Diagnostics, Severity, quoted};
 
 /// A value as its file has it. Clones share their contents, as YAML's aliases do.
@@ -74,6 +74,24 @@ pub(super) fn too_deep() -> String {
     format!("the nesting is deeper than the limit of {MOST_LEVELS} levels")
 }
 
+pub(super) fn too_many() -> String {
+    format!("there are more than the limit of {MOST_KEYS} keys and items")
+}
+
+/// Counts a file's keys and items, so that a parser stops where the tree would.
+#[derive(Default)]
+struct Tally(usize);
+
+impl Tally {
+    fn count(&mut self, offset: usize) -> Result<(), Malformed> {
+        self.0 += 1;
+        match self.0 > MOST_KEYS {
+            true => Err(Malformed::at(offset, too_many())),
+            false => Ok(()),
+        }
+    }
+}
+
 /// The documents of a file, or none if it is malformed.
 pub(crate) fn parse(source: &Arc<Source>, diagnostics: &mut Diagnostics) -> Vec<Raw> {
     let syntax = Syntax::of(source.name());
@@ -81,7 +99,7 @@ pub(crate) fn parse(source: &Arc<Source>, diagnostics: &mut Diagnostics) -> Vec<
         Syntax::Yaml => yaml::parse(source),
         Syntax::Json => json::parse(source).map(Vec::from_iter),
         Syntax::Toml => toml::parse(source).map(|document| vec![document]),
-        Syntax::Properties => Ok(properties::parse(source)),
+        Syntax::Properties => properties::parse(source),
     };
     let documents = documents.unwrap_or_else(|Malformed { span, message }| {
         diagnostics.error(&Place::new(source, Some(span)), message);

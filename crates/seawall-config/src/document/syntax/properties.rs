@@ -5,10 +5,11 @@ use std::mem;
 
 use java_properties::{LineContent, PropertiesIter};
 
-use super::{Entry, Raw};
+use super::{Entry, Malformed, Raw, Tally};
 use crate::document::Source;
 
-pub(super) fn parse(source: &Source) -> Vec<Raw> {
+pub(super) fn parse(source: &Source) -> Result<Vec<Raw>, Malformed> {
+    let mut tally = Tally::default();
     let (mut documents, mut entries) = (Vec::new(), Vec::new());
     // The parser drops a last line that ends in a backslash, unless another follows.
     let input = source.text().as_bytes().chain(&b"\n\n"[..]);
@@ -27,6 +28,7 @@ pub(super) fn parse(source: &Source) -> Vec<Raw> {
         let span = Some(start..start + written_key.len());
         match line.map(|line| line.consume_content()) {
             Ok(LineContent::KVPair(key, value)) => {
+                tally.count(start)?;
                 entries.push(Entry::new(&key, span, Raw::Text(value.into())));
             }
             _ if matches!(text.trim_end(), "#---" | "!---") => {
@@ -40,5 +42,5 @@ pub(super) fn parse(source: &Source) -> Vec<Raw> {
         }
     }
     documents.push(Raw::Map(entries.into()));
-    documents
+    Ok(documents)
 }

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use saphyr_parser::{Event, Marker, Parser, ScalarStyle, StrInput};
 
-use super::{Entry, Malformed, Raw};
+use super::{Entry, Malformed, Raw, Tally};
 use crate::document::{MOST_BYTES, MOST_LEVELS, Source};
 
 /// No value may start with `@`, but Maven's `@project.version@` does until the build replaces it.
@@ -20,6 +20,7 @@ pub(super) fn parse(source: &Source) -> Result<Vec<Raw>, Malformed> {
         parser: Parser::new_from_str(&text),
         anchors: HashMap::new(),
         expanded: 0,
+        tally: Tally::default(),
         is_ascii: source.text().is_ascii(),
         cursor: (0, 0, 0),
     };
@@ -38,6 +39,7 @@ struct Reader<'a> {
     parser: Parser<'a, StrInput<'a>>,
     anchors: HashMap<usize, Measured>,
     expanded: usize,
+    tally: Tally,
     /// Then a column is a byte.
     is_ascii: bool,
     /// The line, column and byte last looked up, from which a long line is walked only once.
@@ -128,6 +130,7 @@ impl<'a> Reader<'a> {
             if matches!(event, Event::SequenceEnd | Event::MappingEnd) {
                 break;
             }
+            self.tally.count(span.start)?;
             let (key, (event, value_span)) = match is_map {
                 true => (self.key(event, span.clone(), depth + 1)?, self.next()?),
                 false => (String::new(), (event, span.clone())),
