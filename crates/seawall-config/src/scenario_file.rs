@@ -224,7 +224,11 @@ impl Reader<'_> {
         }
         let value = node.text().and_then(T::parse);
         if value.is_none() {
-            let found = node.text().map_or("not a single value".to_owned(), quoted);
+            let found = match node.text() {
+                Some("") => "empty".to_owned(),
+                Some(text) => quoted(text),
+                None => "not a single value".to_owned(),
+            };
             let message = format_args!("`{key}` is {found}, but must be {}", T::EXPECTED);
             node.error(message, self.0);
         }

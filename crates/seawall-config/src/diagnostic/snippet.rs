@@ -44,12 +44,15 @@ fn mask(text: &mut String, range: Range<usize>) {
 
 /// Masks the credentials in URLs, byte for byte.
 pub(super) fn mask_urls(text: &str) -> String {
+    /// How a message describes a URL.
+    const PATTERN: &str = "://[user:password@";
     let mut masked = String::with_capacity(text.len());
     for word in text.split_inclusive(char::is_whitespace) {
         let start = masked.len();
         masked.push_str(word);
         if let (Some(scheme), Some(host)) = (word.find("://"), word.rfind('@'))
             && scheme < host
+            && word[scheme..=host] != *PATTERN
         {
             mask(&mut masked, start + scheme + "://".len()..start + host);
         }

@@ -1,6 +1,6 @@
 //! Hystrix's commands and thread pools, under `hystrix`.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -8,7 +8,7 @@ use indexmap::IndexMap;
 
 use super::{Declare, Draft, Family, Format, StageDraft};
 use crate::diagnostic::{Diagnostics, Severity, quoted};
-use crate::document::{Node, Place};
+use crate::document::{Node, Place, relaxed};
 use crate::keys::Type::{Choice, Count, Flag, Integer, Millis, Text};
 use crate::keys::{AT_LEAST_ONE, Block, Field, PERCENTAGE, POSITIVE, Reader};
 use crate::policies;
@@ -146,9 +146,18 @@ fn read(root: &Node, reader: &mut Reader<'_>, declare: &mut Declare<'_>) {
             );
         };
     let mut taken = HashSet::new();
+    let spellings: HashMap<_, _> = pools.named.keys().map(|it| (relaxed(it), it)).collect();
     for (name, (_, place)) in &commands.named {
         let command = commands.keys(name);
         let pool: Arc<str> = command.get(POOL_NAME).unwrap_or((*name).into());
+        if !pools.named.contains_key(&*pool)
+            && let Some(meant) = spellings.get(&relaxed(&pool))
+        {
+            let (pool, meant) = (quoted(&pool), quoted(meant));
+            let message =
+                format_args!("the pool {pool} has the default settings; did you mean {meant}?");
+            (reader.diagnostics).warn(command.place(POOL_NAME).unwrap_or(place), message);
+        }
         if !taken.insert(pool.clone()) {
             let message = format_args!(
                 "commands that share the pool {} each get one of that size here",

@@ -181,6 +181,7 @@ impl Layers {
     fn read(&self, node: &Node, base: &Layer, reader: &mut Reader<'_>) -> Layer {
         node.expect_mapping(Severity::Error, reader.diagnostics);
         let mut layer = base.clone();
+        let mut own: Vec<Option<(Block, &Node)>> = vec![None; SLOTS.len()];
         for (key, child) in node.entries() {
             if let Some(field) = PIPELINE.iter().find(|field| field.name == key) {
                 if let Some(given) = reader.field(child, field) {
@@ -190,22 +191,31 @@ impl Layers {
                 let block = reader.block(child, &http::TABLE.fields());
                 layer.http.get_or_insert_default().overlay(&block);
             } else if let Some(index) = SLOTS.iter().position(|slot| slot.is_named(key)) {
-                let nearer = reader.block(child, &self.fields[index]);
-                let mut block = layer.stages[index]
-                    .take()
-                    .map(|(block, _)| block)
-                    .unwrap_or_default();
-                if block.get("enabled") == Some(false) && !nearer.has("enabled") {
-                    let message = "the defaults turn this policy off, so these keys have no \
-                                   effect without `enabled: true`";
-                    child.warn(message, reader.diagnostics);
+                let block = reader.block(child, &self.fields[index]);
+                match &mut own[index] {
+                    Some((under_another_name, _)) => {
+                        under_another_name.merge(&block, reader.diagnostics)
+                    }
+                    empty => *empty = Some((block, child)),
                 }
-                block.yield_to(&nearer, &self.fields[index]);
-                block.overlay(&nearer);
-                layer.stages[index] = Some((block, child.place.clone()));
             } else {
                 self.unknown(key, child, reader.diagnostics);
             }
+        }
+        for (index, written) in own.into_iter().enumerate() {
+            let Some((nearer, node)) = written else {
+                continue;
+            };
+            let inherited = layer.stages[index].take();
+            let mut block = inherited.map(|(block, _)| block).unwrap_or_default();
+            if block.get("enabled") == Some(false) && !nearer.has("enabled") {
+                let message = "the defaults turn this policy off, so these keys have no effect \
+                               without `enabled: true`";
+                node.warn(message, reader.diagnostics);
+            }
+            block.yield_to(&nearer, &self.fields[index]);
+            block.overlay(&nearer);
+            layer.stages[index] = Some((block, node.place.clone()));
         }
         layer
     }

@@ -14,6 +14,16 @@ pub(crate) struct Given {
     pub rank: usize,
 }
 
+impl Given {
+    /// One of the two has no effect, and neither comes from a later document.
+    pub fn warn_of_a_twin(&self, twin: &Self, key: &str, diagnostics: &mut Diagnostics) {
+        if self.rank == twin.rank && self.value != twin.value {
+            let message = format_args!("`{key}` is set twice in one document, under two names");
+            diagnostics.warn(twin.place.as_ref(), message);
+        }
+    }
+}
+
 /// Clones share their keys until one is changed.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Block(Arc<Vec<(&'static str, Given)>>);
@@ -106,8 +116,11 @@ impl Block {
     }
 
     /// Adds the keys of another spelling of the same entry. The later document wins.
-    pub fn merge(&mut self, other: &Self) {
+    pub fn merge(&mut self, other: &Self, diagnostics: &mut Diagnostics) {
         for (key, given) in other.iter() {
+            if let Some(old) = self.given(key) {
+                old.warn_of_a_twin(given, key, diagnostics);
+            }
             if self.given(key).is_none_or(|old| old.rank < given.rank) {
                 self.insert(key, given.clone());
             }

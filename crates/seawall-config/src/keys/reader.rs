@@ -79,6 +79,9 @@ impl Reader<'_> {
             match exact {
                 Some((name, field)) => {
                     let given = self.field(child, field);
+                    if let Some((old, new)) = block.given(field.name).zip(given.as_ref()) {
+                        old.warn_of_a_twin(new, field.name, self.diagnostics);
+                    }
                     // Of two spellings in one document, the main one wins.
                     let wins = |given: &Given| {
                         let old = block.given(field.name).map(|old| old.rank);
@@ -235,6 +238,14 @@ impl Reader<'_> {
             .is_some_and(|word| text.trim().eq_ignore_ascii_case(word))
         {
             return Some(SettingValue::None);
+        }
+        if text.contains(char::REPLACEMENT_CHARACTER) {
+            let message = format_args!(
+                "`{}` is not valid UTF-8; save the file as UTF-8",
+                field.name
+            );
+            node.error(message, self.diagnostics);
+            return None;
         }
         let is_unresolved = text.contains("${");
         let value = match field.kind {

@@ -1,5 +1,6 @@
 //! Which profiles are active, and which documents they switch on.
 
+use std::collections::HashMap;
 use std::iter::Peekable;
 
 use super::{Document, Environment, Layers, Placeholders};
@@ -7,9 +8,14 @@ use crate::diagnostic::{Diagnostics, quoted};
 use crate::document::{MOST_LEVELS, Node, relaxed};
 
 const MOST_PROFILES: usize = 64;
+const SIGNS: [char; 5] = ['!', '&', '|', '(', ')'];
 
 /// The active profiles, in rising priority.
-pub(super) struct Profiles(Vec<String>);
+pub(super) struct Profiles {
+    names: Vec<String>,
+    /// The same by their relaxed forms.
+    spellings: HashMap<String, String>,
+}
 
 impl Profiles {
     /// `tree` holds the documents that have no condition.
@@ -51,16 +57,27 @@ impl Profiles {
                 profiles.push(name);
             }
         }
-        Self(profiles)
+        Self {
+            spellings: profiles
+                .iter()
+                .map(|it| (relaxed(it), it.clone()))
+                .collect(),
+            names: profiles,
+        }
     }
 
     pub fn names(&self) -> &[String] {
-        &self.0
+        &self.names
+    }
+
+    /// The active profile that a name is not, though it differs only in case or punctuation.
+    fn near_miss(&self, name: &str) -> Option<&str> {
+        let meant = self.spellings.get(&relaxed(name))?;
+        (!name.is_empty() && !self.names.iter().any(|it| it == name)).then_some(meant)
     }
 
     /// Whether an expression such as `prod & !(eu | uk)` holds, or `None` if it is malformed.
     fn satisfy(&self, expression: &str) -> Option<bool> {
-        const SIGNS: [char; 5] = ['!', '&', '|', '(', ')'];
         let pieces = expression.split_inclusive(SIGNS).flat_map(|piece| {
             let (name, sign) = piece.split_at(piece.trim_end_matches(SIGNS).len());
             [name.trim(), sign]
@@ -103,7 +120,7 @@ impl Profiles {
                 .chain(tokens, depth + 1)
                 .filter(|_| tokens.next() == Some(")")),
             "&" | "|" | ")" => None,
-            name => Some(self.0.iter().any(|active| active == name)),
+            name => Some(self.names.iter().any(|active| active == name)),
         }
     }
 }
@@ -169,6 +186,13 @@ impl Condition {
         let mut holds = false;
         let expressions = texts(node).into_iter().flat_map(|text| text.split(','));
         for expression in expressions.filter(|expression| !expression.trim().is_empty()) {
+            for name in expression.split(SIGNS).map(str::trim) {
+                if let Some(meant) = active.near_miss(name) {
+                    let (name, meant) = (quoted(name), quoted(meant));
+                    let message = format_args!("the profile {name} is not active, but {meant} is");
+                    node.warn(message, diagnostics);
+                }
+            }
             holds |= active.satisfy(expression).unwrap_or_else(|| {
                 let message = format_args!(
                     "{} is not a profile expression such as `prod & !(eu | uk)`",

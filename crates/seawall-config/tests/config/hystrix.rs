@@ -102,3 +102,14 @@ fn a_time_with_a_unit_is_an_error_and_a_misspelling_a_warning() {
     .errors(&[(2, "a whole number of milliseconds")])
     .warnings(&[(3, "did you mean `sleepWindowInMilliseconds`?")]);
 }
+
+#[test]
+fn a_pools_name_in_another_case_is_another_pool_with_a_warning() {
+    check("hystrix:\n  command.a.threadPoolKeyOverride: Batch\n  threadpool.batch.coreSize: 4")
+        .has(
+            "a",
+            "thread-pool-bulkhead",
+            json!({"max-thread-pool-size": 10}),
+        )
+        .warnings(&[(2, "did you mean `batch`?")]);
+}

@@ -266,3 +266,15 @@ spring.config.import: prod.yml";
     let variable = [("SPRING_CONFIG_IMPORT", "vault://")];
     with_variables("seawall.defaults.preset: standard", &variable).warnings(&[(0, "`vault://`")]);
 }
+
+#[test]
+fn a_profile_in_another_case_is_not_active_and_gets_a_warning() {
+    let file = format!("{ATTEMPTS}: 2\n---\nspring.config.activate.on-profile: eu\n{ATTEMPTS}: 5");
+    let with = |profile| Checked::of(loader().text("app.yml", &file).profile(profile));
+    assert_eq!(
+        attempts(with("EU").warnings(&[(3, "`eu` is not active, but `EU` is")])),
+        2
+    );
+    assert_eq!(attempts(with("eu,EU").is_clean()), 5);
+    assert_eq!(attempts(with("us").is_clean()), 2);
+}

@@ -318,3 +318,14 @@ fn a_file_for_a_later_version_is_refused_with_this_ones_number() {
     )
     .errors(&[(2, ours), (4, ours), (5, ours), (6, "one of standard")]);
 }
+
+#[test]
+fn of_two_names_for_one_key_the_later_document_wins_and_one_document_gets_a_warning() {
+    let (first, second) = ("timeout.timeout-duration", "time-limiter.timeout-duration");
+    for second in [second, "timeout.duration"] {
+        let set = |key: &str, seconds: u32| format!("seawall.defaults.{key}: {seconds}s\n");
+        let layered = [set(first, 1), set(second, 2), set(first, 3)].join("---\n");
+        (check(&layered).is_clean()).has("default", "total", json!({"timeout-duration-ms": 3000}));
+        check(&[set(first, 1), set(second, 2)].concat()).warnings(&[(2, "under two names")]);
+    }
+}

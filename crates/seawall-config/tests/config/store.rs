@@ -111,6 +111,7 @@ fn mistakes_are_reported_where_they_are() {
         ("url: 'rediss://127.0.0.1:1'".to_owned(), "install_default"),
         (format!("{url}, seeds: [nowhere]"), "`seeds` must look like"),
         (format!("{url}, expected-nodes: 0"), "`expected-nodes` is 0"),
+        ("url: nowhere".to_owned(), "redis://[user:password@]host"),
         (format!("{url}, timeot: 1s"), "`timeout`"),
         (
             format!("{url}, root-certificates: missing.pem"),

@@ -73,6 +73,11 @@ fn a_name_in_the_wrong_encoding_is_explained() {
         .has("café", "retry", json!({"max-attempts": 4}));
     saved("app.yml", latin).errors(&[(2, "save the file as UTF-8")]);
     saved(
+        "app.yml",
+        b"seawall.defaults.http.base-url: http://shop.example/caf\xe9",
+    )
+    .errors(&[(1, "save the file as UTF-8")]);
+    saved(
         "app.properties",
         "seawall.pipelines.café.retry.max-attempts=4",
     )

@@ -92,6 +92,8 @@ fn what_is_not_a_scenario_is_refused() {
             "before the scenario ends",
         ),
         ("preset: fast", "one of standard, adaptive, hedged"),
+        ("duration:", "`duration` is empty"),
+        ("network: {loss: 1%}", "has no such key"),
         ("duration: 1.5s", "whole seconds"),
         ("traffic.rate: 0", "from 1 to 100000000 calls"),
     ] {

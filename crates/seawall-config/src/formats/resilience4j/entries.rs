@@ -45,7 +45,7 @@ impl<'a> Entries<'a> {
                     continue;
                 };
                 match read.get_mut(name) {
-                    Some(same) => same.keys.merge(&entry.keys),
+                    Some(same) => same.keys.merge(&entry.keys, reader.diagnostics),
                     None => drop(read.insert(name, entry)),
                 }
             }
