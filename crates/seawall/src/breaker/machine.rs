@@ -330,7 +330,9 @@ impl Machine {
     /// Returns the old settings, which hold user code.
     pub fn reconfigure(&mut self, settings: Arc<Values>) -> Arc<Values> {
         let before = std::mem::replace(&mut self.settings, settings);
-        if self.state != Open {
+        if self.state == Open {
+            self.shorten_wait();
+        } else {
             let window = self.window();
             self.results.reshape(window, self.now);
             self.set_time(self.now);
@@ -385,6 +387,14 @@ impl Machine {
         self.opening.number = self.opening.number.saturating_add(1);
         let backoff = &self.settings.open_backoff;
         self.opening.previous = backoff.wait(self.opening, None, || self.random.f64());
+    }
+
+    /// Keeps the wait within the longest that the settings could give, so that a mistake can be undone.
+    fn shorten_wait(&mut self) {
+        self.opening.first = self.settings.open_wait().into();
+        let longest = (self.settings.open_backoff).wait(self.opening, None, || 1.0);
+        let waited = self.now - self.entered_at;
+        self.opening.previous = self.opening.previous.min(longest.max(waited));
     }
 
     pub fn announce(&mut self, kind: EventKind) {

@@ -169,7 +169,8 @@ impl CircuitBreakerSettings {
 
 /// # How it recovers
 impl CircuitBreakerSettings {
-    /// How long it stays open. The default is 5 seconds. A change applies from the next opening.
+    /// How long it stays open. The default is 5 seconds. A shorter wait applies at once, and a
+    /// longer one from the next opening.
     pub fn open_wait(mut self, wait: Duration) -> Self {
         self.edit().open_wait = Some(wait);
         self

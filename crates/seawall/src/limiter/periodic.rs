@@ -40,6 +40,15 @@ impl Periodic {
         self.balance.0.swap(0, Relaxed)
     }
 
+    /// Ends a period that would outlast a whole new one. Promises were made on the old timetable,
+    /// so one that has any runs on, which is for no longer than their callers would wait.
+    pub fn shorten(&self, settings: &RateLimiterSettings, now: Nanos) {
+        let latest = now + settings.period.into();
+        if self.balance() >= 0 && latest < self.period_end.load(Relaxed) {
+            self.period_end.store(latest, Release);
+        }
+    }
+
     pub fn roll_over(&self, settings: &RateLimiterSettings, now: Nanos) {
         let (end, period) = (self.period_end.load(Relaxed), Nanos::from(settings.period));
         if now < end {

@@ -222,7 +222,7 @@ impl Quota {
         let (now, is_local) = (locked.now, settings.shared.is_none());
         let balance = match (locked.settings.smooth_burst, settings.smooth_burst) {
             _ if locked.settings.shared.is_some() => self.balance_of(locked),
-            (None, None) if is_local => return,
+            (None, None) if is_local => return self.periodic.shorten(settings, now),
             (Some(_), Some(burst)) if is_local => {
                 return self.smooth.change_pace(settings, burst, now);
             }

@@ -41,7 +41,8 @@ impl RateLimiterSettings {
         self
     }
 
-    /// The length of a period. The default is one second. A change applies from the next period.
+    /// The length of a period. The default is one second. A change applies from the next period,
+    /// which then starts within one new period unless its permits have been promised.
     pub fn period(mut self, period: Duration) -> Self {
         self.period = period;
         self

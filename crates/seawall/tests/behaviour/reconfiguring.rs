@@ -2,8 +2,9 @@
 
 use seawall::BreakerState::{Closed, HalfOpen, Open};
 use seawall::{
-    Bulkhead, CircuitBreaker, Clock, Pipeline, PipelineSettings, Policy, PolicyKind, RateLimiter,
-    Reason, Retry, RetryBudget, Stage, StopReason, TestClock, Timeout, Verdict, Window,
+    Backoff, Bulkhead, CircuitBreaker, Clock, Jitter, Pipeline, PipelineSettings, Policy,
+    PolicyKind, RateLimiter, Reason, Retry, RetryBudget, Stage, StopReason, TestClock, Timeout,
+    Verdict, Window,
 };
 
 use crate::support::*;
@@ -17,7 +18,7 @@ fn kinds(pipeline: &Pipeline) -> Vec<PolicyKind> {
 }
 
 #[test]
-fn an_open_breaker_stays_open_for_the_wait_that_it_opened_with() {
+fn a_longer_open_wait_applies_from_the_next_opening() {
     let clock = TestClock::manual();
     let settings = CircuitBreaker::builder().initial_state(Open).probes(1);
     let breaker = settings.build_with_clock("payments", &clock).unwrap();
@@ -37,6 +38,48 @@ fn an_open_breaker_stays_open_for_the_wait_that_it_opened_with() {
         handle.try_acquire().unwrap_err().retry_after(),
         Some(secs(60) + TICK)
     );
+}
+
+#[test]
+fn a_shorter_open_wait_applies_at_once() {
+    for (waited, left) in [(2, 3), (600, 0)] {
+        let clock = TestClock::manual();
+        let settings = CircuitBreaker::builder()
+            .initial_state(Open)
+            .open_wait(secs(3600));
+        let breaker = settings.build_with_clock("payments", &clock).unwrap();
+        clock.advance(secs(waited));
+        breaker
+            .reconfigure(breaker.settings().open_wait(secs(5)))
+            .unwrap();
+
+        let wait = breaker.try_acquire().unwrap_err().retry_after();
+        assert_eq!(wait, Some(secs(left) + TICK));
+        clock.advance(secs(left) + TICK);
+        assert!(breaker.try_acquire().is_ok());
+    }
+}
+
+#[test]
+fn the_same_settings_leave_a_random_open_wait_alone() {
+    let backoffs = [
+        Backoff::decorrelated(),
+        Backoff::fixed().jitter(Jitter::Full),
+    ];
+    for backoff in backoffs {
+        let settings = CircuitBreaker::builder()
+            .initial_state(Open)
+            .open_backoff(backoff);
+        let breaker = settings
+            .build_with_clock("payments", &TestClock::manual())
+            .unwrap();
+        let wait = || breaker.try_acquire().unwrap_err().retry_after();
+        let drawn = wait();
+        for _ in 0..20 {
+            breaker.reconfigure(breaker.settings()).unwrap();
+        }
+        assert_eq!(wait(), drawn);
+    }
 }
 
 #[test]
@@ -116,6 +159,46 @@ fn a_new_period_applies_from_the_next_one() {
         );
         clock.advance(secs(wait));
     }
+}
+
+#[test]
+fn a_period_that_was_too_long_can_be_put_right() {
+    for burst in [None, Some(1)] {
+        let clock = TestClock::manual();
+        let settings = RateLimiter::builder().limit(1).smooth_burst(burst);
+        let limiter = settings
+            .period(secs(3600))
+            .build_with_clock("sms", &clock)
+            .unwrap();
+        drop(limiter.try_acquire().unwrap());
+        limiter
+            .reconfigure(limiter.settings().period(secs(1)))
+            .unwrap();
+
+        assert_eq!(
+            limiter.try_acquire().unwrap_err().retry_after(),
+            Some(secs(1))
+        );
+        clock.advance(secs(1));
+        assert!(limiter.try_acquire().is_ok() && limiter.try_acquire().is_err());
+    }
+}
+
+#[test]
+fn a_shorter_period_does_not_overtake_a_promise() {
+    let settings = RateLimiter::builder()
+        .limit(1)
+        .period(secs(10))
+        .max_wait(secs(60));
+    let limiter = settings
+        .build_with_clock("sms", &TestClock::manual())
+        .unwrap();
+    let due = || limiter.reserve(1).unwrap().due_in();
+    assert_eq!([due(), due()], [secs(0), secs(10)]);
+    limiter
+        .reconfigure(limiter.settings().period(secs(1)))
+        .unwrap();
+    assert_eq!(due(), secs(11));
 }
 
 #[test]
