@@ -229,11 +229,17 @@ fn fell_back<T, E>(
     mut error: Error<E>,
     substitute: Result<T, E>,
 ) -> Result<T, Error<E>> {
-    report(guard, &error, substitute.is_ok());
-    substitute.map_err(|second| {
-        error.fallback_error = Some(Box::new(second));
-        error
-    })
+    match substitute {
+        Ok(value) => {
+            report(guard, &error, true);
+            Ok(value)
+        }
+        Err(second) => {
+            error.fallback_error = Some(Box::new(second));
+            report(guard, &error, false);
+            Err(error)
+        }
+    }
 }
 
 fn report<E>(guard: &impl Guard, error: &Error<E>, succeeded: bool) {

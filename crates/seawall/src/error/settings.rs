@@ -6,7 +6,11 @@ use std::time::Duration;
 
 use crate::clock::Clock;
 use crate::identity::{Name, PolicyKind};
-use crate::text::Titled;
+use crate::text::{OneLine, Titled};
+
+/// Stands for the setting when a registry is asked for a name that it does not have.
+const NAME: &str = "name";
+const NAMES_LISTED: usize = 10;
 
 /// Some settings are out of range or contradict each other. Nothing was built or changed.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -30,9 +34,24 @@ impl SettingsError {
         &self.problems
     }
 
-    pub(crate) fn undeclared(kind: PolicyKind, name: &str) -> Self {
-        let allowed = "declared, as the registry has no defaults";
-        Self::single(kind, name, "name", name, allowed)
+    pub(crate) fn undeclared<'a>(
+        kind: PolicyKind,
+        name: &str,
+        declared: impl ExactSizeIterator<Item = &'a Name>,
+    ) -> Self {
+        let more = if declared.len() > NAMES_LISTED {
+            " and more"
+        } else {
+            ""
+        };
+        let listed = declared
+            .take(NAMES_LISTED)
+            .map(|name| format!("`{}`", OneLine(name)));
+        let allowed = match Vec::from_iter(listed).join(", ") {
+            names if names.is_empty() => "declared, and none is".to_owned(),
+            names => format!("one of {names}{more}"),
+        };
+        Self::single(kind, name, NAME, name, &allowed)
     }
 
     pub(crate) fn single(
@@ -80,7 +99,13 @@ impl fmt::Display for InvalidSetting {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let policy = Titled(self.policy_kind, &self.policy);
         let (setting, value, allowed) = (self.setting, &self.value, &self.allowed);
-        write!(f, "{policy}: `{setting}` is {value}, but must be {allowed}")
+        match setting {
+            NAME => write!(
+                f,
+                "there is no {policy}: without defaults, a name must be {allowed}"
+            ),
+            _ => write!(f, "{policy}: `{setting}` is {value}, but must be {allowed}"),
+        }
     }
 }
 

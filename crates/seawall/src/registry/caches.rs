@@ -135,7 +135,13 @@ impl Registry {
         }
         let mut contents = self.write();
         let cache = existing(&contents).or_else(|| self.create_cache(&mut contents, name));
-        cache.ok_or_else(|| SettingsError::undeclared(PolicyKind::Cache, name))
+        cache.ok_or_else(|| {
+            SettingsError::undeclared(
+                PolicyKind::Cache,
+                name,
+                contents.settings.caches.named.keys(),
+            )
+        })
     }
 
     fn create_cache(&self, contents: &mut Contents, name: &str) -> Option<Cache> {

@@ -99,8 +99,9 @@ impl Registry {
             let consulted = Arc::clone(&contents.settings);
             drop(contents);
             let settings = consulted.resolve(name, &self.0.clock)?;
-            let settings =
-                settings.ok_or_else(|| SettingsError::undeclared(PolicyKind::Pipeline, name))?;
+            let settings = settings.ok_or_else(|| {
+                SettingsError::undeclared(PolicyKind::Pipeline, name, consulted.declared.keys())
+            })?;
             let pipeline = Pipeline::create(name, &self.0.clock, settings);
 
             let mut contents = self.write();

@@ -129,7 +129,7 @@ fn both_errors_are_kept_when_the_fallback_fails_too() {
             format!("{error:#}"),
             "a call through pipeline `prices` failed (and its fallback failed: bad request): service is down"
         );
-        assert!(log.phrases()[1].starts_with("fell back in vain: "));
+        assert_eq!(log.phrases()[1], format!("fell back in vain: {error:#}"));
     });
 }
 

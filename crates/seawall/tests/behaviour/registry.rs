@@ -3,8 +3,8 @@ use std::sync::{Arc, Barrier, OnceLock};
 use std::thread;
 
 use seawall::{
-    BreakerState, CircuitBreaker, Pipeline, PipelineSettings, Reason, Registry, Retry,
-    SettingsError, TestClock,
+    BreakerState, CircuitBreaker, Pipeline, PipelineSettings, Reason, Registry, RegistrySettings,
+    Retry, SettingsError, TestClock,
 };
 
 use crate::support::*;
@@ -90,12 +90,25 @@ fn declared_pipelines_exist_at_once_and_looking_creates_no_other() {
 
 #[test]
 fn an_undeclared_name_is_refused_when_there_are_no_defaults() {
-    let registry = Registry::builder().build().unwrap();
-    assert_eq!(
-        registry.pipeline("smss").unwrap_err().to_string(),
-        r#"pipeline `smss`: `name` is "smss", but must be declared, as the registry has no defaults"#
-    );
-    assert!(registry.pipelines().is_empty());
+    let refusal = |names: &str| {
+        let declare = |all: RegistrySettings, name| all.pipeline(name, Pipeline::builder());
+        let settings = names.split_whitespace().fold(Registry::builder(), declare);
+        let registry = settings.build().unwrap();
+        let error = registry.pipeline("smss").unwrap_err();
+        assert!(registry.get("smss").is_none());
+        error.to_string()
+    };
+    for (names, allowed) in [
+        ("", "declared, and none is"),
+        ("sms email", "one of `email`, `sms`"),
+        (
+            "a b c d e f g h i j k",
+            "one of `a`, `b`, `c`, `d`, `e`, `f`, `g`, `h`, `i`, `j` and more",
+        ),
+    ] {
+        let start = "there is no pipeline `smss`: without defaults, a name must be";
+        assert_eq!(refusal(names), format!("{start} {allowed}"));
+    }
 }
 
 #[test]

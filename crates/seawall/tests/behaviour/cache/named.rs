@@ -38,7 +38,7 @@ fn an_undeclared_name_gets_the_defaults_or_is_refused() {
     let registry = Registry::builder().build().unwrap();
     let error = registry.cache::<u8, u8>("prices").unwrap_err();
     assert!(
-        error.to_string().starts_with("cache `prices`: `name`"),
+        error.to_string().starts_with("there is no cache `prices`"),
         "{error}"
     );
 
