@@ -165,7 +165,12 @@ impl Model {
         }
         self.line.clear();
         self.bucket = match (before.pace.burst, pace.burst) {
-            (None, None) => Bucket { pace, ..before },
+            (None, None) if before.balance < 0 => Bucket { pace, ..before },
+            (None, None) => Bucket {
+                pace,
+                left: before.left.min(pace.period),
+                ..before
+            },
             (Some(_), Some(_)) if before.balance < pace.capacity() => {
                 // The share of the next permit that is still to be earned stays the same.
                 let left = (before.left * pace.interval()).div_ceil(before.pace.interval());
