@@ -149,6 +149,18 @@ struct Readme;
 #[doc = include_str!("../../../docs/calls.md")]
 struct Calls;
 
+#[cfg(all(doctest, feature = "macros"))]
+#[doc = include_str!("../../../docs/attribute.md")]
+struct Attribute;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/events.md")]
+struct Observing;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/testing.md")]
+struct Testing;
+
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/policies.md")]
 struct Policies;
