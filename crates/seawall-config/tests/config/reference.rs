@@ -14,9 +14,9 @@ const INTRODUCTION: &str = "# Keys
 Every key of Seawall's own format. [Configuration](configuration.md) explains how they combine. A key
 with no default is not in use unless it is set, and a preset has defaults of its own.
 
-In code, a key is the builder's method of the same name, with `_` for `-`. Where a key has two names, the
-first follows Resilience4j and is the one that `seawall check` prints, and the second is the method's. These
-methods take several keys at once:
+In code, a policy's key is the builder's method of the same name, with `_` for `-`. Where a key has two names,
+one of them is the method's. `seawall check` prints the first, which is Resilience4j's if that has the setting.
+These methods take several keys at once:
 
 | Keys | In code |
 |---|---|
