@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::error::Error;
 use std::future::{pending, poll_fn};
-use std::pin::{Pin, pin};
+use std::pin::pin;
 use std::task::{Poll, ready};
 use std::time::Duration;
 
@@ -165,34 +165,35 @@ impl<'a> Exchange<'a> {
         })
     }
 
-    async fn attempt<B>(
+    /// An `async fn` would hold its arguments twice, and this future is copied for each call.
+    fn attempt<B>(
         &self,
         attempt: Attempt,
         sending: impl Future<Output = Result<Response<B>, Unanswered>>,
-    ) -> Result<Reply<B>, Failure>
+    ) -> impl Future<Output = Result<Reply<B>, Failure>>
     where
         B: Body<Data = Bytes, Error: Into<BoxError>> + Unpin,
     {
-        let callers = self.grpc.as_deref();
-        let is_hurried = callers.is_some_and(|callers| is_hurried(&attempt, callers));
-        // The block and the box keep the response out of this future, which is copied for each call.
-        {
-            let sending = pin!(sending);
-            let head = self.head(sending);
-            let received = match self.buffer {
-                0 => head.await,
-                _ => Box::pin(self.read_ahead(head)).await,
-            };
-            // A transport that times out with time to spare has hit a limit of its own.
-            let is_due = || attempt.remaining().is_some_and(|left| left <= TIMER_SKEW);
-            let is_hurried = is_hurried && (received.is_ok() || is_due());
-            let result = self.judge(received, self.classifier.hurried(is_hurried));
-            let verdict = result.as_ref().map_or_else(|it| it.verdict, Reply::verdict);
-            if callers.is_none() || !yields_to_deadline(&attempt, verdict) {
-                return result;
+        let is_hurried =
+            (self.grpc.as_deref()).is_some_and(|callers| is_hurried(&attempt, callers));
+        async move {
+            // The block and the box keep the response out of it too.
+            {
+                let received = match (self.read_timeout, self.buffer) {
+                    (None, 0) => sending.await.map(|it| it.map(Prefetched::new)),
+                    _ => Box::pin(self.receive(sending)).await,
+                };
+                // A transport that times out with time to spare has hit a limit of its own.
+                let is_due = || attempt.remaining().is_some_and(|left| left <= TIMER_SKEW);
+                let is_hurried = is_hurried && (received.is_ok() || is_due());
+                let result = self.judge(received, self.classifier.hurried(is_hurried));
+                let verdict = result.as_ref().map_or_else(|it| it.verdict, Reply::verdict);
+                if self.grpc.is_none() || !yields_to_deadline(&attempt, verdict) {
+                    return result;
+                }
             }
+            pending().await
         }
-        pending().await
     }
 
     fn judge<B>(
@@ -223,17 +224,18 @@ impl<'a> Exchange<'a> {
         Ok(Reply::judge(response, classifier, self.grpc.is_some()))
     }
 
-    fn head<B>(
+    /// Waits for the head and for as much of the body as is to be buffered, under the read timeout.
+    async fn receive<B>(
         &self,
-        mut sending: Pin<&mut impl Future<Output = Result<Response<B>, Unanswered>>>,
-    ) -> impl Future<Output = Received<B>>
+        sending: impl Future<Output = Result<Response<B>, Unanswered>>,
+    ) -> Received<B>
     where
         B: Body<Data = Bytes, Error: Into<BoxError>> + Unpin,
     {
-        let mut silence = self.silence();
-        poll_fn(move |context| {
+        let (mut sending, mut silence) = (pin!(sending), self.silence());
+        let head = poll_fn(|context| {
             match connecting::observe(|| sending.as_mut().poll(context)) {
-                (Poll::Ready(result), _) => return Poll::Ready(Ok(result?.map(Prefetched::new))),
+                (Poll::Ready(result), _) => return Poll::Ready(result),
                 (Poll::Pending, true) => silence.reset(),
                 (Poll::Pending, false) => {
                     let error = ready!(silence.poll_too_long(context));
@@ -241,15 +243,8 @@ impl<'a> Exchange<'a> {
                 }
             }
             Poll::Pending
-        })
-    }
-
-    /// Also waits for as much of the body as is to be buffered.
-    async fn read_ahead<B>(&self, head: impl Future<Output = Received<B>>) -> Received<B>
-    where
-        B: Body<Data = Bytes, Error: Into<BoxError>> + Unpin,
-    {
-        let (mut response, mut silence) = (head.await?, self.silence());
+        });
+        let mut response = head.await?.map(Prefetched::new);
         let body = response.body_mut();
         while body.has_more() && body.length() < self.buffer {
             silence.reset();

@@ -1,7 +1,8 @@
 //! A client layer as a reqwest middleware.
 //!
 //! Requests and responses are large, and copying them is most of what this costs. So futures here
-//! are written to hold each of them once, which an `async fn` with it as an argument would not.
+//! are written to hold each of them once, which an `async fn` with it as an argument would not. That
+//! keeps a call's future to about 1 KiB, above which glibc's allocator takes a slower path.
 
 use std::future::poll_fn;
 use std::pin::Pin;
@@ -13,6 +14,7 @@ use reqwest_middleware::{Error, Middleware, Next};
 
 use super::replay::{Replay, Witness};
 use crate::client::{Exchange, Outline, Unanswered};
+use crate::grpc::Stamp;
 use crate::{BoxError, ClientLayer, Overrides};
 
 type Sending<'a> = Pin<Box<dyn Future<Output = Result<Response, Error>> + Send + 'a>>;
@@ -48,7 +50,7 @@ impl Middleware for ClientLayer {
                 .map_err(|it| Error::middleware(it.clone()))?;
             // Attempts can overlap, so only the first has the caller's own extensions.
             let mut unused = Some(&mut *extensions);
-            let call = exchange.run(|stamp| {
+            let mut send = |stamp: Option<Stamp>| {
                 let (mut request, witness) = replay.copy(exchange.is_idempotent());
                 if let Some(stamp) = stamp {
                     stamp.apply(request.headers_mut());
@@ -58,7 +60,8 @@ impl Middleware for ClientLayer {
                     None => repeat(request, original.clone(), next.clone()),
                 };
                 watch(sending, witness)
-            });
+            };
+            let call = exchange.run(&mut send);
             let mut response = call.await.map_err(|error| restore(error, request.url()))?;
             if let Some(Returned(returned)) = response.extensions_mut().remove() {
                 *extensions = returned;
