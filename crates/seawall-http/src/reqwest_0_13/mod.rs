@@ -71,7 +71,9 @@ pub fn client_with(
     if layer.get_read_timeout().is_some() {
         builder = builder.connector_layer(tower_layer::layer_fn(connector::Reporting));
     }
-    // reqwest's own retries would be attempts that no breaker or budget counts.
+    // reqwest's own retries would be attempts that no breaker or budget counts. A maximum of 0
+    // would also spare its copy of the request, but that copy keeps an empty body's `Tag` alive until
+    // there is an answer, which tells a POST that was refused from one that was redirected.
     let client = builder.retry(reqwest::retry::never()).build()?;
     Ok(ClientBuilder::new(client).with(layer).build())
 }

@@ -40,6 +40,7 @@ impl Replay {
     }
 
     pub fn copy(&self, is_idempotent: bool) -> (Request, Witness) {
+        // A copy made from the parts would be cheaper, but would lack the request's private extensions.
         let mut copy = self.request.try_clone().expect("any stream was taken out");
         let mut witness = Witness::default();
         if let Some(stream) = &self.stream {

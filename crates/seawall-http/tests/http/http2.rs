@@ -109,6 +109,20 @@ async fn a_request_that_was_turned_away_unread_is_retried_for_any_method() {
 }
 
 #[tokio::test]
+async fn an_empty_post_that_was_turned_away_is_retried_however_often_it_is_polled() {
+    for via in both_clients() {
+        let (url, requests) = start(|stream| reset(stream, REFUSED_STREAM));
+        let caller = via.http2_caller(Rig::new().layer());
+        let mut sending = std::pin::pin!(caller.send(post(&url)));
+        let restless = std::future::poll_fn(|context| {
+            context.waker().wake_by_ref();
+            sending.as_mut().poll(context)
+        });
+        assert_eq!((status(restless.await), requests.load(SeqCst)), (200, 2));
+    }
+}
+
+#[tokio::test]
 async fn a_request_that_may_have_been_read_is_retried_only_if_idempotent() {
     let mishaps: [Mishap; 3] = [
         |stream| reset(stream, INTERNAL_ERROR),

@@ -6,6 +6,7 @@
 mod support;
 
 mod blocking;
+mod cost;
 mod faults;
 mod files;
 mod grpc;

@@ -114,6 +114,34 @@ async fn later_middleware_runs_for_each_attempt_and_its_last_extensions_come_bac
     assert_eq!(extensions.get(), Some(&3_u32));
 }
 
+/// Requires the extension of the `http::Request` that reqwest's own was made from.
+struct Converting;
+
+#[async_trait::async_trait]
+impl Middleware for Converting {
+    async fn handle(
+        &self,
+        request: reqwest::Request,
+        extensions: &mut Extensions,
+        next: Next<'_>,
+    ) -> reqwest_middleware::Result<reqwest::Response> {
+        let request = http::Request::try_from(request)?;
+        assert_eq!(request.extensions().get(), Some(&"from the caller"));
+        next.run(request.try_into()?, extensions).await
+    }
+}
+
+#[tokio::test]
+async fn every_attempt_has_the_extensions_inside_a_reqwest_request() {
+    let server = Server::start([answer("503 Busy", ""), ok()]);
+    let client = ClientBuilder::from_client(reqwest_client(Rig::new().pipeline));
+    let client = client.with(Converting).build();
+    let request = get(&server.url).extension("from the caller").body("");
+    let response = soon(client.execute(request.unwrap().try_into().unwrap())).await;
+    assert_eq!(response.unwrap().status(), 200);
+    assert_eq!(server.count(), 2);
+}
+
 #[tokio::test]
 async fn the_callers_word_against_repeats_reaches_a_tower_layer_further_in() {
     for word in [
