@@ -4,6 +4,8 @@
 //! connection they take turns. On many the client is the bottleneck, and all that a middleware costs
 //! comes off the throughput.
 
+mod floor;
+
 use std::cell::Cell;
 use std::convert::Infallible;
 use std::net::Ipv4Addr;
@@ -41,6 +43,7 @@ const ANSWER: &str = r#"{"item": "tea", "price": 320}"#;
 const REQUESTS_PER_STRETCH: u32 = 400;
 const LENGTH: Duration = Duration::from_secs(6);
 const TARGET: f64 = 0.97;
+const SUBJECTS: usize = 4;
 
 #[derive(Clone)]
 enum Client {
@@ -64,7 +67,7 @@ fn run(case: &'static str, connections: usize) -> Vec<Figure> {
 
     let (start, mut rounds) = (Instant::now(), Vec::new());
     while start.elapsed() < LENGTH {
-        let mut round = [0.0; 3];
+        let mut round = [0.0; SUBJECTS];
         // Each takes its turn at going first.
         for index in (0..round.len()).map(|step| (step + rounds.len()) % clients.len()) {
             round[index] = ns_per_request(&clients[index].1);
@@ -73,7 +76,7 @@ fn run(case: &'static str, connections: usize) -> Vec<Figure> {
     }
 
     let typical =
-        |of: &dyn Fn(&[f64; 3]) -> f64| median(&mut Vec::from_iter(rounds.iter().map(of)));
+        |of: &dyn Fn(&[f64; SUBJECTS]) -> f64| median(&mut Vec::from_iter(rounds.iter().map(of)));
     let figure = |(index, &(subject, _)): (usize, &(&'static str, Client))| {
         // A ratio within one round is free of drift.
         let kept = typical(&|round| round[0] / round[index]);
@@ -95,7 +98,7 @@ fn run(case: &'static str, connections: usize) -> Vec<Figure> {
 }
 
 /// The bare one is first.
-fn clients() -> [(&'static str, Client); 3] {
+fn clients() -> [(&'static str, Client); SUBJECTS] {
     const BUILDS: &str = "a client with no TLS builds";
     let builder = || reqwest::Client::builder().no_proxy();
     let bare = || builder().build().expect(BUILDS);
@@ -103,10 +106,12 @@ fn clients() -> [(&'static str, Client); 3] {
     let backoff = ExponentialBackoff::builder().build_with_max_retries(2);
     let retry = RetryTransientMiddleware::new_with_policy(backoff);
     let retrying = ClientBuilder::new(bare()).with(retry).build();
+    let floor = floor::client(builder()).expect(BUILDS);
     [
         ("reqwest", Client::Bare(bare())),
         (SEAWALL, Client::Layered(guarded)),
         ("reqwest-retry", Client::Layered(retrying)),
+        ("floor", Client::Layered(floor)),
     ]
 }
 
