@@ -5,19 +5,20 @@ use std::future::poll_fn;
 use std::pin::pin;
 use std::time::Duration;
 
+use crate::budget::Marks;
 use crate::clock::{Clock, Nanos, Timer};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Ambient {
     pub deadline: Nanos,
-    /// The retry budget that has counted this call, so that nested retries do not count it again.
-    pub budget: usize,
+    /// The retry budgets that have counted this call, so that nested retries do not count it again.
+    pub budgets: Marks,
 }
 
 impl Ambient {
     pub const NONE: Self = Self {
         deadline: Nanos::NEVER,
-        budget: 0,
+        budgets: Marks::NONE,
     };
 
     #[inline(always)]
@@ -27,7 +28,7 @@ impl Ambient {
         }
         Self {
             deadline: DEADLINE.get(),
-            budget: BUDGET.get(),
+            budgets: BUDGETS.get(),
         }
     }
 
@@ -36,13 +37,13 @@ impl Ambient {
     fn install(self) -> Self {
         Self {
             deadline: DEADLINE.replace(self.deadline),
-            budget: BUDGET.replace(self.budget),
+            budgets: BUDGETS.replace(self.budgets),
         }
     }
 
     #[inline(always)]
     pub fn is_absent() -> bool {
-        BUDGET.get() == OUTSIDE_ANY_SCOPE
+        BUDGETS.get() == OUTSIDE_ANY_SCOPE
     }
 
     /// What the enclosing operation passes down, with its deadline expressed on `clock`.
@@ -67,13 +68,13 @@ impl Ambient {
     }
 }
 
-/// No budget has this address, so one load tells a call that it has nothing to inherit.
-const OUTSIDE_ANY_SCOPE: usize = usize::MAX;
+/// Lets one load tell a call that it has nothing to inherit.
+const OUTSIDE_ANY_SCOPE: Marks = Marks::IMPOSSIBLE;
 
 thread_local! {
     // Two cells, as copying both words at once stalls on the separate stores that made them.
     static DEADLINE: Cell<Nanos> = const { Cell::new(Ambient::NONE.deadline) };
-    static BUDGET: Cell<usize> = const { Cell::new(OUTSIDE_ANY_SCOPE) };
+    static BUDGETS: Cell<Marks> = const { Cell::new(OUTSIDE_ANY_SCOPE) };
     // The clock has a destructor, which makes it dearer to reach. The system clock skips it.
     static HAS_OTHER_CLOCK: Cell<bool> = const { Cell::new(false) };
     static OTHER_CLOCK: Cell<Option<Clock>> = const { Cell::new(None) };
@@ -185,8 +186,8 @@ impl Deadline {
     pub fn enter<T>(&self, work: impl FnOnce() -> T) -> T {
         let mut ambient = Ambient::inherit(&self.clock);
         ambient.deadline = ambient.deadline.min(self.ambient.deadline);
-        if self.ambient.budget != Ambient::NONE.budget {
-            ambient.budget = self.ambient.budget;
+        if self.ambient.budgets != Ambient::NONE.budgets {
+            ambient.budgets = self.ambient.budgets;
         }
         let _scope = ambient.enter(&self.clock);
         work()

@@ -1,9 +1,11 @@
 //! Bounds the extra load that retries put on a dependency.
 
+mod marks;
 mod settings;
 
 use std::sync::Arc;
 
+pub(crate) use marks::Marks;
 pub use settings::{BudgetSource, RetryBudgetSettings};
 
 use crate::buckets::Buckets;
@@ -12,6 +14,7 @@ use crate::event::{EventKind, Level};
 use crate::handle::{Aftermath, handle};
 use crate::identity::{Identity, PolicyKind};
 use crate::sync::{Lanes, Mutex};
+use marks::Mark;
 
 /// Allows retries in proportion to recent calls, so that an outage cannot multiply the load.
 ///
@@ -20,7 +23,7 @@ use crate::sync::{Lanes, Mutex};
 /// none to draw, the caller gets the last real failure.
 ///
 /// Several retries can share one budget. A call is counted once however many of them it passes,
-/// even when they are nested, unless a retry with another budget lies between them.
+/// even when they are nested, unless three other budgets lie between them.
 ///
 /// ```
 /// use std::time::Duration;
@@ -48,6 +51,7 @@ pub struct RetryBudget(Arc<Shared>);
 
 struct Shared {
     identity: Identity,
+    mark: Mark,
     calls: Lanes,
     ledger: Mutex<Ledger>,
 }
@@ -105,6 +109,7 @@ impl RetryBudget {
     pub(crate) fn create(name: &str, clock: &Clock, settings: RetryBudgetSettings) -> Self {
         Self(Arc::new(Shared {
             identity: Identity::new(PolicyKind::RetryBudget, name, clock),
+            mark: Mark::next(),
             calls: Lanes::default(),
             ledger: Mutex::new(Ledger {
                 recent: Buckets::new(bucket_width(&settings), BUCKETS),
@@ -128,14 +133,16 @@ impl RetryBudget {
         owner.emitter.disown(&self.0.identity.emitter);
     }
 
-    /// Counts a call, unless it is the budget that already has. Returns its own mark for that.
+    /// Counts a call, unless it already has. Returns the marks with its own among them.
     #[inline]
-    pub(crate) fn deposit(&self, now: Nanos, counted_by: usize) -> usize {
-        let mark = Arc::as_ptr(&self.0).addr();
-        if counted_by != mark && !self.0.calls.try_count(TAG, || now) {
+    pub(crate) fn deposit(&self, now: Nanos, counted_by: Marks) -> Marks {
+        if counted_by.contains(self.0.mark) {
+            return counted_by;
+        }
+        if !self.0.calls.try_count(TAG, || now) {
             self.deposit_slowly(now);
         }
-        mark
+        counted_by.with(self.0.mark)
     }
 
     #[cold]

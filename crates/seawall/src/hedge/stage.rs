@@ -22,7 +22,7 @@ impl Checkpoint for Hedge {
 
     fn enter(&self, walk: &mut Walk) -> Result<Ticket, Halt> {
         let since = walk.now(&self.0.identity.clock);
-        walk.ambient.budget = self.budget().deposit(since, walk.ambient.budget);
+        walk.ambient.budgets = self.budget().deposit(since, walk.ambient.budgets);
         self.count(Count::Calls);
         Err(Halt::Hedged(self.clone()))
     }

@@ -5,6 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::plan::{Decision, Plan, Progress, UNTIMED};
 use super::{Count, Retry, StopReason};
+use crate::budget::Marks;
 use crate::call::{Checkpoint, Ending, Exit, GaveUp, Pause, Ticket, Walk};
 use crate::clock::Nanos;
 use crate::error::{Reason, Rejection};
@@ -22,7 +23,7 @@ impl Checkpoint for Retry {
         let mut started = UNTIMED;
         if !self.0.is_plain.load(Relaxed) {
             started = walk.now(&self.0.identity.clock);
-            walk.ambient.budget = self.deposit(started, walk.ambient.budget);
+            walk.ambient.budgets = self.deposit(started, walk.ambient.budgets);
         }
         self.0.identity.emit(Level::Routine, || EventKind::Started);
         Some(Ok(Progress::first(started).into()))
@@ -105,8 +106,8 @@ impl Retry {
         (self.0.identity).emit(Level::Notable, || EventKind::Cancelled { attempt });
     }
 
-    /// Takes and returns the budget that has counted the call.
-    fn deposit(&self, now: Nanos, counted_by: usize) -> usize {
+    /// Takes and returns the budgets that have counted the call.
+    fn deposit(&self, now: Nanos, counted_by: Marks) -> Marks {
         self.0.plan.read(|plan| match &plan.budget {
             Some(budget) => budget.deposit(now, counted_by),
             None => counted_by,

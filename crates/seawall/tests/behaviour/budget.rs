@@ -1,7 +1,8 @@
 use std::time::Duration;
 
 use seawall::{
-    Clock, Deadline, Pipeline, Retry, RetryBudget, RetrySettings, StopReason, TestClock,
+    Clock, Deadline, Pipeline, PipelineSettings, Retry, RetryBudget, RetrySettings, StopReason,
+    TestClock,
 };
 
 use crate::support::*;
@@ -139,6 +140,32 @@ fn nested_retries_count_a_call_once_and_cannot_multiply() {
         stacked.call(request).unwrap_err();
     }
     assert_eq!((budget.metrics().window_calls, requests.get()), (300, 360));
+}
+
+#[test]
+fn other_budgets_between_nested_retries_do_not_count_the_call_again() {
+    for order in [&[0, 1, 0][..], &[0, 1, 1, 0, 1], &[0, 1, 2, 0, 2, 1]] {
+        let clock = TestClock::manual();
+        let budgets = [(); 3].map(|()| budget(20.0, 0, &clock));
+        let retries: Vec<_> =
+            (order.iter().map(|&it| build(eager(&budgets[it]), &clock))).collect();
+        let stacked: PipelineSettings = retries.iter().collect();
+        stacked.build("p").unwrap().prepare(succeed).call().unwrap();
+        call_nested(&retries);
+        for &used in order {
+            assert_eq!(budgets[used].metrics().window_calls, 2, "{order:?}");
+        }
+    }
+}
+
+fn call_nested(retries: &[Retry]) {
+    if let [outer, inner @ ..] = retries {
+        let operation = |attempt| {
+            call_nested(inner);
+            succeed(attempt)
+        };
+        outer.prepare(operation).call().unwrap();
+    }
 }
 
 #[test]
