@@ -64,7 +64,7 @@ where
 {
     let mut kept = None;
     loop {
-        if let Some(settled) = setback.and_then(|it| job.settle(&mut course, &mut kept, it)) {
+        if let Some(settled) = setback.and_then(|it| job.settle(&mut course, &mut kept, it, None)) {
             return settled.result;
         }
         let entered = course.enter_blocking().map_err(Setback::Refused);

@@ -149,7 +149,7 @@ where
             }
         }
         Poll::Ready(
-            match ready!(lane.poll(this.running, this.job, setback, context)) {
+            match ready!(lane.poll(this.running, this.job, setback, None, context)) {
                 Ok(value) => {
                     lane.course.succeed();
                     Ok(value)

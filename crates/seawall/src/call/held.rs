@@ -24,10 +24,10 @@ where
 {
     let mut lane = Lane::new(Course::begin(guard, terms));
     let mut running = pin!(None);
-    let value = match poll_fn(|context| lane.poll(running.as_mut(), &mut job, None, context)).await
-    {
-        Ok(value) => value,
-        Err(settled) => settled.result?,
-    };
+    let value =
+        match poll_fn(|context| lane.poll(running.as_mut(), &mut job, None, None, context)).await {
+            Ok(value) => value,
+            Err(settled) => settled.result?,
+        };
     Ok((value, G::lend(&mut lane.course)))
 }

@@ -9,6 +9,7 @@ use super::future::poll_running;
 use super::job::{Classifier, Job, Operation, Waits};
 use super::race::Race;
 use super::settle::{Kept, Setback, Settled};
+use crate::clock::Nanos;
 use crate::error::Rejection;
 
 /// Its owner pins the operation's future, and passes it in as `running`.
@@ -92,13 +93,15 @@ where
         })
     }
 
-    /// After a plain success, the course is still inside its stages.
+    /// After a plain success, the course is still inside its stages. The lanes of a hedge share
+    /// `quiet_until`.
     #[inline(never)]
     pub fn poll<O, C, W>(
         &mut self,
         running: Pin<&mut Option<F>>,
         job: &mut Job<O, C, W, E>,
         setback: Option<Setback<T, E>>,
+        quiet_until: Option<&mut Nanos>,
         context: &mut Context<'_>,
     ) -> Poll<Result<T, Settled<T, E>>>
     where
@@ -113,7 +116,7 @@ where
                 Err(setback) => setback,
             },
         };
-        if let Some(settled) = job.settle(&mut self.course, &mut self.kept, setback) {
+        if let Some(settled) = job.settle(&mut self.course, &mut self.kept, setback, quiet_until) {
             return Poll::Ready(Err(settled));
         }
         // Even a backoff of zero yields, or endless retries would starve the executor.

@@ -78,7 +78,8 @@ where
             let Runner { running, lane, .. } = &mut self.runners[index];
             // Attempts are numbered across all the lanes.
             lane.course.passage.walk.attempts = trunk.passage.walk.attempts;
-            let polled = lane.poll(running.as_mut(), job, None, context);
+            let quiet_until = Some(&mut self.quiet_until);
+            let polled = lane.poll(running.as_mut(), job, None, quiet_until, context);
             trunk.passage.walk.attempts = lane.course.passage.walk.attempts;
             trunk.passage.walk.time_passed();
             match polled {
@@ -102,6 +103,10 @@ where
 
     fn starts_another(&mut self, trunk: &mut Course<&'a G>, context: &mut Context<'_>) -> bool {
         let (clock, walk) = (&trunk.guard.reporter().clock, &mut trunk.passage.walk);
+        if self.next_start < self.quiet_until {
+            self.next_start = self.quiet_until;
+            self.timer.reset();
+        }
         let is_due = walk.now(clock) >= self.next_start;
         if !is_due
             && self
@@ -139,9 +144,6 @@ where
         }
         let now = self.runners.remove(index).lane.course.clock().now();
         let is_refusal = matches!(assessment.ending, Ending::Refused(_));
-        if !is_refusal && assessment.verdict.retry_after != Nanos::ZERO {
-            self.keep_quiet_until(now + assessment.verdict.retry_after);
-        }
         if !self.runners.is_empty() {
             if let (Err(error), false) = (result, is_refusal) {
                 self.failure = Some(Settled {
@@ -165,13 +167,5 @@ where
         let hint = &mut last.assessment.verdict.retry_after;
         *hint = (self.quiet_until - now).max(*hint);
         Some(last)
-    }
-
-    fn keep_quiet_until(&mut self, moment: Nanos) {
-        self.quiet_until = self.quiet_until.max(moment);
-        if self.next_start < moment {
-            self.next_start = moment;
-            self.timer.reset();
-        }
     }
 }

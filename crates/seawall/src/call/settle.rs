@@ -4,6 +4,7 @@ use super::course::Course;
 use super::job::{Classifier, Job, Waits};
 use super::outcome::{Assessment, GaveUp};
 use super::{Ending, Exit, Guard, Outcome, Tally};
+use crate::clock::Nanos;
 use crate::error::{Cause, Error, Rejection, View, Viewer};
 use crate::identity::PolicyKind;
 use crate::verdict::Verdict;
@@ -37,6 +38,15 @@ pub struct Kept<E> {
 #[inline(always)]
 pub fn is_plain(verdict: Option<Verdict>) -> bool {
     verdict.is_none_or(|verdict| verdict.is_plain_success())
+}
+
+/// A wait that the callee asks of one lane is asked of them all.
+fn share_hint(assessment: &mut Assessment, quiet_until: &mut Nanos, now: Nanos) {
+    let hint = &mut assessment.verdict.retry_after;
+    if *hint != Nanos::ZERO && !matches!(assessment.ending, Ending::Refused(_)) {
+        *quiet_until = (now + *hint).max(*quiet_until);
+    }
+    *hint = (*quiet_until - now).max(*hint);
 }
 
 enum Product<T, E> {
@@ -87,12 +97,17 @@ impl<O, C, W, E> Job<O, C, W, E> {
         course: &mut Course<&G>,
         kept: &mut Option<Box<Kept<E>>>,
         setback: Setback<T, E>,
+        quiet_until: Option<&mut Nanos>,
     ) -> Option<Settled<T, E>>
     where
         W: Waits<T, E>,
     {
         let has_raced = matches!(setback, Setback::Raced(_));
-        let (product, assessment, gave_up) = self.assess(course, setback);
+        let (product, mut assessment, gave_up) = self.assess(course, setback);
+        if let Some(quiet_until) = quiet_until {
+            let now = course.passage.walk.now(&course.guard.reporter().clock);
+            share_hint(&mut assessment, quiet_until, now);
+        }
         let attempts = course.passage.walk.attempts;
         let mut exit = Exit {
             outcome: Outcome {

@@ -26,7 +26,8 @@ use latencies::Latencies;
 /// running, and the caller gets the last failure if none succeeds. It is not a retry: a failure with
 /// nothing else running ends the call at once. Each attempt passes the stages inside the hedge on
 /// its own, and all run in the caller's task. If one fails with a
-/// [hint](crate::Verdict::with_retry_after), that wait holds back further attempts, and a retry outside.
+/// [hint](crate::Verdict::with_retry_after), that wait holds back further attempts, and retries both
+/// inside and outside. Only a retry that is already waiting keeps its own time.
 ///
 /// Only hedge what is safe to repeat. `run_once` and permits pass through unhedged, and so do
 /// blocking calls unless they are [offloaded](crate::Pipeline::offload).

@@ -137,6 +137,48 @@ fn no_extra_attempt_starts_while_the_callee_has_asked_for_a_wait() {
 }
 
 #[test]
+fn a_wait_that_one_lanes_retry_sits_out_holds_back_the_other_lanes() {
+    let settings = hedged(10).stage(Retry::builder().wait(ms(1)));
+    let asked = Err(Trouble::Numbered(100));
+    // The second lane has yet to start, or is running and then fails.
+    for (script, early, end_of_wait) in [
+        ([(5, asked), (900, Ok(2)), (900, Ok(3)), (0, DOWN)], 1, 105),
+        (
+            [(20, asked), (20, DOWN), (900, Ok(3)), (900, Ok(4))],
+            2,
+            120,
+        ),
+    ] {
+        let scene = Scene::new(settings.clone());
+        play_with_hints(&scene, &script).unwrap();
+        let story = scene.story.take();
+        let starts = story
+            .iter()
+            .filter_map(|line| line.split_once(" starts at "));
+        let later: Vec<u32> = starts
+            .skip(early)
+            .map(|(_, at)| at.parse().unwrap())
+            .collect();
+        assert_eq!(later.len(), 2, "{story:?}");
+        let is_on_time = |at| (end_of_wait..=end_of_wait + 10).contains(at);
+        assert!(later.iter().all(is_on_time), "{story:?}");
+    }
+}
+
+#[test]
+fn a_wait_that_is_too_long_for_one_lanes_retry_stops_the_others_too() {
+    let scene = Scene::new(hedged(10).stage(Retry::builder().wait(ms(1))));
+    let script = [
+        (20, Err(Trouble::Numbered(u32::MAX))),
+        (20, DOWN),
+        (0, Ok(3)),
+    ];
+    let error = play_with_hints(&scene, &script).unwrap_err();
+    assert_eq!(error.stop_reason(), Some(StopReason::RetryAfterTooLong));
+    assert_eq!((error.attempts(), scene.now()), (2, 30));
+}
+
+#[test]
 fn a_retry_inside_repeats_each_lane_and_its_reason_reaches_the_caller() {
     let scene = Scene::new(hedged(10).stage(Retry::builder().max_attempts(2).wait(ms(100))));
     let error = scene.play(&[(1, DOWN); 4]).unwrap_err();
