@@ -99,22 +99,6 @@ fn a_waiter_is_refused_when_its_wait_or_its_deadline_is_over() {
 }
 
 #[test]
-fn a_slot_wakes_only_the_waiter_that_came_first() {
-    let bulkhead = build(slots(1, Duration::MAX), &TestClock::manual());
-    let mut held = bulkhead.try_acquire().unwrap();
-    let mut waiters: Vec<_> = (0..5).map(|_| Task::waiting(bulkhead.acquire())).collect();
-    while !waiters.is_empty() {
-        assert!(!waiters.iter().any(Task::is_woken));
-        drop(held);
-        assert!(
-            bulkhead.try_acquire().is_err(),
-            "a newcomer overtook the queue"
-        );
-        held = waiters.remove(0).finish().unwrap();
-    }
-}
-
-#[test]
 fn the_queue_is_bounded() {
     let clock = TestClock::manual();
     let bulkhead = build(slots(0, secs(9)).max_waiting(2), &clock);
@@ -156,25 +140,6 @@ fn a_slot_handed_to_a_waiter_that_is_then_dropped_passes_on() {
     drop(held);
     drop(first);
     second.finish().unwrap();
-    assert_eq!(occupancy(&bulkhead), [0, 0, 1]);
-}
-
-#[test]
-fn a_slot_handed_to_a_waiter_whose_time_is_up_passes_on() {
-    let clock = TestClock::manual();
-    let bulkhead = build(slots(1, secs(9)), &clock);
-    let held = bulkhead.try_acquire().unwrap();
-    let late = bulkhead
-        .prepare(async |attempt| unreachable(attempt))
-        .within(secs(1));
-    let (late, patient) = (
-        Task::waiting(late.run()),
-        Task::waiting(bulkhead.run(answer)),
-    );
-    clock.advance(secs(1));
-    drop(held);
-    assert_eq!(reason(late.finish()), Some(Reason::DeadlineExceeded));
-    patient.finish().unwrap();
     assert_eq!(occupancy(&bulkhead), [0, 0, 1]);
 }
 

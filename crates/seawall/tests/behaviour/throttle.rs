@@ -158,3 +158,17 @@ fn new_settings_keep_its_history() {
     throttle.reconfigure(settings).unwrap();
     assert_eq!(throttle.metrics().rejection_rate, 20.0);
 }
+
+#[test]
+fn the_clocks_seed_decides_which_calls_are_refused() {
+    let refusals = |seed| {
+        let throttle = build(
+            AdaptiveThrottle::builder(),
+            &TestClock::manual().seeded(seed),
+        );
+        record(&throttle, 100, 60, Verdict::failure());
+        [(); 100].map(|()| throttle.try_acquire().is_err())
+    };
+    assert_eq!(refusals(1), refusals(1));
+    assert_ne!(refusals(1), refusals(2));
+}

@@ -4,3 +4,4 @@ mod allocations;
 mod crates;
 mod futures;
 mod memory;
+mod time;

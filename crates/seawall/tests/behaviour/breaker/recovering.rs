@@ -39,14 +39,19 @@ fn breaker_reopens_after_failed_probes() {
 
 #[test]
 fn breaker_admits_exactly_its_probes() {
+    race_four_callers_for(1);
+    race_four_callers_for(3);
+}
+
+fn race_four_callers_for(probes: u32) {
     const ROUNDS: usize = 1000;
     let clock = TestClock::manual();
-    let breaker = build(touchy().probes(1).initial_state(Open), &clock);
+    let breaker = build(touchy().probes(probes).initial_state(Open), &clock);
     let log = Log::of(breaker.events().notable());
     let (released, decided, over) = (Barrier::new(5), Barrier::new(4), Barrier::new(5));
     let (ran, rejected) = (AtomicU32::new(0), AtomicU32::new(0));
 
-    // The probe stays in flight until the other three have their answers.
+    // The probes stay in flight until the others have their answers.
     let probe = || {
         ran.fetch_add(1, SeqCst);
         decided.wait();
@@ -82,7 +87,7 @@ fn breaker_admits_exactly_its_probes() {
         };
         (0..ROUNDS).map(round).collect()
     });
-    assert_eq!(rounds, [(1, 3, 2); ROUNDS]);
+    assert_eq!(rounds, [(probes, 4 - probes, 2); ROUNDS]);
 }
 
 #[test]
