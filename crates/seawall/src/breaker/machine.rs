@@ -17,6 +17,8 @@ use crate::event::EventKind;
 
 /// After this many timed transitions in one go, whole idle cycles are skipped unannounced.
 const LONGEST_REPLAY: u32 = 1 << 16;
+/// A trial with no limit never ends if its key is abandoned, and such keys would fill their table.
+const ENDLESS_TRIAL_KEPT: Nanos = Nanos(60 * Nanos::SECOND.0);
 
 #[derive(Debug)]
 pub(super) struct Machine {
@@ -102,7 +104,10 @@ impl Machine {
     pub fn kept_until(&self) -> Nanos {
         match self.state {
             Open => self.end_of_wait() + Nanos(1),
-            HalfOpen if !self.is_deserted => self.entered_at + self.longest_trial() + Nanos(1),
+            HalfOpen if !self.is_deserted => {
+                let trial = self.longest_trial().finite().unwrap_or(ENDLESS_TRIAL_KEPT);
+                self.entered_at + trial + Nanos(1)
+            }
             ForcedOpen | Disabled | MetricsOnly if self.was_moved => Nanos::NEVER,
             _ => Nanos::ZERO,
         }

@@ -59,7 +59,7 @@ use shared::Shared;
 /// |---|---|
 /// | a call or a pool's job in flight, a permit, or any handle to its pipeline | that has gone |
 /// | an open breaker | its wait is over |
-/// | a half-open breaker | its trial ends, unless the one before it passed without a call |
+/// | a half-open breaker | its trial ends, or has lasted a minute if it has no limit, unless the one before it passed without a call |
 /// | a breaker that was forced open, disabled or set to metrics only | it is moved again |
 /// | any spent permit of a rate limiter | all have been earned back |
 /// | a retry budget with nothing left | it would allow a retry |

@@ -158,6 +158,25 @@ fn a_trial_is_kept_and_a_deserted_breaker_is_not() {
 }
 
 #[test]
+fn a_trial_without_a_limit_does_not_keep_an_abandoned_key_for_ever() {
+    for is_automatic in [true, false] {
+        let clock = TestClock::manual();
+        let endless = touchy().half_open_limit(None).probes(2);
+        let hosts = build(with(endless.automatic_half_open(is_automatic), 2), &clock);
+        trip(&hosts, "a");
+        clock.advance(secs(5) + TICK);
+        if !is_automatic {
+            assert_eq!(ask(&hosts, "a"), None);
+        }
+        clock.advance(secs(59));
+        assert!(survives(&hosts, "a"));
+        assert_eq!(breaker(&hosts, "a").state(), BreakerState::HalfOpen);
+        clock.advance(secs(2));
+        assert!(!survives(&hosts, "a"));
+    }
+}
+
+#[test]
 fn a_forced_breaker_is_kept_until_it_is_moved_again() {
     use BreakerState::{Disabled, ForcedOpen, MetricsOnly};
     for state in [ForcedOpen, Disabled, MetricsOnly] {
