@@ -63,7 +63,7 @@ use options::Options;
 /// | `pipeline = self.orders` | A `Pipeline` or a single policy, or anything that dereferences to one. |
 /// | `fallback = path` | A function that takes the same arguments, `self` included, and then the `seawall::Error<E>`. It returns the same `Result`. For an `async` function it may be `async`. |
 /// | `fallback_if = test` | Limits the fallback to the errors that `test` accepts. |
-/// | `once` | No retry or hedge repeats the body. |
+/// | `once` | No retry or hedge of its pipeline repeats the body. A guarded function that calls it can still be repeated as a whole, so mark that one too. |
 /// | `classify`, `within`, `priority`, `cost` | As the methods of `Call`, as in `within = Duration::from_secs(2)`. |
 /// | `skip` | Leaves one method of a guarded `impl` block alone. |
 ///

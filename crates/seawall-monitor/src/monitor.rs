@@ -102,7 +102,7 @@ impl Monitor {
 
 impl Shared {
     fn hear(&self, event: &Event) {
-        if !matches!(event.kind(), EventKind::Added) {
+        if !matches!(event.kind(), EventKind::Added { .. }) {
             #[cfg(feature = "axum_0_8")]
             self.record(event);
         } else if let Some(pipeline) = self.registry.get(event.policy()) {

@@ -34,7 +34,7 @@ impl Recording {
 impl Shared {
     pub fn record(&self, event: &Event) {
         let (Recording { journal, feed, .. }, kind) = (&self.recording, event.policy_kind());
-        if matches!(event.kind(), EventKind::Removed) && kind == PolicyKind::Pipeline {
+        if matches!(event.kind(), EventKind::Removed { .. }) && kind == PolicyKind::Pipeline {
             return self.forget(&redact(event.policy()));
         }
         feed.offer(&journal.write(event, || self.events_kept(kind, event.policy())));

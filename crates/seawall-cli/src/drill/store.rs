@@ -29,7 +29,10 @@ impl Outages {
         let (note, notes) = sync_channel(MOST_NOTES);
         let early = note.clone();
         let _listener = pipeline.events().notable().subscribe(move |event| {
-            if matches!(event.kind(), EventKind::Degraded { .. } | EventKind::Healed) {
+            if matches!(
+                event.kind(),
+                EventKind::Degraded { .. } | EventKind::Healed { .. }
+            ) {
                 let _has_room = note.try_send(event.to_string());
             }
         });

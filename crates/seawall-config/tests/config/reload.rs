@@ -238,7 +238,7 @@ fn only_what_has_changed_is_announced() {
     let watched = Watched::start(loader().file(folder.write("app.yml", with_attempts(2))));
     let (sender, changed) = mpsc::channel();
     let _listener = watched.registry.events().subscribe(move |event| {
-        if matches!(event.kind(), EventKind::Reconfigured) {
+        if matches!(event.kind(), EventKind::Reconfigured { .. }) {
             sender.send(event.policy().to_owned()).unwrap();
         }
     });

@@ -79,7 +79,9 @@ fn an_outage_is_announced_and_what_was_spent_outlives_an_empty_store() {
     let mut heard = Vec::new();
     eventually(|| {
         heard.extend(events.drain().iter().map(|event| event.kind().clone()));
-        heard.contains(&EventKind::Healed)
+        heard
+            .iter()
+            .any(|kind| matches!(kind, EventKind::Healed { .. }))
     });
     let address = format!("127.0.0.1:{}", server.port);
     assert!(matches!(&heard[0], EventKind::Degraded { error, .. } if error.contains(&address)));

@@ -84,6 +84,7 @@ impl Default for Values {
 /// # When it opens
 impl CircuitBreakerSettings {
     /// The calls that it judges by. The default is those of the last 10 seconds.
+    #[doc(alias("sliding-window-size", "sliding-window-type"))]
     pub fn window(mut self, window: Window) -> Self {
         self.edit().window = window;
         self
@@ -99,6 +100,7 @@ impl CircuitBreakerSettings {
 
     /// How many calls the window must hold before a rate counts. The default is 10. A window of
     /// fewer calls than this only has to be full.
+    #[doc(alias = "minimum-number-of-calls")]
     pub fn minimum_calls(mut self, calls: u32) -> Self {
         self.edit().minimum_calls = calls;
         self
@@ -106,6 +108,7 @@ impl CircuitBreakerSettings {
 
     /// Opens when this percentage of the window has failed. The default is 50. It replaces a
     /// [`failure_threshold`](Self::failure_threshold).
+    #[doc(alias = "failure-rate-threshold")]
     pub fn failure_rate(mut self, percent: f64) -> Self {
         self.edit().failure_rate = percent;
         self.edit().failure_threshold = None;
@@ -121,12 +124,14 @@ impl CircuitBreakerSettings {
     }
 
     /// Calls that take longer than this are slow, however they end. By default calls are not timed.
+    #[doc(alias = "slow-call-duration-threshold")]
     pub fn slow_call_duration(mut self, duration: impl Into<Option<Duration>>) -> Self {
         self.edit().slow_call_duration = duration.into();
         self
     }
 
     /// Opens when this percentage of the window was slow. The default is 50.
+    #[doc(alias = "slow-call-rate-threshold")]
     pub fn slow_call_rate(mut self, percent: f64) -> Self {
         self.edit().slow_call_rate = percent;
         self
@@ -141,12 +146,14 @@ impl CircuitBreakerSettings {
 
     /// Adds a kind of error to count as a failure. Once there is one, the operation's other errors
     /// count as successes. Timeouts stay failures unless they are ignored.
+    #[doc(alias = "record-exceptions")]
     pub fn record_on(mut self, kind: impl Into<ErrorKind>) -> Self {
         self.edit().record_on.push(kind.into());
         self
     }
 
     /// Adds a kind of error that counts neither way. This wins over [`record_on`](Self::record_on).
+    #[doc(alias = "ignore-exceptions")]
     pub fn ignore(mut self, kind: impl Into<ErrorKind>) -> Self {
         self.edit().ignore.push(kind.into());
         self
@@ -171,6 +178,7 @@ impl CircuitBreakerSettings {
 impl CircuitBreakerSettings {
     /// How long it stays open. The default is 5 seconds. A shorter wait applies at once, and a
     /// longer one from the next opening.
+    #[doc(alias = "wait-duration-in-open-state")]
     pub fn open_wait(mut self, wait: Duration) -> Self {
         self.edit().open_wait = Some(wait);
         self
@@ -183,6 +191,7 @@ impl CircuitBreakerSettings {
     }
 
     /// Goes half-open as soon as the wait is over. By default the next call does that.
+    #[doc(alias = "automatic-transition-from-open-to-half-open-enabled")]
     pub fn automatic_half_open(mut self, is_on: bool) -> Self {
         self.edit().automatic_half_open = is_on;
         self
@@ -191,6 +200,7 @@ impl CircuitBreakerSettings {
     /// How many calls it admits while half-open. The default is 3. They are judged by the same
     /// rates, once they or the minimum of calls have finished. It replaces a
     /// [`success_threshold`](Self::success_threshold).
+    #[doc(alias = "permitted-number-of-calls-in-half-open-state")]
     pub fn probes(mut self, calls: u32) -> Self {
         self.edit().probes = calls;
         self.edit().success_threshold = None;
@@ -215,12 +225,14 @@ impl CircuitBreakerSettings {
 
     /// The longest that it stays half-open, after any ramp. The default is 60 seconds. With `None`,
     /// a probe that never ends keeps it half-open for ever.
+    #[doc(alias = "max-wait-duration-in-half-open-state")]
     pub fn half_open_limit(mut self, limit: impl Into<Option<Duration>>) -> Self {
         self.edit().half_open_limit = limit.into();
         self
     }
 
     /// What it does at that limit. By default it reopens.
+    #[doc(alias = "transition-to-state-after-wait-duration")]
     pub fn half_open_expiry(mut self, expiry: HalfOpenExpiry) -> Self {
         self.edit().half_open_expiry = expiry;
         self

@@ -38,6 +38,7 @@ impl BulkheadSettings {
     }
 
     /// How long a call may wait for a slot, if its deadline allows. By default it does not wait.
+    #[doc(alias = "max-wait-duration")]
     pub fn max_wait(mut self, wait: Duration) -> Self {
         self.max_wait = wait;
         self

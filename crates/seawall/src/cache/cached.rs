@@ -6,7 +6,7 @@ use std::time::Duration;
 use crate::clock::Nanos;
 
 /// What a [`Cache`](crate::Cache) answers with. It dereferences to the value.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug)]
 pub struct Cached<V> {
     value: V,
     age: Duration,

@@ -85,6 +85,16 @@ impl Assessment {
         self.verdict = verdict.unwrap_or(self.verdict);
         self
     }
+
+    /// Forbids the retry of an attempt that ran out of time, unless a classifier has judged it.
+    pub fn final_if_timed_out(self) -> Self {
+        match self.ending {
+            Ending::TimedOut | Ending::Expired if !self.is_classified => {
+                self.classified(Some(self.verdict.with_retry(false)))
+            }
+            _ => self,
+        }
+    }
 }
 
 /// How an attempt ended, as a [`Gate`](crate::Gate) or a custom [`Backoff`](crate::Backoff) sees it.

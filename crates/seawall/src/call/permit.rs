@@ -33,7 +33,7 @@ use crate::verdict::Verdict;
 /// assert!(uploads.try_acquire().is_ok());
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
-#[must_use = "dropping a permit gives it back at once"]
+#[must_use = "dropping a permit frees its slots at once, as a cancelled call"]
 pub struct Permit {
     held: Held,
     idle: Option<Idle>,
@@ -210,9 +210,10 @@ impl Permit {
         self.report(result.as_ref().err().map(view), None);
     }
 
-    /// Hands the permit back because no work was done. Nothing is recorded.
-    pub fn release(mut self) {
-        self.cancel(Ending::Unused);
+    /// Frees it because no work was done. That counts as a cancelled call, as dropping it does, but
+    /// never as a slow one. A rate limiter's permits stay spent.
+    pub fn cancel(mut self) {
+        self.abandon(Ending::Unused);
     }
 
     pub(crate) fn report(mut self, fault: Option<View<'_>>, verdict: Option<Verdict>) {
@@ -240,7 +241,7 @@ impl Permit {
         with_course!(&self.held, course => course.scope(|_, _| work()))
     }
 
-    fn cancel(&mut self, ending: Ending) {
+    fn abandon(&mut self, ending: Ending) {
         if self.stop_clock() {
             with_course!(&mut self.held, course => course.cancel(ending));
         }
@@ -260,7 +261,7 @@ impl Permit {
 
 impl Drop for Permit {
     fn drop(&mut self) {
-        self.cancel(Ending::Dropped);
+        self.abandon(Ending::Dropped);
     }
 }
 

@@ -154,7 +154,8 @@ impl<'a, P: Guard, O, C, W> Call<'a, P, O, C, W> {
     }
 
     /// Whether an attempt that a [`Timeout`](crate::Timeout) cut short may be retried. It may by
-    /// default. Such an attempt has no result for the classifier to judge, and may have taken effect.
+    /// default. Such an attempt may have taken effect. If it ended with an error of its own as its
+    /// time ran out, a classifier's verdict on that error has the last word.
     #[inline(always)]
     pub fn retry_timeouts(mut self, is_safe: bool) -> Self {
         self.terms.may_repeat_timeout &= is_safe;

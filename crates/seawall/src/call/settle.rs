@@ -108,6 +108,9 @@ impl<O, C, W, E> Job<O, C, W, E> {
             let now = course.passage.walk.now(&course.guard.reporter().clock);
             share_hint(&mut assessment, quiet_until, now);
         }
+        if !course.passage.walk.terms.may_repeat_timeout {
+            assessment = assessment.final_if_timed_out();
+        }
         let attempts = course.passage.walk.attempts;
         let mut exit = Exit {
             outcome: Outcome {
@@ -169,10 +172,7 @@ impl<O, C, W, E> Job<O, C, W, E> {
             }
             Setback::OutOfTime => {
                 let rejection = course.expiry();
-                let mut assessment = Assessment::of_expiry(&rejection);
-                if !course.passage.walk.terms.may_repeat_timeout {
-                    assessment = assessment.classified(Some(assessment.verdict.with_retry(false)));
-                }
+                let assessment = Assessment::of_expiry(&rejection);
                 (Product::Rejection(rejection), assessment, None)
             }
             Setback::Raced(settled) => {

@@ -7,7 +7,7 @@ use std::{fmt, io, iter};
 
 /// A type that an operation can fail with.
 ///
-/// Every [`std::error::Error`] is one, and so are `anyhow::Error`, `eyre::Report`, boxed errors,
+/// Every `'static` [`std::error::Error`] is one, and so are `anyhow::Error`, `eyre::Report`, boxed errors,
 /// strings, `()` and integers. The marker `Via` only keeps those implementations apart, and is
 /// always inferred. Any other type needs one line:
 ///
@@ -19,7 +19,20 @@ use std::{fmt, io, iter};
 /// ```
 ///
 /// For a type from another crate, name any type of your own as the marker:
-/// `impl seawall::Fault<MyMarker> for Theirs {}`.
+/// `impl seawall::Fault<MyMarker> for Theirs {}`. Leave that to applications, as a second marker for
+/// the same type makes calls ambiguous.
+///
+/// A generic function takes the marker as a parameter, since `E: Fault` alone means only such a line:
+///
+/// ```
+/// use seawall::{Fault, Pipeline};
+///
+/// fn works<E: Fault<Via>, Via>(pipeline: &Pipeline, probe: fn() -> Result<(), E>) -> bool {
+///     pipeline.call(probe).is_ok()
+/// }
+///
+/// assert!(works(&Pipeline::standard("disk"), || std::io::Result::Ok(())));
+/// ```
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be the error of a guarded operation",
     note = "implement `std::error::Error` for it, or write `impl seawall::Fault for {Self} {{}}`"

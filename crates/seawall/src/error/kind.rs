@@ -134,10 +134,11 @@ impl Outcome<'_> {
     }
 }
 
-/// The rejections with this reason, from the same pipeline or from one nested in the operation.
+/// The rejections with this reason, from the same pipeline or from one nested in the operation. The
+/// kind has the reason's [name](Reason::name).
 impl From<Reason> for ErrorKind {
     fn from(reason: Reason) -> Self {
-        Self::matching(&format!("{reason:?}"), move |seen: &Reason| *seen == reason)
+        Self::matching(reason.name(), move |seen: &Reason| *seen == reason)
     }
 }
 

@@ -105,12 +105,18 @@ impl<E> Error<E> {
         self.rejection().map(Rejection::reason)
     }
 
-    /// Whether a policy ended the call, by refusing it or by timing it out.
+    /// Whether a policy ended the call, by refusing it or by timing it out. The operation
+    /// [may still have taken effect](Self::may_have_taken_effect).
     pub fn is_rejection(&self) -> bool {
         self.rejection().is_some()
     }
 
-    /// How many times the operation was started. Zero means that it cannot have had any effect.
+    /// Whether the operation was ever started. If not, it is safe to do the same work elsewhere.
+    pub fn may_have_taken_effect(&self) -> bool {
+        self.attempts > 0
+    }
+
+    /// How many times the operation was started.
     pub fn attempts(&self) -> u32 {
         self.attempts
     }

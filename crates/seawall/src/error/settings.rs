@@ -54,7 +54,11 @@ impl SettingsError {
         Self::single(kind, name, NAME, name, &allowed)
     }
 
-    pub(crate) fn single(
+    pub(crate) fn other_type(kind: PolicyKind, name: &str, asked: fmt::Arguments<'_>) -> Self {
+        Self::single(kind, name, "type", asked, "as when it was first asked for")
+    }
+
+    fn single(
         kind: PolicyKind,
         name: &str,
         setting: &'static str,

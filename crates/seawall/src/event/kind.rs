@@ -12,7 +12,7 @@ use crate::text::{Attempts, OneLine};
 ///
 /// Those marked *routine* happen on calls that go well, and are left out by
 /// [`Events::notable`](crate::Events::notable). An `error` is the failure's message with those of
-/// its sources.
+/// its sources. Every kind may gain fields, so match it with `{ .. }`, as in `EventKind::Reset { .. }`.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum EventKind {
@@ -29,6 +29,7 @@ pub enum EventKind {
         reason: Reason,
     },
     /// A call left a bulkhead or an adaptive limit. Routine.
+    #[non_exhaustive]
     Finished,
     /// A breaker or timeout saw a call succeed, or a cache a load. Routine.
     #[non_exhaustive]
@@ -75,8 +76,10 @@ pub enum EventKind {
         to: BreakerState,
     },
     /// A breaker was reset.
+    #[non_exhaustive]
     Reset,
     /// A call entered a retry. Routine.
+    #[non_exhaustive]
     Started,
     /// An attempt failed, and a retry will make another.
     #[non_exhaustive]
@@ -125,6 +128,7 @@ pub enum EventKind {
         to: u32,
     },
     /// A fault injector failed an attempt.
+    #[non_exhaustive]
     FailureInjected,
     /// A fault injector began to hold up an attempt.
     #[non_exhaustive]
@@ -133,8 +137,10 @@ pub enum EventKind {
         latency: Duration,
     },
     /// A retry budget had nothing left for an extra attempt.
+    #[non_exhaustive]
     BudgetSpent,
     /// A rate limiter gave up the permits that it had left.
+    #[non_exhaustive]
     Drained,
     /// A timeout expired.
     #[non_exhaustive]
@@ -157,6 +163,7 @@ pub enum EventKind {
         error: String,
     },
     /// A shared policy's store answers again.
+    #[non_exhaustive]
     Healed,
     /// A shared breaker changes state for a quorum, another node's probes or an operator elsewhere.
     /// The [`StateChanged`](Self::StateChanged) comes next.
@@ -166,14 +173,19 @@ pub enum EventKind {
         to: BreakerState,
     },
     /// A policy or pipeline took new settings.
+    #[non_exhaustive]
     Reconfigured,
     /// A pipeline joined a registry.
+    #[non_exhaustive]
     Added,
     /// A pipeline left a registry.
+    #[non_exhaustive]
     Removed,
     /// A key's pipeline was evicted or removed. Routine.
+    #[non_exhaustive]
     Evicted,
     /// A key found no room, and was given the overflow pipeline.
+    #[non_exhaustive]
     Overflowed,
     /// A cache had a fresh value for a call. Routine.
     #[non_exhaustive]
@@ -182,6 +194,7 @@ pub enum EventKind {
         age: Duration,
     },
     /// A cache had no fresh value for a call. Routine.
+    #[non_exhaustive]
     Missed,
     /// A cache answered with an expired value.
     #[non_exhaustive]
@@ -192,6 +205,7 @@ pub enum EventKind {
         error: String,
     },
     /// A cache was told to forget one key, or all. Routine.
+    #[non_exhaustive]
     Invalidated,
     /// A request to a cache's store failed or timed out.
     #[non_exhaustive]

@@ -255,7 +255,6 @@ impl<K> KeyedPipelines<K> {
         self.0.adopt(|settings| change(settings.clone()))
     }
 
-    /// Keys of different types share the cap, and are never equal.
     pub(crate) fn with_keys<Other>(&self) -> KeyedPipelines<Other> {
         KeyedPipelines(Arc::clone(&self.0), PhantomData)
     }

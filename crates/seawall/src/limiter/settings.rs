@@ -36,6 +36,7 @@ impl Default for RateLimiterSettings {
 impl RateLimiterSettings {
     /// How many permits there are in each period. The default is 50. A change leaves the current
     /// period's permits as they are.
+    #[doc(alias = "limit-for-period")]
     pub fn limit(mut self, permits: u32) -> Self {
         self.limit = permits;
         self
@@ -43,6 +44,7 @@ impl RateLimiterSettings {
 
     /// The length of a period. The default is one second. A change applies from the next period,
     /// which then starts within one new period unless its permits have been promised.
+    #[doc(alias = "limit-refresh-period")]
     pub fn period(mut self, period: Duration) -> Self {
         self.period = period;
         self
@@ -58,6 +60,7 @@ impl RateLimiterSettings {
 
     /// How long a call may wait for its permits, if its deadline allows. One that would wait longer
     /// is refused at once. By default no call waits.
+    #[doc(alias = "timeout-duration")]
     pub fn max_wait(mut self, wait: Duration) -> Self {
         self.max_wait = wait;
         self

@@ -1,6 +1,7 @@
 //! What a pipeline can be told: its stages, outermost first.
 
 use std::collections::HashSet;
+use std::fmt::Display;
 use std::time::Duration;
 
 use super::{Pipeline, Stage, StageSource};
@@ -15,8 +16,25 @@ const MAX_STAGES: usize = 64;
 #[must_use = "settings do nothing until they are built or applied"]
 pub struct PipelineSettings {
     pub(super) stages: Vec<Stage>,
-    /// The edits that did not find their stage: the method, and what it looked for.
-    missed: Vec<(&'static str, String)>,
+    mistakes: Vec<Mistake>,
+}
+
+/// An edit that could not be made, which is reported when the settings are checked.
+#[derive(Clone, Debug)]
+struct Mistake {
+    method: &'static str,
+    given: String,
+    allowed: String,
+}
+
+impl Mistake {
+    fn no_such_stage(method: &'static str, wanted: impl Display) -> Self {
+        Self {
+            method,
+            given: format!("given {wanted}"),
+            allowed: "a stage that the pipeline has".to_owned(),
+        }
+    }
 }
 
 impl PipelineSettings {
@@ -25,8 +43,22 @@ impl PipelineSettings {
         self.insert(usize::MAX, stage)
     }
 
-    /// Adds a [`Timeout`] inside the stages so far.
-    pub fn timeout(self, duration: Duration) -> Self {
+    /// Adds a [`Timeout`] inside the stages so far. To change one that is there, as in a preset,
+    /// [`replace`](Self::replace) it. If this one could never expire before a timeout directly
+    /// outside it, the settings are invalid.
+    pub fn timeout(mut self, duration: Duration) -> Self {
+        if let Some(StageSource::Timeout(outer)) = self.stages.last().map(Stage::source)
+            && outer.get_duration() <= duration
+        {
+            let outer = outer.get_duration();
+            self.mistakes.push(Mistake {
+                method: "timeout",
+                given: format!("{duration:?}"),
+                allowed: format!(
+                    "under the {outer:?} of the timeout around it, which `replace` can change"
+                ),
+            });
+        }
         self.stage(Timeout::builder().duration(duration))
     }
 
@@ -55,7 +87,9 @@ impl PipelineSettings {
     pub fn insert_inside(mut self, kind: PolicyKind, stage: impl Into<Stage>) -> Self {
         match self.stages.iter().position(|old| old.kind() == kind) {
             Some(index) => self.stages.insert(index + 1, stage.into()),
-            None => self.missed.push(("insert_inside", format!("a {kind}"))),
+            None => self
+                .mistakes
+                .push(Mistake::no_such_stage("insert_inside", format!("a {kind}"))),
         }
         self
     }
@@ -70,10 +104,14 @@ impl PipelineSettings {
         });
         match (found, stage.label()) {
             (Some(old), _) => old.source = stage.source,
-            (None, Some(label)) => self
-                .missed
-                .push(("replace", format!("the stage labelled {label:?}"))),
-            (None, None) => self.missed.push(("replace", format!("a {}", stage.kind()))),
+            (None, Some(label)) => self.mistakes.push(Mistake::no_such_stage(
+                "replace",
+                format!("the stage labelled {label:?}"),
+            )),
+            (None, None) => self.mistakes.push(Mistake::no_such_stage(
+                "replace",
+                format!("a {}", stage.kind()),
+            )),
         }
         self
     }
@@ -134,7 +172,7 @@ impl PipelineSettings {
         let mut checker = Checker::new(PolicyKind::Pipeline, name);
         let (count, allowed) = (self.stages.len(), format!("at most {MAX_STAGES}"));
         checker.require(count <= MAX_STAGES, "stages", count, &allowed);
-        let mut labels = HashSet::new();
+        let (mut labels, mut in_fleet) = (HashSet::new(), HashSet::new());
         for stage in self.stages.iter().take(MAX_STAGES) {
             checker.include(stage.source.check(&stage.policy_name(name), clock));
             if let StageSource::Shared(policy) = &stage.source {
@@ -147,11 +185,20 @@ impl PipelineSettings {
                     label,
                     "used by one stage only",
                 );
+            } else if stage.source.without_store().is_some() {
+                // A store tells policies apart by their kinds and names alone.
+                let allowed = format!("set on all but one shared {}", stage.kind());
+                checker.require(
+                    in_fleet.insert(stage.kind()),
+                    "label",
+                    format_args!("missing"),
+                    &allowed,
+                );
             }
         }
-        for (method, wanted) in &self.missed {
-            let allowed = "a stage that the pipeline has";
-            checker.require(false, method, format_args!("given {wanted}"), allowed);
+        for mistake in &self.mistakes {
+            let given = format_args!("{}", mistake.given);
+            checker.require(false, mistake.method, given, &mistake.allowed);
         }
         checker.finish()
     }

@@ -52,6 +52,7 @@ impl Default for ThreadPoolSettings {
 impl ThreadPoolSettings {
     /// How many jobs run at once before any has to queue. The default is
     /// [`max_threads`](Self::max_threads). It may be zero only with [`grow_first`](Self::grow_first).
+    #[doc(alias = "core-thread-pool-size")]
     pub fn core_threads(mut self, threads: u32) -> Self {
         self.core_threads = Some(threads);
         self
@@ -60,6 +61,7 @@ impl ThreadPoolSettings {
     /// How many jobs may run at once when the queue is full. The default is 10, or
     /// [`core_threads`](Self::core_threads) if that is more. If it is lowered, running jobs finish
     /// and no new one starts until there is room.
+    #[doc(alias = "max-thread-pool-size")]
     pub fn max_threads(mut self, threads: u32) -> Self {
         self.max_threads = Some(threads);
         self
@@ -67,6 +69,7 @@ impl ThreadPoolSettings {
 
     /// How long a thread, core or not, stays without work before it retires. It is real time on any
     /// clock. The default is 10 seconds.
+    #[doc(alias = "keep-alive-duration")]
     pub fn keep_alive(mut self, idle: Duration) -> Self {
         self.keep_alive = idle;
         self

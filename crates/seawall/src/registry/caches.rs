@@ -123,8 +123,7 @@ impl Registry {
         self.erased_cache(name)?.typed(store).ok_or_else(|| {
             let (key, value) = (type_name::<K>(), type_name::<V>());
             let asked = format_args!("`{key}` to `{value}`{has_store}");
-            let allowed = "as when it was first asked for";
-            SettingsError::single(PolicyKind::Cache, name, "type", asked, allowed)
+            SettingsError::other_type(PolicyKind::Cache, name, asked)
         })
     }
 

@@ -1,9 +1,11 @@
 //! Keyed pipelines that follow a registry's settings.
 
+use std::any::{TypeId, type_name};
+
 use super::{Contents, Registry, RegistrySettings};
 use crate::error::SettingsError;
 use crate::handle::Aftermath;
-use crate::{KeyedPipelines, KeyedSettings, WhenFull};
+use crate::{KeyedPipelines, KeyedSettings, PolicyKind, WhenFull};
 
 /// Stands for a type that monitoring code does not know, as in `KeyedPipelines<Erased>` or a
 /// cache. Such a handle has its name, metrics, events and settings, and cannot look anything up.
@@ -84,8 +86,8 @@ impl Registry {
     ///
     /// # Errors
     ///
-    /// As for [`pipeline`](Self::pipeline).
-    pub fn keyed<K>(&self, name: &str) -> Result<KeyedPipelines<K>, SettingsError> {
+    /// As for [`pipeline`](Self::pipeline), and if they were first asked for with another type of key.
+    pub fn keyed<K: 'static>(&self, name: &str) -> Result<KeyedPipelines<K>, SettingsError> {
         loop {
             self.pipeline(name)?;
             let mut contents = self.write();
@@ -93,6 +95,14 @@ impl Registry {
             let Some(entry) = contents.entries.get_mut(name) else {
                 continue;
             };
+            if *entry.key_type.get_or_insert(TypeId::of::<K>()) != TypeId::of::<K>() {
+                let asked = format_args!("`{}`", type_name::<K>());
+                return Err(SettingsError::other_type(
+                    PolicyKind::KeyedPipelines,
+                    name,
+                    asked,
+                ));
+            }
             let keyed = entry.keyed.get_or_insert_with(|| {
                 let settings = KeyedSettings::default().pipeline(entry.pipeline.settings());
                 let keyed =

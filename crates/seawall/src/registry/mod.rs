@@ -7,6 +7,7 @@ mod installed;
 mod keyed;
 mod settings;
 
+use std::any::TypeId;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
@@ -68,6 +69,8 @@ struct Entry {
     /// It was built from the registry's settings, and follows them.
     is_managed: bool,
     keyed: Option<KeyedPipelines>,
+    /// Keys of another type would never be equal, and so would get a second quota.
+    key_type: Option<TypeId>,
 }
 
 impl Registry {
@@ -295,6 +298,7 @@ impl Registry {
                 pipeline,
                 is_managed,
                 keyed: None,
+                key_type: None,
             },
         );
         announcement

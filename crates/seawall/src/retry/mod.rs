@@ -22,7 +22,7 @@ use plan::Plan;
 
 /// Repeats an operation that failed, after a wait.
 ///
-/// By default it retries every error and every timeout inside it, and no rejection. A
+/// By default it retries every error and every timeout inside it, and no refusal. A
 /// [classifier](crate::Call::classify) can rule errors out and values in. It never sleeps past a
 /// deadline: it returns the last real failure at once, with its [`StopReason`].
 ///

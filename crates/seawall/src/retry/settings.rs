@@ -67,6 +67,7 @@ impl RetrySettings {
 
     /// The wait between attempts: all of them if there is no [`backoff`](Self::backoff), and
     /// otherwise the first. The default is 100 ms.
+    #[doc(alias = "wait-duration")]
     pub fn wait(mut self, wait: Duration) -> Self {
         self.edit().wait = Some(wait);
         self
@@ -88,12 +89,14 @@ impl RetrySettings {
 
     /// Adds a kind of error to retry. Once there is one, all other errors are passed on. This is
     /// also how to retry a rejection. A classifier's "do not retry" still wins.
+    #[doc(alias = "retry-exceptions")]
     pub fn retry_on(mut self, kind: impl Into<ErrorKind>) -> Self {
         self.edit().retry_on.push(kind.into());
         self
     }
 
     /// Adds a kind of error to pass on untried. This wins over [`retry_on`](Self::retry_on).
+    #[doc(alias = "ignore-exceptions")]
     pub fn ignore(mut self, kind: impl Into<ErrorKind>) -> Self {
         self.edit().ignore.push(kind.into());
         self
@@ -101,6 +104,7 @@ impl RetrySettings {
 
     /// When it gives up on a value that the classifier wanted retried, returns
     /// [`Reason::UnwantedValue`](crate::Reason::UnwantedValue). By default it returns the value.
+    #[doc(alias = "fail-after-max-attempts")]
     pub fn fail_on_unwanted_value(mut self, is_on: bool) -> Self {
         self.edit().fail_on_unwanted_value = is_on;
         self

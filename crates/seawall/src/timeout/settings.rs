@@ -23,6 +23,7 @@ impl Default for TimeoutSettings {
 
 impl TimeoutSettings {
     /// The time allowed. The default is 10 seconds. A change applies to calls that start after it.
+    #[doc(alias = "timeout-duration")]
     pub fn duration(mut self, duration: Duration) -> Self {
         self.duration = duration;
         self

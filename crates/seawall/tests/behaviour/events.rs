@@ -266,7 +266,10 @@ fn a_full_buffer_drops_new_events_and_counts_them() {
         (3, 5, None)
     );
 
-    assert_eq!(events.try_next().unwrap().kind(), &EventKind::Drained);
+    assert!(matches!(
+        events.try_next().unwrap().kind(),
+        EventKind::Drained { .. }
+    ));
     limiter.drain();
     assert_eq!(
         (events.drain().len(), events.dropped(), events.try_next()),

@@ -250,5 +250,5 @@ fn waiting_out_refusals_without_a_backoff_lets_other_tasks_run() {
             .is_pending()
     );
     drop(held);
-    clock.block_on(next).unwrap().release();
+    clock.block_on(next).unwrap().cancel();
 }

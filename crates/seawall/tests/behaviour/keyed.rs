@@ -461,6 +461,16 @@ fn a_registry_sets_and_changes_their_limit() {
 }
 
 #[test]
+fn a_name_has_one_type_of_key() {
+    let registry = Registry::standard();
+    registry.keyed::<String>("hosts").unwrap();
+    assert_eq!(
+        registry.keyed::<&str>("hosts").unwrap_err().to_string(),
+        "keyed pipeline `hosts`: `type` is `&str`, but must be as when it was first asked for"
+    );
+}
+
+#[test]
 fn stages_among_their_settings_declare_the_pipeline() {
     let settings = Registry::builder().keyed("hosts", with(quota(1), 8));
     let registry = settings.build_with_clock(&TestClock::manual()).unwrap();

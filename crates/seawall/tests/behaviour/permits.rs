@@ -56,7 +56,7 @@ fn every_way_to_end_one_frees_it_and_is_recorded_once() {
         permit().finish_with(&Answer::Err(Trouble::Invalid));
         assert_eq!(totals(&pipeline), [2, 2, 1, 0]);
         drop(permit());
-        permit().release();
+        permit().cancel();
         assert_eq!(totals(&pipeline), [2, 2, 1, 2]);
         assert_eq!(
             (
@@ -148,7 +148,7 @@ fn one_that_is_handed_back_is_not_a_slow_call_but_one_that_is_dropped_is() {
     let breaker = settings.build_with_clock("uploads", &clock).unwrap();
     let [unused, abandoned] = [(); 2].map(|()| breaker.try_acquire().unwrap());
     clock.advance(secs(2));
-    unused.release();
+    unused.cancel();
     assert_eq!(breaker.metrics().window_calls, 0);
     drop(abandoned);
     assert_eq!(breaker.metrics().window_slow, 1);

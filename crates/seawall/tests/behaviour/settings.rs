@@ -122,6 +122,8 @@ fn a_pipeline_refuses_stages_that_it_cannot_place() {
             => "`replace` is given the stage labelled \"atempt\", but must be a stage that the pipeline has",
         PipelineSettings::standard().insert_inside(PolicyKind::Hedge, Bulkhead::builder())
             => "`insert_inside` is given a hedge, but must be a stage that the pipeline has",
+        PipelineSettings::standard().timeout(secs(30))
+            => "`timeout` is 30s, but must be under the 3s of the timeout around it, which `replace` can change",
         PipelineSettings::standard().replace(Bulkhead::builder())
             => "`replace` is given a bulkhead, but must be a stage that the pipeline has",
     }

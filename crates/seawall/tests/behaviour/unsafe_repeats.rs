@@ -32,6 +32,35 @@ fn a_call_can_forbid_retries_of_its_timeouts_and_of_nothing_else() {
     }
 }
 
+#[test]
+fn an_operation_that_gives_up_at_its_deadline_has_timed_out_too() {
+    let clock = TestClock::sleepless();
+    let attempts = |verdict| {
+        let stages = Pipeline::builder().stage(Retry::builder()).timeout(secs(1));
+        let pipeline = stages.build_with_clock("payments", &clock).unwrap();
+        let call = pipeline.prepare(|attempt| {
+            clock.advance(attempt.remaining().unwrap());
+            Err::<(), _>(Trouble::Down)
+        });
+        let call = call.classify(|_| verdict).retry_timeouts(false);
+        call.call().unwrap_err().attempts()
+    };
+    assert_eq!((attempts(None), attempts(Some(Verdict::failure()))), (1, 3));
+}
+
+#[test]
+fn only_a_call_that_never_started_cannot_have_taken_effect() {
+    let clock = TestClock::manual();
+    let quota = seawall::RateLimiter::builder().limit(1).period(secs(60));
+    let stages = Pipeline::builder().stage(quota).timeout(secs(1));
+    let pipeline = stages.build_with_clock("payments", &clock).unwrap();
+    let endings = [(); 2].map(|()| {
+        let error = clock.block_on(pipeline.run(hang)).unwrap_err();
+        (error.is_rejection(), error.may_have_taken_effect())
+    });
+    assert_eq!(endings, [(true, true), (true, false)]);
+}
+
 /// How many attempts a value with this verdict gets, and how many of them the breaker holds against
 /// the dependency, when both policies list `kind`.
 fn attempts_and_failures(kind: ErrorKind, verdict: Verdict) -> (u32, u64) {

@@ -178,7 +178,7 @@ impl Replay for Subject {
             }
             Step::Execute { outcome } => return Ok(json!({ "permitted": self.execute(outcome) })),
             Step::Finish { call, outcome } => self.calls.take(call)?.finish(outcome.verdict()),
-            Step::Release { call } => self.calls.take(call)?.release(),
+            Step::Release { call } => self.calls.take(call)?.cancel(),
             Step::Advance { ms } => self.clock.advance(Duration::from_millis(ms)),
             Step::Transition { to } => {
                 let named = STATES.iter().find(|named| named.0 == to);
@@ -213,7 +213,7 @@ fn event_name(kind: &EventKind) -> Option<String> {
         EventKind::Rejected { .. } => "NOT_PERMITTED".into(),
         EventKind::FailureRateExceeded { .. } => "FAILURE_RATE_EXCEEDED".into(),
         EventKind::SlowCallRateExceeded { .. } => "SLOW_CALL_RATE_EXCEEDED".into(),
-        EventKind::Reset => "RESET".into(),
+        EventKind::Reset { .. } => "RESET".into(),
         EventKind::StateChanged { from, to, .. } => {
             let (from, to) = (state_name(*from)?, state_name(*to)?);
             format!("STATE_TRANSITION:{from}>{to}")

@@ -65,7 +65,7 @@ impl Replay for Subject {
                 return Ok(json!({ "permitted": permitted }));
             }
             Step::Finish { call } => self.calls.take(call)?.finish(Verdict::success()),
-            Step::Release { call } => self.calls.take(call)?.release(),
+            Step::Release { call } => self.calls.take(call)?.cancel(),
             Step::ChangeConfig {
                 max_concurrent_calls: calls,
             } => bulkhead.reconfigure(bulkhead.settings().max_concurrent_calls(calls))?,
@@ -87,7 +87,7 @@ fn event_name(kind: &EventKind) -> Option<String> {
     Some(match kind {
         EventKind::Admitted { .. } => "CALL_PERMITTED".into(),
         EventKind::Rejected { .. } => "CALL_REJECTED".into(),
-        EventKind::Finished => "CALL_FINISHED".into(),
+        EventKind::Finished { .. } => "CALL_FINISHED".into(),
         _ => return None,
     })
 }

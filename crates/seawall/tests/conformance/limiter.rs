@@ -100,7 +100,7 @@ fn event_name(kind: &EventKind) -> Option<String> {
     Some(match kind {
         EventKind::Admitted { .. } => "SUCCESSFUL_ACQUIRE".into(),
         EventKind::Rejected { .. } => "FAILED_ACQUIRE".into(),
-        EventKind::Drained => "DRAINED".into(),
+        EventKind::Drained { .. } => "DRAINED".into(),
         _ => return None,
     })
 }

@@ -108,7 +108,7 @@ pub fn event_names(events: &EventBuffer, name: impl Fn(&EventKind) -> Option<Str
     let events = events.drain();
     let kinds = events.iter().map(|event| event.kind());
     kinds
-        .filter(|kind| **kind != EventKind::Reconfigured)
+        .filter(|kind| !matches!(kind, EventKind::Reconfigured { .. }))
         .map(|kind| name(kind).unwrap_or_else(|| format!("{kind:?}")))
         .collect()
 }

@@ -36,7 +36,7 @@ fn keys_keep_their_slots_and_totals_while_they_come_and_go() {
         let evictions = Arc::<Count>::default();
         let heard = Arc::clone(&evictions);
         let _listening = hosts.events().subscribe(move |event| {
-            if matches!(event.kind(), EventKind::Evicted) {
+            if matches!(event.kind(), EventKind::Evicted { .. }) {
                 heard.add();
             }
         });

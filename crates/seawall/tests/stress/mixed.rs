@@ -32,7 +32,7 @@ fn listen(bulkhead: &Bulkhead) -> Arc<Heard> {
         .subscribe(move |event| match event.kind() {
             EventKind::Admitted { .. } => log.admitted.add(),
             EventKind::Rejected { .. } => log.rejected.add(),
-            EventKind::Finished => log.finished.add(),
+            EventKind::Finished { .. } => log.finished.add(),
             _ => {}
         });
     listening.detach();

@@ -306,7 +306,7 @@ fn reading_it_uses_no_probe() {
     let breaker = build(touchy().probes(1).initial_state(Open), &clock);
     clock.advance(secs(2));
     assert_eq!((breaker.state(), breaker.metrics().state), (Open, Open));
-    breaker.try_acquire().unwrap().release();
+    breaker.try_acquire().unwrap().cancel();
     assert_eq!(
         (breaker.state(), breaker.metrics().state),
         (HalfOpen, HalfOpen)

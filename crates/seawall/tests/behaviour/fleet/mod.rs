@@ -171,6 +171,22 @@ fn a_policy_that_is_not_shared_has_no_fleet() {
 }
 
 #[test]
+fn two_stages_cannot_have_one_name_in_a_store() {
+    let (script, store) = scripted();
+    let quota = || RateLimiter::builder().shared(&store);
+    let first = || Pipeline::builder().stage(quota());
+    assert_eq!(
+        first().stage(quota()).build("sms").unwrap_err().to_string(),
+        "pipeline `sms`: `label` is missing, but must be set on all but one shared rate limiter"
+    );
+
+    let daily = seawall::Stage::labelled("daily", quota());
+    let _pipeline = first().stage(daily).build("sms").unwrap();
+    let members = script.lines().members.clone();
+    assert!(members.iter().map(Member::name).eq(["sms", "sms/daily"]));
+}
+
+#[test]
 fn an_outage_shows_once_in_events_and_metrics() {
     let (script, store) = scripted();
     let pipeline = all_three(Some(&store));

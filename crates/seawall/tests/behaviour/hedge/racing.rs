@@ -149,8 +149,8 @@ fn what_cannot_overlap_passes_through_unhedged() {
         .clock
         .block_on(scene.pipeline.acquire())
         .unwrap()
-        .release();
-    scene.pipeline.try_acquire().unwrap().release();
+        .cancel();
+    scene.pipeline.try_acquire().unwrap().cancel();
     assert_eq!(scene.totals(), [0; 4]);
 }
 

@@ -90,7 +90,7 @@ fn a_call_that_cannot_wait_grows_the_pool_but_overtakes_nobody() {
     let waiter = Stepped::waiting(pool.run(answer));
     assert!(pool.try_acquire().is_err());
     drop(waiter);
-    pool.try_acquire().unwrap().release();
+    pool.try_acquire().unwrap().cancel();
     assert_eq!(load(&pool), (2, 0));
 }
 

@@ -102,7 +102,7 @@ fn finish(permit: Permit, end: End) {
         End::Success => permit.finish(Verdict::success()),
         End::Failure => permit.finish(Verdict::failure()),
         End::Ignored => permit.finish(Verdict::ignore()),
-        End::Released => permit.release(),
+        End::Released => permit.cancel(),
         End::Dropped => drop(permit),
     }
 }
