@@ -14,9 +14,19 @@ use crate::{
 
 /// The pipelines of some valid files. Clones are cheap.
 #[derive(Clone, Debug)]
-pub struct Config(pub(crate) Arc<CheckReport>);
+pub struct Config(pub(crate) Arc<CheckReport>, Arc<[Diagnostic]>);
 
 impl Config {
+    pub(crate) fn new(report: CheckReport) -> Self {
+        let warnings = report.diagnostics().into();
+        Self(report.into(), warnings)
+    }
+
+    /// Adds what is to be said of the edit that led to it.
+    pub(crate) fn with_warnings(self, more: Vec<Diagnostic>) -> Self {
+        Self(self.0, self.1.iter().cloned().chain(more).collect())
+    }
+
     /// Loads one file or folder, with the process's environment.
     ///
     /// # Errors
@@ -32,8 +42,10 @@ impl Config {
     }
 
     /// What may not be as its author meant. Log these.
+    ///
+    /// After a reload, they also say what the edit took away, and what of it could not be applied.
     pub fn warnings(&self) -> &[Diagnostic] {
-        self.0.diagnostics()
+        &self.1
     }
 
     /// What a name gets: its own settings, or else the defaults.
@@ -124,7 +136,8 @@ impl Config {
     /// Applies each later edit of its files to `registry`, until the [`Watcher`] is dropped. The
     /// registry should have been built from this configuration, or have had it [applied](Self::apply).
     ///
-    /// `report` hears of every reload that fails or makes a difference, on the watcher's thread.
+    /// `report` hears of every reload that fails or makes a difference, on the watcher's thread. It
+    /// is given the error, or else the new configuration, whose [warnings](Self::warnings) it should log.
     ///
     /// # Errors
     ///

@@ -6,7 +6,7 @@ use seawall::{CacheSettings, KeyedSettings, RegistrySettings};
 
 use crate::Setting;
 use crate::diagnostic::quoted;
-use crate::document::Node;
+use crate::document::{Node, Place};
 use crate::keys::{Block, Field, Reader};
 use crate::policies::table::Table;
 use crate::policies::{cache, keyed};
@@ -50,6 +50,8 @@ pub(crate) fn groups() -> [Group; 2] {
 pub(crate) struct Extras {
     caches: BTreeMap<String, CacheSettings>,
     keyed: BTreeMap<String, KeyedSettings>,
+    pub cache_places: BTreeMap<String, Place>,
+    pub keyed_places: BTreeMap<String, Place>,
 }
 
 impl Extras {
@@ -64,9 +66,20 @@ impl Extras {
                 node.warn(message, reader.diagnostics);
             }
         }
+        let places = |group| {
+            let entries = root.child(group).into_iter().flat_map(Node::entries);
+            (entries.map(|(name, node)| (name.to_owned(), node.place.clone()))).collect()
+        };
         Self {
-            caches: read_group(root.child(CACHES), &cache::TABLE, reader),
-            keyed: read_group(root.child(KEYED), &keyed::TABLE, reader),
+            caches: read_group(
+                root.child(CACHES),
+                &cache::TABLE,
+                "time-to-live: 1m",
+                reader,
+            ),
+            keyed: read_group(root.child(KEYED), &keyed::TABLE, "max-keys: 100", reader),
+            cache_places: places(CACHES),
+            keyed_places: places(KEYED),
         }
     }
 
@@ -99,12 +112,13 @@ impl Extras {
 fn read_group<S: Default>(
     group: Option<&Node>,
     table: &Table<S>,
+    example: &str,
     reader: &mut Reader<'_>,
 ) -> BTreeMap<String, S> {
     let (entries, fields) = (reader.named(group), table.fields());
     let read = |(name, node): (&str, &Node)| {
         check_name(name, &node.place, reader.diagnostics);
-        let block = reader.block(node, &fields);
+        let block = reader.block_like(node, &fields, example);
         let settings = table.apply(S::default(), &block, reader.kinds, reader.diagnostics);
         (name.to_owned(), settings)
     };

@@ -43,7 +43,10 @@ pub(crate) static TABLE: Table<HttpConfig> = Table::of(&[&[
             UrlResolution::Rfc => shown("rfc"),
         }),
     field!("connect-timeout", Type::Duration, connect_timeout)
-        .doc("How long making a connection may take.")
+        .doc(
+            "How long making a connection may take. With `none`, a client that seawall-http builds \
+             allows 2 s, and one from a builder of yours keeps its own limit.",
+        )
         .or("none")
         .rule(POSITIVE),
     field!("read-timeout", Type::Duration, read_timeout)

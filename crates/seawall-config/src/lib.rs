@@ -35,6 +35,7 @@ mod builder;
 mod config;
 mod diagnostic;
 mod document;
+mod edit;
 mod effective;
 mod extras;
 mod formats;

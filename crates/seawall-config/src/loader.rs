@@ -134,7 +134,8 @@ impl Loader {
         self
     }
 
-    /// Counts files with warnings as invalid, when they are loaded and when they are reloaded.
+    /// Counts files with warnings as invalid, when they are loaded and when they are reloaded. A
+    /// warning about an edit itself, such as one that removes a pipeline, does not stop a reload.
     pub fn deny_warnings(mut self) -> Self {
         self.denies_warnings = true;
         self

@@ -188,6 +188,14 @@ fn the_configurations_use_every_format_and_every_key_of_ours() {
         if family.prefix == "pipelines" {
             let aliases = native::SLOTS.iter().flat_map(|slot| slot.aliases);
             missing.extend(unused(&parents, aliases.copied()));
+            let short =
+                (native::SLOTS.iter()).filter(|it| matches!(it.form, native::Form::Value(_)));
+            for name in short.flat_map(native::Slot::names) {
+                let mut blocks = parents.iter().filter_map(|parent| parent.child(name));
+                if !blocks.any(Node::has_value) {
+                    missing.push(name);
+                }
+            }
         }
     }
     assert_eq!(missing, [""; 0], "add a file to this version's folder");

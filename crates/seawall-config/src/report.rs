@@ -5,7 +5,7 @@ use std::collections::btree_map::Entry;
 
 use crate::builder::Builder;
 use crate::diagnostic::{Diagnostics, Severity, quoted};
-use crate::document::{Node, Place, suggestion};
+use crate::document::Place;
 use crate::extras::Extras;
 use crate::formats::{self, native};
 use crate::keys::Reader;
@@ -22,6 +22,9 @@ use crate::{Config, ConfigError, Diagnostic, Loader, PipelineConfig, Setting};
 pub struct CheckReport {
     pub(crate) named: BTreeMap<String, PipelineConfig>,
     pub(crate) undeclared: Option<PipelineConfig>,
+    /// Where each of the named pipelines is declared.
+    pub(crate) places: BTreeMap<String, Place>,
+    pub(crate) defaults_place: Option<Place>,
     pub(crate) extras: Extras,
     pub(crate) diagnostics: Vec<Diagnostic>,
     pub(crate) loader: Loader,
@@ -35,6 +38,8 @@ impl CheckReport {
         let mut report = Self {
             named: BTreeMap::new(),
             undeclared: None,
+            places: BTreeMap::new(),
+            defaults_place: None,
             extras: Extras::default(),
             diagnostics: Vec::new(),
             loader: loader.clone(),
@@ -68,9 +73,7 @@ impl CheckReport {
             report.extras = Extras::read(section, has_pipeline, &mut reader);
         }
         report.warn_of_an_idle_store(&mut diagnostics);
-        if report.is_empty() && !diagnostics.has_errors() {
-            warn_of_nothing(&tree, &mut diagnostics);
-        }
+        formats::roots::check(&tree, !report.is_empty(), &mut diagnostics);
         report.diagnostics = diagnostics.into_sorted();
         report
     }
@@ -84,15 +87,17 @@ impl CheckReport {
     ) {
         let format = pipeline.format();
         let (what, winner) = match name {
-            None => (
-                "what undeclared names get".to_owned(),
-                &*self.undeclared.get_or_insert(pipeline),
-            ),
+            None => {
+                self.defaults_place.get_or_insert_with(|| place.clone());
+                let winner = self.undeclared.get_or_insert(pipeline);
+                ("what undeclared names get".to_owned(), &*winner)
+            }
             Some(name) => {
                 check_name(name, place, diagnostics);
                 match self.named.entry(name.to_owned()) {
                     Entry::Vacant(entry) => {
                         entry.insert(pipeline);
+                        self.places.insert(name.to_owned(), place.clone());
                         return;
                     }
                     Entry::Occupied(entry) => (
@@ -128,6 +133,17 @@ impl CheckReport {
 
     pub(crate) fn is_empty(&self) -> bool {
         self.named.is_empty() && self.undeclared.is_none() && self.extras.is_empty()
+    }
+
+    /// Where something is declared, unless it is empty.
+    pub(crate) fn first_place(&self) -> Option<&Place> {
+        let named = [
+            &self.places,
+            &self.extras.cache_places,
+            &self.extras.keyed_places,
+        ];
+        let mut places = named.into_iter().flat_map(BTreeMap::values);
+        self.defaults_place.as_ref().or(places.next())
     }
 
     /// Whether the two differ only in how they are written.
@@ -192,7 +208,7 @@ impl CheckReport {
     /// Every problem, if any is an error.
     pub fn into_config(self) -> Result<Config, ConfigError> {
         match self.is_valid() {
-            true => Ok(Config(self.into())),
+            true => Ok(Config::new(self)),
             false => Err(ConfigError {
                 diagnostics: self.diagnostics,
             }),
@@ -223,22 +239,4 @@ pub(crate) fn check_name(name: &str, place: &Place, diagnostics: &mut Diagnostic
         );
         diagnostics.warn(place, message);
     }
-}
-
-fn warn_of_nothing(tree: &Node, diagnostics: &mut Diagnostics) {
-    let roots = || formats::ALL.iter().map(|format| format.root);
-    let mut others = tree
-        .children()
-        .take(100)
-        .filter(|node| !roots().any(|root| root == node.name()));
-    let misspelt = others.find_map(|node| {
-        Some((node, suggestion(node.name(), roots()))).filter(|(_, hint)| !hint.is_empty())
-    });
-    let (place, hint) = misspelt.map(|(node, hint)| (&node.place, hint)).unzip();
-    let roots = roots().collect::<Vec<_>>().join("`, `");
-    let message = format_args!(
-        "no policies were found under `{roots}`{}",
-        hint.unwrap_or_default()
-    );
-    diagnostics.warn(place, message);
 }

@@ -2,9 +2,12 @@
 
 use serde_json::{Map, Value as Json, json};
 
-use crate::formats::native::{self, SLOTS};
+use crate::formats::native::{self, Form, SLOTS};
 use crate::keys::{Block, Field, SettingValue, Type};
 use crate::{Setting, extras, http, kinds, store};
+
+const DURATION: &str = r"^(0$|[Pp][Tt0-9]|[0-9.]+ ?[A-Za-zµ])";
+const PLACEHOLDER: &str = r"\$\{";
 
 /// The JSON Schema of Seawall's own format, for editors.
 ///
@@ -27,8 +30,14 @@ pub fn json_schema() -> String {
         let defaults = slot
             .policy
             .show(&slot.policy.default_source(), &Block::default());
-        let schema = keys(&slot.fields(), &defaults.unwrap_or_default());
-        add_block(slot.name, slot.aliases, slot.doc, schema);
+        let mut schema = keys(&slot.fields(), &defaults.unwrap_or_default());
+        let (name, mut doc) = (slot.name, slot.doc.to_owned());
+        if let Form::Value(key) = slot.form {
+            schema["type"] = json!(["object", "null", "string"]);
+            schema["pattern"] = format!("{DURATION}|{PLACEHOLDER}").into();
+            doc += &format!(" `{name}: 300ms` is short for `{name}: {{{key}: 300ms}}`.");
+        }
+        add_block(name, slot.aliases, &doc, schema);
     }
     let defaults = http::TABLE.show(&Default::default(), &Block::default());
     let schema = keys(&http::TABLE.fields(), &defaults);
@@ -42,7 +51,7 @@ pub fn json_schema() -> String {
         "`seawall.defaults`, or an entry of `seawall.pipelines`, with a block for each policy."
             .into();
     definitions.insert("pipeline".to_owned(), pipeline);
-    let placeholder = json!({"type": "string", "pattern": r"\$\{"});
+    let placeholder = json!({"type": "string", "pattern": PLACEHOLDER});
     definitions.insert("placeholder".to_owned(), placeholder);
 
     let mut store = keys(store::FIELDS, &store::defaults());
@@ -135,7 +144,7 @@ fn form(kind: Type) -> Json {
         Type::Duration => json!({
             "title": "duration",
             "type": ["string", "integer"],
-            "pattern": r"^(0$|[Pp][Tt0-9]|[0-9.]+ ?[A-Za-zµ])",
+            "pattern": DURATION,
             "minimum": 0,
             "maximum": 0,
         }),

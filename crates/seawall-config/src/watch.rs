@@ -10,7 +10,7 @@ use std::{fmt, io};
 use seawall::Registry;
 
 use crate::layers::Snapshot;
-use crate::{CheckReport, Config, ConfigError};
+use crate::{CheckReport, Config, ConfigError, edit};
 
 /// Reading by name, and comparing contents, sees through renames, swapped links and network mounts.
 const INTERVAL: Duration = Duration::from_millis(250);
@@ -192,13 +192,13 @@ impl Watch {
 
     fn apply(&self, config: Config, before: &Config) -> Outcome {
         if config.0.is_empty() && !before.0.is_empty() {
-            return Err(ConfigError::new(
-                "the files no longer hold any policies, so the earlier ones stay",
-            ));
+            return Err(edit::emptied(before, &config));
         }
+        let running = self.registry.pipelines();
         config
             .apply_after(Some(before), &self.registry)
             .map_err(ConfigError::new)?;
-        Ok(config)
+        let warnings = edit::warnings(before, &config, &running, &self.registry);
+        Ok(config.with_warnings(warnings))
     }
 }

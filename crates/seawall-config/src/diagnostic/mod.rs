@@ -35,7 +35,11 @@ pub struct Diagnostic {
 }
 
 impl Diagnostic {
-    fn new(severity: Severity, place: Option<&Place>, message: impl fmt::Display) -> Self {
+    pub(crate) fn new(
+        severity: Severity,
+        place: Option<&Place>,
+        message: impl fmt::Display,
+    ) -> Self {
         Self {
             severity,
             message: snippet::mask_urls(&message.to_string()),

@@ -9,7 +9,7 @@ mod source;
 pub(crate) mod syntax;
 
 pub(crate) use merge::{Merger, split_key};
-pub(crate) use names::{after_spelling, relaxed, spells, suggestion};
+pub(crate) use names::{after_spelling, closest, relaxed, spells, suggestion};
 pub(crate) use node::{Node, Written};
 pub(crate) use scalar::Scalar;
 pub(crate) use source::{Place, Source, Syntax};

@@ -52,12 +52,22 @@ fn shared_letters(one: &str, other: &str) -> f64 {
 
 /// The end of a message about an unknown name: "; did you mean …?", or nothing.
 pub(crate) fn suggestion<'a>(written: &str, known: impl IntoIterator<Item = &'a str>) -> String {
+    closest(written, known).map_or_else(String::new, |name| {
+        format!("; did you mean {}?", quoted(name))
+    })
+}
+
+/// The known name that is most like `written`, if any is like it.
+pub(crate) fn closest<'a>(
+    written: &str,
+    known: impl IntoIterator<Item = &'a str>,
+) -> Option<&'a str> {
     const LONGEST_COMPARED: usize = 80;
     const MOST_COMPARED: usize = 128;
     const SHORTLIST: usize = 4;
     const CLOSE_ENOUGH: f64 = 0.6;
     if written.len() > LONGEST_COMPARED {
-        return String::new();
+        return None;
     }
     let written = relaxed(written);
     let overlaps = |name: &str| {
@@ -95,7 +105,5 @@ pub(crate) fn suggestion<'a>(written: &str, known: impl IntoIterator<Item = &'a 
         .map(|(_, letters, name)| (likeness(letters), name))
         .filter(|(likeness, _)| *likeness >= CLOSE_ENOUGH)
         .reduce(|best, next| if next.0 > best.0 { next } else { best })
-        .map_or_else(String::new, |(_, name)| {
-            format!("; did you mean {}?", quoted(name))
-        })
+        .map(|(_, name)| *name)
 }

@@ -1,7 +1,7 @@
 //! The tree that every file becomes.
 
-use std::fmt;
 use std::sync::Arc;
+use std::{fmt, mem};
 
 use super::branches::Branches;
 use super::{Place, relaxed, suggestion};
@@ -159,6 +159,16 @@ impl Node {
 
     /// Reports a value or a list where keys belong.
     pub fn expect_mapping(&self, severity: Severity, diagnostics: &mut Diagnostics) {
+        self.expect_mapping_with("", severity, diagnostics);
+    }
+
+    /// The same, with a hint at the end of the message.
+    pub fn expect_mapping_with(
+        &self,
+        hint: impl fmt::Display,
+        severity: Severity,
+        diagnostics: &mut Diagnostics,
+    ) {
         if self.has_value() {
             let name = match self.name() {
                 "" => "the file".to_owned(),
@@ -169,9 +179,19 @@ impl Node {
             } else {
                 "a list"
             };
-            let message = format_args!("{name} must hold keys, but holds {found}");
+            let message = format_args!("{name} must hold keys, but holds {found}{hint}");
             diagnostics.report(severity, Some(&self.place), message);
         }
+    }
+
+    /// Its value or its items, and its keys. Two documents can give it both.
+    pub fn split(&self) -> (Self, Self) {
+        let mut value = self.clone();
+        let keys = Self {
+            children: mem::replace(&mut value.children, Branches::NONE),
+            ..Self::new(self.place.clone())
+        };
+        (value, keys)
     }
 
     pub fn has_value(&self) -> bool {

@@ -5,6 +5,7 @@ mod hystrix;
 pub(crate) mod native;
 mod resilience4j;
 mod riptide;
+pub(crate) mod roots;
 
 use std::rc::Rc;
 use std::time::Duration;
@@ -53,6 +54,12 @@ impl Family {
             is_named,
             keys,
         }
+    }
+
+    /// Whether this key also has keys beneath it.
+    pub fn is_block(&self, key: &str) -> bool {
+        let mut rests = self.keys.iter().filter_map(|other| other.strip_prefix(key));
+        rests.any(|rest| rest.starts_with('.'))
     }
 }
 

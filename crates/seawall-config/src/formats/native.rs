@@ -6,9 +6,9 @@ use std::sync::Arc;
 use seawall::{Preset, Stage, StageSource};
 
 use super::{Declare, Draft, Family, Format, StageDraft};
-use crate::diagnostic::{Diagnostics, Severity};
+use crate::diagnostic::{Diagnostics, Severity, quoted};
 use crate::document::{Node, Place, relaxed, spells};
-use crate::keys::{Block, Field, Reader, Type};
+use crate::keys::{Block, Field, Reader, Type, set_in_code};
 use crate::policies::{self, Described};
 use crate::{extras, http};
 
@@ -25,17 +25,27 @@ pub(crate) struct Slot {
     pub aliases: &'static [&'static str],
     pub policy: &'static dyn Described,
     label: Option<&'static str>,
+    pub form: Form,
     pub doc: &'static str,
 }
 
+/// What a single value in place of a block's keys comes to.
+pub(crate) enum Form {
+    /// It is the value of this key.
+    Value(&'static str),
+    /// It is an error, which gives these keys as an example.
+    Keys(&'static str),
+}
+
 macro_rules! slots {
-    ($($name:literal $(| $alias:literal)*: $policy:ident, $label:expr, $doc:literal;)*) => {
+    ($($name:literal $(| $alias:literal)*: $policy:ident, $label:expr, $form:ident($text:literal), $doc:literal;)*) => {
         /// In the default order, outermost first.
         pub(crate) static SLOTS: &[Slot] = &[$(Slot {
             name: $name,
             aliases: &[$($alias),*],
             policy: policies::$policy,
             label: $label,
+            form: Form::$form($text),
             doc: $doc,
         }),*];
 
@@ -44,18 +54,29 @@ macro_rules! slots {
 }
 
 slots! {
-    "timeout" | "time-limiter": TIMEOUT, Some("total"), "A deadline for the whole call.";
-    "retry": RETRY, None, "Tries again after a failure.";
-    "hedge": HEDGE, None, "Starts another attempt beside one that is slow. Without a budget of \
-                           its own it shares the retry's, or else has a default one.";
-    "circuit-breaker": BREAKER, None, "Stops calling a dependency that is failing or slow.";
-    "adaptive-throttle": THROTTLE, None, "Refuses a growing share of calls as more of them fail.";
-    "rate-limiter": LIMITER, None, "Keeps calls within a quota.";
-    "adaptive-limit": ADAPTIVE_LIMIT, None, "Finds from latency how many calls may run at once.";
-    "bulkhead": BULKHEAD, None, "Limits how many calls run at once.";
-    "attempt-timeout": TIMEOUT, Some("attempt"), "A deadline for each attempt.";
-    "thread-pool-bulkhead" | "thread-pool": POOL, None, "Runs blocking work on threads of its own.";
-    "fault-injector": INJECTOR, None, "Adds failures and latency on purpose.";
+    "timeout" | "time-limiter": TIMEOUT, Some("total"), Value("timeout-duration"),
+        "A deadline for the whole call.";
+    "retry": RETRY, None, Keys("max-attempts: 3"),
+        "Tries again after a failure.";
+    "hedge": HEDGE, None, Keys("delay: 100ms"),
+        "Starts another attempt beside one that is slow. Without a budget of \
+         its own it shares the retry's, or else has a default one.";
+    "circuit-breaker": BREAKER, None, Keys("failure-rate-threshold: 50"),
+        "Stops calling a dependency that is failing or slow.";
+    "adaptive-throttle": THROTTLE, None, Keys("failure-rate-threshold: 50"),
+        "Refuses a growing share of calls as more of them fail.";
+    "rate-limiter": LIMITER, None, Keys("limit-for-period: 50, limit-refresh-period: 1s"),
+        "Keeps calls within a quota.";
+    "adaptive-limit": ADAPTIVE_LIMIT, None, Keys("max-limit: 100"),
+        "Finds from latency how many calls may run at once.";
+    "bulkhead": BULKHEAD, None, Keys("max-concurrent-calls: 20"),
+        "Limits how many calls run at once.";
+    "attempt-timeout": TIMEOUT, Some("attempt"), Value("timeout-duration"),
+        "A deadline for each attempt.";
+    "thread-pool-bulkhead" | "thread-pool": POOL, None, Keys("max-thread-pool-size: 4"),
+        "Runs blocking work on threads of its own.";
+    "fault-injector": INJECTOR, None, Keys("failure-rate: 5"),
+        "Adds failures and latency on purpose.";
 }
 
 const PRESETS: &[&str] = &["standard", "adaptive", "hedged"];
@@ -79,8 +100,24 @@ impl Slot {
         [vec![ENABLED], self.policy.fields()].concat()
     }
 
+    pub fn names(&self) -> impl Iterator<Item = &'static str> + use<> {
+        [self.name].into_iter().chain(self.aliases.iter().copied())
+    }
+
     fn is_named(&self, key: &str) -> bool {
-        spells(self.name, key) || self.aliases.iter().any(|alias| spells(alias, key))
+        self.names().any(|name| spells(name, key))
+    }
+
+    fn read(&self, key: &str, node: &Node, fields: &[Field], reader: &mut Reader<'_>) -> Block {
+        match self.form {
+            Form::Keys(example) => reader.block_like(node, fields, example),
+            Form::Value(main) => {
+                let name = self.names().find(|name| spells(name, key));
+                let main = fields.iter().find(|field| field.name == main);
+                let main = main.expect("a slot's main key is one of its own");
+                reader.block_or_value(node, name.unwrap_or(self.name), fields, main)
+            }
+        }
     }
 
     fn holds(&self, stage: &Stage) -> bool {
@@ -96,6 +133,28 @@ impl Slot {
 pub(crate) fn is_block(part: &str) -> bool {
     let key = relaxed(part);
     key == "http" || SLOTS.iter().any(|slot| slot.is_named(&key))
+}
+
+fn is_key_of_a_pipeline(key: &str) -> bool {
+    is_block(key)
+        || PIPELINE
+            .iter()
+            .any(|field| spells(field.name, &relaxed(key)))
+}
+
+/// Whether an entry of `pipelines` is a part of a pipeline. A pipeline may have such a name too.
+fn is_out_of_place(name: &str, node: &Node) -> bool {
+    if !is_key_of_a_pipeline(name) || node.entries().any(|(key, _)| is_key_of_a_pipeline(key)) {
+        return false;
+    }
+    let name = relaxed(name);
+    let fields = match SLOTS.iter().find(|slot| slot.is_named(&name)) {
+        Some(slot) => slot.fields(),
+        None if name == "http" => http::TABLE.fields(),
+        None => Vec::new(),
+    };
+    let mut keys = fields.iter().flat_map(Field::names);
+    node.has_value() || keys.any(|key| node.get(key).is_some())
 }
 
 /// What one mapping says: the defaults, or a pipeline.
@@ -125,17 +184,26 @@ fn by_slot(preset: &&str) -> Vec<Option<Rc<StageSource>>> {
     SLOTS.iter().map(filling).collect()
 }
 
+fn expect_sections(root: &Node, reader: &mut Reader<'_>) {
+    const SECTIONS: [&str; 5] = [
+        "defaults",
+        "pipelines",
+        "store",
+        extras::CACHES,
+        extras::KEYED,
+    ];
+    reader.expect_keys_like(root, "defaults: {preset: standard}");
+    for (key, node) in root.entries().filter(|(key, _)| !SECTIONS.contains(key)) {
+        let hint = "; it belongs beneath `defaults`, or beneath a pipeline's name";
+        match set_in_code(node).or(is_key_of_a_pipeline(key).then_some(hint)) {
+            Some(hint) => node.report_unknown_with(hint, Severity::Error, reader.diagnostics),
+            None => node.report_unknown(SECTIONS, Severity::Error, reader.diagnostics),
+        }
+    }
+}
+
 fn read(root: &Node, reader: &mut Reader<'_>, declare: &mut Declare<'_>) {
-    reader.expect_only(
-        root,
-        &[
-            "defaults",
-            "pipelines",
-            "store",
-            extras::CACHES,
-            extras::KEYED,
-        ],
-    );
+    expect_sections(root, reader);
     let layers = Layers {
         fields: SLOTS.iter().map(Slot::fields).collect(),
         presets: PRESETS.iter().map(by_slot).collect(),
@@ -154,14 +222,25 @@ fn read(root: &Node, reader: &mut Reader<'_>, declare: &mut Declare<'_>) {
             reader.diagnostics,
         ));
     }
-    for (name, node) in reader.named(root.child("pipelines")) {
+    let mut entries = reader.named(root.child("pipelines")).peekable();
+    while let Some((name, node)) = entries.next() {
+        if is_out_of_place(name, node) {
+            let message = format_args!(
+                "{} is read as a pipeline's name here; indent it beneath the pipeline that it is for",
+                quoted(name)
+            );
+            node.error(message, reader.diagnostics);
+            continue;
+        }
         let draft = draft(
             &layers,
             layers.read(node, &defaults, reader),
             &node.place,
             reader.diagnostics,
         );
-        if draft.stages.is_empty() && draft.http.is_none() && node.children().len() == 0 {
+        let is_bare = draft.stages.is_empty() && draft.http.is_none() && node.children().len() == 0;
+        let has_lost_a_block = |&(name, next): &(&str, &Node)| is_out_of_place(name, next);
+        if is_bare && !node.has_value() && !entries.peek().is_some_and(has_lost_a_block) {
             node.warn(
                 "this pipeline has no policies, so its calls are not guarded",
                 reader.diagnostics,
@@ -179,7 +258,7 @@ fn read(root: &Node, reader: &mut Reader<'_>, declare: &mut Declare<'_>) {
 
 impl Layers {
     fn read(&self, node: &Node, base: &Layer, reader: &mut Reader<'_>) -> Layer {
-        node.expect_mapping(Severity::Error, reader.diagnostics);
+        reader.expect_keys_like(node, "preset: standard");
         let mut layer = base.clone();
         let mut own: Vec<Option<(Block, &Node)>> = vec![None; SLOTS.len()];
         for (key, child) in node.entries() {
@@ -188,10 +267,10 @@ impl Layers {
                     layer.keys.insert(field.name, given);
                 }
             } else if key == "http" {
-                let block = reader.block(child, &http::TABLE.fields());
+                let block = reader.block_like(child, &http::TABLE.fields(), "connect-timeout: 1s");
                 layer.http.get_or_insert_default().overlay(&block);
             } else if let Some(index) = SLOTS.iter().position(|slot| slot.is_named(key)) {
-                let block = reader.block(child, &self.fields[index]);
+                let block = SLOTS[index].read(key, child, &self.fields[index], reader);
                 match &mut own[index] {
                     Some((under_another_name, _)) => {
                         under_another_name.merge(&block, reader.diagnostics)
@@ -223,6 +302,9 @@ impl Layers {
     fn unknown(&self, key: &str, node: &Node, diagnostics: &mut Diagnostics) {
         if diagnostics.is_full(Severity::Error) {
             return;
+        }
+        if let Some(hint) = set_in_code(node) {
+            return node.report_unknown_with(hint, Severity::Error, diagnostics);
         }
         let mut slots = SLOTS.iter().zip(&self.fields);
         let has_key = |fields: &[Field]| fields[1..].iter().any(|field| relaxed(field.name) == key);
@@ -302,6 +384,10 @@ fn families() -> Vec<Family> {
                 .map(|key| format!("{block}.{key}")),
         );
     }
+    let short = SLOTS
+        .iter()
+        .filter(|slot| matches!(slot.form, Form::Value(_)));
+    keys.extend(short.map(|slot| slot.name.to_owned()));
     let family = |prefix: &str, is_named| Family {
         prefix: prefix.to_owned(),
         is_named,

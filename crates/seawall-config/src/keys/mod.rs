@@ -8,8 +8,10 @@ mod value;
 pub use value::SettingValue;
 
 pub(crate) use block::{Block, Given};
-pub(crate) use reader::Reader;
+pub(crate) use reader::{Reader, set_in_code};
 pub(crate) use value::Convert;
+
+use crate::document::{Place, relaxed};
 
 /// What a key holds.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -103,6 +105,19 @@ impl Field {
 
     pub fn names(&self) -> impl Iterator<Item = &'static str> + use<> {
         std::iter::once(self.name).chain(self.aliases.iter().copied())
+    }
+
+    /// Which of its names is written at `place`. A variable's name only ends in it.
+    pub fn name_at(&self, place: Option<&Place>) -> &'static str {
+        let Some(place) = place.filter(|it| !self.aliases.is_empty() && it.name() != self.name)
+        else {
+            return self.name;
+        };
+        let written = relaxed(place.name());
+        let fitting = self
+            .names()
+            .filter(|name| written.ends_with(&relaxed(name.rsplit('.').next().unwrap_or(name))));
+        fitting.max_by_key(|name| name.len()).unwrap_or(self.name)
     }
 }
 

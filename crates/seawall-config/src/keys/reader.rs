@@ -7,7 +7,7 @@ use super::spelling::{expectation, parse};
 use super::{Block, Convert, Field, Given, SettingValue, Type};
 use crate::diagnostic::{Diagnostics, Severity, quoted};
 use crate::document::scalar::Percentage;
-use crate::document::{Node, Scalar, Written, after_spelling, suggestion};
+use crate::document::{Node, Scalar, Written, after_spelling, relaxed, suggestion};
 use crate::kinds::Kinds;
 use crate::layers::Placeholders;
 
@@ -20,6 +20,12 @@ pub(crate) struct Reader<'a> {
     pub placeholders: Placeholders<'a>,
     /// How bad an unknown or misplaced key is in the format that is being read.
     pub strictness: Severity,
+}
+
+/// The end of the message about an unknown key, if only code can say what it tries to.
+pub(crate) fn set_in_code(node: &Node) -> Option<&'static str> {
+    let hint = "; fallbacks are set in code, as in `pipeline.prepare(..).fallback(..)`";
+    relaxed(node.name()).starts_with("fallback").then_some(hint)
 }
 
 impl Reader<'_> {
@@ -37,11 +43,49 @@ impl Reader<'_> {
         node.into_iter().flat_map(Node::entries)
     }
 
+    /// As [`block`](Self::block). A value in place of the keys is answered with `example`.
+    pub fn block_like(&mut self, node: &Node, fields: &[Field], example: &str) -> Block {
+        if !node.has_value() {
+            return self.block(node, fields);
+        }
+        self.expect_keys_like(node, example);
+        self.block(&node.split().1, fields)
+    }
+
+    pub fn expect_keys_like(&mut self, node: &Node, example: &str) {
+        let hint = format_args!("; an example is `{{{example}}}`");
+        node.expect_mapping_with(hint, self.strictness, self.diagnostics);
+    }
+
+    /// As [`block`](Self::block). A value in place of the keys is that of `main`.
+    pub fn block_or_value(
+        &mut self,
+        node: &Node,
+        name: &'static str,
+        fields: &[Field],
+        main: &Field,
+    ) -> Block {
+        if !node.has_value() {
+            return self.block(node, fields);
+        }
+        let (value, keys) = node.split();
+        let (mut block, mut short) = (self.block(&keys, fields), Block::default());
+        let field = Field {
+            name,
+            aliases: &[],
+            ..*main
+        };
+        if let Some(given) = self.field(&value, &field) {
+            short.insert(main.name, given);
+        }
+        block.merge(&short, self.diagnostics);
+        block
+    }
+
     /// The keys beneath `node`. Unknown keys and bad values are reported and left out.
     pub fn block(&mut self, node: &Node, fields: &[Field]) -> Block {
         let mut block = Block::default();
-        if node.children().len() == 0 {
-            node.expect_mapping(self.strictness, self.diagnostics);
+        if node.children().len() == 0 && !node.has_value() {
             return block;
         }
         let mut names = Vec::with_capacity(2 * fields.len());
@@ -57,7 +101,10 @@ impl Reader<'_> {
             .filter(|field| !field.rivals.is_empty() && block.has(field.name))
         {
             for rival in field.rivals.iter().filter(|rival| block.has(rival)) {
-                let message = format!("`{}` and `{rival}` cannot both be set", field.name);
+                let written = |field: &Field| field.name_at(block.place(field.name));
+                let other = fields.iter().find(|other| other.name == *rival);
+                let (name, rival) = (written(field), other.map_or(*rival, written));
+                let message = format!("`{name}` and `{rival}` cannot both be set");
                 self.diagnostics.error(block.place(field.name), message);
             }
         }
@@ -66,7 +113,16 @@ impl Reader<'_> {
 
     /// `names` are what is left of each field's name beneath `node`.
     fn fill(&mut self, block: &mut Block, node: &Node, names: &[(&str, &Field)], all: &[Field]) {
-        node.expect_mapping(self.strictness, self.diagnostics);
+        if node.has_value() {
+            let example = names
+                .first()
+                .map(|(name, _)| format!("; one of its keys is `{name}`"));
+            node.expect_mapping_with(
+                example.unwrap_or_default(),
+                self.strictness,
+                self.diagnostics,
+            );
+        }
         for (written, child) in node.entries() {
             let (mut exact, mut deeper) = (None, Vec::new());
             for &(name, field) in names {
@@ -103,6 +159,9 @@ impl Reader<'_> {
         if self.diagnostics.is_full(self.strictness) {
             return;
         }
+        if let Some(hint) = set_in_code(node).filter(|_| self.strictness == Severity::Error) {
+            return node.report_unknown_with(hint, self.strictness, self.diagnostics);
+        }
         let current = siblings
             .iter()
             .filter(|(_, field)| field.successor.is_none());
@@ -127,6 +186,12 @@ impl Reader<'_> {
         if field.kind == Type::Unrelated {
             return None;
         }
+        let is_all_if_empty =
+            !field.name.starts_with("ignore") && field.name.ends_with("exceptions");
+        let field = &Field {
+            name: field.name_at(Some(&node.place)),
+            ..*field
+        };
         for child in node.children() {
             child.each_leaf(&mut |leaf| {
                 let message = format_args!("`{}` takes a value, not keys of its own", field.name);
@@ -141,8 +206,9 @@ impl Reader<'_> {
                     kind: *item,
                     ..*field
                 },
+                is_all_if_empty,
             )?,
-            Type::Kinds | Type::Classes => self.list(node, field)?,
+            Type::Kinds | Type::Classes => self.list(node, field, is_all_if_empty)?,
             _ if node.items().len() > 0 => {
                 let message = format_args!("`{}` takes one value, not a list", field.name);
                 self.diagnostics
@@ -179,7 +245,7 @@ impl Reader<'_> {
         .ok()
     }
 
-    fn list(&mut self, node: &Node, field: &Field) -> Option<SettingValue> {
+    fn list(&mut self, node: &Node, field: &Field, is_all_if_empty: bool) -> Option<SettingValue> {
         if let Some(stray) = node.item_after_gap() {
             let message = format_args!(
                 "the items of `{}` must count up from 0 with no gap",
@@ -221,8 +287,7 @@ impl Reader<'_> {
             && texts
                 .iter()
                 .any(|(_, text)| self.kinds.is_waived(text.trim()));
-        if is_all_waived && !field.name.starts_with("ignore") && field.name.ends_with("exceptions")
-        {
+        if is_all_waived && is_all_if_empty {
             let message = format_args!(
                 "nothing is left of `{}`, so it applies to every error",
                 field.name

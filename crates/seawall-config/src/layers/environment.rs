@@ -109,6 +109,10 @@ impl Matcher {
                 let spelled = relaxed(&key.concat());
                 if let Some(key) = family.keys.iter().find(|key| relaxed(key) == spelled) {
                     let declared = self.declared.get(&relaxed(&name.concat())).cloned();
+                    // Any misspelt key that ends in `TIMEOUT` would otherwise declare a pipeline.
+                    if family.is_named && declared.is_none() && family.is_block(key) {
+                        continue;
+                    }
                     let order = (family.is_named && declared.is_none(), length);
                     let name = family.is_named.then(|| {
                         format!(

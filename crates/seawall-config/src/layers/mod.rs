@@ -75,7 +75,7 @@ impl Layers {
             .collect();
         imports::report(&documents, &inputs, &self.environment, diagnostics);
         (
-            self.merge(&documents, formats::is_section, diagnostics),
+            self.merge(&documents, formats::roots::is_read, diagnostics),
             snapshot,
         )
     }

@@ -192,23 +192,25 @@ impl<S> Table<S> {
         place: Option<&Place>,
         diagnostics: &mut Diagnostics,
     ) {
-        let keys_of = |setter| {
-            self.keys()
-                .filter(move |key| key.core == setter)
-                .map(|key| key.field.name)
-        };
+        let keys_of = |setter| self.keys().filter(move |key| key.core == setter);
+        let name = |key: &Key<S>| key.field.name_at(block.place(key.field.name));
         let mut allowed = problem.allowed().to_owned();
         for key in self.keys().filter(|key| !key.core.is_empty()) {
-            allowed = allowed.replace(&format!("`{}`", key.core), &format!("`{}`", key.field.name));
+            allowed = allowed.replace(&format!("`{}`", key.core), &format!("`{}`", name(key)));
         }
-        let written = keys_of(problem.setting())
-            .find_map(|key| Some((key, block.given(key)?, block.place(key)?)));
+        let written = keys_of(problem.setting()).find_map(|key| {
+            Some((
+                name(key),
+                block.given(key.field.name)?,
+                block.place(key.field.name)?,
+            ))
+        });
         let (key, value, place) = match written {
             Some((key, given, place)) => (key, given.value.to_string(), Some(place)),
             None => (
                 keys_of(problem.setting())
                     .next()
-                    .unwrap_or(problem.setting()),
+                    .map_or(problem.setting(), name),
                 problem.value().to_owned(),
                 place,
             ),

@@ -68,7 +68,7 @@ pub(crate) struct StoreConfig {
 impl StoreConfig {
     /// The store that is in force stays, with its connection and its leases, if nothing differs.
     pub fn read(node: &Node, in_force: &Self, reader: &mut Reader<'_>) -> Self {
-        let block = with_defaults(reader.block(node, FIELDS));
+        let block = with_defaults(reader.block_like(node, FIELDS, "url: 'redis://localhost'"));
         let mut config = Self {
             place: Some(node.place.clone()),
             settings: visible(&block),

@@ -1,6 +1,7 @@
 //! Loads files as an application would, through the public API.
 
 mod analysis;
+mod edits;
 mod extras;
 mod firefly;
 mod garbage;
@@ -8,6 +9,7 @@ mod hystrix;
 mod kinds;
 mod layers;
 mod limits;
+mod mistakes;
 mod native;
 mod real;
 mod reference;

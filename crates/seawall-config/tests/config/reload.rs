@@ -164,6 +164,7 @@ fn an_invalid_edit_changes_nothing_and_the_watch_goes_on() {
             .unwrap();
         let error = watched.next().unwrap_err();
         assert!(error.to_string().contains(message), "{error}");
+        assert!(error.to_string().contains("app.yml"), "{error}");
         assert_eq!(
             (watched.attempts(), watched.watcher.metrics().last_error),
             (2, Some(error))

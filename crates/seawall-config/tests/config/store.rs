@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::net::TcpListener;
+use std::sync::mpsc;
 use std::time::Duration;
 
 use seawall::Pipeline;
@@ -168,7 +169,11 @@ fn a_reload_keeps_the_store_unless_its_keys_change() {
     write("old", "limit: 50");
     let config = loader().file(&path).load().unwrap();
     let registry = config.registry().unwrap();
-    let watcher = config.watch(&registry, |_| ()).unwrap();
+    let (sender, reloads) = mpsc::channel();
+    let watcher = config.watch(&registry, move |reload| {
+        drop(sender.send(reload.map(|it| it.warnings().to_vec()).unwrap_or_default()));
+    });
+    let watcher = watcher.unwrap();
     let partner = registry.pipeline("partner").unwrap();
     let settings = |pipeline: &Pipeline| pipeline.rate_limiter().unwrap().settings();
     let first = settings(&partner).get_shared().unwrap();
@@ -177,8 +182,34 @@ fn a_reload_keeps_the_store_unless_its_keys_change() {
     watcher.reload().unwrap();
     assert_eq!(settings(&partner).get_limit(), 60);
     assert_eq!(settings(&partner).get_shared().unwrap(), first);
+    assert_eq!(reloads.try_iter().flatten().count(), 0);
 
     write("new", "limit: 60");
     watcher.reload().unwrap();
     assert_ne!(settings(&partner).get_shared().unwrap(), first);
+    let warnings: Vec<_> = reloads.try_iter().flatten().collect();
+    assert_eq!(warnings.len(), 1);
+    assert!(
+        warnings[0]
+            .message()
+            .contains("that code gave `Config::store`")
+    );
+}
+
+/// The core refuses two shared stages of one kind that have no labels.
+#[test]
+fn a_file_cannot_give_a_pipeline_two_shared_stages_of_one_kind() {
+    let (_server, url) = silent_server();
+    let all = "{rate-limiter.shared: true, bulkhead.shared: true, circuit-breaker.shared: true}";
+    let file = format!(
+        "seawall:
+  store.url: '{url}'
+  defaults: {all}
+  pipelines.a: {{preset: standard, rateLimiter.limit: 5, circuit_breaker.shared: true}}"
+    );
+    let config = loader().text("app.yml", &file).load().unwrap();
+    assert!(config.registry().unwrap().pipeline("a").is_ok());
+    let twice = "\n  pipelines.a.order: [timeout, retry, circuit-breaker, bulkhead, rate-limiter, \
+                 bulkhead, attempt-timeout]";
+    check(&(file + twice)).errors(&[(5, "names `bulkhead` twice")]);
 }

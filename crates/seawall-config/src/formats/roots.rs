@@ -1,0 +1,60 @@
+//! Tells a misspelt top-level key of a format from a key of the application's own.
+
+use super::{ALL, Family, Format, is_section};
+use crate::diagnostic::{Diagnostics, Severity, quoted};
+use crate::document::Node;
+
+const MOST_EDITS: usize = 2;
+const MOST_LOOKED_AT: usize = 100;
+
+fn resembled(root: &str) -> Option<&'static Format> {
+    ALL.iter().find(|format| {
+        format.root.len().abs_diff(root.len()) <= MOST_EDITS
+            && strsim::osa_distance(format.root, root) <= MOST_EDITS
+    })
+}
+
+/// Whether a relaxed top-level key is a format's, or so like one that its keys have to be seen.
+pub(crate) fn is_read(root: &str) -> bool {
+    is_section(root) || resembled(root).is_some()
+}
+
+fn has_keys_of(family: &Family, section: &Node) -> bool {
+    let has_a_key = |node: &Node| {
+        let mut firsts = family.keys.iter().filter_map(|key| key.split('.').next());
+        firsts.any(|first| node.child(first).is_some())
+    };
+    let parent = section.get(&family.prefix);
+    parent.is_some_and(|parent| match family.is_named {
+        true => parent.children().take(MOST_LOOKED_AT).any(has_a_key),
+        false => has_a_key(parent),
+    })
+}
+
+/// Reports each top-level key that is nearly a format's and holds that format's keys, and files
+/// that have no policies.
+pub(crate) fn check(tree: &Node, has_policies: bool, diagnostics: &mut Diagnostics) {
+    let others = tree.entries().filter(|(root, _)| !is_section(root));
+    let near = others.filter_map(|(root, node)| Some((node, resembled(root)?)));
+    let mut is_explained = diagnostics.has_errors();
+    for (node, format) in near.take(MOST_LOOKED_AT) {
+        if (format.families)().iter().any(|it| has_keys_of(it, node)) {
+            let severity = match has_policies {
+                true => Severity::Warning,
+                false => format.strictness,
+            };
+            let (name, meant) = (quoted(node.name()), format.root);
+            let message = format_args!("nothing beneath {name} is read; did you mean `{meant}`?");
+            diagnostics.report(severity, Some(&node.place), message);
+            is_explained = true;
+        }
+    }
+    if has_policies || is_explained {
+        return;
+    }
+    let roots = Vec::from_iter(ALL.iter().map(|format| format.root)).join("`, `");
+    let place = tree.child("pipelines").map(|node| &node.place);
+    let hint = place.map_or("", |_| "; `pipelines` belongs beneath `seawall`");
+    let message = format_args!("no policies were found under `{roots}`{hint}");
+    diagnostics.warn(place, message);
+}
