@@ -3,17 +3,19 @@
 -- An opening, a closing and an order are each known by their time, which only grows.
 local state, votes, orders = KEYS[3], KEYS[4], KEYS[5]
 local quorum, known_nodes, wait, vote_life, known_closing, wants_trial, verdict, verdict_on,
-  command, command_age, known_order, known_ordered, joined = unpack(given)
+  command, command_age, known_order, known_ordered, joined, own_wait = unpack(given)
 local OPEN, RECOVERED, FAILED = 2, 1, 2
 
 local fields = redis.call('HMGET', state,
   'opened', 'closed', 'recounted', 'trial_from', 'trial_until', 'contested_until', 'prober', 'failed_by')
 local opened, closed, recounted, trial_from, trial_until, contested_until = unpack(numbers(fields))
 local prober, failed_by = fields[7] or '', fields[8] or ''
+local open_wait, kept_until = unpack(numbers(redis.call('HMGET', state, 'open_wait', 'kept_until')))
 local ordered, order = unpack(numbers(redis.call('HMGET', orders, 'at', 'state')))
 
 local function open()
   opened, trial_from, prober = math.max(now, opened + 1, closed + 1), now + wait, ''
+  open_wait, kept_until = own_wait, 0
 end
 local function close()
   opened, closed, prober, failed_by = 0, math.max(now, closed + 1), '', ''
@@ -61,6 +63,17 @@ if opened == 0 then
   if count >= 2 and count * 1000000 >= quorum * math.max(nodes, known_nodes) then
     open()
   end
+end
+
+-- The wait came from one node's setting. It is cut short once no living node has one as long.
+if opened > 0 then
+  if own_wait < open_wait and now >= kept_until then
+    open_wait, trial_from = own_wait, math.min(trial_from, opened + own_wait)
+  end
+  if own_wait >= open_wait then
+    kept_until = math.max(kept_until, now + lease)
+  end
+  redis.call('HSET', state, 'open_wait', open_wait, 'kept_until', kept_until)
 end
 
 if now >= trial_until or (prober == node and wants_trial == 0) then

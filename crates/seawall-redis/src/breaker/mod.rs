@@ -25,6 +25,10 @@ fn number_of(state: BreakerState) -> u64 {
 
 const SHORTEST_VOTE: Duration = Duration::from_secs(1);
 
+fn vote_ends(now: Instant, wait: Duration) -> Instant {
+    now + SHORTEST_VOTE.max(wait.min(FOREVER) * 2)
+}
+
 pub(crate) struct Breaker {
     member: BreakerMember,
     open_wait: Duration,
@@ -120,7 +124,17 @@ impl Breaker {
         self.verdict = is_verdict.then_some(Verdict { at, opening, wait });
         self.trial.give_up();
         self.has_evidence = wait.is_some();
-        self.votes_until = wait.map(|wait| scene.now + SHORTEST_VOTE.max(wait * 2));
+        self.votes_until = wait.map(|wait| vote_ends(scene.now, wait));
+    }
+
+    /// Takes a new wait. A shorter one also bounds what the old one has left behind.
+    fn set_open_wait(&mut self, wait: Duration, now: Instant) {
+        if wait < mem::replace(&mut self.open_wait, wait) {
+            self.votes_until = (self.votes_until).map(|until| until.min(vote_ends(now, wait)));
+            if let Some(verdict) = &mut self.verdict {
+                verdict.wait = verdict.wait.map(|next| next.min(wait));
+            }
+        }
     }
 
     fn withdraw(&mut self) {
@@ -195,7 +209,7 @@ impl Party for Breaker {
             (self.trial.renew(now) && !scene.is_leaving).into(),
         ];
         numbers.extend([verdict, command, [fleet.order, fleet.ordered]].concat());
-        numbers.push(fleet.joined);
+        numbers.extend([fleet.joined, micros(self.open_wait)]);
         Question {
             script: script!("breaker.lua"),
             numbers,
@@ -227,8 +241,8 @@ impl Party for Breaker {
 
 impl BreakerLink for Link<Breaker> {
     fn reconfigure(&self, settings: &CircuitBreakerSettings) {
-        self.with(|breaker, _| {
-            breaker.open_wait = settings.get_open_wait();
+        self.with(|breaker, scene| {
+            breaker.set_open_wait(settings.get_open_wait(), scene.now);
             breaker.has_ramp = settings.get_ramp_up().is_some();
         });
     }

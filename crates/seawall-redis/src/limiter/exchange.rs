@@ -103,7 +103,7 @@ fn review(scene: &mut Scene, mut judge: impl FnMut(Call, &Scene) -> Option<Rulin
 
 impl Party for Permits {
     const KIND: &str = "limiter";
-    const KEYS: &[&str] = &["period", "holders", "smooth"];
+    const KEYS: &[&str] = &["period", "holders", "smooth", "cuts"];
 
     fn due(&self, scene: &Scene) -> Option<Instant> {
         let now = scene.now;
@@ -193,7 +193,8 @@ impl Party for Permits {
             (refills_at, refills_at)
         } else {
             self.hear_of_period(life, period, held, scene);
-            self.lease_ends = lease_ends;
+            // The store may cut short a period that is longer than this node's.
+            self.lease_ends = lease_ends.min(scene.asked_at + self.pace.period);
             (now + refill, lease_ends.min(now + horizon))
         };
         self.pool = Pool {

@@ -132,6 +132,9 @@ impl Permits {
     }
 
     fn keep_time_alone(&mut self, scene: &Scene) {
+        if scene.is_degraded && !self.share.has_promised() {
+            self.period.shorten(scene.now, self.pace.period);
+        }
         if let Some(skipped) = self.period.advance(scene.now, self.pace.period) {
             let permits = self.share_of_period(scene);
             self.period.held = self.share.begin_period(permits, skipped);
@@ -158,6 +161,7 @@ impl Permits {
         self.pool.trusted_until = scene.now;
         self.has_news = true;
         self.is_lease_void = true;
+        self.share.change_pace(scene.now, &before, &pace);
         if pace.limit < before.limit {
             let unspent = self.share_of_period(scene).saturating_sub(self.period.held);
             self.share.left = self.share.left.min(unspent);

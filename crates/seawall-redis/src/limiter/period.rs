@@ -30,6 +30,16 @@ impl Period {
         self.id / micros(length)
     }
 
+    /// Ends a period that other settings began at the next boundary of `length`.
+    pub fn shorten(&mut self, now: Instant, length: Duration) {
+        let left = self.ends.saturating_duration_since(now);
+        if left > 2 * length {
+            let id = (self.id.saturating_sub(micros(left)) + 1).next_multiple_of(micros(length));
+            self.ends -= Duration::from_micros(self.id.saturating_sub(id));
+            self.id = id;
+        }
+    }
+
     /// Moves on without the store. If a new period has begun, returns how many were skipped.
     pub fn advance(&mut self, now: Instant, length: Duration) -> Option<u64> {
         let overdue = micros(now.checked_duration_since(self.ends)?);

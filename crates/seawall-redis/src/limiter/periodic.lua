@@ -5,10 +5,14 @@
 -- store was out of reach, and a store that has lost its data.
 --
 -- After the fixed numbers comes a cost and a patience for each waiting call.
-local state, holders = KEYS[3], KEYS[4]
+local state, holders, cuts = KEYS[3], KEYS[4], KEYS[6]
 local limit, period, drains, spare, held, held_until, most_held = unpack(given, 1, 7)
-local ends, length, used, owed, is_drained =
-  unpack(numbers(redis.call('HMGET', state, 'ends', 'length', 'used', 'owed', 'drained')))
+local ends, length, used, owed, is_drained, kept_until =
+  unpack(numbers(redis.call('HMGET', state, 'ends', 'length', 'used', 'owed', 'drained', 'kept_until')))
+
+local function cut_fields()
+  return string.format('%.0f:ends', length), string.format('%.0f:used', length)
+end
 
 local boundary = now - math.fmod(now, period) + period
 if now >= ends then
@@ -16,6 +20,9 @@ if now >= ends then
   used = math.min(owed, limit)
   ends, length, owed, is_drained = boundary, period, owed - used, 0
   redis.call('UNLINK', holders)
+  -- A period that was cut short goes on with its count, so that a cut never refills it.
+  local cut_ends, cut_used = unpack(numbers(redis.call('HMGET', cuts, cut_fields())))
+  used, kept_until = used + (cut_ends == ends and cut_used or 0), 0
 elseif ends - now > length then
   -- The store's clock has been set back.
   ends, length = boundary, period
@@ -27,6 +34,17 @@ if held_until ~= ends then
 end
 used = math.max(used + held - counted, 0)
 is_drained = math.max(is_drained, drains)
+
+-- A period that no living node has asked for is cut short, unless promises were made on its
+-- timetable. It runs for one more of this node's periods, which outlasts the leases.
+if period >= length then
+  kept_until = math.max(kept_until, now + lease)
+elseif now >= kept_until and owed == 0 and ends > boundary + period then
+  local ends_field, used_field = cut_fields()
+  redis.call('HSET', cuts, ends_field, ends, used_field, is_drained == 1 and 2 ^ 32 or used)
+  keep(cuts, math.max(ends - now, redis.call('PTTL', cuts) * 1000))
+  ends, length = boundary + period, 2 * period
+end
 
 -- Other settings may have begun a shorter period, which has only its part of this node's limit.
 local allowed = length < period and math.floor(limit * length / period) or limit
@@ -57,7 +75,8 @@ end
 spare = math.min(spare, math.floor(left / 3))
 take(spare)
 
-redis.call('HSET', state, 'ends', ends, 'length', length, 'used', used, 'owed', owed, 'drained', is_drained)
+redis.call('HSET', state, 'ends', ends, 'length', length, 'used', used, 'owed', owed, 'drained', is_drained,
+  'kept_until', kept_until)
 keep(state, ends - now + math.ceil(owed / limit) * period)
 if held ~= counted then
   redis.call('HSET', holders, node, held)

@@ -44,6 +44,17 @@ impl Share {
         (self.left, self.owed) = (left, 0);
     }
 
+    pub fn has_promised(&self) -> bool {
+        self.owed > 0
+    }
+
+    /// In smooth mode, a faster pace earns back what has been spent that much sooner.
+    pub fn change_pace(&mut self, now: Instant, before: &Pace, after: &Pace) {
+        let interval = |pace: &Pace| pace.period.as_secs_f64() / pace.limit as f64;
+        let debt = self.rested_at.saturating_duration_since(now);
+        self.rested_at = now + debt.min(times(debt, interval(after) / interval(before)));
+    }
+
     /// Begins a period with `permits`, after `skipped` others. Returns how many were promised.
     pub fn begin_period(&mut self, permits: u64, skipped: u64) -> u64 {
         self.owed = self.owed.saturating_sub(permits.saturating_mul(skipped));

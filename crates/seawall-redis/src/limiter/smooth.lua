@@ -4,10 +4,17 @@
 -- comes a cost and a patience for each waiting call.
 local state = KEYS[5]
 local limit, period, drains, spare, burst, spare_life = unpack(given, 1, 6)
-local at, debt = unpack(numbers(redis.call('HMGET', state, 'at', 'debt')))
+local at, debt, largest_burst, earned_by =
+  unpack(numbers(redis.call('HMGET', state, 'at', 'debt', 'burst', 'earned_by')))
 
 local interval = period / limit
 debt = math.max(debt - math.max(now - at, 0) / interval, drains * burst)
+
+-- A larger burst may have left more debt than this pace would earn back in hours. The excess lasts
+-- only until its own pace would have earned it, and until every promise has come due.
+if burst < largest_burst and now >= earned_by then
+  debt, largest_burst = math.min(debt, burst), burst
+end
 
 local function wait_for(cost)
   return math.min(math.max(math.ceil((debt + cost - burst) * interval), 0), 2 ^ 52)
@@ -19,7 +26,7 @@ for index = 7, #given, 2 do
   local cost, patience = given[index], given[index + 1]
   local wait = wait_for(cost)
   if wait <= patience then
-    debt = debt + cost
+    debt, earned_by = debt + cost, math.max(earned_by, now + wait)
   else
     wait = -wait
   end
@@ -34,7 +41,10 @@ if spare > 0 then
   debt = spare_from + spare
 end
 
-redis.call('HSET', state, 'at', now, 'debt', debt)
+if burst >= largest_burst then
+  largest_burst, earned_by = burst, now + math.min(math.ceil(debt * interval), 2 ^ 52)
+end
+redis.call('HSET', state, 'at', now, 'debt', debt, 'burst', largest_burst, 'earned_by', earned_by)
 keep(state, debt * interval)
 local left = math.max(math.floor(burst - debt), 0)
 return { nodes, spare, left, wait_for(left + 1), spare_life, 0, 0, unpack(waits) }

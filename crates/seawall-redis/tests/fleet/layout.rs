@@ -195,6 +195,7 @@ fn assert_honoured(server: &Server) {
         |settings: seawall::RateLimiterSettings, name| settings.shared(&store).build(name).unwrap();
     assert_eq!(admitted(&limiter(quota(10), "spent/eu"), 10), 3);
     assert_eq!(admitted(&limiter(quota(10), "drained"), 10), 0);
+    assert_eq!(admitted(&limiter(quota(10), "cut"), 10), 0);
     assert_eq!(
         admitted(&limiter(quota(10).smooth_burst(10), "smooth"), 10),
         3
@@ -276,6 +277,15 @@ fn this_version_writes_the_layout_of_the_latest_fixture() {
         .map(|(it, permits)| it.reserve(permits).unwrap())
         .collect();
     limiters[3].drain();
+    let cut = limiter(quota(10), "cut");
+    let _spent = cut.reserve(10).unwrap();
+    cut.reconfigure(cut.settings().period(secs(86_400)))
+        .unwrap();
+    // This stands in for the hour that the lease would take to lapse.
+    eventually(|| {
+        server.ask::<()>("HSET seawall:v1:{limiter:cut}:period kept_until 0");
+        cut.try_acquire().is_err() && server.ask("EXISTS seawall:v1:{limiter:cut}:cuts")
+    });
 
     let [held, full, queued] = [("held", 3), ("full", 1), ("full", 1)]
         .map(|(name, slots)| bulkhead(&store, name, slots, AGES));

@@ -9,6 +9,7 @@ mod breaker;
 mod bulkhead;
 mod cache;
 mod cluster;
+mod corrections;
 mod keys;
 mod layout;
 mod limiter;
