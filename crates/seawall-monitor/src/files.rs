@@ -6,12 +6,16 @@ use seawall::PolicyKind;
 
 use crate::HealthRole;
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 #[cfg_attr(feature = "axum_0_8", derive(serde::Serialize, serde::Deserialize))]
 pub struct Reloads {
     pub applied: u64,
     pub failed: u64,
     pub is_failing: bool,
+    /// The file and line of the first error. Its message may quote a secret, and so is left out.
+    #[cfg(feature = "axum_0_8")]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub error_at: Option<String>,
 }
 
 /// Stands between the monitor and `seawall-config`, which is optional.
@@ -98,7 +102,20 @@ mod config {
                 applied: totals.applied,
                 failed: totals.failed,
                 is_failing: totals.last_error.is_some(),
+                #[cfg(feature = "axum_0_8")]
+                error_at: totals.last_error.as_ref().and_then(place_of),
             })
         }
+    }
+
+    #[cfg(feature = "axum_0_8")]
+    fn place_of(error: &seawall_config::ConfigError) -> Option<String> {
+        let mut problems = error.diagnostics().iter();
+        let first = problems.find(|it| it.severity() == seawall_config::Severity::Error)?;
+        let file = std::path::Path::new(first.file()?).file_name()?.display();
+        Some(match first.line() {
+            Some(line) => format!("{file}, line {line}"),
+            None => file.to_string(),
+        })
     }
 }

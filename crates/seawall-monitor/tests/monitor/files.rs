@@ -83,4 +83,10 @@ fn files_choose_the_health_check_and_the_events_and_their_reloads_are_counted() 
         service.json("/dashboard/report")["reloads"]["is_failing"],
         true
     );
+
+    save("seawall:\n  pipelines:\n    pay: {retry: {max-attempts: hunter2}}\n");
+    watcher.reload().unwrap_err();
+    let report = service.json("/dashboard/report");
+    assert_eq!(report["reloads"]["error_at"], "seawall.yml, line 3");
+    assert!(!report.to_string().contains("hunter2"));
 }

@@ -36,8 +36,10 @@ pub fn monitor_of_everything() -> Monitor {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("seawall.yml");
     fs::write(&path, "seawall: {pipelines: {mail: {retry: {}}}}").unwrap();
-    let config = Config::load(path).unwrap();
+    let config = Config::load(&path).unwrap();
     let watcher = config.watch(&config.registry().unwrap(), |_| {}).unwrap();
+    fs::write(&path, "seawall: [").unwrap();
+    watcher.reload().unwrap_err();
 
     let clock = TestClock::sleepless();
     let (registry, pay) = registry(every_policy().stage(ThreadPool::builder()), &clock);

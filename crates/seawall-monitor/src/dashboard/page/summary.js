@@ -62,7 +62,9 @@ function showReloads(instances, isFleet) {
   const failing = instances.filter(({ reloads }) => reloads?.is_failing);
   const where = isFleet ? ` on ${failing.map(({ name }) => name).join(", ")}` : "";
   byId("reloads").hidden = !failing.length;
-  fill(byId("reloads"), `The last edit of the configuration failed to load${where}. The earlier settings are still in force.`);
+  const place = failing.map(({ reloads }) => reloads.error_at).find(Boolean);
+  const lead = `${place ? `The first error is in ${place}. ` : ""}Run “seawall check” on the files to see why.`;
+  fill(byId("reloads"), `The last edit of the configuration failed to load${where}. The earlier settings are still in force. ${lead}`);
   const sum = (outcome) => instances.reduce((sum, { reloads }) => sum + (reloads?.[outcome] ?? 0), 0);
   const [applied, failed] = [sum("applied"), sum("failed")];
   fill(byId("reload-counts"), applied + failed ? ` Reloads: ${applied} applied, ${failed} failed.` : "");
