@@ -7,9 +7,12 @@ seawall:
       rate-limiter: {limit-for-period: 100, limit-refresh-period: 1s, timeout-duration: 0s}
       bulkhead: {max-concurrent-calls: 50}
 
-    # The provider that is asked first. It gives up soon, to leave time for the other.
-    primary:
+    # Falls back from one provider to the other. It gives up on the first soon, to leave time for that.
+    either:
       timeout: {timeout-duration: 1500ms}
+
+    # The provider that is asked first.
+    primary:
       retry: {max-attempts: 2, wait-duration: 50ms}
       circuit-breaker:
         sliding-window-size: 10

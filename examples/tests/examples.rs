@@ -14,6 +14,7 @@ fn command(program: &str) -> Command {
 /// The `rates` example, with the URLs that it has printed.
 struct Rates {
     process: Child,
+    dashboard: String,
     rate: String,
     stop_primary: String,
     stop_backup: String,
@@ -25,12 +26,13 @@ impl Rates {
         let command = command.arg("127.0.0.1:0").stdout(Stdio::piped());
         let mut process = command.stderr(Stdio::null()).spawn().unwrap();
         let mut lines = BufReader::new(process.stdout.as_mut().unwrap()).lines();
-        let [rate, stop_primary, stop_backup] = [(); 3].map(|()| {
+        let [dashboard, rate, stop_primary, stop_backup] = [(); 4].map(|()| {
             let line = lines.next().expect("it should start").unwrap();
             line.rsplit(' ').next().unwrap().to_owned()
         });
         Self {
             process,
+            dashboard,
             rate,
             stop_primary,
             stop_backup,
@@ -58,10 +60,19 @@ fn the_service_falls_back_and_then_asks_its_callers_to_wait() {
     assert_eq!(odd.send().unwrap().status(), 400);
 
     client.post(&rates.stop_primary).send().unwrap();
-    assert_eq!(ask().text().unwrap(), "1.07 from the backup\n");
-
     client.post(&rates.stop_backup).send().unwrap();
     assert_eq!(ask().status(), 500);
+
+    let start_backup = rates.stop_backup.replace("down", "up");
+    client.post(start_backup).send().unwrap();
+    assert_eq!(ask().text().unwrap(), "1.07 from the backup\n");
+    let read = |url: &str| client.get(url).send().unwrap().text().unwrap();
+    assert!(read(&rates.dashboard).contains("<html"));
+    let series = read(&rates.dashboard.replace("dashboard", "prometheus"));
+    let counted = r#"seawall_fallbacks_total{application="rates",name="either"} 2"#;
+    assert!(series.lines().any(|line| line == counted), "{series}");
+
+    client.post(&rates.stop_backup).send().unwrap();
     let refusal = (0..200).map(|_| ask()).find(|it| it.status() == 429);
     assert!(refusal.unwrap().headers().contains_key("retry-after"));
 }

@@ -10,7 +10,7 @@ use crate::HandlerError;
 pub type Cause<'a> = &'a (dyn Error + 'static);
 
 /// A chain of sources is followed no further than this, in case it is a loop.
-const LONGEST_CHAIN: usize = 64;
+pub const LONGEST_CHAIN: usize = 64;
 
 /// The rejection that an error of a guarded client or service stands for, if a policy ended the call.
 ///

@@ -29,6 +29,8 @@
 //! |---|---|
 //! | `reqwest_0_13`, `axum_0_8`, `tonic_0_14` | the module of that name |
 //! | `config` | clients from an entry of a `seawall-config` file |
+//! | `tracing` | a log event for each [`HandlerError`] that is answered, and the feature of that name in `seawall` |
+//! | `anyhow` (default) | `?` from an `anyhow::Error` to a [`HandlerError`] |
 //! | `http2` (default) | retries of any request that an HTTP/2 server has turned away unread |
 
 #[cfg(feature = "axum_0_8")]

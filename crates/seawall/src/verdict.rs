@@ -26,7 +26,11 @@ pub struct Verdict {
     pub(crate) retry_yields: bool,
     pub(crate) retry_after: Nanos,
     kind: Option<&'static str>,
+    status: Option<u16>,
 }
+
+// Every call copies it through every stage.
+const _: () = assert!(size_of::<Option<Verdict>>() <= 32);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Health {
@@ -44,6 +48,7 @@ impl Verdict {
             retry_yields: false,
             retry_after: Nanos::ZERO,
             kind: None,
+            status: None,
         }
     }
 
@@ -100,6 +105,13 @@ impl Verdict {
         self
     }
 
+    /// Gives the callee's number for the outcome, such as an HTTP status or a gRPC code. Events and
+    /// logs show it for an unwanted value, and no policy acts on it.
+    pub const fn with_status(mut self, status: u16) -> Self {
+        self.status = Some(status);
+        self
+    }
+
     /// Whether the attempt counts as a success.
     pub fn is_success(&self) -> bool {
         self.health == Health::Success
@@ -123,6 +135,11 @@ impl Verdict {
     /// The name given to [`with_kind`](Self::with_kind).
     pub fn kind(&self) -> Option<&'static str> {
         self.kind
+    }
+
+    /// The number given to [`with_status`](Self::with_status).
+    pub fn status(&self) -> Option<u16> {
+        self.status
     }
 
     /// A success that no stage has anything to decide about.

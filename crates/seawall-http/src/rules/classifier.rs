@@ -137,12 +137,13 @@ impl<'a> Classifier<'a> {
 
     fn status(&self, status: u16, headers: &HeaderMap) -> Verdict {
         if self.is_hurried && matches!(status, 504 | grpc::DEADLINE_EXCEEDED) {
-            return Verdict::ignore();
+            return Verdict::ignore().with_status(status);
         }
         let verdict = self.rules.verdict(status, self.has_key, self.triggers);
         if verdict.is_success() && !verdict.is_retryable() {
             return verdict.with_retry(false);
         }
+        let verdict = verdict.with_status(status);
         let verdict = hints::wait(headers).map_or(verdict, |wait| verdict.with_retry_after(wait));
         if self.is_idempotent {
             verdict

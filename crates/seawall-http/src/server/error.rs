@@ -1,14 +1,15 @@
 //! What a remote caller is told when a guarded call fails.
 
 use std::error::Error;
-use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
+use std::{fmt, mem};
 
 use http::header::{CONTENT_TYPE, RETRY_AFTER};
 use http::{HeaderMap, HeaderValue, Response, StatusCode};
 use seawall::{Reason, Rejection};
 
+use super::log::{self, Chain, Gravity};
 use crate::causes::causes_of_type;
 use crate::{BoxError, grpc};
 
@@ -32,22 +33,26 @@ const UNKNOWN_WAIT: Duration = Duration::from_secs(1);
 /// Refusals and timeouts are answered as a [`ServerLayer`](crate::ServerLayer) answers its own. Any
 /// other error is a 500, or `INTERNAL`, which clients do not retry on top of the handler's retries.
 ///
-/// It prints as the error that it holds, and the response carries it as an extension for logging.
+/// It prints as the error that it holds, and `{:#}` adds its sources, on one line and with no URLs.
+/// The response carries it as an extension. With the feature `tracing`, each answer is also logged.
 #[derive(Clone, Debug)]
 pub struct HandlerError {
     error: Arc<dyn Error + Send + Sync>,
     rejection: Option<Rejection>,
     status: Option<StatusCode>,
+    is_logged: bool,
 }
 
 impl HandlerError {
-    /// Holds any error, and looks for a rejection among its causes.
+    /// Holds any error or message, and looks among its causes for a rejection and a chosen status.
     pub fn new(error: impl Into<BoxError>) -> Self {
         let error = error.into();
+        let status = causes_of_type(&*error).find_map(|inner: &Self| inner.status);
         Self {
             rejection: crate::rejection(&*error).cloned(),
             error: error.into(),
-            status: None,
+            status,
+            is_logged: false,
         }
     }
 
@@ -64,7 +69,8 @@ impl HandlerError {
     }
 
     /// The HTTP response, which has an empty body.
-    pub fn into_http<B: Default>(self) -> Response<B> {
+    pub fn into_http<B: Default>(mut self) -> Response<B> {
+        self.log();
         let mut response = Response::<B>::default();
         *response.status_mut() = self.status.unwrap_or(match self.grpc_code() {
             grpc::DEADLINE_EXCEEDED => StatusCode::GATEWAY_TIMEOUT,
@@ -80,7 +86,8 @@ impl HandlerError {
     }
 
     /// A gRPC response that is only trailers.
-    pub(crate) fn into_grpc<B: Default>(self) -> Response<B> {
+    pub(crate) fn into_grpc<B: Default>(mut self) -> Response<B> {
+        self.log();
         let mut response = Response::<B>::default();
         *response.headers_mut() = self.grpc_trailers();
         let media_type = HeaderValue::from_static(grpc::MEDIA_TYPE);
@@ -103,9 +110,28 @@ impl HandlerError {
         trailers
     }
 
-    /// Whether it is a refusal whose status is for a layer to choose.
-    pub(super) fn takes_rejection_status(&self) -> bool {
-        self.is_refusal() && self.status.is_none()
+    /// Gives a refusal its status, unless one has been chosen already.
+    pub(super) fn choose_rejection_status(
+        &mut self,
+        status_of: &dyn Fn(Reason) -> StatusCode,
+    ) -> Option<StatusCode> {
+        let is_open = self.is_refusal() && self.status.is_none();
+        self.status = Some(status_of(self.reason().filter(|_| is_open)?));
+        self.status
+    }
+
+    /// To be called as it becomes an answer. A layer further out may answer with it again.
+    pub(crate) fn log(&mut self) {
+        if mem::replace(&mut self.is_logged, true) {
+            return;
+        }
+        let gravity = match self.grpc_code() {
+            _ if self.is_refusal() => Gravity::Refused,
+            _ if self.status.is_some_and(|it| !it.is_server_error()) => Gravity::Refused,
+            grpc::DEADLINE_EXCEEDED => Gravity::TimedOut,
+            _ => Gravity::Failed,
+        };
+        log::answer(gravity, &Chain(&*self.error));
     }
 
     fn is_refusal(&self) -> bool {
@@ -157,6 +183,16 @@ impl<E: fmt::Debug + Send + Sync + 'static> From<seawall::Error<E>> for HandlerE
     }
 }
 
+/// A [`seawall::Error`] inside it may show only the reason for its rejection, and not the wait.
+/// [`flatten`](seawall::Error::flatten) it first to keep that.
+#[cfg(feature = "anyhow")]
+impl From<anyhow::Error> for HandlerError {
+    fn from(error: anyhow::Error) -> Self {
+        // The plain conversion hides the type of the outermost error, which may be the rejection.
+        Self::new(error.reallocate_into_boxed_dyn_error_without_backtrace())
+    }
+}
+
 /// The error of a guarded tower service.
 impl From<BoxError> for HandlerError {
     fn from(error: BoxError) -> Self {
@@ -166,7 +202,10 @@ impl From<BoxError> for HandlerError {
 
 impl fmt::Display for HandlerError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.error.fmt(f)
+        match f.alternate() {
+            true => Chain(&*self.error).fmt(f),
+            false => self.error.fmt(f),
+        }
     }
 }
 

@@ -1,6 +1,7 @@
 //! Guards the requests that a program serves.
 
 mod error;
+mod log;
 mod service;
 
 use std::borrow::Cow;
@@ -11,7 +12,7 @@ use std::time::Duration;
 
 use http::StatusCode;
 use http::request::Parts;
-use seawall::{KeyedPipelines, Pipeline, Priority, Rejection};
+use seawall::{KeyedPipelines, Pipeline, Priority, Reason, Rejection};
 use tower_layer::Layer;
 
 pub use error::HandlerError;
@@ -80,7 +81,7 @@ struct Settings {
     rules: Rules,
     priority: Option<FromRequest<Priority>>,
     cost: Option<FromRequest<u32>>,
-    rejection_status: StatusCode,
+    rejection_status: Option<Arc<dyn Fn(Reason) -> StatusCode + Send + Sync>>,
     idle_timeout: Option<Duration>,
 }
 
@@ -133,7 +134,7 @@ impl ServerLayer {
             rules: Rules::default(),
             priority: None,
             cost: None,
-            rejection_status: StatusCode::TOO_MANY_REQUESTS,
+            rejection_status: None,
             idle_timeout: None,
         }))
     }
@@ -148,10 +149,24 @@ impl ServerLayer {
         self.with(|settings| settings.cost = Some(Arc::new(of)))
     }
 
-    /// The status of a refusal, also of one that a handler returns as a [`HandlerError`]. The default
-    /// is 429.
-    pub fn rejection_status(self, status: StatusCode) -> Self {
-        self.with(|settings| settings.rejection_status = status)
+    /// The HTTP status for each reason to refuse, also where a handler returns the refusal as a
+    /// [`HandlerError`]. The default is 429. Of several layers, the innermost that has one decides.
+    ///
+    /// ```
+    /// use http::StatusCode;
+    /// use seawall::{Pipeline, Reason};
+    /// use seawall_http::ServerLayer;
+    ///
+    /// let layer = ServerLayer::new(Pipeline::standard("api")).rejection_status(|reason| match reason {
+    ///     Reason::RateLimited | Reason::CostTooHigh => StatusCode::TOO_MANY_REQUESTS,
+    ///     _ => StatusCode::SERVICE_UNAVAILABLE,
+    /// });
+    /// ```
+    pub fn rejection_status(
+        self,
+        of: impl Fn(Reason) -> StatusCode + Send + Sync + 'static,
+    ) -> Self {
+        self.with(|settings| settings.rejection_status = Some(Arc::new(of)))
     }
 
     /// Which of the handler's statuses count as failures. By default 5xx does.

@@ -60,9 +60,12 @@ where
                 Err(rejection) if is_grpc => return Ok(HandlerError::from(rejection).into_grpc()),
                 Err(rejection) => HandlerError::from(rejection).into_http(),
             };
-            let error = response.extensions().get();
-            if !is_grpc && error.is_some_and(HandlerError::takes_rejection_status) {
-                *response.status_mut() = settings.rejection_status;
+            if let Some(status_of) = &settings.rejection_status
+                && !is_grpc
+                && let Some(error) = response.extensions_mut().get_mut::<HandlerError>()
+                && let Some(status) = error.choose_rejection_status(&**status_of)
+            {
+                *response.status_mut() = status;
             }
             Ok(response)
         })

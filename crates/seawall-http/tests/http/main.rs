@@ -7,11 +7,13 @@ mod support;
 
 mod blocking;
 mod cost;
+mod fallbacks;
 mod faults;
 mod files;
 mod grpc;
 mod http2;
 mod keys;
+mod logs;
 mod redirects;
 mod request_bodies;
 mod response_bodies;

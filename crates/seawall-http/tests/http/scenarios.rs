@@ -165,7 +165,7 @@ async fn server_answers_429_when_it_rejects() {
     );
 
     let guard = |rig: &Rig| ServerLayer::new(rig.pipeline.clone());
-    let unavailable = guard(&open).rejection_status(http::StatusCode::SERVICE_UNAVAILABLE);
+    let unavailable = guard(&open).rejection_status(|_| http::StatusCode::SERVICE_UNAVAILABLE);
     let app = Router::new()
         .route("/open", routing::get("tea").layer(guard(&open)))
         .route("/full", routing::get("tea").layer(guard(&full)))

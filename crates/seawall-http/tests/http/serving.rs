@@ -194,7 +194,7 @@ async fn a_handler_returns_errors_with_a_question_mark_and_reveals_nothing() {
     });
     let bare = Router::new().route("/", handler.clone());
     let layered = app(
-        guard(&Rig::new()).rejection_status(StatusCode::SERVICE_UNAVAILABLE),
+        guard(&Rig::new()).rejection_status(|_| StatusCode::SERVICE_UNAVAILABLE),
         handler,
     );
     let check = async |app, status: u16, has_wait| {
@@ -295,4 +295,63 @@ async fn a_served_body_keeps_its_length_and_a_head_request_frees_its_slot() {
         );
     }
     until(|| rig.recorded() == (2, 0) && rig.running() == 0).await;
+}
+
+#[tokio::test]
+async fn a_question_mark_keeps_what_is_inside_an_anyhow_error() {
+    let rig = Rig::of(Pipeline::builder().stage(RateLimiter::builder().limit(1).period(secs(5))));
+    drop(rig.pipeline.try_acquire().unwrap());
+    let (client, port) = (reqwest_client(rig.layer()), ClosedPort::new());
+    let of_client = async || client.get(port.url()).send().await.unwrap_err();
+    let of_call = || rig.pipeline.call(|| anyhow::Ok(())).unwrap_err();
+    let missing = HandlerError::new("no such tea").with_status(StatusCode::NOT_FOUND);
+    let cases: [(anyhow::Error, _, _); 7] = [
+        (of_client().await.into(), 429, Some("5")),
+        (
+            anyhow::Error::new(of_client().await).context("no price"),
+            429,
+            Some("5"),
+        ),
+        (
+            rig.pipeline.try_acquire().unwrap_err().into(),
+            429,
+            Some("5"),
+        ),
+        (of_call().flatten(), 429, Some("5")),
+        (of_call().into(), 429, Some("1")),
+        (missing.into(), 404, None),
+        (anyhow::anyhow!("no price"), 500, None),
+    ];
+    for (error, status, wait) in cases {
+        let (case, helper) = (format!("{error:#}"), Err::<(), _>(error));
+        let handler = || -> Result<(), HandlerError> { Ok(helper?) };
+        let response = handler().unwrap_err().into_http::<String>();
+        let told = response
+            .headers()
+            .get("retry-after")
+            .map(|it| it.to_str().unwrap());
+        assert_eq!((response.status().as_u16(), told), (status, wait), "{case}");
+    }
+}
+
+#[tokio::test]
+async fn a_status_is_chosen_by_reason_and_an_outer_layer_leaves_it() {
+    let database = Rig::new().pipeline;
+    let breaker = database.circuit_breaker().unwrap();
+    breaker.transition_to(BreakerState::Open);
+    let handler = routing::get(async move || -> Result<(), HandlerError> {
+        Ok(database.call(|| io::Result::Ok(()))?)
+    });
+    let teapot = guard(&Rig::new()).rejection_status(|_| StatusCode::IM_A_TEAPOT);
+    for outer in [guard(&Rig::new()), teapot] {
+        let rig = Rig::of(Pipeline::builder().stage(RateLimiter::builder().limit(1)));
+        let inner = guard(&rig).rejection_status(|reason| match reason {
+            Reason::RateLimited => StatusCode::TOO_MANY_REQUESTS,
+            _ => StatusCode::SERVICE_UNAVAILABLE,
+        });
+        let app = app(inner, handler.clone()).layer(outer);
+        for status in [503, 429] {
+            assert_eq!(ask(&app, get("/")).await.status(), status);
+        }
+    }
 }

@@ -74,7 +74,10 @@ async fn an_event_says_what_kind_of_status_was_retried() {
     let caller = Via::Reqwest.caller(rig.layer());
     assert_eq!(status(caller.send(get(&server.url)).await), 200);
     let retrying = events.drain()[0].to_string();
-    assert!(retrying.ends_with("value (http-429)"), "{retrying}");
+    assert!(
+        retrying.ends_with("value (http-429, status 429)"),
+        "{retrying}"
+    );
 }
 
 /// Numbers the requests that pass it, in an extension.

@@ -171,9 +171,13 @@ impl fmt::Display for Outcome<'_> {
             Some(fault) => write!(f, "{fault}"),
             None if self.is_cancelled() => f.write_str("a cancelled call"),
             None if self.verdict().is_plain_success() => f.write_str("a value"),
-            None => match self.verdict().kind() {
-                Some(kind) => write!(f, "an unwanted value ({kind})"),
-                None => f.write_str("an unwanted value"),
+            None => match (self.verdict().kind(), self.verdict().status()) {
+                (Some(kind), Some(status)) => {
+                    write!(f, "an unwanted value ({kind}, status {status})")
+                }
+                (Some(kind), None) => write!(f, "an unwanted value ({kind})"),
+                (None, Some(status)) => write!(f, "an unwanted value (status {status})"),
+                (None, None) => f.write_str("an unwanted value"),
             },
         }
     }
