@@ -58,7 +58,10 @@ fn the_documented_permissions_are_enough() {
     let pipeline = Pipeline::builder()
         .stage(touchy(AGES).shared(&store))
         .stage(quota(2).shared(&store))
-        .stage(quota(2).smooth_burst(1).shared(&store))
+        .stage(seawall::Stage::labelled(
+            "smooth",
+            quota(2).smooth_burst(1).shared(&store),
+        ))
         .stage(Bulkhead::builder().shared(&store));
     let pipeline = pipeline.build("partner").unwrap();
     assert!(pipeline.call(succeed).is_ok());
