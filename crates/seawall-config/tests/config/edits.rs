@@ -4,7 +4,7 @@ use std::sync::mpsc;
 use std::time::Duration;
 
 use seawall::TestClock;
-use seawall_config::{Config, ConfigError, Diagnostic};
+use seawall_config::{Config, ConfigError, Diagnostic, Loader};
 
 use crate::support::{Folder, loader};
 
@@ -12,10 +12,10 @@ const LEFT: &str = "its handles keep their old settings, but it has left the reg
 const FOLLOWS: &str = "its handles now get the defaults";
 
 /// What the listener is given. A later comment must not count as another reload.
-fn reloaded(before: &str, after: &str) -> Result<Config, ConfigError> {
+fn reloaded(loader: Loader, before: &str, after: &str) -> Result<Config, ConfigError> {
     let folder = Folder::new();
-    let loader = loader().file(folder.write("app.yml", before));
-    let config = loader.deny_warnings().load().unwrap();
+    let loader = loader.file(folder.write("app.yml", before));
+    let config = loader.load().unwrap();
     let registry = config.registry_with_clock(&TestClock::manual()).unwrap();
     let (sender, reloads) = mpsc::channel();
     let listener = move |it: Result<&Config, &ConfigError>| {
@@ -35,7 +35,8 @@ fn reloaded(before: &str, after: &str) -> Result<Config, ConfigError> {
 /// Each warning's line, which is 0 if it has none, and some pieces of its message.
 #[track_caller]
 fn warns(before: &str, after: &str, expected: &[(usize, &[&str])]) {
-    let config = reloaded(before, after).unwrap();
+    // A warning about an edit is not one that can be denied.
+    let config = reloaded(loader().deny_warnings(), before, after).unwrap();
     let agree = |(found, (line, pieces)): (&Diagnostic, &(usize, &[&str]))| {
         found.file().is_some_and(|file| file.ends_with("app.yml"))
             && found.line().unwrap_or(0) == *line
@@ -135,7 +136,7 @@ fn a_misspelt_root_is_refused_with_its_file_and_line() {
             "resilence4j",
         ),
     ] {
-        let error = reloaded(file, &file.replace(root, typo))
+        let error = reloaded(loader(), file, &file.replace(root, typo))
             .unwrap_err()
             .to_string();
         let hint = format!("did you mean `{root}`?");
