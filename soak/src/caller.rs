@@ -14,7 +14,7 @@ use seawall::{Clock, Error, Pipeline, Priority, Verdict};
 
 use crate::backend::{Answer, Planned, planned_panic};
 use crate::file::OFFLOADED;
-use crate::rig::{Rig, Tenant};
+use crate::rig::Rig;
 use crate::tally::Endings;
 
 /// Keys below this come back again and again. All others are used once.
@@ -58,7 +58,7 @@ impl<'a> Caller<'a> {
             Some((pipeline, endings)) => (pipeline.clone(), Some(endings)),
             None if target == rig.pipelines.len() => (rig.loader.clone(), None),
             None => {
-                let found = rig.keyed.pipeline(&Tenant(key));
+                let found = rig.keyed.pipeline(&key);
                 let pipeline = found.inspect_err(|_| rig.keys_refused.add()).ok()?;
                 (pipeline, Some(&rig.keyed_endings))
             }

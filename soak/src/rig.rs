@@ -1,8 +1,8 @@
 //! Everything that the calls go through, and the books kept on it.
 
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::{fmt, fs};
 
 use fastrand::Rng;
 use seawall::{Cache, KeyedPipelines, Pipeline, Registry};
@@ -15,17 +15,6 @@ use crate::backend::{Answer, Backend};
 use crate::file;
 use crate::tally::{Count, Endings, Sightings};
 
-/// A key. They are endless, but print as one of four names. The monitor would otherwise keep the
-/// events of 4,096 names, whose size varies with the machine's load by enough to hide a small leak.
-#[derive(Clone, PartialEq, Eq, Hash)]
-pub struct Tenant(pub u64);
-
-impl fmt::Display for Tenant {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        (self.0 % 4).fmt(f)
-    }
-}
-
 pub struct Rig {
     pub registry: Registry,
     pub monitor: Monitor,
@@ -33,7 +22,7 @@ pub struct Rig {
     pub audited: Audited,
     /// The file's lasting pipelines, and the audited one.
     pub pipelines: Vec<(Pipeline, Endings)>,
-    pub keyed: KeyedPipelines<Tenant>,
+    pub keyed: KeyedPipelines<u64>,
     pub keyed_endings: Endings,
     pub keys_refused: Count,
     pub cache: Cache<u64, Answer>,
@@ -57,6 +46,7 @@ impl Rig {
         let pipelines = declared.into_iter().chain([audited.pipeline.clone()]);
         let sightings = Arc::default();
         Self {
+            // So few are soon there, which lets a short run warm up too.
             monitor: Monitor::builder().events_kept(2).build(&registry).unwrap(),
             watcher: config.watch(&registry, |_| {}).unwrap(),
             pipelines: pipelines.map(|each| (each, Endings::default())).collect(),

@@ -86,6 +86,8 @@ impl Monitor {
     }
 
     pub(crate) fn inventory(&self) -> Inventory {
+        #[cfg(feature = "axum_0_8")]
+        self.0.forget_evicted_keys();
         Inventory::of(&self.0.registry, self.0.settings.keys_shown, None)
     }
 

@@ -1,5 +1,6 @@
 //! What a monitor remembers for its routes.
 
+use std::collections::HashSet;
 use std::sync::OnceLock;
 use std::time::Instant;
 
@@ -44,6 +45,32 @@ impl Shared {
         let files = self.settings.files.as_ref();
         let from_files = files.and_then(|files| files.events_kept(policy, kind));
         from_files.unwrap_or(self.settings.events_kept)
+    }
+
+    /// No route shows their events, which would push those of quiet policies out of the journal.
+    /// Eviction is routine, so the monitor does not hear of it.
+    pub fn forget_evicted_keys(&self) {
+        let journal = &self.recording.journal;
+        for family in self.registry.keyed_pipelines() {
+            let start = format!("{}[", redact(family.name()));
+            let names = journal.names_starting_with(&start);
+            if names.is_empty() {
+                continue;
+            }
+            let keys: HashSet<_> = (family.pipelines())
+                .map(|key| redact(key.name()).to_string())
+                .collect();
+            let exists = |owner: &str| {
+                keys.contains(owner)
+                    || owner.starts_with(&start) && self.registry.get(owner).is_some()
+            };
+            for name in names
+                .iter()
+                .filter(|name| !possible_owners(name).any(exists))
+            {
+                journal.forget(name);
+            }
+        }
     }
 
     /// The name of a pipeline that has left starts afresh, as do those of its stages and keys.

@@ -247,6 +247,30 @@ fn a_breaker_that_is_forced_open_or_disabled_reports_only_its_transitions() {
 }
 
 #[test]
+fn a_scrape_forgets_the_events_of_keys_that_have_gone() {
+    let (registry, _) = registry(
+        seawall::PipelineSettings::standard(),
+        &TestClock::sleepless(),
+    );
+    let service = Service::start(Routes::all(&registry));
+    let keyed = registry.keyed::<u32>("pay").unwrap();
+    let key = |key| keyed.pipeline(&key).unwrap();
+    for pipeline in [key(1), key(12), registry.pipeline("pay[eu]").unwrap()] {
+        fail(&pipeline, "reset");
+    }
+    keyed.remove(&1);
+    assert_eq!(service.status("/prometheus"), 200);
+    key(1);
+
+    let events = service.events("/retryevents");
+    let names = events.iter().map(|it| it["retryName"].as_str().unwrap());
+    assert_eq!(
+        Vec::from_iter(std::collections::BTreeSet::from_iter(names)),
+        ["pay[12]", "pay[eu]"]
+    );
+}
+
+#[test]
 fn a_removed_pipeline_takes_the_events_of_all_its_stages_and_keys_with_it() {
     let (registry, _) = registry(
         seawall::PipelineSettings::standard(),
