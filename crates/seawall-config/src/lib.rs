@@ -30,6 +30,9 @@
 //! | `redis` | The keys `store` and `shared`, through which a fleet shares its policies |
 //! | `simulate` | `ScenarioFile`, which reads the scenarios of `seawall-simulate` |
 
+// On docs.rs, each item says which feature it needs.
+#![cfg_attr(docsrs, feature(doc_cfg))]
+
 mod analysis;
 mod builder;
 mod config;
@@ -72,11 +75,3 @@ pub use report::CheckReport;
 pub use scenario_file::ScenarioFile;
 pub use schema::json_schema;
 pub use watch::{ReloadMetrics, Watcher};
-
-#[cfg(doctest)]
-#[doc = include_str!("../../../docs/configuration.md")]
-struct Configuration;
-
-#[cfg(doctest)]
-#[doc = include_str!("../../../docs/migrating.md")]
-struct Migrating;

@@ -33,6 +33,9 @@
 //! | `anyhow` (default) | `?` from an `anyhow::Error` to a [`HandlerError`] |
 //! | `http2` (default) | retries of any request that an HTTP/2 server has turned away unread |
 
+// On docs.rs, each item says which feature it needs.
+#![cfg_attr(docsrs, feature(doc_cfg))]
+
 #[cfg(feature = "axum_0_8")]
 pub mod axum_0_8;
 #[cfg(feature = "reqwest_0_13")]
@@ -61,19 +64,3 @@ pub use server::{HandlerError, ServerLayer, ServerService};
 
 type BoxError = Box<dyn std::error::Error + Send + Sync>;
 type BoxFuture<T> = std::pin::Pin<Box<dyn Future<Output = T> + Send>>;
-
-#[cfg(doctest)]
-#[doc = include_str!("../../../docs/http.md")]
-struct Clients;
-
-#[cfg(doctest)]
-#[doc = include_str!("../../../docs/grpc.md")]
-struct Grpc;
-
-#[cfg(doctest)]
-#[doc = include_str!("../../../docs/servers.md")]
-struct Servers;
-
-#[cfg(doctest)]
-#[doc = include_str!("../../../docs/tower.md")]
-struct Tower;

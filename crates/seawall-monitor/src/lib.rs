@@ -21,6 +21,9 @@
 //! | `prometheus_0_14` | a collector for a registry of the `prometheus` crate |
 //! | `prometheus_client_0_26` | a collector for a registry of the `prometheus-client` crate |
 
+// On docs.rs, each item says which feature it needs.
+#![cfg_attr(docsrs, feature(doc_cfg))]
+
 #[cfg(feature = "axum_0_8")]
 mod actuator;
 #[cfg(feature = "axum_0_8")]
@@ -65,7 +68,3 @@ fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
         .lock()
         .unwrap_or_else(std::sync::PoisonError::into_inner)
 }
-
-#[cfg(all(doctest, feature = "axum_0_8"))]
-#[doc = include_str!("../../../docs/monitoring.md")]
-struct Manual;

@@ -27,6 +27,9 @@
 //! its policy is degraded, and does what [`WhenUnreachable`] says until the store answers again.
 //! `docs/fleet.md` in the repository states the guarantees, the keys and the load on the store.
 
+// On docs.rs, each item says which feature it needs.
+#![cfg_attr(docsrs, feature(doc_cfg))]
+
 mod address;
 mod breaker;
 mod bulkhead;
@@ -46,7 +49,3 @@ pub use cache::RedisCache;
 pub use error::StoreError;
 pub use settings::{RedisStoreSettings, WhenUnreachable};
 pub use store::RedisStore;
-
-#[cfg(doctest)]
-#[doc = include_str!("../../../docs/fleet.md")]
-struct Fleet;

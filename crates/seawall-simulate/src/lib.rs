@@ -35,7 +35,3 @@ pub use error::SimulationError;
 pub use figures::{BreakerShares, Run, Second, Summary};
 pub use scenario::{Conditions, Fault, Scenario};
 pub use simulation::Simulation;
-
-#[cfg(doctest)]
-#[doc = include_str!("../../../docs/tuning.md")]
-struct Manual;

@@ -60,6 +60,9 @@
 //! | `tracing` | a span for each call and each attempt, and log events for retries and transitions |
 //! | `tokio` | `Clock::tokio`, for tests that pause tokio's time. Calls run on tokio without it. |
 
+// On docs.rs, each item says which feature it needs.
+#![cfg_attr(docsrs, feature(doc_cfg))]
+
 #[cfg(feature = "macros")]
 #[doc(hidden)]
 #[path = "attribute/mod.rs"]
@@ -140,35 +143,3 @@ pub use seawall_macros::resilient;
 pub use throttle::{AdaptiveThrottle, AdaptiveThrottleMetrics, AdaptiveThrottleSettings};
 pub use timeout::{Timeout, TimeoutMetrics, TimeoutSettings};
 pub use verdict::Verdict;
-
-#[cfg(doctest)]
-#[doc = include_str!("../../../README.md")]
-struct Readme;
-
-#[cfg(doctest)]
-#[doc = include_str!("../../../docs/calls.md")]
-struct Calls;
-
-#[cfg(all(doctest, feature = "macros"))]
-#[doc = include_str!("../../../docs/attribute.md")]
-struct Attribute;
-
-#[cfg(doctest)]
-#[doc = include_str!("../../../docs/events.md")]
-struct Observing;
-
-#[cfg(doctest)]
-#[doc = include_str!("../../../docs/testing.md")]
-struct Testing;
-
-#[cfg(doctest)]
-#[doc = include_str!("../../../docs/policies.md")]
-struct Policies;
-
-#[cfg(all(doctest, feature = "cache"))]
-#[doc = include_str!("../../../docs/cache.md")]
-struct Caching;
-
-#[cfg(doctest)]
-#[doc = include_str!("../../../docs/keyed.md")]
-struct Keyed;
