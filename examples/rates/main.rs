@@ -43,15 +43,13 @@ async fn main() -> anyhow::Result<()> {
         .set("seawall.pipelines.primary.http.base-url", &primary)
         .set("seawall.pipelines.backup.http.base-url", &backup)
         .load()?;
-    for warning in config.warnings() {
-        eprintln!("{warning}");
-    }
+    announce(&config);
 
     let registry = config.registry()?;
     let events = registry.events().notable();
     events.subscribe(|event| eprintln!("{event}")).detach();
     let watcher = config.watch(&registry, |reload| match reload {
-        Ok(_) => eprintln!("reloaded {FILE}"),
+        Ok(config) => announce(config),
         Err(error) => eprintln!("{error}"),
     })?;
 
@@ -80,6 +78,13 @@ async fn main() -> anyhow::Result<()> {
     println!("Stop the backup:   curl -X POST {backup}/down");
     println!("Start one again with /up.");
     Ok(axum::serve(listener, app).await?)
+}
+
+fn announce(config: &Config) {
+    eprintln!("loaded {FILE}");
+    for warning in config.warnings() {
+        eprintln!("{warning}");
+    }
 }
 
 /// If the backup fails too, `?` answers for the primary: 429 with `Retry-After` for a refusal, 504
