@@ -30,6 +30,7 @@ pages! {
     monitoring: "monitoring.md",
     policies: "policies.md",
     servers: "servers.md",
+    service: "service.md",
     testing: "testing.md",
     tower: "tower.md",
     tuning: "tuning.md",
