@@ -29,7 +29,7 @@ use quota::{Denial, Grant, Quota};
 ///
 /// Time is cut into periods, counted from when it is built, and each starts with the full number of
 /// permits. Unused ones do not carry over. Two periods' permits can thus be spent close together,
-/// on either side of a boundary; [`smooth`](RateLimiterSettings::smooth) mode spreads them out.
+/// on either side of a boundary; [`smooth`](RateLimiterSettings::smooth_burst) mode spreads them out.
 ///
 /// A call that finds no permit is told when one is due. If it may wait that long, the permit is
 /// promised to it and it sleeps; otherwise it is refused at once. A [costly](crate::Call::cost)
