@@ -34,6 +34,8 @@ pub struct Assessment {
     pub verdict: Verdict,
     /// The verdict is a classifier's word, and not a default.
     pub is_classified: bool,
+    /// The verdict's hint was given to another lane, so it may lengthen a backoff but not replace it.
+    pub has_borrowed_hint: bool,
 }
 
 impl Assessment {
@@ -48,6 +50,7 @@ impl Assessment {
             ending,
             verdict,
             is_classified: false,
+            has_borrowed_hint: false,
         }
     }
 

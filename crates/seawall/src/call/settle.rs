@@ -46,6 +46,7 @@ fn share_hint(assessment: &mut Assessment, quiet_until: &mut Nanos, now: Nanos) 
     if *hint != Nanos::ZERO && !matches!(assessment.ending, Ending::Refused(_)) {
         *quiet_until = (now + *hint).max(*quiet_until);
     }
+    assessment.has_borrowed_hint |= *hint == Nanos::ZERO && now < *quiet_until;
     *hint = (*quiet_until - now).max(*hint);
 }
 

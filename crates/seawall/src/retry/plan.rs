@@ -169,17 +169,20 @@ impl Plan {
         if let Some(wait) = (exit.chosen_wait)(progress.attempt) {
             return Ok(hint.max(wait.into()));
         }
+        let mut asked = Nanos::ZERO;
         if hint != Nanos::ZERO {
-            return Ok(hint + hint.scale(HINT_JITTER * clock.random()));
+            asked = hint + hint.scale(HINT_JITTER * clock.random());
+            if !exit.outcome.assessment.has_borrowed_hint {
+                return Ok(asked);
+            }
         }
         let step = Step {
             first: self.settings.wait().into(),
             number: progress.attempt,
             previous: Nanos(progress.previous_wait as u64),
         };
-        Ok(self
-            .backoff
-            .wait(step, Some(&exit.outcome), || clock.random()))
+        let backoff = (self.backoff).wait(step, Some(&exit.outcome), || clock.random());
+        Ok(backoff.max(asked))
     }
 }
 

@@ -166,6 +166,19 @@ fn a_wait_that_one_lanes_retry_sits_out_holds_back_the_other_lanes() {
 }
 
 #[test]
+fn a_wait_that_another_lane_was_asked_for_does_not_shorten_a_backoff() {
+    let scene = Scene::new(hedged(10).stage(Retry::builder().wait(ms(500))));
+    let script = [
+        (20, Err(Trouble::Numbered(100))),
+        (100, DOWN),
+        (900, Ok(3)),
+        (0, Ok(4)),
+    ];
+    assert_eq!(play_with_hints(&scene, &script).unwrap(), 4);
+    assert_eq!(scene.now(), 610);
+}
+
+#[test]
 fn a_wait_that_is_too_long_for_one_lanes_retry_stops_the_others_too() {
     let scene = Scene::new(hedged(10).stage(Retry::builder().wait(ms(1))));
     let script = [
