@@ -238,6 +238,12 @@ impl Backoff {
         between(wait - spread, wait + spread)
     }
 
+    /// The longest that this wait could be, whatever the earlier ones were.
+    pub(crate) fn longest(&self, step: Step) -> Nanos {
+        let previous = (step.first).scale(3_f64.powf((step.number - 1).into()).min(f64::MAX));
+        self.wait(Step { previous, ..step }, None, || 1.0)
+    }
+
     fn grow(&self, step: Step, factor: f64) -> Nanos {
         if !self.whole_milliseconds {
             // Capping the power keeps a first wait of zero from being multiplied by infinity.

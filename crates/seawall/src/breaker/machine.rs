@@ -397,7 +397,7 @@ impl Machine {
     /// Keeps the wait within the longest that the settings could give, so that a mistake can be undone.
     fn shorten_wait(&mut self) {
         self.opening.first = self.settings.open_wait().into();
-        let longest = (self.settings.open_backoff).wait(self.opening, None, || 1.0);
+        let longest = self.settings.open_backoff.longest(self.opening);
         let waited = self.now - self.entered_at;
         self.opening.previous = self.opening.previous.min(longest.max(waited));
     }

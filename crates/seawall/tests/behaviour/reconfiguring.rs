@@ -61,6 +61,24 @@ fn a_shorter_open_wait_applies_at_once() {
 }
 
 #[test]
+fn a_shorter_open_wait_also_bounds_one_that_builds_on_the_last() {
+    let settings = CircuitBreaker::builder()
+        .initial_state(Open)
+        .open_backoff(Backoff::decorrelated());
+    let breaker = settings
+        .open_wait(secs(3600))
+        .build_with_clock("payments", &TestClock::manual())
+        .unwrap();
+    breaker
+        .reconfigure(breaker.settings().open_wait(secs(1)))
+        .unwrap();
+    assert_eq!(
+        breaker.try_acquire().unwrap_err().retry_after(),
+        Some(secs(3) + TICK)
+    );
+}
+
+#[test]
 fn the_same_settings_leave_a_random_open_wait_alone() {
     let backoffs = [
         Backoff::decorrelated(),
