@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::sync::OnceLock;
 use std::time::Instant;
 
-use seawall::{Event, EventKind, PolicyKind};
+use seawall::{Event, EventKind, Policy, PolicyKind};
 
 use crate::dashboard::Fleet;
 use crate::feed::Feed;
@@ -57,11 +57,14 @@ impl Shared {
             if names.is_empty() {
                 continue;
             }
-            let keys: HashSet<_> = (family.pipelines())
-                .map(|key| redact(key.name()).to_string())
-                .collect();
+            let mut living = HashSet::new();
+            for key in family.pipelines() {
+                let policies = key.policies();
+                let names = policies.iter().map(Policy::name).chain([key.name()]);
+                living.extend(names.map(|name| redact(name).into_owned()));
+            }
             let exists = |owner: &str| {
-                keys.contains(owner)
+                living.contains(owner)
                     || owner.starts_with(&start) && self.registry.get(owner).is_some()
             };
             for name in names

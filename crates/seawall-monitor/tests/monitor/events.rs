@@ -271,6 +271,22 @@ fn a_scrape_forgets_the_events_of_keys_that_have_gone() {
 }
 
 #[test]
+fn a_scrape_keeps_the_events_of_a_key_whose_name_is_redacted() {
+    let (registry, _) = registry(
+        seawall::PipelineSettings::standard(),
+        &TestClock::sleepless(),
+    );
+    let service = Service::start(Routes::all(&registry));
+    let hosts = registry.keyed::<String>("pay").unwrap();
+    fail(
+        &hosts.pipeline("https://pay.test/v1?key=1").unwrap(),
+        "reset",
+    );
+    assert_eq!(service.status("/prometheus"), 200);
+    assert!(!service.events("/timelimiterevents").is_empty());
+}
+
+#[test]
 fn a_removed_pipeline_takes_the_events_of_all_its_stages_and_keys_with_it() {
     let (registry, _) = registry(
         seawall::PipelineSettings::standard(),
