@@ -123,7 +123,11 @@ impl Connection {
                 self.ask_for_another(&mut current).await;
                 result = work(self.channel(&mut current).await?).await;
             }
-            result.map_err(|error| self.addresses.error(error))
+            result.map_err(|cause| {
+                let mut error = self.addresses.error(&cause);
+                error.is_reply = cause.code().is_some();
+                error
+            })
         };
         let result = timeout_at(deadline, attempt).await;
         let result = result.unwrap_or_else(|_| Err(self.addresses.error("no answer in time")));

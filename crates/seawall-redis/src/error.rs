@@ -8,6 +8,8 @@ use std::fmt;
 pub struct StoreError {
     setting: Option<&'static str>,
     message: String,
+    /// The server answered, with this error.
+    pub(crate) is_reply: bool,
 }
 
 impl StoreError {
@@ -20,6 +22,7 @@ impl StoreError {
         Self {
             setting: None,
             message: message.to_string(),
+            is_reply: false,
         }
     }
 
@@ -27,6 +30,7 @@ impl StoreError {
         Self {
             setting: Some(setting),
             message: format!("`{setting}` {problem}"),
+            is_reply: false,
         }
     }
 }

@@ -105,15 +105,19 @@ impl RedisCache {
     ) -> impl Future<Output = Result<T, CacheStoreError>> + use<T> {
         let mut arguments = vec![verb.to_owned(), micros(LONGEST_LOAD).to_string()];
         arguments.extend(terms);
-        let shared = Arc::clone(&self.0);
+        let (shared, is_write) = (Arc::clone(&self.0), verb != "get");
         let deadline = Instant::now() + shared.node.settings.timeout;
         let task = self.0.node.runtime.spawn(async move {
             let reply = (shared.node.connection).run(&ENTRY, &location.keys, &arguments, deadline);
             let reply: Result<T, _> = reply.await;
-            shared.failures()[location.bucket] = reply.as_ref().err().map(|error| Failure {
-                error: error.clone(),
-                retry_at: Instant::now() + REST,
-            });
+            let error = reply.as_ref().err();
+            // A server that refuses writes, such as a full one, may well serve reads.
+            if !(is_write && error.is_some_and(|error| error.is_reply)) {
+                shared.failures()[location.bucket] = error.map(|error| Failure {
+                    error: error.clone(),
+                    retry_at: Instant::now() + REST,
+                });
+            }
             reply
         });
         async { (task.await.map_err(CacheStoreError::new)?).map_err(CacheStoreError::new) }

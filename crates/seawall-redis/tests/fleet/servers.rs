@@ -57,6 +57,21 @@ fn a_full_server_degrades_a_limit_and_still_serves_and_invalidates_cached_values
 
 #[test]
 #[ignore = "starts redis-server"]
+fn writes_that_a_full_server_refuses_do_not_stop_reads() {
+    let server = Server::start();
+    let cache = prices(&server);
+    assert_eq!(read(&cache, 0, 1), 1);
+    server.ask::<()>("CONFIG SET maxmemory 1");
+    // Some of so many keys share the first one's bucket.
+    for key in 1..500 {
+        assert_eq!((read(&cache, key, 2), read(&cache, 0, 2)), (2, 1));
+    }
+    assert!(cache.clear_blocking().is_err());
+    assert_eq!(read(&cache, 0, 2), 1);
+}
+
+#[test]
+#[ignore = "starts redis-server"]
 fn an_eviction_brings_back_nothing_that_was_cleared() {
     let server = Server::start();
     let cache = prices(&server);
