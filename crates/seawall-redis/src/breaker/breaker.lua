@@ -44,10 +44,11 @@ if opened > 0 and verdict_on == opened then
   end
 end
 
--- A vote from before the latest closing has been overruled.
-if vote_life > 0 and lease > 0 and known_closing == closed then
+-- A vote from before the latest closing has been overruled. A node that has had no reply yet
+-- cannot say when it joined, so it would be taken for a newcomer with every message.
+if vote_life > 0 and lease > 0 and joined > 0 and known_closing == closed then
   -- A newcomer may be a voter that was killed and has restarted. Only the living vote again.
-  if joined == 0 or joined > recounted then
+  if joined > recounted then
     recounted = math.max(now, joined)
     redis.call('UNLINK', votes)
   end

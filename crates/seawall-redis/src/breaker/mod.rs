@@ -6,13 +6,15 @@
 mod trial;
 
 use std::mem;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use seawall::BreakerState::{self, Closed, Disabled, ForcedOpen, HalfOpen, MetricsOnly, Open};
 use seawall::CircuitBreakerSettings;
 use seawall::fleet::{BreakerLink, BreakerMember, Cause, Change};
 
-use crate::link::{FOREVER, Link, Party, Question, Reply, Scene, micros, script};
+use crate::link::{Errand, FOREVER, Link, Party, Question, Reply, Scene, Topic, micros, script};
 use trial::Trial;
 
 /// The store knows a state by its place here, counted from 1.
@@ -41,6 +43,8 @@ pub(crate) struct Breaker {
     trial: Trial,
     verdict: Option<Verdict>,
     command: Option<Command>,
+    /// How many this node's operator has given. Each overrules the moves that are still held up.
+    commands: Arc<AtomicU64>,
     /// `None` until the store's first reply.
     fleet: Option<Fleet>,
     has_news: bool,
@@ -85,6 +89,7 @@ impl Breaker {
             trial: Trial::default(),
             verdict: None,
             command: None,
+            commands: Arc::default(),
             fleet: None,
             has_news: false,
         }
@@ -102,6 +107,7 @@ impl Breaker {
         match change.cause {
             Cause::Operator if self.command.is_none_or(|last| last.serial < serial) => {
                 self.command = Some(Command { at, serial, state });
+                self.commands.fetch_add(1, Relaxed);
                 self.withdraw();
             }
             Cause::Calls if is_latest && state != HalfOpen => self.note_result(change, scene),
@@ -142,9 +148,14 @@ impl Breaker {
         self.trial = Trial::default();
     }
 
-    fn move_to(&self, to: BreakerState, from: &'static [BreakerState], scene: &mut Scene) {
-        let member = self.member.clone();
-        (scene.errands).push(Box::new(move || member.move_to(to, from)));
+    fn errand(&self, topic: Topic, to: BreakerState, from: &'static [BreakerState]) -> Errand {
+        let (member, commands) = (self.member.clone(), Arc::clone(&self.commands));
+        let given = commands.load(Relaxed);
+        Errand::new(topic, move || {
+            if commands.load(Relaxed) == given {
+                member.move_to(to, from);
+            }
+        })
     }
 
     /// Returns whether it did. A newcomer obeys a state that lasts, but not a past command to move.
@@ -156,7 +167,7 @@ impl Breaker {
             return false;
         };
         self.withdraw();
-        self.move_to(state, &STATES, scene);
+        (scene.errands).push(self.errand(Topic::Order, state, &STATES));
         true
     }
 
@@ -173,10 +184,10 @@ impl Breaker {
             self.trial = Trial::default();
             if has_closed && !has_obeyed && !self.has_evidence && self.command.is_none() {
                 let to = if self.has_ramp { HalfOpen } else { Closed };
-                self.move_to(to, &[Open, HalfOpen], scene);
+                (scene.errands).push(self.errand(Topic::Opening, to, &[Open, HalfOpen]));
             }
         } else if fleet.opened != before.opened && self.command.is_none() {
-            self.move_to(Open, &[Closed, HalfOpen], scene);
+            (scene.errands).push(self.errand(Topic::Opening, Open, &[Closed, HalfOpen]));
         }
     }
 }
@@ -233,8 +244,9 @@ impl Party for Breaker {
         if heard.is_none_or(|command| number_of(command.state) != fleet.order) {
             self.follow(before, fleet, scene);
         }
-        // The store did not count a vote that knew of another closing.
-        self.has_news |= fleet.closed != before.closed && self.votes_until.is_some();
+        // The store did not count a vote from before its first reply, or one that knew of another closing.
+        let was_ignored = self.fleet.is_none() || fleet.closed != before.closed;
+        self.has_news |= was_ignored && self.votes_until.is_some();
         self.fleet = Some(fleet);
     }
 }

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use seawall::fleet::Member;
 use tokio::time::timeout_at;
 
-use super::errands::Errands;
+use super::errands::{Errand, Errands, Topic};
 use super::{Party, Question, RETRY, Reply, Scene, Shared, micros};
 use crate::node::Node;
 use crate::{StoreError, keys};
@@ -99,7 +99,8 @@ impl<P: Party> Driver<P> {
                     if was_degraded {
                         self.counted_at = self.counted_at.and(Some(scene.now));
                         scene.settled_at = scene.now + SETTLING;
-                        scene.errands.push(Box::new(move || member.heal()));
+                        let heal = move || member.heal();
+                        scene.errands.push(Errand::new(Topic::Health, heal));
                     }
                     self.count(reply.number() as u32, scene);
                     party.hear(&mut reply, scene);
@@ -107,7 +108,8 @@ impl<P: Party> Driver<P> {
                 Err(_) if was_degraded => {}
                 Err(error) => {
                     party.lose_store(scene);
-                    scene.errands.push(Box::new(move || member.degrade(&error)));
+                    let degrade = move || member.degrade(&error);
+                    scene.errands.push(Errand::new(Topic::Health, degrade));
                 }
             }
             (scene.nodes, mem::take(&mut scene.errands))

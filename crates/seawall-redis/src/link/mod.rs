@@ -18,13 +18,13 @@ use std::time::{Duration, Instant};
 use seawall::fleet::{Answer, Member, Ruling};
 use tokio::sync::Notify;
 
+pub(crate) use errands::{Errand, Topic};
 pub(crate) use line::Line;
 pub(crate) use reply::Reply;
 
 use crate::connection::Script;
 use crate::node::Node;
 use crate::{RedisStoreSettings, WhenUnreachable};
-use errands::Errand;
 use place::Place;
 
 /// Longer spans are cut to this, which neither `Instant` nor Lua's numbers overflow on.

@@ -1,9 +1,11 @@
+use std::collections::BTreeMap;
+use std::sync::{Mutex, mpsc};
 use std::thread::sleep;
 use std::time::Duration;
 
 use seawall::BreakerState::{Closed, Disabled, ForcedOpen, Open};
-use seawall::CircuitBreaker;
-use seawall_redis::RedisStoreSettings;
+use seawall::{CircuitBreaker, EventKind};
+use seawall_redis::{RedisStore, RedisStoreSettings};
 
 use crate::support::*;
 
@@ -36,6 +38,33 @@ fn votes(server: &Server) -> usize {
 
 fn is_fleet_open(server: &Server) -> bool {
     server.ask::<f64>("HGET seawall:v1:{breaker:pay}:state opened") > 0.0
+}
+
+/// Has a listener block on an order to be `Disabled`, until the first of the two is dropped.
+fn block_news(node: &CircuitBreaker, operator: &CircuitBreaker) -> (impl Sized, impl Sized) {
+    let (keep_blocked, blocked) = mpsc::channel::<()>();
+    let (blocked, (tell, has_blocked)) = (Mutex::new(blocked), mpsc::channel());
+    let listener = node.events().notable().subscribe(move |event| {
+        if matches!(event.kind(), EventKind::FollowedFleet { to: Disabled, .. }) {
+            tell.send(()).unwrap();
+            let _released = blocked.lock().unwrap().recv();
+        }
+    });
+    operator.transition_to(Disabled);
+    has_blocked.recv_timeout(PATIENCE).unwrap();
+    (keep_blocked, listener)
+}
+
+/// Waits until every node has sent a message since this call began, and is done with the reply.
+fn await_replies(server: &Server) {
+    let serials =
+        || server.ask::<BTreeMap<String, u64>>("HGETALL seawall:v1:{breaker:pay}:serials");
+    let before = serials();
+    eventually(|| (serials().iter()).all(|(node, serial)| *serial >= before[node] + 3));
+}
+
+fn order(server: &Server) -> u32 {
+    server.ask("HGET seawall:v1:{breaker:pay}:order state")
 }
 
 #[test]
@@ -178,8 +207,8 @@ fn a_listener_that_blocks_holds_up_only_its_own_policy() {
     let server = Server::start();
     let [[pay, mail], [their_pay, their_mail]] = [server.store(), server.store()]
         .map(|store| ["pay", "mail"].map(|name| touchy(AGES).shared(&store).build(name).unwrap()));
-    let (keep_blocked, blocked) = std::sync::mpsc::channel::<()>();
-    let blocked = std::sync::Mutex::new(blocked);
+    let (keep_blocked, blocked) = mpsc::channel::<()>();
+    let blocked = Mutex::new(blocked);
     let _listener = pay.events().notable().subscribe(move |_| {
         let _released = blocked.lock().unwrap().recv();
     });
@@ -191,6 +220,67 @@ fn a_listener_that_blocks_holds_up_only_its_own_policy() {
     eventually(|| mail.state() == ForcedOpen);
     drop(keep_blocked);
     eventually(|| pay.state() == Disabled);
+}
+
+#[test]
+#[ignore = "starts redis-server"]
+fn an_order_outlasts_any_number_of_outages_behind_a_blocked_listener() {
+    let server = Server::start();
+    let nodes = fleet(&server.settings(), 2, AGES);
+    let (keep_blocked, _listener) = block_news(&nodes[0], &nodes[1]);
+    nodes[1].transition_to(ForcedOpen);
+    eventually(|| order(&server) == 4);
+    await_replies(&server);
+
+    let held_up = &nodes[0];
+    for _ in 0..10 {
+        server.ask::<()>("CONFIG SET maxmemory 1");
+        sleep(ms(500));
+        server.ask::<()>("CONFIG SET maxmemory 0");
+        sleep(ms(350));
+    }
+    server.ask::<()>("CONFIG SET maxmemory 1");
+    drop(keep_blocked);
+    eventually(|| held_up.state() == ForcedOpen && is_degraded(held_up.metrics().fleet));
+}
+
+#[test]
+#[ignore = "starts redis-server"]
+fn an_order_that_was_held_up_does_not_undo_a_later_command() {
+    let server = Server::start();
+    let nodes = fleet(&server.settings(), 2, AGES);
+    let (keep_blocked, _listener) = block_news(&nodes[0], &nodes[1]);
+    nodes[1].transition_to(ForcedOpen);
+    eventually(|| order(&server) == 4);
+    await_replies(&server);
+    nodes[0].transition_to(Closed);
+    eventually(|| all_are(&nodes, Closed));
+
+    drop(keep_blocked);
+    // News keeps its order, so the outage is heard of after all that was held up.
+    server.ask::<()>("CONFIG SET maxmemory 1");
+    eventually(|| is_degraded(nodes[0].metrics().fleet));
+    assert_eq!(nodes[0].state(), Closed);
+}
+
+#[test]
+#[ignore = "starts redis-server"]
+fn a_node_that_never_hears_the_store_does_not_keep_clearing_the_votes() {
+    let server = Server::start();
+    let recounted = || server.ask::<String>("HGET seawall:v1:{breaker:pay}:state recounted");
+    let nodes = fleet(&server.settings(), 3, AGES);
+    trip(&nodes[..1]);
+    eventually(|| votes(&server) == 1);
+    let far = RedisStore::builder(&delay_replies(&server, ms(200))).timeout(ms(50));
+    let deaf = node(&far, AGES);
+    assert!(deaf.call(fail).is_err());
+    eventually(|| is_whole(nodes[0].metrics().fleet, 4));
+
+    await_replies(&server);
+    let before = recounted();
+    await_replies(&server);
+    assert_eq!(recounted(), before);
+    assert!(is_degraded(deaf.metrics().fleet));
 }
 
 #[test]

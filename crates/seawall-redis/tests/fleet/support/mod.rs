@@ -1,6 +1,7 @@
 //! Servers, nodes and ways to wait that all the topics share.
 
 mod node;
+mod relay;
 mod server;
 
 use std::thread::sleep;
@@ -12,6 +13,7 @@ use seawall::{
 };
 
 pub use node::{Node, Usage, serve_if_asked};
+pub use relay::delay_replies;
 pub use server::{Cluster, Server, free_port, silent_store};
 
 /// How long a test waits for something that should happen at once.
