@@ -10,6 +10,7 @@ use serde::ser::{Serialize, SerializeMap, Serializer};
 
 use crate::document::Place;
 use snippet::Snippet;
+pub(crate) use snippet::mask_urls;
 
 /// How many errors, and how many warnings, are kept.
 const MOST_REPORTED: usize = 1000;
@@ -42,7 +43,7 @@ impl Diagnostic {
     ) -> Self {
         Self {
             severity,
-            message: snippet::mask_urls(&message.to_string()),
+            message: mask_urls(&message.to_string()),
             key: place.and_then(Place::key),
             file: place.map(|place| place.source().name().to_owned()),
             snippet: place.and_then(Snippet::of),
@@ -218,7 +219,7 @@ impl Error for ConfigError {}
 /// A user's text as a message shows it: in backticks, on one line, and cut short if it is long.
 pub(crate) fn quoted(text: &str) -> String {
     const LONGEST: usize = 120;
-    let masked = snippet::mask_urls(text);
+    let masked = mask_urls(text);
     let mut shown = String::from("`");
     for (index, letter) in masked.chars().enumerate() {
         match letter {

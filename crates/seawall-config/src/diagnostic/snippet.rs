@@ -29,7 +29,9 @@ impl Snippet {
         };
         let searched = around(whole, at, LOOKAROUND);
         let at = at - searched.start;
-        let masked = mask_secrets(&mask_store_urls(&mask_urls(&whole[searched])));
+        let written = &whole[searched];
+        let mut masked = mask_secrets(&mask_store_urls(&mask_urls(written)));
+        mask_queries(written, &mut masked);
         let shown = around(&masked, at, CONTEXT);
         let at = at - shown.start;
         let text = masked[shown].to_owned();
@@ -43,7 +45,7 @@ fn mask(text: &mut String, range: Range<usize>) {
 }
 
 /// Masks the credentials in URLs, byte for byte.
-pub(super) fn mask_urls(text: &str) -> String {
+pub(crate) fn mask_urls(text: &str) -> String {
     /// How a message describes a URL.
     const PATTERN: &str = "://[user:password@";
     let mut masked = String::with_capacity(text.len());
@@ -58,6 +60,21 @@ pub(super) fn mask_urls(text: &str) -> String {
         }
     }
     masked
+}
+
+/// Masks the queries of URLs. It finds them in the line as written, as another mask may cover a `?`.
+fn mask_queries(written: &str, masked: &mut String) {
+    let mut start = 0;
+    for piece in written.split_inclusive(char::is_whitespace) {
+        let word = piece.trim_end().trim_end_matches(['"', '\'', ',']);
+        if let Some((_, url)) = word.split_once("://")
+            && let Some((_, query)) = url.split_once('?')
+        {
+            let end = start + word.len();
+            mask(masked, end - query.len()..end);
+        }
+        start += piece.len();
+    }
 }
 
 /// A store's URL is shown when it is malformed, and then its password can be anywhere in it.

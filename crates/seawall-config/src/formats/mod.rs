@@ -7,6 +7,7 @@ mod resilience4j;
 mod riptide;
 pub(crate) mod roots;
 
+use std::collections::HashMap;
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -40,6 +41,8 @@ pub(crate) struct Family {
     pub prefix: String,
     pub is_named: bool,
     pub keys: Vec<String>,
+    /// The blocks that take a lone value, each with the key beneath it that the value sets.
+    pub short_forms: HashMap<&'static str, &'static str>,
 }
 
 impl Family {
@@ -53,6 +56,7 @@ impl Family {
             prefix: prefix.to_owned(),
             is_named,
             keys,
+            short_forms: HashMap::new(),
         }
     }
 

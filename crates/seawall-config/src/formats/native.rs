@@ -100,6 +100,15 @@ impl Slot {
         [vec![ENABLED], self.policy.fields()].concat()
     }
 
+    /// The shortest name of the key that a lone value sets, if the slot takes one.
+    fn main_key(&self) -> Option<&'static str> {
+        let Form::Value(main) = self.form else {
+            return None;
+        };
+        let field = self.fields().into_iter().find(|field| field.name == main)?;
+        field.names().min_by_key(|name| name.len())
+    }
+
     pub fn names(&self) -> impl Iterator<Item = &'static str> + use<> {
         [self.name].into_iter().chain(self.aliases.iter().copied())
     }
@@ -386,12 +395,13 @@ fn families() -> Vec<Family> {
     }
     let short = SLOTS
         .iter()
-        .filter(|slot| matches!(slot.form, Form::Value(_)));
-    keys.extend(short.map(|slot| slot.name.to_owned()));
+        .filter_map(|slot| Some((slot.name, slot.main_key()?)));
+    keys.extend(short.clone().map(|(name, _)| name.to_owned()));
     let family = |prefix: &str, is_named| Family {
         prefix: prefix.to_owned(),
         is_named,
         keys: keys.clone(),
+        short_forms: short.clone().collect(),
     };
     let mut families = vec![family("defaults", false), family("pipelines", true)];
     families.extend(extras::groups().map(|group| Family::new(group.name, true, &group.fields)));

@@ -45,9 +45,22 @@ impl Environment {
                     .collect();
                 let place = Place::new(&source, None).child(name, None);
                 match matcher.key(&words) {
-                    Some(key) => {
+                    Some(Match::Key(key)) => {
                         let parts = [format.root.to_owned()].into_iter().chain(key);
                         values.push((parts.collect(), place, value.as_str()));
+                    }
+                    Some(Match::Undeclared { pipeline, beneath }) => {
+                        let long = format!("{name}_{}", beneath.replace('-', "_").to_uppercase());
+                        merger.diagnostics.warn(
+                            &place,
+                            format_args!(
+                                "the variable {} names no key, as the pipeline {} is not declared; \
+                                 the long form {} would declare it",
+                                quoted(name),
+                                quoted(&pipeline),
+                                quoted(&long)
+                            ),
+                        );
                     }
                     None if matcher.is_in_a_family(&words) => {
                         merger.diagnostics.warn(
@@ -64,6 +77,16 @@ impl Environment {
         }
         merger.values(root, &values);
     }
+}
+
+enum Match {
+    /// The parts of the key.
+    Key(Vec<String>),
+    /// A short form, for a pipeline that no file declares.
+    Undeclared {
+        pipeline: String,
+        beneath: &'static str,
+    },
 }
 
 /// Finds the key behind a variable, in which `_` may be a dot or a dash.
@@ -91,15 +114,15 @@ impl Matcher {
         prefixes.any(|family| after(&family.prefix, words).is_some())
     }
 
-    /// The parts of the key. A declared name wins, and then the shortest.
-    fn key(&self, words: &[&str]) -> Option<Vec<String>> {
+    /// A declared name wins, and then the shortest.
+    fn key(&self, words: &[&str]) -> Option<Match> {
         let (words, index) = match words.split_last() {
             Some((last, rest)) if last.parse::<usize>().is_ok() => {
                 (rest, Some(format!("[{last}]")))
             }
             _ => (words, None),
         };
-        let mut matches = Vec::new();
+        let (mut matches, mut undeclared) = (Vec::new(), None);
         for family in &self.families {
             let Some(rest) = after(&family.prefix, words) else {
                 continue;
@@ -111,6 +134,10 @@ impl Matcher {
                     let declared = self.declared.get(&relaxed(&name.concat())).cloned();
                     // Any misspelt key that ends in `TIMEOUT` would otherwise declare a pipeline.
                     if family.is_named && declared.is_none() && family.is_block(key) {
+                        if let Some(beneath) = family.short_forms.get(key.as_str()) {
+                            let pipeline = name.join("-").to_lowercase();
+                            undeclared.get_or_insert(Match::Undeclared { pipeline, beneath });
+                        }
                         continue;
                     }
                     let order = (family.is_named && declared.is_none(), length);
@@ -138,7 +165,8 @@ impl Matcher {
         matches
             .into_iter()
             .min_by_key(|(order, _)| *order)
-            .map(|(_, key)| key)
+            .map(|(_, key)| Match::Key(key))
+            .or(undeclared)
     }
 }
 

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::{Document, Environment, Input};
-use crate::diagnostic::{Diagnostics, quoted};
+use crate::diagnostic::{Diagnostics, mask_urls, quoted};
 use crate::document::{Place, Source};
 
 const VARIABLE: &str = "SPRING_CONFIG_IMPORT";
@@ -20,12 +20,12 @@ pub(super) fn report(
 ) {
     let given: Vec<_> = inputs.iter().filter_map(Input::file_name).collect();
     let mut report = |list: &str, place: &Place| {
-        for location in list.split(',').map(str::trim).filter(|it| !it.is_empty()) {
+        for location in locations(list) {
             let path = location.rsplit(':').next().unwrap_or_default();
             if (Path::new(path).file_name()).is_none_or(|name| !given.contains(&name)) {
                 let message = format_args!(
                     "{} is not imported here; if it holds policies, load it as a file too",
-                    quoted(location)
+                    quoted(&location)
                 );
                 diagnostics.warn(place, message);
             }
@@ -42,4 +42,29 @@ pub(super) fn report(
         let place = Place::new(&Source::named("environment"), None);
         report(list, &place.child(VARIABLE, None));
     }
+}
+
+/// The locations in a list, without their credentials and queries, which may have commas too.
+fn locations(list: &str) -> Vec<String> {
+    let (mut locations, mut start, mut is_in_query) = (Vec::new(), 0, false);
+    for piece in mask_urls(list).split(',') {
+        // The mask keeps each byte's place, but may cover the `?`.
+        let query = list[start..][..piece.len()].find('?');
+        start += piece.len() + 1;
+        if is_in_query && !starts_a_location(piece) {
+            continue;
+        }
+        is_in_query = query.is_some();
+        let location = piece[..query.unwrap_or(piece.len())].trim();
+        if !location.is_empty() {
+            locations.push(location.to_owned());
+        }
+    }
+    locations
+}
+
+/// Whether it starts with a space or with a prefix such as `file:`.
+fn starts_a_location(piece: &str) -> bool {
+    let rest = piece.trim_start_matches(|it: char| it.is_ascii_lowercase() || it == '-');
+    piece.starts_with(char::is_whitespace) || rest.starts_with(':')
 }

@@ -268,6 +268,44 @@ spring.config.import: prod.yml";
 }
 
 #[test]
+fn an_import_is_reported_without_its_credentials_or_its_query() {
+    let (plain, last) = ("seawall.defaults.preset: standard", "`file:b.yml` is not");
+    for (location, shown) in [
+        (
+            "configserver:https://cfg/app?token=s3cret",
+            "`configserver:https://cfg/app`",
+        ),
+        ("https://cfg/app?sig=s3cret,s3cret", "`https://cfg/app`"),
+        ("https://bob:s3cret,s3cret@cfg", "*@cfg`"),
+        ("https://bob:s3cret?s3cret@cfg", "`https://*"),
+        ("https://cfg/é?user=bob@home&sig=s3cret", "`https://*"),
+    ] {
+        let list = format!("{location},file:b.yml");
+        let in_a_file = check(&format!("{plain}\nspring.config.import: {list}"));
+        let in_a_variable = with_variables(plain, &[("SPRING_CONFIG_IMPORT", &list)]);
+        for (checked, line) in [(in_a_file, 2), (in_a_variable, 0)] {
+            for warning in checked.report.diagnostics() {
+                assert!(!warning.to_string().contains("s3cret"), "{warning}");
+            }
+            checked.warnings(&[(line, shown), (line, last)]);
+        }
+    }
+}
+
+#[test]
+fn a_short_form_for_an_undeclared_pipeline_is_answered_with_the_long_form() {
+    let with =
+        |name: &str| with_variables("seawall.defaults.retry.max-attempts: 2", &[(name, "1m")]);
+    for key in ["TIMEOUT", "ATTEMPT_TIMEOUT"] {
+        let short = format!("SEAWALL_PIPELINES_REPORTS_{key}");
+        let long = format!("{short}_DURATION");
+        let advice = format!("the pipeline `reports` is not declared; the long form `{long}`");
+        with(&short).warnings(&[(0, &advice)]);
+        with(&long).is_clean().pipeline("reports");
+    }
+}
+
+#[test]
 fn a_profile_in_another_case_is_not_active_and_gets_a_warning() {
     let file = format!("{ATTEMPTS}: 2\n---\nspring.config.activate.on-profile: eu\n{ATTEMPTS}: 5");
     let with = |profile| Checked::of(loader().text("app.yml", &file).profile(profile));
