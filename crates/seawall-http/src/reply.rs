@@ -28,16 +28,11 @@ pub struct BodyTerms {
 
 impl<B: Body<Data = Bytes, Error: Into<BoxError>> + Unpin> Reply<B> {
     /// To be called inside the attempt, where its deadline is current.
-    pub fn judge(
-        response: Response<Prefetched<B>>,
-        classifier: Classifier<'_>,
-        is_grpc: bool,
-    ) -> Self {
+    pub fn judge(response: Response<Prefetched<B>>, classifier: Classifier<'_>) -> Self {
         let (status, headers) = (response.status(), response.headers());
-        let awaits_code = is_grpc && status == StatusCode::OK && grpc::code(headers).is_none();
+        let awaits_code =
+            classifier.is_grpc && status == StatusCode::OK && grpc::code(headers).is_none();
         let trailers = response.body().trailers().filter(|_| awaits_code);
-        // A `grpc-status` in the head beats the HTTP status, whatever that is.
-        let trailers = trailers.or(is_grpc.then_some(headers));
         let by_trailers = trailers.and_then(|trailers| classifier.trailers(trailers));
         let verdict = match by_trailers {
             Some(verdict) => verdict,

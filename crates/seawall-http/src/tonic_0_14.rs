@@ -146,7 +146,7 @@ pub fn status(error: impl Into<HandlerError>) -> Status {
 
 impl From<HandlerError> for Status {
     fn from(mut error: HandlerError) -> Self {
-        error.log();
+        error.log(None);
         let mut status = Self::from_header_map(&error.grpc_trailers()).expect("they have a status");
         status.set_source(Arc::new(error));
         status

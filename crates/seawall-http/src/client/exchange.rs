@@ -98,7 +98,7 @@ impl<'a> Exchange<'a> {
             buffer: overrides.buffer.unwrap_or(settings.buffer),
             grpc: None,
         };
-        if grpc::is_grpc(request.headers) {
+        if classifier.is_grpc {
             exchange.adapt_to_grpc(grpc::timeout(request.headers));
         }
         Ok(exchange)
@@ -209,19 +209,22 @@ impl<'a> Exchange<'a> {
                  mut error,
                  evidence,
              }| {
-                let verdict = match (evidence, TransportFault::of(&*error)) {
+                let fault = TransportFault::of(&*error);
+                let verdict = match (evidence, fault) {
                     (Evidence::BodyFailed, _) => classifier.fault(TransportFault::Invalid),
                     (Evidence::Sent, TransportFault::NotSent | TransportFault::Untrusted) => {
-                        // The caller, or a layer further out, would take it as safe to send again.
-                        error = Box::new(AfterSending(error));
                         classifier.fault(TransportFault::Broken)
                     }
                     _ => classifier.error(&*error),
                 };
+                if evidence == Evidence::Sent && !fault.may_have_taken_effect() {
+                    // The caller, or a layer further out, would take it as safe to send again.
+                    error = Box::new(AfterSending(error));
+                }
                 Failure { error, verdict }
             },
         )?;
-        Ok(Reply::judge(response, classifier, self.grpc.is_some()))
+        Ok(Reply::judge(response, classifier))
     }
 
     /// Waits for the head and for as much of the body as is to be buffered, under the read timeout.

@@ -47,6 +47,7 @@ pub struct Classifier<'a> {
     triggers: Triggers,
     is_idempotent: bool,
     has_key: bool,
+    pub(crate) is_grpc: bool,
     /// The server was given the caller's own deadline, and is not to blame for missing it.
     pub(crate) is_hurried: bool,
 }
@@ -59,6 +60,7 @@ impl<'a> Classifier<'a> {
             triggers: rules.0.triggers,
             is_idempotent: false,
             has_key: false,
+            is_grpc: false,
             is_hurried: false,
         }
     }
@@ -71,6 +73,11 @@ impl<'a> Classifier<'a> {
 
     pub(super) fn keyed(mut self, has_key: bool) -> Self {
         self.has_key = has_key;
+        self
+    }
+
+    pub(crate) fn grpc(mut self, is_grpc: bool) -> Self {
+        self.is_grpc = is_grpc;
         self
     }
 
@@ -90,9 +97,11 @@ impl<'a> Classifier<'a> {
     }
 
     /// The verdict on a response, with the wait that it asks for.
+    ///
+    /// A gRPC call that fails at once has its `grpc-status` in its head. That beats any HTTP status
+    /// if the request's `Content-Type` is gRPC's, and otherwise only a 200.
     pub fn response(&self, status: StatusCode, headers: &HeaderMap) -> Verdict {
-        // A gRPC call that fails at once has its trailers in its head.
-        let by_code = (status == StatusCode::OK).then(|| self.trailers(headers));
+        let by_code = (self.is_grpc || status == StatusCode::OK).then(|| self.trailers(headers));
         (by_code.flatten()).unwrap_or_else(|| self.status(status.as_u16(), headers))
     }
 

@@ -15,6 +15,7 @@ use crate::causes::{Cause, causes};
 
 /// hyper-util does not export the errors of its connectors by name.
 type ErrorOf<Connector> = <Connector as Service<Uri>>::Error;
+type TunnelError = ErrorOf<Tunnel<HttpConnector>>;
 
 /// Why a request got no response, or only part of one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -29,8 +30,9 @@ pub enum TransportFault {
     /// The TLS handshake failed in a way that will not pass, as it does for a bad certificate. Only
     /// rustls's errors are known as this. Those of native-tls are [`Invalid`](Self::Invalid).
     Untrusted,
-    /// It cannot be sent as it is. Its URL is bad, say, or its own body failed. A redirect that
-    /// reqwest will not follow is also of this kind, although the server has answered.
+    /// It cannot be sent as it is. Its URL or its proxy's password is bad, say, or its own body
+    /// failed. A redirect that reqwest will not follow is also of this kind, although the server has
+    /// answered.
     Invalid,
     /// A policy turned it away.
     Rejected,
@@ -110,7 +112,15 @@ impl TransportFault {
 
 /// Whether a proxy or a resolver has failed, which need not give an `io::Error`.
 fn is_unreachable(cause: Cause<'_>) -> bool {
-    cause.is::<ErrorOf<Tunnel<HttpConnector>>>()
+    // A tunnel that could not reach its proxy is judged by its cause, which is further down.
+    let is_tunnel_down = matches!(
+        cause.downcast_ref::<TunnelError>(),
+        Some(
+            TunnelError::Io(_) | TunnelError::TunnelUnexpectedEof | TunnelError::TunnelUnsuccessful
+        )
+    );
+    is_tunnel_down
+        // The type that tells a wrong password from a host that is down cannot be named.
         || cause.is::<ErrorOf<SocksV5<HttpConnector>>>()
         // Only its complaints about the URL have no cause.
         || (cause.is::<ErrorOf<HttpConnector>>() && cause.source().is_some())

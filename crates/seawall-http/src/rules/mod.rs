@@ -165,6 +165,7 @@ impl Rules {
             has_key || idempotency::is_idempotent(method, headers) || self.declares(path);
         Classifier::new(self)
             .keyed(has_key)
+            .grpc(crate::grpc::is_grpc(headers))
             .idempotent(is_idempotent)
     }
 

@@ -57,6 +57,8 @@ impl HandlerError {
     }
 
     /// Answers with this HTTP status, whatever the error is.
+    ///
+    /// A gRPC answer ignores it. For a code of its own, a tonic handler returns its own `Status`.
     #[must_use]
     pub fn with_status(mut self, status: StatusCode) -> Self {
         self.status = Some(status);
@@ -70,7 +72,7 @@ impl HandlerError {
 
     /// The HTTP response, which has an empty body.
     pub fn into_http<B: Default>(mut self) -> Response<B> {
-        self.log();
+        self.log(self.status);
         let mut response = Response::<B>::default();
         *response.status_mut() = self.status.unwrap_or(match self.grpc_code() {
             grpc::DEADLINE_EXCEEDED => StatusCode::GATEWAY_TIMEOUT,
@@ -87,7 +89,7 @@ impl HandlerError {
 
     /// A gRPC response that is only trailers.
     pub(crate) fn into_grpc<B: Default>(mut self) -> Response<B> {
-        self.log();
+        self.log(None);
         let mut response = Response::<B>::default();
         *response.headers_mut() = self.grpc_trailers();
         let media_type = HeaderValue::from_static(grpc::MEDIA_TYPE);
@@ -120,14 +122,16 @@ impl HandlerError {
         self.status
     }
 
-    /// To be called as it becomes an answer. A layer further out may answer with it again.
-    pub(crate) fn log(&mut self) {
+    /// To be called as it becomes an answer, with the chosen status if the answer has it. A layer
+    /// further out may answer with it again.
+    pub(crate) fn log(&mut self, sent: Option<StatusCode>) {
         if mem::replace(&mut self.is_logged, true) {
             return;
         }
         let gravity = match self.grpc_code() {
+            _ if sent == Some(StatusCode::INTERNAL_SERVER_ERROR) => Gravity::Failed,
             _ if self.is_refusal() => Gravity::Refused,
-            _ if self.status.is_some_and(|it| !it.is_server_error()) => Gravity::Refused,
+            _ if sent.is_some_and(|it| !it.is_server_error()) => Gravity::Refused,
             grpc::DEADLINE_EXCEEDED => Gravity::TimedOut,
             _ => Gravity::Failed,
         };

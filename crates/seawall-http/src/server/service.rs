@@ -90,10 +90,12 @@ impl Settings {
         let callers = limit.map(|limit| Deadline::after(limit, pipeline.clock()));
         let call = pipeline.prepare_once(|attempt| async move {
             let is_hurried = callers.is_some() && is_hurried(&attempt, &callers);
-            let classifier = Classifier::new(&self.rules).hurried(is_hurried);
+            let classifier = Classifier::new(&self.rules)
+                .grpc(is_grpc)
+                .hurried(is_hurried);
             let response = service.call(Request::from_parts(head, body)).await;
             let response = response.map_err(Failed)?.map(Prefetched::new);
-            let reply = Reply::judge(response, classifier, is_grpc);
+            let reply = Reply::judge(response, classifier);
             if yields_to_deadline(&attempt, reply.verdict()) {
                 return pending().await;
             }

@@ -6,7 +6,7 @@ use std::thread;
 
 use hyper_util::client::legacy::Client;
 use hyper_util::client::legacy::connect::HttpConnector;
-use hyper_util::client::legacy::connect::proxy::SocksV5;
+use hyper_util::client::legacy::connect::proxy::{SocksV5, Tunnel};
 use hyper_util::rt::TokioExecutor;
 use reqwest::dns::{Name, Resolve, Resolving};
 use rustls::pki_types::PrivatePkcs8KeyDer;
@@ -257,4 +257,34 @@ async fn a_connector_that_gives_no_io_error_is_still_known_to_have_failed() {
     let answered = soon(client.oneshot(request("http://shop.test"))).await;
     assert_eq!(fault(answered), TransportFault::NotSent);
     assert_eq!((rig.retries(), rig.recorded()), (4, (0, 6)));
+}
+
+#[tokio::test]
+async fn a_wrong_proxy_password_is_neither_retried_nor_counted() {
+    let (rig, host) = (Rig::new(), ClosedPort::new());
+    let proxy = Server::start([answer("407 Who", "")]);
+    let builder = reqwest_builder().proxy(reqwest::Proxy::all(&proxy.url).unwrap());
+    let caller = Caller::Reqwest(client_with(rig.layer(), builder).unwrap());
+    let answered = caller.send(get(&host.url().replace("http", "https"))).await;
+    assert_eq!(fault(answered), TransportFault::Invalid);
+    assert_eq!((proxy.count(), rig.recorded()), (1, (0, 0)));
+}
+
+#[tokio::test]
+async fn a_failure_to_reach_a_proxy_is_judged_by_its_cause() {
+    let port = ClosedPort::new();
+    for (proxy, expected) in [
+        (port.url(), (TransportFault::NotSent, (0, 3))),
+        (
+            port.url().replace("http", "ftp"),
+            (TransportFault::Invalid, (0, 0)),
+        ),
+    ] {
+        let (rig, hyper) = (Rig::new(), Client::builder(TokioExecutor::new()));
+        let tunnel = Tunnel::new(proxy.parse().unwrap(), HttpConnector::new());
+        let client = rig.layer().layer(hyper.build(tunnel));
+        let request = post(&port.url()).body(String::new()).unwrap();
+        let answered = soon(client.oneshot(request)).await;
+        assert_eq!((fault(answered), rig.recorded()), expected);
+    }
 }

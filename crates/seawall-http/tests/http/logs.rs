@@ -127,3 +127,14 @@ fn the_level_follows_the_answer() {
         ]
     );
 }
+
+#[test]
+fn a_chosen_status_sets_the_level_only_where_it_is_sent() {
+    let (log, _guard) = Log::start();
+    let missing = HandlerError::new("no such tea").with_status(StatusCode::NOT_FOUND);
+    assert_eq!(tonic_0_14::status(missing).code(), tonic::Code::Internal);
+    let refused = HandlerError::new(seawall::Reason::RateLimited);
+    let failed = refused.with_status(StatusCode::INTERNAL_SERVER_ERROR);
+    assert_eq!(failed.into_http::<String>().status(), 500);
+    assert_eq!(log.lines_with("ERROR a request failed").len(), 2);
+}

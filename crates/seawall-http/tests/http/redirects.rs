@@ -4,8 +4,9 @@ use bytes::Bytes;
 use http_body_util::{BodyExt, Empty, Full};
 use hyper_util::client::legacy::Client;
 use hyper_util::rt::TokioExecutor;
-use seawall_http::TransportFault;
+use seawall::{BreakerState, KeyedPipelines, Reason};
 use seawall_http::reqwest_0_13::reqwest_middleware::ClientBuilder;
+use seawall_http::{ClientLayer, TransportFault, rejection};
 use tower::{ServiceBuilder, ServiceExt};
 use tower_http::follow_redirect::FollowRedirectLayer;
 use tower_http::follow_redirect::policy::Limited;
@@ -125,4 +126,32 @@ async fn a_post_whose_redirect_cannot_be_followed_may_have_taken_effect() {
         assert!(fault.may_have_taken_effect());
     }
     assert!(!fault(caller.send(post(&dead.url())).await).may_have_taken_effect());
+}
+
+#[tokio::test]
+async fn a_post_whose_redirect_is_rejected_further_in_may_have_taken_effect() {
+    let (rig, shut) = (Rig::new(), ClosedPort::new());
+    let hosts = KeyedPipelines::builder().build::<String>("hosts").unwrap();
+    let pipeline = hosts
+        .pipeline(&shut.0.local_addr().unwrap().to_string())
+        .unwrap();
+    let breaker = pipeline.circuit_breaker().unwrap();
+    breaker.transition_to(BreakerState::ForcedOpen);
+    let client = ServiceBuilder::new()
+        .layer(rig.layer())
+        .layer(FollowRedirectLayer::with_policy(Limited::new(5)))
+        .layer(ClientLayer::per_host(hosts))
+        .service(Client::builder(TokioExecutor::new()).build_http());
+
+    let server = redirecting_to(&shut);
+    for (url, is_sent) in [(&server.url, true), (&shut.url(), false)] {
+        let request = post(url).body(Full::<Bytes>::from("tea")).unwrap();
+        let error = soon(client.clone().oneshot(request)).await.unwrap_err();
+        assert_eq!(TransportFault::of(&*error).may_have_taken_effect(), is_sent);
+        assert_eq!(rejection(&*error).unwrap().reason(), Reason::BreakerOpen);
+    }
+    assert_eq!(
+        (server.count(), rig.retries(), rig.recorded()),
+        (1, 0, (0, 0))
+    );
 }

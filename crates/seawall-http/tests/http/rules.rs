@@ -135,6 +135,17 @@ fn grpc_codes_have_their_usual_meaning() {
 }
 
 #[test]
+fn a_code_in_the_head_beats_an_http_error_only_for_a_grpc_request() {
+    let (rules, head) = (Rules::default(), headers(&[("grpc-status", "13")]));
+    for (media_type, status) in [("application/grpc", 13), ("application/json", 503)] {
+        let request = headers(&[("content-type", media_type)]);
+        let classifier = rules.classifier(&Method::POST, "/", &request);
+        let verdict = classifier.response(StatusCode::SERVICE_UNAVAILABLE, &head);
+        assert_eq!(verdict.status(), Some(status));
+    }
+}
+
+#[test]
 fn the_last_rule_wins_and_none_makes_a_post_retryable() {
     let rules = (Rules::default().fail_on(400..500))
         .succeed_on([StatusCode::NOT_FOUND, StatusCode::BAD_GATEWAY])
