@@ -25,7 +25,7 @@ fn a_call_leaves_the_stages_that_it_entered() {
         operator.join();
 
         let metrics = all.each_ref().map(Bulkhead::metrics);
-        assert_eq!(metrics.map(|each| each.available), [25; 3]);
+        assert_eq!(metrics.each_ref().map(|each| each.available), [25; 3]);
         assert_eq!(metrics.iter().map(|each| each.admitted).sum::<u64>(), 1);
         assert_eq!(pipeline.metrics().succeeded, 1);
     });
