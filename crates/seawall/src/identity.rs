@@ -7,7 +7,7 @@ use smol_str::SmolStr;
 
 use crate::clock::{Clock, Nanos};
 use crate::error::{Reason, Rejection};
-use crate::event::{Event, EventKind, Events, LazyEmitter, Level};
+use crate::event::{Draft, Event, EventKind, Events, LazyEmitter, Level};
 use crate::trace;
 
 /// Short names are stored inline, so a rejection copies one without touching a shared counter.
@@ -131,7 +131,7 @@ impl Identity {
 
     /// With no listener this is one load, and `kind` is not called.
     #[inline(always)]
-    pub fn emit(&self, level: Level, kind: impl FnOnce() -> EventKind) {
+    pub fn emit<K: Into<Draft>>(&self, level: Level, kind: impl FnOnce() -> K) {
         if self.emitter.wants(level) {
             cold_path();
             self.emit_at(None, level, kind);
@@ -139,15 +139,21 @@ impl Identity {
     }
 
     /// Announces a notable event that is also worth a line in the log.
-    pub fn report(&self, kind: impl Fn() -> EventKind) {
-        trace::log(self, &kind);
+    pub fn report<K: Into<Draft>>(&self, kind: impl Fn() -> K) {
+        trace::log(self, || kind().into().kind);
         self.emit(Level::Notable, kind);
     }
 
     #[cold]
     #[inline(never)]
-    pub fn emit_at(&self, at: Option<Nanos>, level: Level, kind: impl FnOnce() -> EventKind) {
+    pub fn emit_at<K: Into<Draft>>(
+        &self,
+        at: Option<Nanos>,
+        level: Level,
+        kind: impl FnOnce() -> K,
+    ) {
         let at = at.unwrap_or_else(|| self.clock.now());
-        self.emitter.deliver(level, || Event::new(self, at, kind()));
+        self.emitter
+            .deliver(level, || Event::new(self, at, kind().into()));
     }
 }

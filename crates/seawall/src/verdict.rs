@@ -26,11 +26,12 @@ pub struct Verdict {
     pub(crate) retry_yields: bool,
     pub(crate) retry_after: Nanos,
     kind: Option<&'static str>,
+    subkind: Option<&'static str>,
     status: Option<u16>,
 }
 
 // Every call copies it through every stage.
-const _: () = assert!(size_of::<Option<Verdict>>() <= 32);
+const _: () = assert!(size_of::<Option<Verdict>>() <= 56);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Health {
@@ -48,6 +49,7 @@ impl Verdict {
             retry_yields: false,
             retry_after: Nanos::ZERO,
             kind: None,
+            subkind: None,
             status: None,
         }
     }
@@ -105,6 +107,12 @@ impl Verdict {
         self
     }
 
+    /// Marks the outcome as also being of a narrower kind, such as `connect` within `io`.
+    pub const fn with_subkind(mut self, name: &'static str) -> Self {
+        self.subkind = Some(name);
+        self
+    }
+
     /// Gives the callee's number for the outcome, such as an HTTP status or a gRPC code. Events and
     /// logs show it for an unwanted value, and no policy acts on it.
     pub const fn with_status(mut self, status: u16) -> Self {
@@ -137,9 +145,24 @@ impl Verdict {
         self.kind
     }
 
+    /// The name given to [`with_subkind`](Self::with_subkind).
+    pub fn subkind(&self) -> Option<&'static str> {
+        self.subkind
+    }
+
     /// The number given to [`with_status`](Self::with_status).
     pub fn status(&self) -> Option<u16> {
         self.status
+    }
+
+    /// Its kinds and status as they follow a message, such as ` (http-5xx, status 503)`.
+    pub(crate) fn labels(&self) -> String {
+        let kinds = self.kind.into_iter().chain(self.subkind).map(str::to_owned);
+        let labels = Vec::from_iter(kinds.chain(self.status.map(|it| format!("status {it}"))));
+        if labels.is_empty() {
+            return String::new();
+        }
+        format!(" ({})", labels.join(", "))
     }
 
     /// A success that no stage has anything to decide about.

@@ -62,6 +62,7 @@ pub struct Exchange<'a> {
     pipeline: Cow<'a, Pipeline>,
     overrides: &'a Overrides,
     classifier: Classifier<'a>,
+    host: &'a str,
     limit: Option<Duration>,
     read_timeout: Option<Duration>,
     idle_timeout: Option<Duration>,
@@ -74,7 +75,7 @@ impl<'a> Exchange<'a> {
     pub fn new(
         layer: &'a ClientLayer,
         overrides: Option<&'a Overrides>,
-        request: Outline<'_, impl Destination>,
+        request: Outline<'a, impl Destination>,
     ) -> Result<Self, Rejection> {
         let (settings, overrides) = (&*layer.0, overrides.unwrap_or(Overrides::NONE));
         let pipeline = match &overrides.pipeline {
@@ -92,6 +93,7 @@ impl<'a> Exchange<'a> {
             pipeline,
             overrides,
             classifier: classifier.idempotent(is_idempotent && request.is_replayable),
+            host: request.destination.host(),
             limit: overrides.limit,
             read_timeout: overrides.read_timeout.or(settings.read_timeout),
             idle_timeout: overrides.idle_timeout.or(settings.idle_timeout),
@@ -143,6 +145,10 @@ impl<'a> Exchange<'a> {
             .cost(self.overrides.cost.unwrap_or(1));
         if let Some(limit) = self.limit {
             call = call.within(limit);
+        }
+        // A gRPC call has no host until it is inside its channel.
+        if !self.host.is_empty() {
+            call = call.host(self.host);
         }
         match call.run_held().await {
             Ok((reply, permit)) => {

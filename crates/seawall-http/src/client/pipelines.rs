@@ -14,6 +14,8 @@ pub enum Pipelines {
 pub trait Destination {
     /// `host:port`, and never the credentials.
     fn key(&self) -> String;
+    /// The host as it was written, with any port, and never the credentials.
+    fn host(&self) -> &str;
     fn path(&self) -> &str;
 }
 
@@ -26,12 +28,22 @@ impl Pipelines {
     }
 }
 
+fn without_credentials(authority: &str) -> &str {
+    authority
+        .rsplit_once('@')
+        .map_or(authority, |(_, host)| host)
+}
+
 impl Destination for http::Uri {
     fn key(&self) -> String {
         let is_secure = self.scheme() == Some(&http::uri::Scheme::HTTPS);
         let port = self.port_u16().unwrap_or(if is_secure { 443 } else { 80 });
         let host = self.host().unwrap_or_default().to_ascii_lowercase();
         format!("{host}:{port}")
+    }
+
+    fn host(&self) -> &str {
+        without_credentials(self.authority().map_or("", http::uri::Authority::as_str))
     }
 
     fn path(&self) -> &str {
@@ -44,6 +56,10 @@ impl Destination for reqwest::Url {
     fn key(&self) -> String {
         let port = self.port_or_known_default().unwrap_or_default();
         format!("{}:{port}", self.host_str().unwrap_or_default())
+    }
+
+    fn host(&self) -> &str {
+        without_credentials(self.authority())
     }
 
     fn path(&self) -> &str {

@@ -66,7 +66,8 @@ where
                 is_replayable: matches!(source, Source::Whole(_)),
             };
             let exchange = Exchange::new(&layer, overrides.as_ref(), outline)?;
-            let (reservation, is_idempotent) = (&reservation, exchange.is_idempotent());
+            let (reservation, head, is_idempotent) =
+                (&reservation, &head, exchange.is_idempotent());
             let call = exchange.run(move |stamp| {
                 let mut request = Request::from_parts(head.clone(), source.lend());
                 if let Some(stamp) = stamp {

@@ -6,6 +6,7 @@ use std::time::Duration;
 use http::{HeaderMap, StatusCode};
 use seawall::Verdict;
 
+use super::fault::why_not_sent;
 use super::{Rules, TransportFault, Triggers, hints, kind};
 use crate::grpc::{self, Pushback};
 
@@ -124,17 +125,23 @@ impl<'a> Classifier<'a> {
         if let Some(status) = crate::reqwest_0_13::status_in(error) {
             return self.status(status.as_u16(), &HeaderMap::new());
         }
-        self.fault(TransportFault::of(error))
+        match TransportFault::of(error) {
+            fault @ TransportFault::NotSent => self.fault(fault).with_subkind(why_not_sent(error)),
+            fault => self.fault(fault),
+        }
     }
 
     pub(crate) fn fault(&self, fault: TransportFault) -> Verdict {
         let verdict = match fault {
             TransportFault::TimedOut if self.is_hurried => Verdict::ignore(),
             TransportFault::TimedOut => Verdict::failure().with_kind(kind::TIMEOUT),
-            TransportFault::NotSent | TransportFault::Broken => {
-                Verdict::failure().with_kind(kind::IO)
+            TransportFault::NotSent => Verdict::failure().with_kind(kind::IO),
+            TransportFault::Broken => Verdict::failure()
+                .with_kind(kind::IO)
+                .with_subkind(kind::RESET),
+            TransportFault::Untrusted => {
+                Verdict::fatal().with_kind(kind::IO).with_subkind(kind::TLS)
             }
-            TransportFault::Untrusted => Verdict::fatal().with_kind(kind::IO),
             TransportFault::Invalid | TransportFault::Rejected => Verdict::ignore(),
         };
         verdict.with_retry(verdict.is_retryable() && self.may_retry(fault))

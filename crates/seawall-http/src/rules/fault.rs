@@ -10,6 +10,7 @@ use hyper_util::client::legacy::connect::proxy::{SocksV5, Tunnel};
 use seawall::Reason;
 use tower_service::Service;
 
+use super::kind;
 use crate::BoxError;
 use crate::causes::{Cause, causes};
 
@@ -108,6 +109,26 @@ impl TransportFault {
             None => Self::Invalid,
         }
     }
+}
+
+/// The subkind of an error that is [`TransportFault::NotSent`].
+pub(super) fn why_not_sent(error: Cause<'_>) -> &'static str {
+    if is_turned_away(error) {
+        kind::RESET
+    } else if causes(error).any(is_failed_lookup) {
+        kind::UNKNOWN_HOST
+    } else {
+        kind::CONNECT
+    }
+}
+
+fn is_failed_lookup(cause: Cause<'_>) -> bool {
+    #[cfg(feature = "reqwest_0_13")]
+    if cause.downcast_ref().is_some_and(reqwest::Error::is_dns) {
+        return true;
+    }
+    // hyper-util has one type for every failure to connect, and only this fixed label tells them apart.
+    cause.is::<ErrorOf<HttpConnector>>() && cause.to_string() == "dns error"
 }
 
 /// Whether a proxy or a resolver has failed, which need not give an `io::Error`.

@@ -23,6 +23,10 @@ pub(crate) mod kind {
     pub const SERVER_ERROR: &str = "http-5xx";
     pub const THROTTLED: &str = "http-429";
     pub const IO: &str = "io";
+    pub const CONNECT: &str = "connect";
+    pub const UNKNOWN_HOST: &str = "unknown-host";
+    pub const TLS: &str = "tls";
+    pub const RESET: &str = "reset";
     pub const TIMEOUT: &str = "timeout";
 }
 

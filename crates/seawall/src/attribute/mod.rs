@@ -14,7 +14,7 @@ pub use site::Site;
 
 use crate::call::{Guard, Tally};
 use crate::error::{Error, Fault, Rejection, view};
-use crate::event::{EventKind, Level};
+use crate::event::{Described, EventKind, Level};
 use crate::trace;
 
 pub fn refuse<T, E: Fault<Via>, Via>(rejection: &Rejection) -> Result<T, Error<E>> {
@@ -29,7 +29,7 @@ pub fn choose<E>(error: &Error<E>, test: impl FnOnce(&Error<E>) -> bool) -> bool
 /// A fallback that is running. It was given the error, so this keeps what a report needs of that.
 pub struct Fall<'a, G> {
     guard: Option<&'a G>,
-    error: Option<String>,
+    error: Option<Described>,
 }
 
 impl<'a, G: Guard> Fall<'a, G> {
@@ -37,7 +37,7 @@ impl<'a, G: Guard> Fall<'a, G> {
         let is_heard =
             |guard: &G| trace::has_log() || guard.reporter().emitter.wants(Level::Notable);
         let guard = guard.ok();
-        let print = || crate::sync::contain(|| format!("{error:#}"));
+        let print = || crate::sync::contain(|| Described::call(error));
         let error = guard.is_some_and(is_heard).then(print).flatten();
         Self { guard, error }
     }
@@ -47,10 +47,11 @@ impl<'a, G: Guard> Fall<'a, G> {
             guard.tally(Tally::FellBack);
         }
         if let Some((guard, error)) = self.guard.zip(self.error) {
-            guard.reporter().report(|| EventKind::FellBack {
-                error: error.clone(),
-                succeeded: substitute.is_ok(),
-            });
+            let succeeded = substitute.is_ok();
+            let fell_back = |error| EventKind::FellBack { error, succeeded };
+            guard
+                .reporter()
+                .report(|| error.clone().in_event(fell_back));
         }
         substitute
     }

@@ -9,7 +9,7 @@ use super::shared::{End, FREE, RECORDED, TIMED};
 use crate::call::{Checkpoint, Ending, Exit, Halt, Outcome, Pause, Ticket, Walk};
 use crate::clock::{Clock, Nanos};
 use crate::error::Rejection;
-use crate::event::{EventKind, Level};
+use crate::event::{Described, EventKind, Level};
 use crate::identity::Identity;
 
 impl Checkpoint for CircuitBreaker {
@@ -75,13 +75,15 @@ impl Checkpoint for CircuitBreaker {
         self.0
             .finish(Ticket { word, ..ticket }, now, end, || match end {
                 End::Failed => identity.emit(Level::Notable, || {
-                    let error = outcome.to_string();
-                    EventKind::Failed { duration, error }
+                    Described::outcome(outcome)
+                        .in_event(|error| EventKind::Failed { duration, error })
                 }),
-                End::Ignored => identity.emit(Level::Notable, || EventKind::Ignored {
-                    duration,
-                    attempt: outcome.attempts.max(1),
-                    error: outcome.to_string(),
+                End::Ignored => identity.emit(Level::Notable, || {
+                    Described::outcome(outcome).in_event(|error| EventKind::Ignored {
+                        duration,
+                        attempt: outcome.attempts.max(1),
+                        error,
+                    })
                 }),
                 End::Succeeded | End::Cancelled => {}
             });

@@ -11,9 +11,11 @@ use super::shared::{Count, Shared};
 use super::{CacheSettings, CacheWrite};
 use crate::clock::Nanos;
 use crate::error::{Error, Fault, Reason, view};
-use crate::event::{EventKind, Level};
+use crate::event::{Described, EventKind, Level};
 
-const UNWANTED: &str = "an unwanted value";
+fn unwanted_value() -> Described {
+    Described::public("an unwanted value".to_owned())
+}
 
 /// A call that found no fresh value.
 pub(super) struct Miss<'a, K, V> {
@@ -81,11 +83,10 @@ impl<K: Hash + Eq, V: Clone> Miss<'_, K, V> {
         let now = cache.now();
         let entry = |value| Arc::new(Entry::new(value, Nanos::ZERO, now));
         let duration = Some((now - started).duration());
-        let report_failure = |error: &dyn Fn() -> String| {
+        let report_failure = |error: &dyn Fn() -> Described| {
             cache.count(Count::FailedLoads);
             cache.identity.emit(Level::Notable, || {
-                let error = error();
-                EventKind::Failed { duration, error }
+                error().in_event(|error| EventKind::Failed { duration, error })
             });
         };
         self.notice_invalidation(&leader.flight);
@@ -99,13 +100,13 @@ impl<K: Hash + Eq, V: Clone> Miss<'_, K, V> {
             Loaded::Unwanted(value) => {
                 let entry = entry(value);
                 leader.land(Landing::Unwanted(Arc::clone(&entry)));
-                report_failure(&|| UNWANTED.to_owned());
+                report_failure(&unwanted_value);
                 Ok(self.instead_of_value(&entry))
             }
             Loaded::Failed(error) => {
                 let error = error.shared();
                 self.fail(leader, &error).await;
-                report_failure(&|| error.view().to_string());
+                report_failure(&|| Described::error(error.view().to_string(), error.view()));
                 self.instead_of_error(error)
             }
         }
@@ -178,23 +179,22 @@ impl<K: Hash + Eq, V: Clone> Miss<'_, K, V> {
         if self.forbids_stale(&error) {
             return Err(error);
         }
-        self.stale(|| format!("{error:#}")).ok_or(error)
+        self.stale(|| Described::call(&error)).ok_or(error)
     }
 
     fn instead_of_value(&self, unwanted: &Entry<V>) -> Cached<V> {
-        let stale = self.stale(|| UNWANTED.to_owned());
+        let stale = self.stale(unwanted_value);
         stale.unwrap_or_else(|| unwanted.fresh(self.cache.now()))
     }
 
-    fn stale(&self, error: impl Fn() -> String) -> Option<Cached<V>> {
+    fn stale(&self, error: impl Fn() -> Described) -> Option<Cached<V>> {
         let (now, max_age) = (self.cache.now(), CacheSettings::max_age);
         let is_usable = |entry: &&Arc<Entry<V>>| entry.age(now) < self.cache.settings.read(max_age);
         let cached = self.seen.entry.as_ref().filter(is_usable)?.stale(now);
         self.cache.count(Count::Stale);
-        self.cache.identity.report(|| EventKind::ServedStale {
-            age: cached.age(),
-            error: error(),
-        });
+        let age = cached.age();
+        (self.cache.identity)
+            .report(|| error().in_event(|error| EventKind::ServedStale { age, error }));
         Some(cached)
     }
 }

@@ -11,7 +11,7 @@ use super::store::Reply;
 use super::{CacheSettings, CacheStoreError};
 use crate::clock::{Clock, Nanos, Timer};
 use crate::error::View;
-use crate::event::{EventKind, Level};
+use crate::event::{Described, EventKind, Level};
 use crate::handle::Aftermath;
 use crate::identity::{Identity, PolicyKind};
 use crate::sync::{Counters, Live};
@@ -157,8 +157,10 @@ impl Shared {
 
     pub fn report_store(&self, CacheStoreError(cause): &CacheStoreError) {
         self.count(Count::StoreErrors);
-        self.identity.report(|| EventKind::StoreFailed {
-            error: View::Error(&**cause).to_string(),
+        let cause = View::Error(&**cause);
+        self.identity.report(|| {
+            Described::error(cause.to_string(), cause)
+                .in_event(|error| EventKind::StoreFailed { error })
         });
     }
 }

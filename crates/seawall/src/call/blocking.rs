@@ -11,7 +11,7 @@ use crate::error::Error;
 pub fn call<G, O, C, W, T, E>(
     guard: &G,
     terms: Terms,
-    mut job: Job<O, C, W, E>,
+    mut job: Job<'_, O, C, W, E>,
 ) -> Result<T, Error<E>>
 where
     G: Guard,
@@ -53,7 +53,7 @@ where
 #[inline(never)]
 fn carry_on<G, O, C, W, T, E>(
     mut course: Course<&G>,
-    mut job: Job<O, C, W, E>,
+    mut job: Job<'_, O, C, W, E>,
     mut setback: Option<Setback<T, E>>,
 ) -> Result<T, Error<E>>
 where

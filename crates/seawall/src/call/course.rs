@@ -359,11 +359,7 @@ impl<H: Deref<Target: Guard>> Course<H> {
         {
             self.guard.stages(version)[tickets.held().len()].abandon_pause(ticket, walk);
         }
-        let outcome = Outcome {
-            assessment: Assessment::of(ending),
-            fault: None,
-            attempts: walk.attempts,
-        };
+        let outcome = Outcome::new(Assessment::of(ending), None, walk.attempts);
         self.end_attempt(&outcome);
         self.leave(&mut Exit::new(outcome));
         self.finish(Tally::Cancelled, &outcome);

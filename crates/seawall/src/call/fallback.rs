@@ -8,7 +8,7 @@ use super::prepared::Yields;
 use super::then::then;
 use super::{Call, Guard, Tally};
 use crate::error::{Error, Fault};
-use crate::event::EventKind;
+use crate::event::{Described, EventKind};
 
 /// # Fallbacks
 ///
@@ -245,7 +245,6 @@ fn fell_back<T, E>(
 fn report<E>(guard: &impl Guard, error: &Error<E>, succeeded: bool) {
     guard.tally(Tally::FellBack);
     guard.reporter().report(|| {
-        let error = format!("{error:#}");
-        EventKind::FellBack { error, succeeded }
+        Described::call(error).in_event(|error| EventKind::FellBack { error, succeeded })
     });
 }

@@ -23,13 +23,13 @@ pin_project! {
         // Taken by the first poll.
         guard: Option<&'a G>,
         terms: Terms,
-        job: Job<O, C, W, E>,
+        job: Job<'a, O, C, W, E>,
     }
 }
 
 impl<'a, G: Guard, O, C, W, F, E> Run<'a, G, O, C, W, F, E> {
     #[inline(always)]
-    pub fn new(guard: &'a G, terms: Terms, job: Job<O, C, W, E>) -> Self {
+    pub fn new(guard: &'a G, terms: Terms, job: Job<'a, O, C, W, E>) -> Self {
         Self {
             running: None,
             lane: None,

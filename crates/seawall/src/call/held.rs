@@ -13,7 +13,7 @@ use crate::error::Error;
 pub async fn run<G, O, C, W, F, T, E>(
     guard: &G,
     terms: Terms,
-    mut job: Job<O, C, W, E>,
+    mut job: Job<'_, O, C, W, E>,
 ) -> Result<(T, Permit), Error<E>>
 where
     G: Lend,

@@ -31,7 +31,7 @@ pub trait Blocking<T, E>: Sized {
     fn call<G: Guard, C: Classifier<T, E>, W: Waits<T, E>>(
         guard: &G,
         terms: Terms,
-        job: Job<Self, C, W, E>,
+        job: Job<'_, Self, C, W, E>,
     ) -> Result<T, Error<E>>;
 }
 
@@ -40,7 +40,7 @@ impl<T, E, F: FnMut(Attempt) -> Result<T, E>> Blocking<T, E> for F {
     fn call<G: Guard, C: Classifier<T, E>, W: Waits<T, E>>(
         guard: &G,
         mut terms: Terms,
-        job: Job<Self, C, W, E>,
+        job: Job<'_, Self, C, W, E>,
     ) -> Result<T, Error<E>> {
         terms.may_overlap = false;
         blocking::call(guard, terms, job)
@@ -97,14 +97,15 @@ impl<T, E, F: Fn(u32, &Result<T, E>) -> Duration> Waits<T, E> for F {
 }
 
 #[derive(Debug)]
-pub struct Job<O, C, W, E> {
+pub struct Job<'a, O, C, W, E> {
     pub operation: O,
     pub classifier: C,
     pub waits: W,
     pub viewer: Viewer<E>,
+    pub host: Option<&'a str>,
 }
 
-impl<F, E> Job<Plain<F>, Unset, Unset, E> {
+impl<F, E> Job<'_, Plain<F>, Unset, Unset, E> {
     #[inline(always)]
     pub fn plain<Via>(operation: F) -> Self
     where
@@ -115,6 +116,7 @@ impl<F, E> Job<Plain<F>, Unset, Unset, E> {
             classifier: Unset,
             waits: Unset,
             viewer: view::<E, Via>,
+            host: None,
         }
     }
 }

@@ -63,7 +63,7 @@ where
     pub fn poll_attempt<O: Operation<F>, C: Classifier<T, E>, W>(
         &mut self,
         mut running: Pin<&mut Option<F>>,
-        job: &mut Job<O, C, W, E>,
+        job: &mut Job<'_, O, C, W, E>,
         context: &mut Context<'_>,
     ) -> Poll<Result<T, Setback<T, E>>> {
         let is_new = running.is_none();
@@ -99,7 +99,7 @@ where
     pub fn poll<O, C, W>(
         &mut self,
         running: Pin<&mut Option<F>>,
-        job: &mut Job<O, C, W, E>,
+        job: &mut Job<'_, O, C, W, E>,
         setback: Option<Setback<T, E>>,
         quiet_until: Option<&mut Nanos>,
         context: &mut Context<'_>,
@@ -130,7 +130,7 @@ where
     fn poll_inwards<O, C, W>(
         &mut self,
         running: Pin<&mut Option<F>>,
-        job: &mut Job<O, C, W, E>,
+        job: &mut Job<'_, O, C, W, E>,
         context: &mut Context<'_>,
     ) -> Poll<Result<T, Setback<T, E>>>
     where

@@ -55,7 +55,7 @@ impl<T: Send + 'static, E: Send + 'static> Blocking<T, E> for Offloaded<T, E> {
     fn call<G: Guard, C: Classifier<T, E>, W: Waits<T, E>>(
         guard: &G,
         terms: Terms,
-        job: Job<Self, C, W, E>,
+        job: Job<'_, Self, C, W, E>,
     ) -> Result<T, Error<E>> {
         (guard.reporter().clock).block_for(Run::new(guard, terms, job))
     }

@@ -109,6 +109,7 @@ pub struct Outcome<'a> {
     pub(crate) fault: Option<View<'a>>,
     /// How many times the operation has been started.
     pub(crate) attempts: u32,
+    pub(crate) host: Option<&'a str>,
 }
 
 impl<'a> Outcome<'a> {
@@ -139,12 +140,17 @@ impl<'a> Outcome<'a> {
         matches!(self.ending(), Expired | Dropped | Unused)
     }
 
-    pub(crate) fn of_success(attempts: u32) -> Self {
+    pub(crate) fn new(assessment: Assessment, fault: Option<View<'a>>, attempts: u32) -> Self {
         Self {
-            assessment: Assessment::of(Ending::Returned),
-            fault: None,
+            assessment,
+            fault,
             attempts,
+            host: None,
         }
+    }
+
+    pub(crate) fn of_success(attempts: u32) -> Self {
+        Self::new(Assessment::of(Ending::Returned), None, attempts)
     }
 
     pub(crate) fn ending(&self) -> Ending {
@@ -174,14 +180,7 @@ impl fmt::Display for Outcome<'_> {
             Some(fault) => write!(f, "{fault}"),
             None if self.is_cancelled() => f.write_str("a cancelled call"),
             None if self.verdict().is_plain_success() => f.write_str("a value"),
-            None => match (self.verdict().kind(), self.verdict().status()) {
-                (Some(kind), Some(status)) => {
-                    write!(f, "an unwanted value ({kind}, status {status})")
-                }
-                (Some(kind), None) => write!(f, "an unwanted value ({kind})"),
-                (None, Some(status)) => write!(f, "an unwanted value (status {status})"),
-                (None, None) => f.write_str("an unwanted value"),
-            },
+            None => write!(f, "an unwanted value{}", self.verdict().labels()),
         }
     }
 }

@@ -283,11 +283,7 @@ fn conclude<G: Guard>(
     fault: Option<View<'_>>,
 ) {
     let attempts = course.passage.walk.attempts;
-    let outcome = Outcome {
-        assessment,
-        fault,
-        attempts,
-    };
+    let outcome = Outcome::new(assessment, fault, attempts);
     course.end_attempt(&outcome);
     course.leave(&mut Exit::new(outcome));
     let tally = if outcome.is_good() {
@@ -308,11 +304,11 @@ fn admit_or_retry<G: Lend>(
         return Some(Ok(G::lend(course)));
     };
     let (rejection, assessment) = course.assess_refusal(rejection);
-    let outcome = Outcome {
+    let outcome = Outcome::new(
         assessment,
-        fault: Some(View::Error(&rejection)),
-        attempts: course.passage.walk.attempts,
-    };
+        Some(View::Error(&rejection)),
+        course.passage.walk.attempts,
+    );
     course.end_attempt(&outcome);
     course.leave(&mut Exit::new(outcome)).then_some(())?;
     let tally = match outcome.attempts {

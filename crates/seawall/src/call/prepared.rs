@@ -40,6 +40,7 @@ pub struct Call<'a, P, O, C = Unset, W = Unset> {
     operation: O,
     classifier: C,
     waits: W,
+    host: Option<&'a str>,
 }
 
 /// What an operation returns: a `Result`, or a future of one. `When` is always inferred.
@@ -65,12 +66,16 @@ impl<'a, P, O> Call<'a, P, O> {
             operation,
             classifier: Unset,
             waits: Unset,
+            host: None,
         }
     }
 
     #[cfg(feature = "stream")]
     pub(super) fn map_operation<New>(self, wrap: impl FnOnce(O) -> New) -> Call<'a, P, New> {
-        Call::new(self.guard, self.terms, wrap(self.operation))
+        Call {
+            host: self.host,
+            ..Call::new(self.guard, self.terms, wrap(self.operation))
+        }
     }
 }
 
@@ -83,6 +88,7 @@ impl<'a, P, O, C, W> Call<'a, P, O, C, W> {
             operation: self.operation,
             classifier: wrap(self.classifier),
             waits: self.waits,
+            host: self.host,
         }
     }
 }
@@ -118,6 +124,7 @@ impl<'a, P: Guard, O, C, W> Call<'a, P, O, C, W> {
             operation: self.operation,
             classifier: self.classifier,
             waits,
+            host: self.host,
         }
     }
 
@@ -142,6 +149,14 @@ impl<'a, P: Guard, O, C, W> Call<'a, P, O, C, W> {
     #[inline(always)]
     pub fn priority(mut self, priority: Priority) -> Self {
         self.terms.priority = priority;
+        self
+    }
+
+    /// Names the host that the call goes to. [Redacted](crate::Event::redacted) events show it, so
+    /// it must hold no secret.
+    #[inline(always)]
+    pub fn host(mut self, host: &'a str) -> Self {
+        self.host = Some(host);
         self
     }
 
@@ -235,11 +250,12 @@ impl<'a, P: Guard, O, C, W> Call<'a, P, O, C, W> {
     }
 
     #[inline(always)]
-    fn into_parts<E: Fault<Via>, Via>(self) -> (&'a P, Terms, Job<O, C, W, E>) {
+    fn into_parts<E: Fault<Via>, Via>(self) -> (&'a P, Terms, Job<'a, O, C, W, E>) {
         let job = Job {
             operation: self.operation,
             classifier: self.classifier,
             waits: self.waits,
+            host: self.host,
             viewer: view::<E, Via>,
         };
         (self.guard, self.terms, job)

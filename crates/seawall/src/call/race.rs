@@ -65,7 +65,7 @@ where
     pub fn poll<O, C, W>(
         &mut self,
         trunk: &mut Course<&'a G>,
-        job: &mut Job<O, C, W, E>,
+        job: &mut Job<'_, O, C, W, E>,
         context: &mut Context<'_>,
     ) -> Poll<Result<T, Setback<T, E>>>
     where

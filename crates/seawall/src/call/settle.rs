@@ -71,7 +71,7 @@ impl<T, E> Product<T, E> {
     }
 }
 
-impl<O, C, W, E> Job<O, C, W, E> {
+impl<O, C, W, E> Job<'_, O, C, W, E> {
     #[inline(always)]
     pub fn judge<T>(&mut self, result: Result<T, E>) -> Result<T, Setback<T, E>>
     where
@@ -118,11 +118,13 @@ impl<O, C, W, E> Job<O, C, W, E> {
                 assessment,
                 fault: product.fault(self.viewer),
                 attempts,
+                host: self.host,
             },
             earlier: kept.as_ref().map(|kept| Outcome {
                 assessment: kept.assessment,
                 fault: Some(kept.cause.view(self.viewer)),
                 attempts,
+                host: self.host,
             }),
             chosen_wait: &|attempt| match &product {
                 Product::Result(result) => self.waits.after(attempt, result),
@@ -137,11 +139,7 @@ impl<O, C, W, E> Job<O, C, W, E> {
             let (assessment, gave_up) = (exit.outcome.assessment, exit.gave_up);
             let result = self.conclude(course, product, kept.take(), gave_up);
             let fault = result.as_ref().err().map(Error::view);
-            let outcome = Outcome {
-                assessment,
-                fault,
-                attempts,
-            };
+            let outcome = Outcome::new(assessment, fault, attempts);
             let tally = match &result {
                 Ok(_) if outcome.is_good() => Tally::Succeeded,
                 Err(_) if attempts == 0 => Tally::Rejected,

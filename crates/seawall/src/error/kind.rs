@@ -12,7 +12,7 @@ use crate::sync::contain;
 /// A named class of failure, for a policy's list of what to retry, record or ignore.
 ///
 /// An outcome is of a kind if the kind's test accepts the error or any of its sources, or if the
-/// call's classifier gave it a [`Verdict`](crate::Verdict) with the kind's name.
+/// call's classifier gave it a [`Verdict`](crate::Verdict) with the kind's name as its kind or subkind.
 ///
 /// ```
 /// use std::io;
@@ -41,6 +41,7 @@ enum Test {
     AnyError,
     Cause(Arc<Predicate>),
     AnyOf(Arc<[ErrorKind]>),
+    Except(Arc<[ErrorKind; 2]>),
 }
 
 impl ErrorKind {
@@ -73,6 +74,13 @@ impl ErrorKind {
         Self::new(name, Test::AnyOf(kinds.into_iter().collect()))
     }
 
+    /// The outcomes of this kind that are not also of `other`. It keeps its name.
+    #[must_use]
+    pub fn except(self, other: impl Into<Self>) -> Self {
+        let name = self.name.clone();
+        Self::new(&name, Test::Except(Arc::new([self, other.into()])))
+    }
+
     fn new(name: &str, test: Test) -> Self {
         let name = name.into();
         Self { name, test }
@@ -85,7 +93,10 @@ impl ErrorKind {
 
     fn matches(&self, outcome: &Outcome<'_>) -> bool {
         let verdict = outcome.verdict();
-        if verdict.kind() == Some(self.name()) {
+        if let Test::Except(kinds) = &self.test {
+            return kinds[0].matches(outcome) && !kinds[1].matches(outcome);
+        }
+        if [verdict.kind(), verdict.subkind()].contains(&Some(self.name())) {
             return true;
         }
         if let Test::AnyOf(kinds) = &self.test {
@@ -108,6 +119,9 @@ impl ErrorKind {
             Test::NameOnly => false,
             Test::AnyError => true,
             Test::AnyOf(kinds) => kinds.iter().any(|kind| kind.accepts(fault, reason)),
+            Test::Except(kinds) => {
+                kinds[0].accepts(fault, reason) && !kinds[1].accepts(fault, reason)
+            }
             Test::Cause(test) => {
                 let by_reason = || reason.is_some_and(|reason| test(&reason));
                 contain(|| fault.causes().any(&**test) || by_reason()) == Some(true)

@@ -12,7 +12,8 @@ use crate::text::{Attempts, OneLine};
 ///
 /// Those marked *routine* happen on calls that go well, and are left out by
 /// [`Events::notable`](crate::Events::notable). An `error` is the failure's message with those of
-/// its sources. Every kind may gain fields, so match it with `{ .. }`, as in `EventKind::Reset { .. }`.
+/// its sources, and may hold secrets unless the event is [redacted](crate::Event::redacted). Every
+/// kind may gain fields, so match it with `{ .. }`, as in `EventKind::Reset { .. }`.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum EventKind {
@@ -213,6 +214,50 @@ pub enum EventKind {
         /// The failure.
         error: String,
     },
+}
+
+impl EventKind {
+    /// Every kind is listed, so that a new one cannot keep its message out of redaction unnoticed.
+    pub(super) fn error_mut(&mut self) -> Option<&mut String> {
+        match self {
+            Self::Failed { error, .. }
+            | Self::Ignored { error, .. }
+            | Self::Retrying { error, .. }
+            | Self::GaveUp { error, .. }
+            | Self::FellBack { error, .. }
+            | Self::Degraded { error, .. }
+            | Self::ServedStale { error, .. }
+            | Self::StoreFailed { error, .. } => Some(error),
+            Self::Admitted { .. }
+            | Self::Rejected { .. }
+            | Self::Finished
+            | Self::Succeeded { .. }
+            | Self::FailureRateExceeded { .. }
+            | Self::SlowCallRateExceeded { .. }
+            | Self::StateChanged { .. }
+            | Self::Reset
+            | Self::Started
+            | Self::Completed { .. }
+            | Self::Cancelled { .. }
+            | Self::Hedged { .. }
+            | Self::LimitChanged { .. }
+            | Self::FailureInjected
+            | Self::LatencyInjected { .. }
+            | Self::BudgetSpent
+            | Self::Drained
+            | Self::TimedOut { .. }
+            | Self::Healed
+            | Self::FollowedFleet { .. }
+            | Self::Reconfigured
+            | Self::Added
+            | Self::Removed
+            | Self::Evicted
+            | Self::Overflowed
+            | Self::Hit { .. }
+            | Self::Missed
+            | Self::Invalidated => None,
+        }
+    }
 }
 
 struct After(Option<Duration>);

@@ -2,6 +2,7 @@
 
 mod buffer;
 mod emitter;
+mod failure;
 mod kind;
 mod lazy;
 mod subscription;
@@ -11,6 +12,7 @@ use std::time::Duration;
 
 pub use buffer::EventBuffer;
 pub(crate) use emitter::Level;
+pub(crate) use failure::{Described, Draft};
 pub use kind::EventKind;
 pub(crate) use lazy::LazyEmitter;
 pub use subscription::{Events, Subscription};
@@ -26,16 +28,44 @@ pub struct Event {
     policy_kind: PolicyKind,
     at: Nanos,
     kind: EventKind,
+    facts: Option<String>,
 }
 
 impl Event {
-    pub(crate) fn new(policy: &Identity, at: Nanos, kind: EventKind) -> Self {
+    pub(crate) fn new(policy: &Identity, at: Nanos, Draft { kind, facts }: Draft) -> Self {
         Self {
             policy: policy.name.clone(),
             policy_kind: policy.kind,
             at,
             kind,
+            facts,
         }
+    }
+
+    /// A copy that is safe to publish. An error's message is the application's and may hold a
+    /// secret, so each `error` is replaced by what Seawall itself knows: a policy's reason, the kind
+    /// of an I/O error, the verdict's kind and status, and the call's [host](crate::Call::host).
+    ///
+    /// ```
+    /// use std::io;
+    /// use seawall::Retry;
+    ///
+    /// let retry = Retry::builder().max_attempts(1).build("login")?;
+    /// let _log = retry.events().notable().subscribe(|event| {
+    ///     // retry "login" gave up after 1 attempt, as no attempts were left: permission denied
+    ///     eprintln!("{}", event.redacted());
+    /// });
+    /// let denied = || io::Error::new(io::ErrorKind::PermissionDenied, "password=hunter2");
+    /// assert!(retry.call(|| Err::<(), _>(denied())).is_err());
+    /// # Ok::<(), seawall::SettingsError>(())
+    /// ```
+    #[must_use]
+    pub fn redacted(&self) -> Self {
+        let mut event = self.clone();
+        if let Some(error) = event.kind.error_mut() {
+            *error = self.facts.as_deref().unwrap_or(failure::UNKNOWN).to_owned();
+        }
+        event
     }
 
     /// What happened.

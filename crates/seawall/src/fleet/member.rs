@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
 
-use crate::event::EventKind;
+use crate::event::{Described, Draft, EventKind};
 use crate::identity::{Identity, Name};
 
 /// How a shared policy stands with its store.
@@ -52,8 +52,8 @@ impl Member {
     pub fn degrade(&self, cause: &dyn fmt::Display) {
         if !self.0.is_degraded.swap(true, Relaxed) {
             self.0.outages.fetch_add(1, Relaxed);
-            self.report(|| EventKind::Degraded {
-                error: cause.to_string(),
+            self.report(|| {
+                Described::public(cause.to_string()).in_event(|error| EventKind::Degraded { error })
             });
         }
     }
@@ -65,7 +65,7 @@ impl Member {
         }
     }
 
-    fn report(&self, kind: impl Fn() -> EventKind) {
+    fn report<K: Into<Draft>>(&self, kind: impl Fn() -> K) {
         if let Some(host) = self.0.host.upgrade() {
             host.identity().report(kind);
         }

@@ -62,7 +62,7 @@ impl Registry {
         let reason = Reason::Undeclared;
         let kind = || EventKind::Rejected { reason };
         missing.report(kind);
-        let event = || Event::new(&missing, self.0.clock.now(), kind());
+        let event = || Event::new(&missing, self.0.clock.now(), kind().into());
         self.0.emitter.deliver(Level::Notable, event);
         missing.rejection(reason, None)
     }

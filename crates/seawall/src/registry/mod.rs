@@ -322,7 +322,7 @@ impl Registry {
     }
 
     fn announcement(&self, pipeline: &Pipeline, kind: EventKind) -> Aftermath {
-        let event = Event::new(pipeline.reporter(), pipeline.clock().now(), kind);
+        let event = Event::new(pipeline.reporter(), pipeline.clock().now(), kind.into());
         let emitter = Arc::clone(&self.0.emitter);
         Box::new(move || emitter.deliver(Level::Notable, || event))
     }

@@ -9,7 +9,7 @@ use crate::budget::Marks;
 use crate::call::{Checkpoint, Ending, Exit, GaveUp, Pause, Ticket, Walk};
 use crate::clock::Nanos;
 use crate::error::{Reason, Rejection};
-use crate::event::{EventKind, Level};
+use crate::event::{Described, EventKind, Level};
 use crate::identity::Identity;
 
 impl Checkpoint for Retry {
@@ -64,20 +64,24 @@ impl Checkpoint for Retry {
             Decision::PassOn if outcome.is_good() => self.succeed(ticket, walk),
             Decision::PassOn => {
                 self.count(Count::FailedWithoutRetry);
-                identity.emit(Level::Notable, || EventKind::Ignored {
-                    duration: None,
-                    attempt,
-                    error: outcome.to_string(),
+                identity.emit(Level::Notable, || {
+                    Described::outcome(&outcome).in_event(|error| EventKind::Ignored {
+                        duration: None,
+                        attempt,
+                        error,
+                    })
                 });
             }
             Decision::GiveUp(reason) => self.give_up(plan, attempt, reason, exit),
             Decision::RetryAfter(wait) => {
                 let now = walk.now(&identity.clock);
                 self.count(Count::Retries);
-                identity.report(|| EventKind::Retrying {
-                    attempt,
-                    wait: wait.duration(),
-                    error: outcome.to_string(),
+                identity.report(|| {
+                    Described::outcome(&outcome).in_event(|error| EventKind::Retrying {
+                        attempt,
+                        wait: wait.duration(),
+                        error,
+                    })
                 });
                 let (ticket, until) = (progress.after(now, wait).into(), now + wait);
                 return Some(Pause { ticket, until });
@@ -144,10 +148,12 @@ impl Retry {
         } else {
             Count::FailedWithoutRetry
         });
-        identity.report(|| EventKind::GaveUp {
-            attempts: attempts - u32::from(is_refusal && attempts > 1),
-            reason,
-            error: reported.to_string(),
+        identity.report(|| {
+            Described::outcome(&reported).in_event(|error| EventKind::GaveUp {
+                attempts: attempts - u32::from(is_refusal && attempts > 1),
+                reason,
+                error,
+            })
         });
     }
 

@@ -10,7 +10,7 @@ pub use settings::TimeoutSettings;
 use crate::call::{Checkpoint, Exit, Pause, Ticket, Walk, verbs};
 use crate::clock::{AtomicNanos, Clock, Nanos};
 use crate::error::{Reason, Rejection};
-use crate::event::{EventKind, Level};
+use crate::event::{Described, EventKind, Level};
 use crate::handle::{Aftermath, handle};
 use crate::identity::{Identity, PolicyKind};
 use crate::sync::{Counters, Mutex};
@@ -149,9 +149,11 @@ impl Checkpoint for Timeout {
             identity.emit(Level::Notable, || EventKind::TimedOut { limit });
         } else {
             self.0.counters.add(FAILED);
-            identity.emit(Level::Notable, || EventKind::Failed {
-                duration: Some((now - ticket.since).duration()),
-                error: outcome.to_string(),
+            identity.emit(Level::Notable, || {
+                Described::outcome(outcome).in_event(|error| EventKind::Failed {
+                    duration: Some((now - ticket.since).duration()),
+                    error,
+                })
             });
         }
         None
