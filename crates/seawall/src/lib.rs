@@ -63,52 +63,33 @@
 // On docs.rs, each item says which feature it needs.
 #![cfg_attr(docsrs, feature(doc_cfg))]
 
-#[cfg(feature = "macros")]
-#[doc(hidden)]
-#[path = "attribute/mod.rs"]
-pub mod __attribute;
-mod adaptive;
-mod backoff;
-mod breaker;
-mod buckets;
-mod budget;
-mod bulkhead;
+// Each module is a layer, which uses only those that are listed before it.
+mod base;
+
+mod nesting;
+
+mod time;
+
+mod model;
+
+mod observe;
+
+mod engine;
+
+mod policies;
+
+mod pipeline;
+
 #[cfg(feature = "cache")]
 mod cache;
+
 mod call;
-mod clock;
-mod deadline;
-mod error;
-mod event;
-pub mod fleet;
-mod gate;
-mod handle;
-mod hedge;
-mod identity;
-mod injector;
-mod keyed;
-mod limiter;
+
+mod registry;
+
 #[cfg(all(test, seawall_loom))]
 mod models;
-mod pipeline;
-mod pool;
-mod registry;
-mod retry;
-mod sync;
-mod text;
-mod throttle;
-mod timeout;
-mod trace;
-mod verdict;
 
-pub use adaptive::{AdaptiveLimit, AdaptiveLimitMetrics, AdaptiveLimitSettings};
-pub use backoff::{Backoff, BackoffShape, Jitter};
-pub use breaker::{
-    BreakerState, CircuitBreaker, CircuitBreakerLatency, CircuitBreakerMetrics,
-    CircuitBreakerSettings, HalfOpenExpiry, LatencySummary, Window,
-};
-pub use budget::{BudgetSource, RetryBudget, RetryBudgetMetrics, RetryBudgetSettings};
-pub use bulkhead::{Bulkhead, BulkheadMetrics, BulkheadSettings};
 #[cfg(feature = "cache")]
 pub use cache::{
     Cache, CacheLookup, CacheMetrics, CacheSettings, CacheStore, CacheStoreError, CacheWrite,
@@ -118,28 +99,36 @@ pub use cache::{
 pub use call::CachedCall;
 #[cfg(feature = "stream")]
 pub use call::GuardedStream;
-pub use call::{Attempt, Call, FallbackIf, Offloaded, Outcome, Permit, Priority};
-pub use clock::{Clock, TestClock};
-pub use deadline::Deadline;
-pub use error::{Error, ErrorKind, Fault, InvalidSetting, Reason, Rejection, SettingsError};
-pub use event::{Event, EventBuffer, EventKind, Events, Subscription};
-pub use gate::{Admission, CustomGate, CustomGateMetrics, Gate, GateRelease, GateRequest};
-pub use hedge::{Hedge, HedgeMetrics, HedgeSettings};
-pub use identity::PolicyKind;
-pub use injector::{FaultInjector, FaultInjectorMetrics, FaultInjectorSettings};
-pub use keyed::{KeyedMetrics, KeyedPipelines, KeyedSettings, WhenFull};
-pub use limiter::{RateLimiter, RateLimiterMetrics, RateLimiterSettings, Reservation};
-pub use pipeline::{
-    LatencyHistogram, Pipeline, PipelineMetrics, PipelineSettings, Policy, Preset, Stage,
-    StageSource,
+pub use call::{Call, FallbackIf, Offloaded, Permit};
+pub use engine::Attempt;
+pub use model::{
+    BreakerState, Erased, Error, ErrorKind, Fault, HalfOpenExpiry, InvalidSetting, Outcome,
+    PolicyKind, Priority, Reason, Rejection, SettingsError, StopReason, Verdict,
 };
-pub use pool::{RejectedJob, SubmittedJob, ThreadPool, ThreadPoolMetrics, ThreadPoolSettings};
+pub use observe::{Event, EventBuffer, EventKind, Events, Subscription};
+pub use pipeline::{
+    KeyedMetrics, KeyedPipelines, KeyedSettings, LatencyHistogram, Pipeline, PipelineMetrics,
+    PipelineSettings, Policy, Preset, Stage, StageSource, WhenFull,
+};
+pub use policies::fleet;
+pub use policies::{
+    AdaptiveLimit, AdaptiveLimitMetrics, AdaptiveLimitSettings, AdaptiveThrottle,
+    AdaptiveThrottleMetrics, AdaptiveThrottleSettings, Admission, Backoff, BackoffShape,
+    BudgetSource, Bulkhead, BulkheadMetrics, BulkheadSettings, CircuitBreaker,
+    CircuitBreakerLatency, CircuitBreakerMetrics, CircuitBreakerSettings, CustomGate,
+    CustomGateMetrics, FaultInjector, FaultInjectorMetrics, FaultInjectorSettings, Gate,
+    GateRelease, GateRequest, Hedge, HedgeMetrics, HedgeSettings, Jitter, LatencySummary,
+    RateLimiter, RateLimiterMetrics, RateLimiterSettings, RejectedJob, Reservation, Retry,
+    RetryBudget, RetryBudgetMetrics, RetryBudgetSettings, RetryMetrics, RetrySettings,
+    SubmittedJob, ThreadPool, ThreadPoolMetrics, ThreadPoolSettings, Timeout, TimeoutMetrics,
+    TimeoutSettings, Window,
+};
 #[cfg(feature = "macros")]
 pub use registry::AlreadyInstalled;
-pub use registry::{Erased, Registry, RegistrySettings};
-pub use retry::{Retry, RetryMetrics, RetrySettings, StopReason};
+#[cfg(feature = "macros")]
+#[doc(hidden)]
+pub use registry::attribute as __attribute;
+pub use registry::{Registry, RegistrySettings};
 #[cfg(feature = "macros")]
 pub use seawall_macros::resilient;
-pub use throttle::{AdaptiveThrottle, AdaptiveThrottleMetrics, AdaptiveThrottleSettings};
-pub use timeout::{Timeout, TimeoutMetrics, TimeoutSettings};
-pub use verdict::Verdict;
+pub use time::{Clock, Deadline, TestClock};

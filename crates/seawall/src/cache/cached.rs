@@ -3,7 +3,7 @@
 use std::ops::Deref;
 use std::time::Duration;
 
-use crate::clock::Nanos;
+use crate::base::Nanos;
 
 /// What a [`Cache`](crate::Cache) answers with. It dereferences to the value.
 #[derive(Clone, Debug)]

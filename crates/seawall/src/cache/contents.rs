@@ -10,8 +10,8 @@ use super::memory::{self, Memory};
 use super::shared::{AnyContents, Shared};
 use super::store::AnyStore;
 use super::{CacheSettings, CacheStoreError, CacheWrite};
-use crate::clock::Nanos;
-use crate::event::{EventKind, Level};
+use crate::base::Nanos;
+use crate::observe::{EventKind, Level};
 
 pub(super) struct Contents<K, V> {
     place: Place<K, V>,

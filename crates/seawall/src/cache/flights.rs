@@ -12,7 +12,7 @@ use std::sync::{Arc, OnceLock};
 
 use super::cached::Entry;
 use super::latch::Latch;
-use crate::sync::Mutex;
+use crate::base::Mutex;
 
 pub(super) struct Flights<K, V>(Mutex<HashMap<Arc<K>, Arc<Flight<V>>>>);
 

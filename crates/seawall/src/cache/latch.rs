@@ -9,7 +9,7 @@ use std::task::{Poll, Waker};
 
 use slab::Slab;
 
-use crate::sync::{Mutex, contain};
+use crate::base::{Mutex, contain};
 
 /// It holds `None` once it is open.
 pub(super) struct Latch(Mutex<Option<Slab<Waker>>>);

@@ -9,9 +9,9 @@ use super::flights::{Flight, Landing, Leader, Seat};
 use super::reader::{Answer, Loaded, if_fresh, is_fresh};
 use super::shared::{Count, Shared};
 use super::{CacheSettings, CacheWrite};
-use crate::clock::Nanos;
-use crate::error::{Error, Fault, Reason, view};
-use crate::event::{Described, EventKind, Level};
+use crate::base::Nanos;
+use crate::model::{Error, Fault, Reason, view};
+use crate::observe::{Described, EventKind, Level};
 
 fn unwanted_value() -> Described {
     Described::public("an unwanted value".to_owned())

@@ -23,11 +23,10 @@ pub use settings::{CacheSettings, StoredCacheSettings};
 pub use shared::CacheMetrics;
 pub use store::{CacheLookup, CacheStore, CacheStoreError, CacheWrite};
 
-use crate::clock::Nanos;
-use crate::error::{Error, Fault, SettingsError};
-use crate::handle::Aftermath;
-use crate::identity::Identity;
-use crate::{Clock, Erased, Events};
+use crate::base::{Aftermath, Nanos};
+use crate::model::{Erased, Error, Fault, SettingsError};
+use crate::observe::{Events, Identity};
+use crate::time::Clock;
 use contents::Contents;
 use reader::Reader;
 use shared::Shared;

@@ -9,11 +9,10 @@ use super::cached::{Cached, Entry};
 use super::contents::Contents;
 use super::miss::Miss;
 use super::shared::{Count, Shared};
-use crate::clock::Nanos;
-use crate::deadline::Ambient;
-use crate::error::{Cause, Error, Fault, view};
-use crate::event::{EventKind, Level};
-use crate::identity::Identity;
+use crate::base::Nanos;
+use crate::model::{Cause, Error, Fault, view};
+use crate::observe::{EventKind, Identity, Level};
+use crate::time::Ambient;
 
 pub(super) type Answer<V, E> = Result<Cached<V>, Error<Arc<E>>>;
 

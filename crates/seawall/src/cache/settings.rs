@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use super::store::AnyStore;
 use super::{Cache, CacheStore};
-use crate::clock::Nanos;
-use crate::error::{Checker, SettingsError};
-use crate::handle::getters;
-use crate::{Clock, ErrorKind, PolicyKind};
+use crate::base::Nanos;
+use crate::model::{Checker, ErrorKind, PolicyKind, SettingsError};
+use crate::policies::getters;
+use crate::time::Clock;
 
 /// The settings of a [`Cache`]. Each setter states its default.
 #[derive(Clone, Debug)]

@@ -9,12 +9,10 @@ use std::task::Poll;
 use super::contents::Contents;
 use super::store::Reply;
 use super::{CacheSettings, CacheStoreError};
-use crate::clock::{Clock, Nanos, Timer};
-use crate::error::View;
-use crate::event::{Described, EventKind, Level};
-use crate::handle::Aftermath;
-use crate::identity::{Identity, PolicyKind};
-use crate::sync::{Counters, Live};
+use crate::base::{Aftermath, Counters, Live, Nanos};
+use crate::model::{PolicyKind, View};
+use crate::observe::{Described, EventKind, Identity, Level};
+use crate::time::{Clock, Timer};
 
 /// A snapshot of a [`Cache`](crate::Cache). Every call is either a hit or a miss.
 #[derive(Clone, Debug, PartialEq)]

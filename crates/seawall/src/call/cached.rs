@@ -6,12 +6,11 @@ use std::hash::Hash;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
+use super::Call;
 use super::fallback::or_value;
-use super::job::{Blocking, Classifier, Operation, Unset, Waits};
-use super::{Call, Guard};
-use crate::cache::Loaded;
-use crate::error::{Error, Fault};
-use crate::{Cache, Cached, Verdict};
+use crate::cache::{Cache, Cached, Loaded};
+use crate::engine::{Blocking, Classifier, Guard, Operation, Unset, Waits};
+use crate::model::{Error, Fault, Verdict};
 
 /// # Caching
 impl<'a, P: Guard, O, C, W> Call<'a, P, O, C, W> {

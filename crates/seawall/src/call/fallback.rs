@@ -3,12 +3,12 @@
 use std::fmt;
 use std::future::ready;
 
-use super::job::{Blocking, Classifier, Operation, Unset, Waits};
+use super::Call;
 use super::prepared::Yields;
 use super::then::then;
-use super::{Call, Guard, Tally};
-use crate::error::{Error, Fault};
-use crate::event::{Described, EventKind};
+use crate::engine::{Blocking, Classifier, Guard, Operation, Unset, Waits};
+use crate::model::{Error, Fault, Tally};
+use crate::observe::{Described, EventKind};
 
 /// # Fallbacks
 ///

@@ -3,12 +3,10 @@
 use std::future::poll_fn;
 use std::pin::pin;
 
-use super::course::Course;
-use super::job::{Classifier, Job, Operation, Waits};
-use super::lane::Lane;
+use super::Permit;
 use super::permit::Lend;
-use super::{Permit, Terms};
-use crate::error::Error;
+use crate::engine::{Classifier, Course, Job, Lane, Operation, Terms, Waits};
+use crate::model::Error;
 
 pub async fn run<G, O, C, W, F, T, E>(
     guard: &G,

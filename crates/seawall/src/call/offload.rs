@@ -5,15 +5,15 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 
-use super::future::Run;
-use super::job::{Blocking, Classifier, Job, Operation, Waits};
-use super::{Attempt, Call, Guard, Terms, Walk};
-use crate::clock::Clock;
-use crate::deadline::Deadline;
-use crate::error::{Error, Rejection};
+use super::Call;
+use crate::base::Mutex;
+use crate::engine::{
+    Attempt, Blocking, Classifier, Guard, Job, Operation, Run, Terms, Waits, Walk,
+};
+use crate::model::{Error, Rejection};
 use crate::pipeline::Pipeline;
-use crate::pool::{SubmittedJob, ThreadPool};
-use crate::sync::Mutex;
+use crate::policies::{SubmittedJob, ThreadPool};
+use crate::time::{Clock, Deadline};
 
 /// The operation of a [`Call`] that comes from [`offload`](Pipeline::offload).
 pub struct Offloaded<T, E> {

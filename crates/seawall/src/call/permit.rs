@@ -7,14 +7,13 @@ use std::ops::Deref;
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
-use super::course::Course;
-use super::outcome::Assessment;
-use super::{Checkpoint, Ending, Exit, Guard, Outcome, Tally, Terms};
-use crate::clock::Nanos;
-use crate::deadline::Deadline;
-use crate::error::{Fault, Reason, Rejection, View, view};
+use crate::base::Nanos;
+use crate::engine::{Checkpoint, Course, Exit, Guard, Terms};
+use crate::model::{
+    Assessment, Ending, Fault, Outcome, Reason, Rejection, Tally, Verdict, View, view,
+};
 use crate::pipeline::{Pipeline, Policy};
-use crate::verdict::Verdict;
+use crate::time::Deadline;
 
 /// The right to make one attempt, from a policy or from every stage of a pipeline.
 ///

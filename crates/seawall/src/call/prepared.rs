@@ -3,12 +3,10 @@
 use std::fmt;
 use std::time::Duration;
 
-use super::future::Run;
-use super::job::{Blocking, Classifier, Job, Operation, Unset, Waits};
 use super::permit::Lend;
-use super::{Guard, Permit, Priority, Terms, held};
-use crate::error::{Error, Fault, view};
-use crate::verdict::Verdict;
+use super::{Permit, held};
+use crate::engine::{Blocking, Classifier, Guard, Job, Operation, Run, Terms, Unset, Waits};
+use crate::model::{Error, Fault, Priority, Verdict, view};
 
 /// An operation that is ready to go through a policy or a pipeline `P`.
 ///

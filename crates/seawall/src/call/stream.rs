@@ -9,10 +9,9 @@ use std::time::Duration;
 use futures_core::{FusedStream, Stream};
 
 use super::permit::Lend;
-use super::{Attempt, Call, Permit};
-use crate::error::{Cause, Error, Fault, Viewer, view};
-use crate::identity::{Name, PolicyKind};
-use crate::verdict::Verdict;
+use super::{Call, Permit};
+use crate::engine::Attempt;
+use crate::model::{Cause, Error, Fault, Name, PolicyKind, Verdict, Viewer, view};
 
 impl<P: Lend, O> Call<'_, P, O> {
     /// Opens a stream of results, and guards it until it ends.

@@ -1,6 +1,9 @@
 use super::{SECOND, check, fail, spawn, spawn_with, succeed};
 use crate::BreakerState::{Closed, HalfOpen, Open};
-use crate::{CircuitBreaker, CircuitBreakerSettings, Event, EventKind, TestClock, Verdict, Window};
+use crate::model::Verdict;
+use crate::observe::{Event, EventKind};
+use crate::policies::{CircuitBreaker, CircuitBreakerSettings, Window};
+use crate::time::TestClock;
 
 fn settings() -> CircuitBreakerSettings {
     CircuitBreaker::builder()

@@ -4,8 +4,11 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::task::{Context, Poll, Waker};
 
 use super::{SECOND, Woken, check, spawn, spawn_with};
-use crate::sync::AtomicU64;
-use crate::{Bulkhead, BulkheadSettings, Permit, Rejection, TestClock};
+use crate::base::AtomicU64;
+use crate::call::Permit;
+use crate::model::Rejection;
+use crate::policies::{Bulkhead, BulkheadSettings};
+use crate::time::TestClock;
 
 fn settings(slots: u32) -> BulkheadSettings {
     (Bulkhead::builder().max_concurrent_calls(slots)).max_wait(SECOND)

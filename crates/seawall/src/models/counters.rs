@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
 use super::{check, spawn_with};
-use crate::sync::Counters;
+use crate::base::Counters;
 
 /// Three threads meet two stripes, and one may inherit the stripe of another that has exited.
 ///

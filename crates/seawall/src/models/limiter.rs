@@ -1,5 +1,6 @@
 use super::{SECOND, check, spawn, spawn_with, succeed};
-use crate::{RateLimiter, RateLimiterSettings, TestClock};
+use crate::policies::{RateLimiter, RateLimiterSettings};
+use crate::time::TestClock;
 
 fn per_second(limit: u32) -> RateLimiterSettings {
     RateLimiter::builder().limit(limit).period(SECOND)

@@ -20,7 +20,7 @@ use std::time::Duration;
 
 use loom::thread::{Builder, JoinHandle};
 
-use crate::sync::drop_thread_locals;
+use crate::base::drop_thread_locals;
 
 const SECOND: Duration = Duration::from_secs(1);
 /// How often one run may interrupt a thread, unless `LOOM_MAX_PREEMPTIONS` says otherwise.

@@ -1,5 +1,7 @@
 use super::{check, spawn_with, succeed};
-use crate::{Bulkhead, Pipeline, PipelineSettings, TestClock};
+use crate::pipeline::{Pipeline, PipelineSettings};
+use crate::policies::Bulkhead;
+use crate::time::TestClock;
 
 fn through(bulkhead: &Bulkhead) -> PipelineSettings {
     Pipeline::builder().stage(bulkhead)

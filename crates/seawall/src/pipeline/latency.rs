@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use super::{Pipeline, Policy};
-use crate::clock::Nanos;
-use crate::sync::durations::{Count, Durations, Row, Total};
+use crate::base::Nanos;
+use crate::base::durations::{Count, Durations, Row, Total};
 
 /// With the open bucket and the total, these fill a stripe of 256 bytes.
 const BOUNDS_IN_MICROS: [u64; 30] = [

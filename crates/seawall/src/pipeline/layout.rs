@@ -3,11 +3,10 @@
 use std::mem;
 
 use super::{PipelineSettings, Policy, Stage, StageSource};
-use crate::call::Checkpoint;
-use crate::clock::Nanos;
-use crate::event::Events;
-use crate::handle::Aftermath;
-use crate::identity::{Identity, Name};
+use crate::base::{Aftermath, Nanos};
+use crate::engine::Checkpoint;
+use crate::model::Name;
+use crate::observe::{Events, Identity};
 
 #[derive(Clone, Default)]
 pub(super) struct Layout(Vec<Place>);

@@ -1,5 +1,6 @@
 //! Composes policies in any order.
 
+mod keyed;
 mod latency;
 mod layout;
 mod policy;
@@ -13,19 +14,19 @@ use std::sync::{Arc, OnceLock};
 
 use smallvec::SmallVec;
 
+pub use keyed::{KeyedMetrics, KeyedPipelines, KeyedSettings, WhenFull};
 pub use latency::LatencyHistogram;
 pub use policy::{Policy, StageSource};
 pub use preset::Preset;
 pub use settings::PipelineSettings;
 pub use stage::Stage;
 
-use crate::call::{Checkpoint, Guard, Passage, Tally, Ticket, Walk, permit_verbs, verbs};
-use crate::clock::Clock;
-use crate::error::{Rejection, SettingsError};
-use crate::event::{EventKind, Events, Level};
-use crate::handle::Aftermath;
-use crate::identity::{Identity, PolicyKind};
-use crate::sync::{Counters, Live, Mutex, Version};
+use crate::base::{Aftermath, Counters, Live, Mutex, Version};
+use crate::call::{permit_verbs, verbs};
+use crate::engine::{Checkpoint, Guard, Passage, Ticket, Walk};
+use crate::model::{PolicyKind, Rejection, SettingsError, Tally};
+use crate::observe::{EventKind, Events, Identity, Level};
+use crate::time::Clock;
 use layout::Layout;
 
 /// Policies that a call passes one after the other. The first stage is the outermost.

@@ -4,14 +4,13 @@ use std::sync::Arc;
 use std::task::{Context, Poll};
 
 use super::{Pipeline, Stage};
-use crate::call::{Checkpoint, Exit, Halt, Pause, Ticket, Walk};
-use crate::clock::{Clock, Nanos};
-use crate::error::{Rejection, SettingsError};
-use crate::event::Events;
-use crate::fleet::FleetMetrics;
-use crate::gate::{CustomGate, Gate};
-use crate::handle::Aftermath;
-use crate::identity::{Identity, PolicyKind};
+use crate::base::{Aftermath, Nanos};
+use crate::engine::{Checkpoint, Exit, Halt, Pause, Ticket, Walk};
+use crate::model::{PolicyKind, Rejection, SettingsError};
+use crate::observe::{Events, Identity};
+use crate::policies::fleet::FleetMetrics;
+use crate::policies::{CustomGate, Gate};
+use crate::time::Clock;
 
 macro_rules! policies {
     ($($accessor:ident: $handle:ident($settings:ident)),* $(,)?) => {

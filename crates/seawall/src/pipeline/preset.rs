@@ -5,10 +5,8 @@ use std::sync::LazyLock;
 use std::time::Duration;
 
 use super::{PipelineSettings, Stage};
-use crate::{
-    AdaptiveLimit, CircuitBreaker, HalfOpenExpiry, Hedge, PolicyKind, Retry, RetryBudget, Timeout,
-    Window,
-};
+use crate::model::{HalfOpenExpiry, PolicyKind};
+use crate::policies::{AdaptiveLimit, CircuitBreaker, Hedge, Retry, RetryBudget, Timeout, Window};
 
 /// A ready-made list of stages, which needs to know nothing about the service.
 ///

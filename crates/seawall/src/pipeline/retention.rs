@@ -4,8 +4,8 @@ use std::sync::atomic::{Ordering::Acquire, fence};
 use std::sync::{Arc, Weak};
 
 use super::{Pipeline, Shared};
-use crate::clock::Nanos;
-use crate::identity::Name;
+use crate::base::Nanos;
+use crate::model::Name;
 
 /// A handle that does not count as one.
 pub(crate) struct Watched {

@@ -5,9 +5,10 @@ use std::fmt::Display;
 use std::time::Duration;
 
 use super::{Pipeline, Stage, StageSource};
-use crate::call::Checkpoint;
-use crate::error::{Checker, SettingsError};
-use crate::{Clock, Gate, PolicyKind, Timeout};
+use crate::engine::Checkpoint;
+use crate::model::{Checker, PolicyKind, SettingsError};
+use crate::policies::{Gate, Timeout};
+use crate::time::Clock;
 
 const MAX_STAGES: usize = 64;
 

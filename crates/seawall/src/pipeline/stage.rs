@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use super::{Policy, StageSource};
-use crate::gate::Gate;
-use crate::identity::{Name, PolicyKind};
+use crate::model::{Name, PolicyKind};
+use crate::policies::Gate;
 
 /// A place in a pipeline, and what fills it.
 ///

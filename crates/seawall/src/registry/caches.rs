@@ -5,11 +5,9 @@ use std::collections::BTreeMap;
 use std::hash::Hash;
 
 use super::{Contents, Registry, RegistrySettings};
-use crate::cache::AnyStore;
-use crate::error::{Checker, SettingsError};
-use crate::handle::Aftermath;
-use crate::identity::{Name, PolicyKind};
-use crate::{Cache, CacheSettings, CacheStore};
+use crate::base::Aftermath;
+use crate::cache::{AnyStore, Cache, CacheSettings, CacheStore};
+use crate::model::{Checker, Name, PolicyKind, SettingsError};
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Declared {

@@ -6,9 +6,8 @@ use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::Registry;
-use crate::error::{Reason, Rejection};
-use crate::event::{Event, EventKind, Level};
-use crate::identity::{Identity, PolicyKind};
+use crate::model::{PolicyKind, Reason, Rejection};
+use crate::observe::{Event, EventKind, Identity, Level};
 
 static INSTALLED: OnceLock<Registry> = OnceLock::new();
 

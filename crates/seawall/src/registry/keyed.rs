@@ -3,14 +3,9 @@
 use std::any::{TypeId, type_name};
 
 use super::{Contents, Registry, RegistrySettings};
-use crate::error::SettingsError;
-use crate::handle::Aftermath;
-use crate::{KeyedPipelines, KeyedSettings, PolicyKind, WhenFull};
-
-/// Stands for a type that monitoring code does not know, as in `KeyedPipelines<Erased>` or a
-/// cache. Such a handle has its name, metrics, events and settings, and cannot look anything up.
-#[derive(Debug)]
-pub enum Erased {}
+use crate::base::Aftermath;
+use crate::model::{PolicyKind, SettingsError};
+use crate::pipeline::{KeyedPipelines, KeyedSettings, WhenFull};
 
 /// The settings of keyed pipelines, without their stages.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -1,5 +1,7 @@
 //! Pipelines by name.
 
+#[cfg(feature = "macros")]
+pub mod attribute;
 #[cfg(feature = "cache")]
 mod caches;
 #[cfg(feature = "macros")]
@@ -15,15 +17,14 @@ use std::{fmt, mem};
 
 #[cfg(feature = "macros")]
 pub use installed::AlreadyInstalled;
-pub use keyed::Erased;
 pub use settings::RegistrySettings;
 
-use crate::call::Guard;
-use crate::error::{Checker, SettingsError};
-use crate::event::{Event, EventKind, Events, LazyEmitter, Level};
-use crate::handle::Aftermath;
-use crate::identity::{Name, PolicyKind};
-use crate::{Clock, KeyedPipelines, Pipeline, PipelineSettings};
+use crate::base::Aftermath;
+use crate::engine::Guard;
+use crate::model::{Checker, Name, PolicyKind, SettingsError};
+use crate::observe::{Event, EventKind, Events, LazyEmitter, Level};
+use crate::pipeline::{KeyedPipelines, Pipeline, PipelineSettings};
+use crate::time::Clock;
 
 /// An application's pipelines, by name. The same name always gives the same state.
 ///

@@ -6,9 +6,9 @@ use std::sync::Arc;
 
 use super::Registry;
 use super::keyed::KeyLimit;
-use crate::error::{Checker, SettingsError};
-use crate::identity::Name;
-use crate::{Clock, KeyedSettings, PipelineSettings};
+use crate::model::{Checker, Name, SettingsError};
+use crate::pipeline::{KeyedSettings, PipelineSettings};
+use crate::time::Clock;
 
 /// The settings of a [`Registry`]. By default it declares nothing, and refuses undeclared names.
 #[derive(Clone, Debug, Default)]

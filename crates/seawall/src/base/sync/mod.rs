@@ -1,0 +1,55 @@
+//! The building blocks of the fast paths, and the one place where loom replaces `std`.
+
+mod bell;
+#[cfg(not(all(test, seawall_loom)))]
+mod brief;
+mod counters;
+pub mod durations;
+mod lanes;
+mod live;
+#[cfg_attr(all(test, seawall_loom), path = "modelled.rs")]
+mod primitives;
+mod stripes;
+
+pub(crate) use bell::Bell;
+#[cfg(not(all(test, seawall_loom)))]
+pub(crate) use brief::BriefMutex;
+pub(crate) use counters::Counters;
+pub(crate) use lanes::Lanes;
+pub(crate) use live::{Live, Version};
+pub(crate) use stripes::{Padded, thread_slot};
+
+pub(crate) use pollster::block_on;
+#[cfg(all(test, seawall_loom))]
+pub(crate) use primitives::drop_thread_locals;
+pub(crate) use primitives::{AtomicI64, AtomicU64, OnceLock, stripe_count};
+use primitives::{Mutex as RawMutex, MutexGuard};
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::PoisonError;
+
+/// A mutex without poisoning: no user code runs under our locks, so none is left half-updated.
+#[derive(Debug, Default)]
+pub(crate) struct Mutex<T>(RawMutex<T>);
+
+impl<T> Mutex<T> {
+    pub fn new(value: T) -> Self {
+        Self(RawMutex::new(value))
+    }
+
+    #[inline]
+    pub fn lock(&self) -> MutexGuard<'_, T> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+#[cfg(all(test, seawall_loom))]
+pub(crate) type BriefMutex<T> = Mutex<T>;
+
+/// Runs user code whose panic must not interrupt our bookkeeping. The panic hook still reports it.
+pub(crate) fn contain<T>(user_code: impl FnOnce() -> T) -> Option<T> {
+    catch_unwind(AssertUnwindSafe(user_code)).ok()
+}
+
+/// Work that may run user code, and so has to wait until every lock is released.
+pub(crate) type Aftermath = Box<dyn FnOnce()>;

@@ -1,0 +1,121 @@
+//! The caller's part of a call: the operation, and how its results are read.
+
+use std::time::Duration;
+
+use super::{Attempt, Guard, Terms, Walk, blocking};
+use crate::model::{Error, Fault, Rejection, Verdict, Viewer, view};
+use crate::time::Clock;
+
+/// A closure that takes an [`Attempt`], or an offloaded one. Starting it gives `R`.
+pub trait Operation<R> {
+    const MAY_BE_REFUSED: bool = false;
+
+    fn start(&mut self, walk: &Walk, clock: &Clock) -> R;
+
+    /// Why an async attempt was not started after all.
+    fn refusal(_started: &R) -> Option<Rejection> {
+        None
+    }
+}
+
+impl<R, F: FnMut(Attempt) -> R> Operation<R> for F {
+    #[inline(always)]
+    fn start(&mut self, walk: &Walk, clock: &Clock) -> R {
+        self(Attempt::new(walk, clock))
+    }
+}
+
+/// An operation whose caller can block until it has its result.
+pub trait Blocking<T, E>: Sized {
+    fn call<G: Guard, C: Classifier<T, E>, W: Waits<T, E>>(
+        guard: &G,
+        terms: Terms,
+        job: Job<'_, Self, C, W, E>,
+    ) -> Result<T, Error<E>>;
+}
+
+impl<T, E, F: FnMut(Attempt) -> Result<T, E>> Blocking<T, E> for F {
+    #[inline(always)]
+    fn call<G: Guard, C: Classifier<T, E>, W: Waits<T, E>>(
+        guard: &G,
+        mut terms: Terms,
+        job: Job<'_, Self, C, W, E>,
+    ) -> Result<T, Error<E>> {
+        terms.may_overlap = false;
+        blocking::call(guard, terms, job)
+    }
+}
+
+/// An operation that takes no [`Attempt`], and so does not pay for one.
+#[derive(Debug)]
+pub struct Plain<F>(F);
+
+impl<R, F: FnMut() -> R> Operation<R> for Plain<F> {
+    #[inline(always)]
+    fn start(&mut self, _: &Walk, _: &Clock) -> R {
+        self.0()
+    }
+}
+
+/// Stands for a classifier or a choice of waits that the call does not have.
+#[derive(Debug)]
+pub struct Unset;
+
+pub trait Classifier<T, E> {
+    fn classify(&mut self, result: &Result<T, E>) -> Option<Verdict>;
+}
+
+impl<T, E> Classifier<T, E> for Unset {
+    #[inline(always)]
+    fn classify(&mut self, _: &Result<T, E>) -> Option<Verdict> {
+        None
+    }
+}
+
+impl<T, E, F: FnMut(&Result<T, E>) -> Option<Verdict>> Classifier<T, E> for F {
+    #[inline(always)]
+    fn classify(&mut self, result: &Result<T, E>) -> Option<Verdict> {
+        self(result)
+    }
+}
+
+pub trait Waits<T, E> {
+    fn after(&self, attempt: u32, result: &Result<T, E>) -> Option<Duration>;
+}
+
+impl<T, E> Waits<T, E> for Unset {
+    fn after(&self, _: u32, _: &Result<T, E>) -> Option<Duration> {
+        None
+    }
+}
+
+impl<T, E, F: Fn(u32, &Result<T, E>) -> Duration> Waits<T, E> for F {
+    fn after(&self, attempt: u32, result: &Result<T, E>) -> Option<Duration> {
+        Some(self(attempt, result))
+    }
+}
+
+#[derive(Debug)]
+pub struct Job<'a, O, C, W, E> {
+    pub operation: O,
+    pub classifier: C,
+    pub waits: W,
+    pub viewer: Viewer<E>,
+    pub host: Option<&'a str>,
+}
+
+impl<F, E> Job<'_, Plain<F>, Unset, Unset, E> {
+    #[inline(always)]
+    pub fn plain<Via>(operation: F) -> Self
+    where
+        E: Fault<Via>,
+    {
+        Self {
+            operation: Plain(operation),
+            classifier: Unset,
+            waits: Unset,
+            viewer: view::<E, Via>,
+            host: None,
+        }
+    }
+}

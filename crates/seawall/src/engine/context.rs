@@ -1,0 +1,141 @@
+//! What a call carries from stage to stage.
+
+use crate::base::Nanos;
+use crate::model::Priority;
+use crate::time::{Ambient, Clock};
+
+/// What the caller has settled before the call begins.
+#[derive(Clone, Copy, Debug)]
+pub struct Terms {
+    /// The time that the caller allows.
+    pub limit: Nanos,
+    pub cost: u32,
+    pub priority: Priority,
+    pub may_wait: bool,
+    pub may_repeat: bool,
+    /// An attempt that timed out can be followed by another.
+    pub may_repeat_timeout: bool,
+    /// Attempts can run side by side.
+    pub may_overlap: bool,
+    /// Each attempt is a job on a thread pool.
+    pub is_offloaded: bool,
+}
+
+impl Terms {
+    pub const DEFAULT: Self = Self {
+        limit: Nanos::NEVER,
+        cost: 1,
+        priority: Priority::Normal,
+        may_wait: true,
+        may_repeat: true,
+        may_repeat_timeout: true,
+        may_overlap: true,
+        is_offloaded: false,
+    };
+
+    pub const BLOCKING: Self = Self {
+        may_overlap: false,
+        ..Self::DEFAULT
+    };
+
+    pub const ONCE: Self = Self {
+        may_repeat: false,
+        may_overlap: false,
+        ..Self::DEFAULT
+    };
+
+    /// Whether the call can begin by the quick way, with no deadline and no span to set up.
+    #[inline(always)]
+    pub fn may_hurry(&self) -> bool {
+        self.limit == Nanos::NEVER && Ambient::is_absent() && !crate::observe::trace::has_spans()
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Walk {
+    /// The stages share one reading of the clock on the way in, and one on the way out.
+    now: Nanos,
+    /// When the call began, if its pipeline measures latency.
+    pub began: Nanos,
+    pub ambient: Ambient,
+    /// How many times the operation has been started.
+    pub attempts: u32,
+    pub terms: Terms,
+}
+
+const UNREAD: Nanos = Nanos::NEVER;
+
+impl Walk {
+    #[inline(always)]
+    pub const fn new(terms: Terms) -> Self {
+        Self {
+            now: UNREAD,
+            began: UNREAD,
+            ambient: Ambient::NONE,
+            attempts: 0,
+            terms,
+        }
+    }
+
+    /// Fixes the deadline: the earlier of the caller's own and the one that it inherits.
+    pub fn begin(&mut self, clock: &Clock) {
+        self.ambient = Ambient::inherit(clock);
+        if let Some(limit) = self.terms.limit.finite() {
+            self.ambient.deadline = self.deadline().min(self.now(clock) + limit);
+        }
+    }
+
+    #[inline(always)]
+    pub fn now(&mut self, clock: &Clock) -> Nanos {
+        if self.now == UNREAD {
+            self.now = clock.now();
+        }
+        self.now
+    }
+
+    /// To be called after anything that may have taken time.
+    #[inline(always)]
+    pub fn time_passed(&mut self) {
+        self.now = UNREAD;
+    }
+
+    /// Counts an attempt that is about to start.
+    #[inline(always)]
+    pub fn start_attempt(&mut self) {
+        self.attempts = self.attempts.saturating_add(1);
+        self.time_passed();
+    }
+
+    /// Trusts a timer that has fired over a clock that may trail it.
+    pub fn reached(&mut self, clock: &Clock, moment: Nanos) {
+        self.now = clock.now().max(moment);
+    }
+
+    /// Makes the stages time the call as if it had ended at `moment`. So a stage that files an outcome
+    /// under the present has to read the clock itself in `leave`.
+    pub fn end_at(&mut self, moment: Nanos) {
+        self.now = moment;
+    }
+
+    #[inline(always)]
+    pub fn deadline(&self) -> Nanos {
+        self.ambient.deadline
+    }
+
+    pub fn is_late(&mut self, clock: &Clock) -> bool {
+        self.deadline() != Nanos::NEVER && self.now(clock) >= self.deadline()
+    }
+
+    /// How much of `max_wait` this call can afford.
+    pub fn patience(&mut self, clock: &Clock, max_wait: Nanos) -> Nanos {
+        match self.deadline().finite() {
+            _ if !self.terms.may_wait => Nanos::ZERO,
+            Some(deadline) => max_wait.min(deadline - self.now(clock)),
+            None => max_wait,
+        }
+    }
+
+    pub fn may_start(&self) -> bool {
+        self.terms.may_repeat || self.attempts == 0
+    }
+}

@@ -1,0 +1,35 @@
+//! The vocabulary that every layer above shares: errors, verdicts, outcomes and states.
+
+mod breaker_state;
+mod erased;
+mod error;
+mod error_kind;
+mod fault;
+mod outcome;
+mod policy_kind;
+mod priority;
+mod rejection;
+mod settings_error;
+#[cfg(feature = "cache")]
+mod shared_error;
+mod stop_reason;
+mod verdict;
+
+pub use breaker_state::{BreakerState, HalfOpenExpiry};
+pub use erased::Erased;
+pub(crate) use error::Cause;
+pub use error::Error;
+pub use error_kind::ErrorKind;
+pub use fault::Fault;
+pub(crate) use fault::{View, Viewer, view};
+pub use outcome::Outcome;
+pub(crate) use outcome::{Assessment, Ending, Tally};
+pub use policy_kind::PolicyKind;
+pub(crate) use policy_kind::{Name, Titled};
+pub use priority::Priority;
+pub use rejection::{Reason, Rejection};
+pub(crate) use settings_error::Checker;
+pub use settings_error::{InvalidSetting, SettingsError};
+pub use stop_reason::StopReason;
+pub(crate) use verdict::Health;
+pub use verdict::Verdict;

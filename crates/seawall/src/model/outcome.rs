@@ -1,0 +1,192 @@
+//! How an attempt ended, with its value and error types erased.
+
+use std::error::Error;
+use std::fmt;
+
+use super::{Reason, Rejection, Verdict, View};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Ending {
+    /// The operation returned a value, wanted or not.
+    Returned,
+    /// The operation returned an error.
+    Failed,
+    /// The operation was not started.
+    Refused(Reason),
+    /// One of the stages' timeouts expired.
+    TimedOut,
+    /// The caller's own deadline expired.
+    Expired,
+    /// The call was dropped, or panicked.
+    Dropped,
+    /// A permit was handed back without being used.
+    Unused,
+}
+
+/// The part of an outcome that borrows nothing.
+#[derive(Clone, Copy, Debug)]
+pub struct Assessment {
+    pub ending: Ending,
+    pub verdict: Verdict,
+    /// The verdict is a classifier's word, and not a default.
+    pub is_classified: bool,
+    /// The verdict's hint was given to another lane, so it may lengthen a backoff but not replace it.
+    pub has_borrowed_hint: bool,
+}
+
+impl Assessment {
+    /// The ending with its default verdict.
+    pub fn of(ending: Ending) -> Self {
+        let verdict = match ending {
+            Ending::Returned => Verdict::success(),
+            Ending::Failed | Ending::TimedOut => Verdict::failure(),
+            _ => Verdict::ignore(),
+        };
+        Self {
+            ending,
+            verdict,
+            is_classified: false,
+            has_borrowed_hint: false,
+        }
+    }
+
+    pub fn of_refusal(rejection: &Rejection) -> Self {
+        if rejection.reason() == Reason::InjectedFault {
+            return Self::of(Ending::Failed);
+        }
+        let mut refusal = Self::of(Ending::Refused(rejection.reason()));
+        let hint = rejection.retry_after().unwrap_or_default();
+        refusal.verdict = refusal.verdict.with_retry_after(hint);
+        refusal
+    }
+
+    pub fn of_expiry(rejection: &Rejection) -> Self {
+        Self::of(match rejection.reason() {
+            Reason::TimedOut => Ending::TimedOut,
+            _ => Ending::Expired,
+        })
+    }
+
+    pub fn of_error(fault: View<'_>) -> Self {
+        use Reason::{InjectedFault, TimedOut, UnwantedValue};
+        let mut failure = Self::of(Ending::Failed);
+        let nested = fault.causes().find_map(<dyn Error>::downcast_ref::<Reason>);
+        // A policy nested in the operation turned the call away, just as one of ours could have.
+        if nested.is_some_and(|reason| !matches!(reason, TimedOut | UnwantedValue | InjectedFault))
+        {
+            failure.verdict = Verdict::ignore();
+        }
+        failure
+    }
+
+    pub fn classified(mut self, verdict: Option<Verdict>) -> Self {
+        self.is_classified = verdict.is_some();
+        self.verdict = verdict.unwrap_or(self.verdict);
+        self
+    }
+
+    /// Forbids the retry of an attempt that ran out of time, unless a classifier has judged it.
+    pub fn final_if_timed_out(self) -> Self {
+        match self.ending {
+            Ending::TimedOut | Ending::Expired if !self.is_classified => {
+                self.classified(Some(self.verdict.with_retry(false)))
+            }
+            _ => self,
+        }
+    }
+}
+
+/// How an attempt ended, as a [`Gate`](crate::Gate) or a custom [`Backoff`](crate::Backoff) sees it.
+///
+/// It prints as the error's message, with those of its sources.
+#[derive(Clone, Copy, Debug)]
+pub struct Outcome<'a> {
+    pub(crate) assessment: Assessment,
+    pub(crate) fault: Option<View<'a>>,
+    /// How many times the operation has been started.
+    pub(crate) attempts: u32,
+    pub(crate) host: Option<&'a str>,
+}
+
+impl<'a> Outcome<'a> {
+    /// What the call's classifier made of it, or else the default.
+    pub fn verdict(&self) -> Verdict {
+        self.assessment.verdict
+    }
+
+    /// The operation's error or a policy's [`Rejection`], if it is a standard error.
+    pub fn error(&self) -> Option<&'a (dyn Error + 'static)> {
+        self.fault?.error()
+    }
+
+    /// Why a policy ended the attempt, if one did.
+    pub fn reason(&self) -> Option<Reason> {
+        match self.ending() {
+            Ending::Refused(reason) => Some(reason),
+            Ending::TimedOut => Some(Reason::TimedOut),
+            Ending::Expired => Some(Reason::DeadlineExceeded),
+            _ => None,
+        }
+    }
+
+    /// Whether the caller stopped waiting: it dropped the call, panicked, or ran out of its own
+    /// time. That says nothing about the dependency.
+    pub fn is_cancelled(&self) -> bool {
+        use Ending::{Dropped, Expired, Unused};
+        matches!(self.ending(), Expired | Dropped | Unused)
+    }
+
+    pub(crate) fn new(assessment: Assessment, fault: Option<View<'a>>, attempts: u32) -> Self {
+        Self {
+            assessment,
+            fault,
+            attempts,
+            host: None,
+        }
+    }
+
+    pub(crate) fn of_success(attempts: u32) -> Self {
+        Self::new(Assessment::of(Ending::Returned), None, attempts)
+    }
+
+    pub(crate) fn ending(&self) -> Ending {
+        self.assessment.ending
+    }
+
+    /// Whether a policy ended it before the operation could give an error of its own.
+    pub(crate) fn is_rejection(&self) -> bool {
+        self.error().is_some_and(<dyn Error>::is::<Rejection>)
+    }
+
+    /// Whether a fault injector made it up, here or in a nested call.
+    pub(crate) fn is_injected(&self) -> bool {
+        let reason = (self.fault).and_then(|it| it.causes().find_map(<dyn Error>::downcast_ref));
+        reason == Some(&Reason::InjectedFault)
+    }
+
+    /// Whether the caller gets a value that nothing was held against.
+    pub(crate) fn is_good(&self) -> bool {
+        self.ending() == Ending::Returned && !self.verdict().is_failure()
+    }
+}
+
+impl fmt::Display for Outcome<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.fault {
+            Some(fault) => write!(f, "{fault}"),
+            None if self.is_cancelled() => f.write_str("a cancelled call"),
+            None if self.verdict().is_plain_success() => f.write_str("a value"),
+            None => write!(f, "an unwanted value{}", self.verdict().labels()),
+        }
+    }
+}
+
+/// How a whole call ended.
+#[derive(Clone, Copy, Debug)]
+pub enum Tally {
+    Succeeded,
+    Failed,
+    Rejected,
+    Cancelled,
+    FellBack,
+}

@@ -1,0 +1,175 @@
+//! A policy's own reason for ending a call.
+
+use std::error::Error;
+use std::fmt;
+use std::time::Duration;
+
+use crate::base::Nanos;
+use crate::model::{Name, PolicyKind, Titled};
+use crate::observe::Identity;
+
+/// A policy ended the call: it refused to start it, or stopped waiting for it.
+///
+/// Its [`source`](Error::source) is its [`Reason`], so that a rejection can still be recognised
+/// after it has been wrapped in other errors.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Rejection {
+    policy: Name,
+    policy_kind: PolicyKind,
+    reason: Reason,
+    retry_after: Nanos,
+}
+
+/// Why a policy ended a call.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Reason {
+    /// A circuit breaker is open, or is half-open with all its probes taken.
+    BreakerOpen,
+    /// A rate limiter had no permit within the allowed wait.
+    RateLimited,
+    /// The call costs more than a smooth rate limiter's burst, so it can never be admitted.
+    CostTooHigh,
+    /// A bulkhead or a thread pool had no free slot within the allowed wait.
+    BulkheadFull,
+    /// An adaptive limit had no slot for a call of this priority within the allowed wait.
+    Overloaded,
+    /// An adaptive throttle held the call back, as too many have failed of late.
+    Throttled,
+    /// A [`FaultInjector`](crate::FaultInjector) failed the attempt in the dependency's stead.
+    InjectedFault,
+    /// A thread pool needed another thread, and the operating system refused it.
+    SpawnFailed,
+    /// One of the pipeline's own timeouts expired. The operation may still have taken effect.
+    TimedOut,
+    /// A deadline that the caller set or inherited expired. The operation may still have taken
+    /// effect.
+    DeadlineExceeded,
+    /// Every attempt returned an unwanted value, and the retry was asked to fail in that case.
+    UnwantedValue,
+    /// A [`Gate`](crate::Gate) refused the call for a reason of its own.
+    Refused,
+    /// [`KeyedPipelines`](crate::KeyedPipelines) had no room for a new key.
+    TooManyKeys,
+    /// `#[resilient]` named a pipeline that the installed registry has no valid settings for.
+    Undeclared,
+    /// `#[resilient]` named a pipeline before any registry was installed.
+    NoRegistry,
+}
+
+impl Rejection {
+    #[inline(always)]
+    pub(crate) fn by(policy: &Identity, reason: Reason, retry_after: Option<Nanos>) -> Self {
+        Self {
+            policy: policy.name.clone(),
+            policy_kind: policy.kind,
+            reason,
+            retry_after: retry_after.unwrap_or(Nanos::NEVER),
+        }
+    }
+
+    /// Why the call was ended.
+    pub fn reason(&self) -> Reason {
+        self.reason
+    }
+
+    /// The name of the policy that ended it.
+    pub fn policy(&self) -> &str {
+        &self.policy
+    }
+
+    /// What sort of policy that is.
+    pub fn policy_kind(&self) -> PolicyKind {
+        self.policy_kind
+    }
+
+    /// How long until the policy expects to admit such a call, if it knows.
+    pub fn retry_after(&self) -> Option<Duration> {
+        self.retry_after.finite().map(Nanos::duration)
+    }
+}
+
+impl Reason {
+    /// A word for labels and logs, such as `breaker_open`, which never changes.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::BreakerOpen => "breaker_open",
+            Self::RateLimited => "rate_limited",
+            Self::CostTooHigh => "cost_too_high",
+            Self::BulkheadFull => "bulkhead_full",
+            Self::Overloaded => "overloaded",
+            Self::Throttled => "throttled",
+            Self::InjectedFault => "injected_fault",
+            Self::SpawnFailed => "spawn_failed",
+            Self::TimedOut => "timed_out",
+            Self::DeadlineExceeded => "deadline_exceeded",
+            Self::UnwantedValue => "unwanted_value",
+            Self::Refused => "refused",
+            Self::TooManyKeys => "too_many_keys",
+            Self::Undeclared => "undeclared",
+            Self::NoRegistry => "no_registry",
+        }
+    }
+
+    /// Whether time ran out, as opposed to a call being turned away.
+    pub fn is_timeout(self) -> bool {
+        matches!(self, Self::TimedOut | Self::DeadlineExceeded)
+    }
+}
+
+impl fmt::Display for Rejection {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let happened = match self.reason {
+            Reason::BreakerOpen => "is open",
+            Reason::RateLimited => "is out of permits",
+            Reason::CostTooHigh => "can never admit this call",
+            Reason::BulkheadFull => "is full",
+            Reason::Overloaded => "is shedding load",
+            Reason::Throttled => "held the call back",
+            Reason::InjectedFault => "failed the call",
+            Reason::SpawnFailed => "could not grow",
+            Reason::TimedOut if self.policy_kind == PolicyKind::Timeout => "expired",
+            Reason::TimedOut => "timed out",
+            Reason::DeadlineExceeded => "ran past its caller's deadline",
+            Reason::UnwantedValue => "got only unwanted values",
+            Reason::Refused => "refused the call",
+            Reason::TooManyKeys => "has no room for another key",
+            Reason::Undeclared | Reason::NoRegistry => "does not exist",
+        };
+        write!(f, "{} {happened}", Titled(self.policy_kind, &self.policy))?;
+        match self.retry_after() {
+            Some(wait) => write!(f, "; try again in {wait:.1?}"),
+            None => Ok(()),
+        }
+    }
+}
+
+impl Error for Rejection {
+    fn source(&self) -> Option<&(dyn Error + 'static)> {
+        Some(&self.reason)
+    }
+}
+
+impl fmt::Display for Reason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::BreakerOpen => "calls are paused while the dependency recovers",
+            Self::RateLimited => "no permit was due in time",
+            Self::CostTooHigh => "the call costs more than the burst allows",
+            Self::BulkheadFull => "no slot became free in time",
+            Self::Overloaded => "the service has as many calls as it can take",
+            Self::Throttled => "too many recent calls have failed",
+            Self::InjectedFault => "the failure was injected on purpose",
+            Self::SpawnFailed => "the operating system refused another thread",
+            Self::TimedOut => "no answer came in time",
+            Self::DeadlineExceeded => "the caller had no time left",
+            Self::UnwantedValue => "no attempt gave an acceptable value",
+            Self::Refused => "the call was not admitted",
+            Self::TooManyKeys => "every key has state that must be kept",
+            Self::Undeclared => "the registry has no valid settings for that name",
+            Self::NoRegistry => "no registry has been installed",
+        })
+    }
+}
+
+impl Error for Reason {}

@@ -1,0 +1,92 @@
+//! What a shared breaker tells its link, and how it follows the fleet.
+
+use std::sync::Arc;
+
+use super::BreakerState::{self, Open};
+use super::machine::Machine;
+use super::shared::Shared;
+use crate::base::{Nanos, contain};
+use crate::observe::{EventKind, Identity};
+use crate::policies::fleet::{BreakerLink, Cause, Change, Follower, Host, Joined};
+
+/// Changes that wait for the breaker's lock to be released.
+pub(super) struct Bulletin {
+    link: Arc<Joined<dyn BreakerLink>>,
+    changes: Vec<Change>,
+}
+
+/// Who asked for the change that the machine has just made.
+#[derive(Clone, Copy)]
+pub(super) enum Mover {
+    Calls,
+    Operator(BreakerState),
+    Fleet,
+}
+
+impl Bulletin {
+    /// The first `overdue` of the machine's notices are of timed changes, whoever the mover is.
+    pub fn of(
+        machine: &Machine,
+        overdue: usize,
+        mover: Mover,
+        link: &Arc<Joined<dyn BreakerLink>>,
+    ) -> Option<Self> {
+        let change = |serial, cause, (from, to)| Change {
+            serial,
+            cause,
+            from,
+            to,
+            wait: (to == Open).then(|| machine.latest_wait().duration()),
+        };
+        let (timed, asked) = machine.notices.split_at(overdue);
+        let own = match mover {
+            Mover::Calls => &machine.notices,
+            _ => timed,
+        };
+        let count = transitions(&machine.notices).count() as u64;
+        let serials = machine.generation + 1 - count..;
+        let own = transitions(own).zip(serials);
+        let mut changes: Vec<_> = own
+            .map(|(states, serial)| change(serial, Cause::Calls, states))
+            .collect();
+        // A command goes to the fleet even if this node had nothing to change.
+        if let Mover::Operator(to) = mover {
+            let from = transitions(asked).next().map_or(to, |(from, _)| from);
+            changes.push(change(machine.generation, Cause::Operator, (from, to)));
+        }
+        (!changes.is_empty()).then(|| Self {
+            link: Arc::clone(link),
+            changes,
+        })
+    }
+
+    pub fn send(self) {
+        contain(move || (self.changes.iter()).for_each(|change| self.link.hear(change)));
+    }
+}
+
+fn transitions(
+    notices: &[(Nanos, EventKind)],
+) -> impl Iterator<Item = (BreakerState, BreakerState)> {
+    notices.iter().filter_map(|(_, kind)| match kind {
+        EventKind::StateChanged { from, to } => Some((*from, *to)),
+        _ => None,
+    })
+}
+
+impl Host for Shared {
+    fn identity(&self) -> &Identity {
+        &self.identity
+    }
+}
+
+impl Follower for Shared {
+    fn follow(&self, to: BreakerState, from: &[BreakerState]) {
+        self.move_as(Mover::Fleet, |machine| {
+            if machine.state != to && from.contains(&machine.state) {
+                machine.announce(EventKind::FollowedFleet { to });
+                machine.transition_to(to);
+            }
+        });
+    }
+}

@@ -1,0 +1,408 @@
+//! Every decision that a breaker makes. It is handed the time, and runs no user code.
+
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
+use std::sync::Arc;
+
+use fastrand::Rng;
+
+use super::BreakerState::{self, Closed, Disabled, ForcedOpen, HalfOpen, MetricsOnly, Open};
+use super::settings::Values;
+use super::thresholds::Exceeded;
+use super::window::{Counts, Results, Sample};
+use super::{HalfOpenExpiry, Window};
+use crate::base::Nanos;
+use crate::observe::EventKind;
+use crate::policies::Step;
+
+/// After this many timed transitions in one go, whole idle cycles are skipped unannounced.
+const LONGEST_REPLAY: u32 = 1 << 16;
+/// A trial with no limit never ends if its key is abandoned, and such keys would fill their table.
+const ENDLESS_TRIAL_KEPT: Nanos = Nanos(60 * Nanos::SECOND.0);
+
+#[derive(Debug)]
+pub(super) struct Machine {
+    pub settings: Arc<Values>,
+    pub state: BreakerState,
+    /// Grows with each state, so that a late result cannot decide a later one.
+    pub generation: u64,
+    /// Never goes back, although threads hand in their readings out of order.
+    pub now: Nanos,
+    entered_at: Nanos,
+    results: Results,
+    /// Rates are reported from this many calls on.
+    pub minimum: u64,
+    /// The openings since it last closed, and the wait of the latest.
+    opening: Step,
+    trial: Trial,
+    announced: Exceeded,
+    /// How many calls that have not been counted yet started at each moment.
+    hanging: BTreeMap<Nanos, u32>,
+    random: Rng,
+    /// It has been told which state to be in, since it was built.
+    was_moved: bool,
+    /// A whole trial has passed without a call, and none has come since.
+    is_deserted: bool,
+    /// A state has begun whose refusals count from zero.
+    pub has_started_afresh: bool,
+    pub notices: Vec<(Nanos, EventKind)>,
+}
+
+/// Progress in the half-open state.
+#[derive(Debug, Default)]
+struct Trial {
+    probes_taken: u32,
+    /// Every result so far. During a ramp, the window may be too short to hold enough of them.
+    finished: Counts,
+    /// Each call adds the ramp's current share, and each whole one admits a call.
+    ramp_credit: f64,
+    is_ramp_over: bool,
+}
+
+impl Machine {
+    pub fn new(settings: Arc<Values>, now: Nanos, random: Rng) -> Self {
+        let mut machine = Self {
+            state: Closed,
+            generation: 1,
+            now,
+            entered_at: now,
+            results: Results::new(settings.window),
+            minimum: settings.minimum_in(settings.window),
+            opening: Step::default(),
+            trial: Trial::default(),
+            announced: Exceeded::default(),
+            hanging: BTreeMap::new(),
+            random,
+            was_moved: false,
+            is_deserted: false,
+            has_started_afresh: false,
+            notices: Vec::new(),
+            settings,
+        };
+        machine.transition_to(machine.settings.initial_state);
+        machine.was_moved = false;
+        machine.notices.clear();
+        machine
+    }
+
+    pub fn counts(&self) -> Counts {
+        self.results.counts()
+    }
+
+    /// The first moment at which a call may be admitted.
+    pub fn refuses_until(&self) -> Nanos {
+        match self.state {
+            Open if self.settings.automatic_half_open => self.end_of_wait(),
+            Open => self.end_of_wait() + Nanos(1),
+            ForcedOpen => Nanos::NEVER,
+            _ => Nanos::ZERO,
+        }
+    }
+
+    /// Until when a new breaker would not do in its place. One that goes half-open by itself would
+    /// cycle for ever without callers, so only its first idle trial counts.
+    pub fn kept_until(&self) -> Nanos {
+        match self.state {
+            Open => self.end_of_wait() + Nanos(1),
+            HalfOpen if !self.is_deserted => {
+                let trial = self.longest_trial().finite().unwrap_or(ENDLESS_TRIAL_KEPT);
+                self.entered_at + trial + Nanos(1)
+            }
+            ForcedOpen | Disabled | MetricsOnly if self.was_moved => Nanos::NEVER,
+            _ => Nanos::ZERO,
+        }
+    }
+
+    /// The length of the latest opening.
+    pub fn latest_wait(&self) -> Nanos {
+        self.opening.previous
+    }
+
+    /// Whether a call that it admitted now would be a probe.
+    pub fn is_probing(&self) -> bool {
+        matches!(self.state, Open | HalfOpen) && self.now >= self.refuses_until()
+    }
+
+    fn end_of_wait(&self) -> Nanos {
+        (self.entered_at + self.opening.previous).min(Nanos::NEVER - Nanos(2))
+    }
+
+    /// Until when any number of quick successes would decide nothing.
+    pub fn successes_are_moot_until(&self) -> Option<Nanos> {
+        let is_moot =
+            matches!(self.state, Closed | MetricsOnly) && self.counts().calls >= self.minimum;
+        is_moot.then(|| self.results.steady_until(self.now))
+    }
+
+    pub fn add_moot_successes(&mut self, at: Nanos, count: u64) {
+        self.results.add(at, Sample::default(), count);
+    }
+
+    /// When something will next change with no call causing it.
+    pub fn next_change(&self) -> Nanos {
+        self.next_transition().min(self.next_hang())
+    }
+
+    fn next_transition(&self) -> Nanos {
+        match self.state {
+            Open if self.settings.automatic_half_open => self.end_of_wait(),
+            HalfOpen if self.is_ramping() => self.entered_at + self.settings.ramp_up.into(),
+            HalfOpen => self.entered_at + self.longest_trial(),
+            _ => Nanos::NEVER,
+        }
+    }
+
+    fn longest_trial(&self) -> Nanos {
+        let ramp = self.settings.ramp_up.unwrap_or_default();
+        Nanos::from(ramp) + self.settings.half_open_limit.into()
+    }
+
+    fn next_hang(&self) -> Nanos {
+        let oldest = self.hanging.keys().next().copied().unwrap_or(Nanos::NEVER);
+        oldest + self.settings.slow_call_duration.into() + Nanos(1)
+    }
+
+    fn is_ramping(&self) -> bool {
+        self.settings.ramp_up.is_some() && !self.trial.is_ramp_over
+    }
+
+    /// Makes each timed change take effect at its own time, however late it is noticed.
+    pub fn advance(&mut self, now: Nanos) {
+        let now = now.max(self.now);
+        let mut replayed = 0;
+        while let Some(due) = self.next_change().finite().filter(|due| *due <= now) {
+            self.set_time(due.max(self.now));
+            if due == self.next_hang() {
+                self.count_hanging_call();
+                continue;
+            }
+            self.make_timed_transition();
+            replayed += 1;
+            if replayed >= LONGEST_REPLAY && self.state == HalfOpen && self.entered_at == self.now {
+                self.skip_idle_cycles(now);
+            }
+        }
+        self.set_time(now);
+    }
+
+    /// From the start of a trial to the start of a later one. Exact if the wait has stopped changing.
+    fn skip_idle_cycles(&mut self, now: Nanos) {
+        let cycle = self.longest_trial() + self.opening.previous;
+        let skipped = (now - self.now).0 / cycle.0;
+        self.entered_at = self.now + cycle * skipped;
+        self.set_time(self.entered_at);
+    }
+
+    fn set_time(&mut self, now: Nanos) {
+        self.now = now;
+        self.results.expire(now, &self.settings);
+    }
+
+    fn count_hanging_call(&mut self) {
+        if let Some(&started) = self.hanging.keys().next() {
+            self.stop_watching(started);
+            self.record(Sample {
+                is_failed: false,
+                is_slow: true,
+            });
+        }
+    }
+
+    fn make_timed_transition(&mut self) {
+        if self.state == Open {
+            self.enter(HalfOpen);
+        } else if self.is_ramping() {
+            self.trial.is_ramp_over = true;
+            self.judge_trial();
+        } else {
+            let counts = self.trial.finished;
+            self.is_deserted = counts.calls == 0 && self.trial.probes_taken == 0;
+            self.end_trial(match self.settings.half_open_expiry {
+                HalfOpenExpiry::Reopen => false,
+                HalfOpenExpiry::Close => true,
+                HalfOpenExpiry::ByResults => {
+                    counts.calls > 0 && !self.settings.rates_exceeded(counts).any()
+                }
+            });
+        }
+    }
+
+    pub fn admit(&mut self) -> bool {
+        self.is_deserted = false;
+        if self.now < self.refuses_until() {
+            return false;
+        }
+        if self.state == Open {
+            self.enter(HalfOpen);
+        }
+        let is_admitted = self.state != HalfOpen || self.take_probe();
+        if is_admitted && self.watches_calls() {
+            *self.hanging.entry(self.now).or_default() += 1;
+        }
+        is_admitted
+    }
+
+    pub fn watches_calls(&self) -> bool {
+        self.settings.count_hanging_calls && self.state != Disabled
+    }
+
+    fn take_probe(&mut self) -> bool {
+        let trial = &mut self.trial;
+        let Some(ramp) = self.settings.ramp_up else {
+            let is_free = trial.probes_taken < self.settings.probes;
+            trial.probes_taken += u32::from(is_free);
+            return is_free;
+        };
+        let elapsed = (self.now - self.entered_at).duration();
+        trial.ramp_credit += elapsed.div_duration_f64(ramp).min(1.0);
+        let is_due = trial.ramp_credit >= 1.0;
+        trial.ramp_credit -= f64::from(u8::from(is_due));
+        is_due
+    }
+
+    /// Returns `false` if the call has already been counted, as hanging.
+    pub fn stop_watching(&mut self, started: Nanos) -> bool {
+        let Entry::Occupied(mut calls) = self.hanging.entry(started) else {
+            return false;
+        };
+        *calls.get_mut() -= 1;
+        if *calls.get() == 0 {
+            calls.remove();
+        }
+        true
+    }
+
+    /// A call of this generation ended without a result that counts.
+    pub fn release(&mut self) {
+        self.trial.probes_taken = self.trial.probes_taken.saturating_sub(1);
+    }
+
+    /// A call of this generation ended with a result that counts.
+    pub fn record(&mut self, sample: Sample) {
+        self.results.add(self.now, sample, 1);
+        self.results.expire(self.now, &self.settings);
+        if self.state == HalfOpen {
+            self.trial.finished.add(sample, 1);
+            return self.judge_trial();
+        }
+        // A success is better evidence than the older failures that it would complete.
+        if sample == Sample::default() && self.results.is_stretched(self.now) {
+            return;
+        }
+        let counts = self.counts();
+        let exceeded = self.settings.exceeded(counts);
+        if exceeded.failures && !self.announced.failures {
+            self.announced.failures = true;
+            let rate = counts.percent(counts.failed);
+            self.announce(EventKind::FailureRateExceeded { rate });
+        }
+        if exceeded.slow_calls && !self.announced.slow_calls {
+            self.announced.slow_calls = true;
+            let rate = counts.percent(counts.slow);
+            self.announce(EventKind::SlowCallRateExceeded { rate });
+        }
+        if exceeded.any() && self.state == Closed {
+            self.enter(Open);
+        }
+    }
+
+    fn judge_trial(&mut self) {
+        if self.is_ramping() {
+            if self.settings.exceeded(self.counts()).any() {
+                self.end_trial(false);
+            }
+        } else if let Some(has_recovered) = self.settings.has_recovered(self.trial.finished) {
+            self.end_trial(has_recovered);
+        }
+    }
+
+    fn end_trial(&mut self, has_recovered: bool) {
+        self.enter(if has_recovered { Closed } else { Open });
+    }
+
+    pub fn transition_to(&mut self, state: BreakerState) {
+        if state != self.state {
+            (self.was_moved, self.is_deserted) = (true, false);
+            self.enter(state);
+        }
+    }
+
+    pub fn reset(&mut self) {
+        self.enter(Closed);
+        self.announce(EventKind::Reset);
+    }
+
+    /// Returns the old settings, which hold user code.
+    pub fn reconfigure(&mut self, settings: Arc<Values>) -> Arc<Values> {
+        let before = std::mem::replace(&mut self.settings, settings);
+        if self.state == Open {
+            self.shorten_wait();
+        } else {
+            let window = self.window();
+            self.results.reshape(window, self.now);
+            self.set_time(self.now);
+            self.minimum = self.settings.minimum_in(window);
+        }
+        if self.state == HalfOpen {
+            // There may be no probe left to finish the trial.
+            let finished = u32::try_from(self.trial.finished.calls).unwrap_or(u32::MAX);
+            self.trial.probes_taken = self.trial.probes_taken.max(finished);
+            self.judge_trial();
+        }
+        self.advance(self.now);
+        before
+    }
+
+    fn window(&self) -> Window {
+        match (self.state, self.settings.ramp_up) {
+            (HalfOpen, None) => Window::Calls(self.settings.probes),
+            _ => self.settings.window,
+        }
+    }
+
+    fn enter(&mut self, to: BreakerState) {
+        let from = std::mem::replace(&mut self.state, to);
+        self.generation += 1;
+        self.entered_at = self.now;
+        self.trial = Trial::default();
+        self.announced = Exceeded::default();
+        self.hanging.clear();
+        match to {
+            Open => self.start_wait(),
+            HalfOpen => {}
+            _ => self.opening = Step::default(),
+        }
+        // An open breaker goes on showing the results that opened it.
+        if to != Open {
+            self.results = Results::new(self.window());
+            self.minimum = self.settings.minimum_in(self.window());
+            self.has_started_afresh = true;
+        }
+        if from != to {
+            self.announce(EventKind::StateChanged { from, to });
+        }
+        // A backoff can give a wait of zero, for which no alarm would be in time.
+        if to == Open && self.next_transition() <= self.now {
+            self.enter(HalfOpen);
+        }
+    }
+
+    fn start_wait(&mut self) {
+        self.opening.first = self.settings.open_wait().into();
+        self.opening.number = self.opening.number.saturating_add(1);
+        let backoff = &self.settings.open_backoff;
+        self.opening.previous = backoff.wait(self.opening, None, || self.random.f64());
+    }
+
+    /// Keeps the wait within the longest that the settings could give, so that a mistake can be undone.
+    fn shorten_wait(&mut self) {
+        self.opening.first = self.settings.open_wait().into();
+        let longest = self.settings.open_backoff.longest(self.opening);
+        let waited = self.now - self.entered_at;
+        self.opening.previous = self.opening.previous.min(longest.max(waited));
+    }
+
+    pub fn announce(&mut self, kind: EventKind) {
+        self.notices.push((self.now, kind));
+    }
+}

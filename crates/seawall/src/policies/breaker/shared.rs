@@ -1,0 +1,352 @@
+//! A breaker's machine behind its lock, and the atomics that let most calls avoid that lock.
+//!
+//! A closed breaker admits with one load, and an open one refuses with two. A success is counted
+//! in the thread's own lane while it could not change any decision. Failures, slow calls, warm-up
+//! and half-open take the lock. Events are sent once it is released.
+
+use std::mem;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::{Arc, OnceLock, Weak};
+
+use super::fleet::{Bulletin, Mover};
+use super::latency::Recorder;
+use super::machine::Machine;
+use super::settings::Values;
+use super::window::Sample;
+use super::{BreakerState, CircuitBreakerMetrics, CircuitBreakerSettings};
+use crate::base::{Aftermath, AtomicNanos, AtomicU64, Counters, Lanes, Live, Mutex, Nanos};
+use crate::engine::Ticket;
+use crate::model::{PolicyKind, Reason, Rejection};
+use crate::observe::{EventKind, Identity, Level, trace};
+use crate::policies::fleet::{BreakerLink, BreakerMember, Tie};
+use crate::time::{Alarm, Clock};
+
+// The flags of an admission word, which is also the word of a ticket.
+/// Calls are admitted without asking the machine.
+pub(super) const FREE: u64 = 1;
+pub(super) const TIMED: u64 = 2;
+pub(super) const RECORDED: u64 = 4;
+const WATCHED: u64 = 8;
+const GENERATION_SHIFT: u32 = 4;
+
+pub(super) struct Shared {
+    pub identity: Identity,
+    pub admission: AtomicU64,
+    pub refuses_until: AtomicNanos,
+    pub slow_after: AtomicNanos,
+    pub successes: Lanes,
+    pub settings: Live<Values>,
+    pub latency: OnceLock<Box<Recorder>>,
+    refusals: Counters<1>,
+    /// Boxed, so that writing to it does not take the cache line that every call reads.
+    locked: Box<Mutex<Locked>>,
+    this: Weak<Self>,
+}
+
+struct Locked {
+    machine: Machine,
+    totals: [u64; 4],
+    refusals_before_state: u64,
+    alarm: Option<Alarm>,
+    tie: Tie<dyn BreakerLink>,
+}
+
+/// How an admitted call ended, and the index of its total.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum End {
+    Succeeded,
+    Failed,
+    Ignored,
+    Cancelled,
+}
+
+/// Events that wait for the lock to be released.
+#[must_use]
+pub(super) struct Notices {
+    all: Vec<(Nanos, EventKind)>,
+    /// This many are of timed changes, which came before the one that was asked for.
+    overdue: usize,
+    bulletin: Option<Bulletin>,
+}
+
+impl Shared {
+    pub fn new(name: &str, clock: &Clock, settings: CircuitBreakerSettings) -> Arc<Self> {
+        let CircuitBreakerSettings(settings) = settings;
+        let machine = Machine::new(Arc::clone(&settings), clock.now(), clock.fork_random());
+        let shared = Arc::new_cyclic(|this| Self {
+            identity: Identity::new(PolicyKind::CircuitBreaker, name, clock),
+            admission: AtomicU64::default(),
+            refuses_until: AtomicNanos::default(),
+            slow_after: AtomicNanos::default(),
+            successes: Lanes::default(),
+            settings: Live::new(settings),
+            latency: OnceLock::new(),
+            refusals: Counters::default(),
+            locked: Box::new(Mutex::new(Locked {
+                machine,
+                totals: [0; 4],
+                refusals_before_state: 0,
+                alarm: None,
+                tie: Tie::default(),
+            })),
+            this: this.clone(),
+        });
+        let mut locked = shared.locked.lock();
+        shared.publish(&mut locked);
+        drop(shared.retie(&mut locked));
+        drop(locked);
+        shared
+    }
+
+    /// Returns the link that it gave up.
+    fn retie(self: &Arc<Self>, Locked { machine, tie, .. }: &mut Locked) -> Tie<dyn BreakerLink> {
+        let settings = &CircuitBreakerSettings(Arc::clone(&machine.settings));
+        tie.follow(
+            settings.0.shared.as_ref(),
+            self,
+            |link| link.reconfigure(settings),
+            |store, member| {
+                let breaker = self.this.clone();
+                store.circuit_breaker(BreakerMember { member, breaker }, settings)
+            },
+        )
+    }
+
+    /// Brings the machine up to date, applies `change`, and announces what came of both.
+    pub fn with_machine<R>(&self, now: Nanos, change: impl FnOnce(&mut Machine) -> R) -> R {
+        let (result, notices) = self.update(now, |locked| change(&mut locked.machine));
+        self.announce(notices, || {});
+        result
+    }
+
+    /// Like `with_machine`, for a change that its own calls did not cause.
+    pub fn move_as(&self, mover: Mover, change: impl FnOnce(&mut Machine)) {
+        let now = self.identity.clock.now();
+        let ((), notices) = self.update_as(mover, now, |locked| change(&mut locked.machine));
+        self.announce(notices, || {});
+    }
+
+    fn update<R>(&self, now: Nanos, change: impl FnOnce(&mut Locked) -> R) -> (R, Notices) {
+        self.update_as(Mover::Calls, now, change)
+    }
+
+    fn update_as<R>(
+        &self,
+        mover: Mover,
+        now: Nanos,
+        change: impl FnOnce(&mut Locked) -> R,
+    ) -> (R, Notices) {
+        let locked = &mut *self.locked.lock();
+        self.successes.collect(|batch| {
+            locked.totals[End::Succeeded as usize] += batch.count;
+            if batch.tag >> GENERATION_SHIFT == locked.machine.generation {
+                locked.machine.add_moot_successes(batch.at, batch.count);
+            }
+        });
+        locked.machine.advance(now);
+        let overdue = locked.machine.notices.len();
+        self.restart_refusals(locked);
+        let result = change(locked);
+        self.restart_refusals(locked);
+        self.publish(locked);
+        let link = locked.tie.link();
+        let bulletin = link.and_then(|link| Bulletin::of(&locked.machine, overdue, mover, link));
+        let all = mem::take(&mut locked.machine.notices);
+        (
+            result,
+            Notices {
+                all,
+                overdue,
+                bulletin,
+            },
+        )
+    }
+
+    fn restart_refusals(&self, locked: &mut Locked) {
+        if mem::take(&mut locked.machine.has_started_afresh) {
+            locked.refusals_before_state = self.refusals.get(0);
+        }
+    }
+
+    /// Writes only what has changed, because every write takes the cache line from its readers.
+    fn publish(&self, locked: &mut Locked) {
+        let machine = &locked.machine;
+        let slow_after = machine.settings.slow_call_duration.into();
+        if self.slow_after.load(Relaxed) != slow_after {
+            self.slow_after.store(slow_after, Relaxed);
+        }
+        if self.refuses_until.load(Relaxed) != machine.refuses_until() {
+            self.refuses_until.store(machine.refuses_until(), Release);
+        }
+        if self.admission.load(Relaxed) != self.admission_word(machine) {
+            self.admission.store(self.admission_word(machine), Release);
+        }
+        self.set_alarm(locked);
+    }
+
+    fn set_alarm(&self, Locked { machine, alarm, .. }: &mut Locked) {
+        let next = machine.next_change();
+        // While calls are watched, an alarm that is early saves setting one for each of them.
+        let may_be_early = machine.watches_calls();
+        let serves = |at| at == next || (may_be_early && machine.now < at && at < next);
+        if serves(alarm.as_ref().map_or(Nanos::NEVER, |alarm| alarm.at)) {
+            return;
+        }
+        let this = self.this.clone();
+        *alarm = next.finite().map(|at| {
+            Alarm::set(&self.identity.clock, at, move || {
+                if let Some(this) = this.upgrade() {
+                    this.with_machine(this.identity.clock.now().max(at), |_| ());
+                }
+            })
+        });
+    }
+
+    fn announce(&self, notices: Notices, own_event: impl FnOnce()) {
+        if let Some(bulletin) = notices.bulletin {
+            bulletin.send();
+        }
+        let emit = |(at, kind): (Nanos, EventKind)| {
+            trace::log(&self.identity, || kind.clone());
+            self.identity.emit_at(Some(at), Level::Notable, || kind);
+        };
+        let mut all = notices.all.into_iter();
+        all.by_ref().take(notices.overdue).for_each(emit);
+        own_event();
+        all.for_each(emit);
+    }
+
+    #[cold]
+    pub fn admit(&self, now: Nanos) -> Result<Ticket, Rejection> {
+        let admit = |machine: &mut Machine| {
+            if !machine.admit() {
+                return Err(machine.refuses_until());
+            }
+            let (since, word) = (machine.now, self.admission_word(machine));
+            Ok(Ticket { since, word })
+        };
+        let (decided, notices) = self.update(now, |Locked { machine, tie, .. }| {
+            match tie.link().filter(|_| machine.is_probing()) {
+                Some(link) => Err(Arc::clone(link)),
+                None => Ok(admit(machine)),
+            }
+        });
+        self.announce(notices, || {});
+        let admission = decided.unwrap_or_else(|link| match link.may_probe() {
+            true => self.with_machine(now, admit),
+            false => Err(now),
+        });
+        admission.map_err(|until| self.refuse(now, until))
+    }
+
+    #[inline(always)]
+    pub fn refuse(&self, now: Nanos, until: Nanos) -> Rejection {
+        self.refusals.add(0);
+        if until == Nanos::NEVER {
+            return self.identity.rejection(Reason::BreakerOpen, None);
+        }
+        let retry_after = (until > now).then(|| until - now);
+        self.identity.refuse(Reason::BreakerOpen, retry_after)
+    }
+
+    /// `own_event` announces the call, in its place among the changes around it.
+    #[cold]
+    pub fn finish(&self, ticket: Ticket, now: Nanos, end: End, own_event: impl FnOnce()) {
+        let is_slow = self.is_slow(ticket, || now) && end != End::Ignored;
+        // A call under an idle timeout is timed to a moment that may be long past.
+        let ((), notices) = self.update(
+            now.max(self.identity.clock.now()),
+            |Locked {
+                 machine, totals, ..
+             }| {
+                totals[end as usize] += 1;
+                let is_current = ticket.word >> GENERATION_SHIFT == machine.generation;
+                if !is_current
+                    || (ticket.word & WATCHED != 0 && !machine.stop_watching(ticket.since))
+                {
+                    return;
+                }
+                if !is_slow && matches!(end, End::Ignored | End::Cancelled) {
+                    return machine.release();
+                }
+                let is_failed = end == End::Failed;
+                machine.record(Sample { is_failed, is_slow });
+                if let Some(until) = machine.successes_are_moot_until()
+                    && !machine.watches_calls()
+                {
+                    self.successes
+                        .open(self.admission_word(machine), machine.now, until);
+                }
+            },
+        );
+        self.announce(notices, own_event);
+    }
+
+    #[inline(always)]
+    pub fn is_slow(&self, ticket: Ticket, now: impl FnOnce() -> Nanos) -> bool {
+        ticket.word & TIMED != 0 && now() - ticket.since > self.slow_after.load(Relaxed)
+    }
+
+    pub fn apply(self: &Arc<Self>, settings: CircuitBreakerSettings) -> Aftermath {
+        let CircuitBreakerSettings(settings) = settings;
+        let (replaced, notices) = self.update(self.identity.clock.now(), |locked| {
+            self.successes.close_all();
+            let replaced = self.settings.replace(Arc::clone(&settings));
+            let before = locked.machine.reconfigure(settings);
+            (replaced, before, self.retie(locked))
+        });
+        let this = Arc::clone(self);
+        Box::new(move || this.announce(notices, || drop(replaced)))
+    }
+
+    pub fn kept_until(&self) -> Nanos {
+        self.locked.lock().machine.kept_until()
+    }
+
+    pub fn metrics(&self) -> CircuitBreakerMetrics {
+        let (metrics, notices) = self.update(self.identity.clock.now(), |locked| {
+            let (machine, rejected) = (&locked.machine, self.refusals.get(0));
+            let counts = machine.counts();
+            let rate = |count| (counts.calls >= machine.minimum).then(|| counts.percent(count));
+            let [succeeded, failed, ignored, cancelled] = locked.totals;
+            CircuitBreakerMetrics {
+                state: machine.state,
+                window_calls: counts.calls,
+                window_failed: counts.failed,
+                window_slow: counts.slow,
+                window_slow_failed: counts.slow_failed,
+                failure_rate: rate(counts.failed),
+                slow_call_rate: rate(counts.slow),
+                recently_rejected: rejected - locked.refusals_before_state,
+                succeeded,
+                failed,
+                ignored,
+                cancelled,
+                rejected,
+                fleet: locked.tie.metrics(),
+            }
+        });
+        self.announce(notices, || {});
+        metrics
+    }
+
+    #[inline(always)]
+    pub fn admission(&self) -> u64 {
+        self.admission.load(Acquire)
+    }
+
+    fn admission_word(&self, machine: &Machine) -> u64 {
+        use BreakerState::{Closed, Disabled, MetricsOnly};
+        let is_recorded = machine.state != Disabled;
+        let is_free =
+            matches!(machine.state, Closed | MetricsOnly | Disabled) && !machine.watches_calls();
+        let is_measured = self.latency.get().is_some();
+        let is_timed =
+            is_recorded && (is_measured || machine.settings.slow_call_duration.is_some());
+        machine.generation << GENERATION_SHIFT
+            | (u64::from(is_free) * FREE)
+            | (u64::from(is_timed) * TIMED)
+            | (u64::from(is_recorded) * RECORDED)
+            | (u64::from(machine.watches_calls()) * WATCHED)
+    }
+}

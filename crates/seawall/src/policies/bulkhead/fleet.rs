@@ -1,0 +1,63 @@
+//! A shared bulkhead's calls, which its link decides.
+//!
+//! Each takes one of the bulkhead's own slots too, free or not. So those count every call that is
+//! running, also when the bulkhead stops being shared.
+
+use std::sync::Arc;
+use std::task::{Context, Poll, ready};
+use std::time::Duration;
+
+use super::{Bulkhead, Shared};
+use crate::base::{Nanos, contain};
+use crate::engine::{Halt, Ticket, Walk};
+use crate::model::Rejection;
+use crate::observe::Identity;
+use crate::policies::fleet::{BulkheadLink, Claim, Host, Joined};
+
+impl Host for Shared {
+    fn identity(&self) -> &Identity {
+        &self.identity
+    }
+}
+
+impl Bulkhead {
+    pub(super) fn enter_fleet(
+        &self,
+        link: &Arc<Joined<dyn BulkheadLink>>,
+        patience: Nanos,
+        walk: &mut Walk,
+    ) -> Result<Ticket, Halt> {
+        let (guests, clock) = (&self.0.guests, &self.0.identity.clock);
+        let claim = Claim {
+            permits: 1,
+            patience,
+        };
+        let decision = guests.receive(link, link.take(&claim), clock, walk);
+        let decision = decision.map_err(Halt::Paused)?;
+        decision.map_err(|_| Halt::Refused(self.refuse()))?;
+        self.0.slots.take_regardless();
+        self.admit(Duration::ZERO);
+        Ok(guests.hold(link))
+    }
+
+    pub(super) fn poll_fleet(
+        &self,
+        ticket: Ticket,
+        walk: &mut Walk,
+        context: &mut Context<'_>,
+    ) -> Poll<Result<Ticket, Rejection>> {
+        if ready!(self.0.guests.poll(ticket, context)).is_err() {
+            self.0.guests.remove(ticket);
+            return Poll::Ready(Err(self.refuse()));
+        }
+        self.0.slots.take_regardless();
+        self.admit_waiter(ticket, walk);
+        Poll::Ready(Ok(ticket))
+    }
+
+    #[cold]
+    pub(super) fn leave_fleet(&self, ticket: Ticket) {
+        let link = self.0.guests.remove(ticket);
+        contain(move || link.give_back());
+    }
+}

@@ -1,0 +1,140 @@
+//! The calls that are waiting for a link's ruling, or hold what it granted.
+
+use std::sync::{Arc, OnceLock};
+use std::task::{Context, Poll};
+use std::time::Duration;
+
+use slab::Slab;
+
+use super::limits::{Pending, Promptness};
+use super::{Answer, Joined, Ruling};
+use crate::base::{Mutex, Nanos, contain};
+use crate::engine::{Pause, Ticket, Walk};
+use crate::time::Clock;
+
+/// Sets a guest's ticket apart from those that the policy gives out by itself.
+const MARK: u64 = 1 << 63;
+
+/// A guest keeps its link, so it can go back to that one after the policy has taken another store.
+pub(crate) struct Guests<L: ?Sized>(OnceLock<Box<Mutex<Slab<Guest<L>>>>>);
+
+struct Guest<L: ?Sized> {
+    link: Arc<Joined<L>>,
+    is_waiting: bool,
+    /// Taken out while it is polled.
+    ruling: Option<Pending>,
+}
+
+/// A refusal says when to come back, if that is known.
+pub(crate) type Decision = Result<(), Option<Nanos>>;
+
+impl<L: ?Sized> Default for Guests<L> {
+    fn default() -> Self {
+        Self(OnceLock::new())
+    }
+}
+
+impl Ticket {
+    #[inline(always)]
+    pub(crate) fn is_of_guest(self) -> bool {
+        self.word & MARK != 0
+    }
+
+    fn key(self) -> usize {
+        (self.word & !MARK) as usize
+    }
+}
+
+impl<L: ?Sized> Guests<L> {
+    /// Returns the decision if there is one already, and else a pause for `poll`.
+    ///
+    /// A call that may not wait for room still has to hear whether there is any. It blocks for that.
+    pub fn receive(
+        &self,
+        link: &Arc<Joined<L>>,
+        answer: Answer,
+        clock: &Clock,
+        walk: &mut Walk,
+    ) -> Result<Decision, Pause> {
+        let ruling: Pending = match answer.0 {
+            Promptness::Ready(Ruling::Granted) => return Ok(Ok(())),
+            Promptness::Ready(Ruling::Refused(wait)) => return Ok(refusal(wait)),
+            Promptness::Ready(promise) => Box::pin(std::future::ready(promise)),
+            Promptness::Pending(ruling) if walk.terms.may_wait => ruling,
+            pending => {
+                let ruling = Answer(pending).block();
+                walk.time_passed();
+                return self.receive(link, ruling.into(), clock, walk);
+            }
+        };
+        let ruling = Box::pin(await_promise(ruling, clock.clone()));
+        let ticket = Ticket {
+            since: walk.now(clock),
+            ..self.insert(link, Some(ruling))
+        };
+        let until = walk.deadline();
+        Err(Pause { ticket, until })
+    }
+
+    /// Remembers a call that was admitted without a pause.
+    pub fn hold(&self, link: &Arc<Joined<L>>) -> Ticket {
+        self.insert(link, None)
+    }
+
+    fn insert(&self, link: &Arc<Joined<L>>, ruling: Option<Pending>) -> Ticket {
+        let guest = Guest {
+            link: Arc::clone(link),
+            is_waiting: ruling.is_some(),
+            ruling,
+        };
+        let word = self.all().lock().insert(guest) as u64 | MARK;
+        let since = Nanos::ZERO;
+        Ticket { since, word }
+    }
+
+    /// The guest stays, whatever the decision.
+    pub fn poll(&self, ticket: Ticket, context: &mut Context<'_>) -> Poll<Decision> {
+        let ruling = self.all().lock()[ticket.key()].ruling.take();
+        let mut ruling = ruling.expect("only the waiting call takes its ruling out");
+        let progress = ruling.as_mut().poll(context);
+        let (kept, _spent) = match progress {
+            Poll::Pending => (Some(ruling), None),
+            Poll::Ready(_) => (None, Some(ruling)),
+        };
+        let guest = &mut self.all().lock()[ticket.key()];
+        (guest.is_waiting, guest.ruling) = (kept.is_some(), kept);
+        progress.map(|ruling| match ruling {
+            Ruling::Refused(wait) => refusal(wait),
+            _ => Ok(()),
+        })
+    }
+
+    pub fn remove(&self, ticket: Ticket) -> Arc<Joined<L>> {
+        let Guest { link, ruling, .. } = self.all().lock().remove(ticket.key());
+        contain(|| drop(ruling));
+        link
+    }
+
+    pub fn waiting(&self) -> u32 {
+        self.0.get().map_or(0, |all| {
+            let all = all.lock();
+            all.iter().filter(|(_, guest)| guest.is_waiting).count() as u32
+        })
+    }
+
+    fn all(&self) -> &Mutex<Slab<Guest<L>>> {
+        self.0.get_or_init(Box::default)
+    }
+}
+
+fn refusal(wait: Option<Duration>) -> Decision {
+    Err(wait.map(Nanos::from))
+}
+
+async fn await_promise(ruling: Pending, clock: Clock) -> Ruling {
+    let ruling = ruling.await;
+    if let Ruling::Promised(wait) = ruling {
+        clock.sleep(wait).await;
+    }
+    ruling
+}

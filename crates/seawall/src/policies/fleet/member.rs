@@ -1,0 +1,97 @@
+//! A policy as its store sees it, and how the two stand with each other.
+
+use std::fmt;
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Weak};
+
+use crate::model::Name;
+use crate::observe::{Described, Draft, EventKind, Identity};
+
+/// How a shared policy stands with its store.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct FleetMetrics {
+    /// The last known number of nodes that share the policy, this one included.
+    pub nodes: u32,
+    /// Whether it is deciding alone, because the store does not answer.
+    pub is_degraded: bool,
+    /// How many times it has become degraded.
+    pub outages: u64,
+}
+
+/// A shared policy, as its link reports to it. It does not keep the policy alive.
+///
+/// [`degrade`](Self::degrade) and [`heal`](Self::heal) run the application's listeners.
+#[derive(Clone)]
+pub struct Member(Arc<Standing>);
+
+struct Standing {
+    name: Name,
+    host: Weak<dyn Host>,
+    nodes: AtomicU32,
+    is_degraded: AtomicBool,
+    outages: AtomicU64,
+}
+
+pub(crate) trait Host: Send + Sync + 'static {
+    fn identity(&self) -> &Identity;
+}
+
+impl Member {
+    /// The policy's name, by which the fleet knows it.
+    pub fn name(&self) -> &str {
+        &self.0.name
+    }
+
+    /// Sets the size of the fleet in its metrics.
+    pub fn count_nodes(&self, nodes: u32) {
+        self.0.nodes.store(nodes, Relaxed);
+    }
+
+    /// The store has stopped answering. `cause` goes into an event, so it must hold no secret.
+    pub fn degrade(&self, cause: &dyn fmt::Display) {
+        if !self.0.is_degraded.swap(true, Relaxed) {
+            self.0.outages.fetch_add(1, Relaxed);
+            self.report(|| {
+                Described::public(cause.to_string()).in_event(|error| EventKind::Degraded { error })
+            });
+        }
+    }
+
+    /// The store answers again.
+    pub fn heal(&self) {
+        if self.0.is_degraded.swap(false, Relaxed) {
+            self.report(|| EventKind::Healed);
+        }
+    }
+
+    fn report<K: Into<Draft>>(&self, kind: impl Fn() -> K) {
+        if let Some(host) = self.0.host.upgrade() {
+            host.identity().report(kind);
+        }
+    }
+
+    pub(super) fn new(host: &Arc<impl Host>) -> Self {
+        Self(Arc::new(Standing {
+            name: host.identity().name.clone(),
+            host: Arc::downgrade(host) as Weak<_>,
+            nodes: AtomicU32::new(1),
+            is_degraded: AtomicBool::new(false),
+            outages: AtomicU64::new(0),
+        }))
+    }
+
+    pub(super) fn metrics(&self) -> FleetMetrics {
+        FleetMetrics {
+            nodes: self.0.nodes.load(Relaxed),
+            is_degraded: self.0.is_degraded.load(Relaxed),
+            outages: self.0.outages.load(Relaxed),
+        }
+    }
+}
+
+impl fmt::Debug for Member {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Member").field(&self.name()).finish()
+    }
+}

@@ -1,0 +1,204 @@
+//! Makes a stage out of a user's own policy.
+
+mod contract;
+
+use std::fmt;
+use std::sync::Arc;
+use std::task::{Context, Poll};
+use std::time::Duration;
+
+use slab::Slab;
+
+pub use contract::{Admission, Gate, GateRelease, GateRequest};
+
+use crate::base::{Counters, Mutex, Nanos, contain};
+use crate::call::{permit_verbs, verbs};
+use crate::engine::{Checkpoint, Exit, Halt, Pause, Ticket, Walk};
+use crate::model::{Outcome, PolicyKind, Reason, Rejection};
+use crate::observe::{EventKind, Events, Identity, Level};
+use crate::time::Clock;
+use contract::{Answer, Waiting};
+
+/// A [`Gate`] with a name, events and metrics, which works alone or in several pipelines.
+///
+/// [`PipelineSettings::gate`](crate::PipelineSettings::gate) makes one for you.
+#[derive(Clone)]
+pub struct CustomGate(Arc<Shared>);
+
+struct Shared {
+    identity: Identity,
+    gate: Arc<dyn Gate>,
+    counters: Counters<2>,
+    /// An answer is taken out while it is polled, because it is the user's code.
+    waiting: Mutex<Slab<Option<Waiting>>>,
+}
+
+const ADMITTED: usize = 0;
+const REJECTED: usize = 1;
+
+/// A snapshot of a [`CustomGate`].
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct CustomGateMetrics {
+    /// The calls whose admission is pending.
+    pub waiting: u32,
+    /// All the calls that it ever admitted.
+    pub admitted: u64,
+    /// All the calls that it ever refused.
+    pub rejected: u64,
+}
+
+impl CustomGate {
+    /// Names `gate`, on the system clock.
+    pub fn new(name: &str, gate: impl Gate) -> Self {
+        Self::with_clock(name, gate, &Clock::system())
+    }
+
+    /// Like [`new`](Self::new), with time from `clock`.
+    pub fn with_clock(name: &str, gate: impl Gate, clock: &Clock) -> Self {
+        Self::create(name, clock, Arc::new(gate))
+    }
+
+    /// The name that its errors, events and metrics carry.
+    pub fn name(&self) -> &str {
+        &self.0.identity.name
+    }
+
+    /// Its events.
+    pub fn events(&self) -> Events<'_> {
+        self.0.identity.events()
+    }
+
+    /// Its waiting calls and its totals.
+    pub fn metrics(&self) -> CustomGateMetrics {
+        CustomGateMetrics {
+            waiting: self.0.waiting.lock().len() as u32,
+            admitted: self.0.counters.get(ADMITTED),
+            rejected: self.0.counters.get(REJECTED),
+        }
+    }
+
+    pub(crate) fn create(name: &str, clock: &Clock, gate: Arc<dyn Gate>) -> Self {
+        Self(Arc::new(Shared {
+            identity: Identity::new(PolicyKind::Gate, name, clock),
+            gate,
+            counters: Counters::default(),
+            waiting: Mutex::default(),
+        }))
+    }
+
+    pub(crate) fn gate(&self) -> &Arc<dyn Gate> {
+        &self.0.gate
+    }
+
+    fn admit(&self, token: u64, asked_at: Option<Nanos>, walk: &mut Walk) -> Ticket {
+        let since = walk.now(&self.0.identity.clock);
+        let wait = (since - asked_at.unwrap_or(since)).duration();
+        self.0.counters.add(ADMITTED);
+        (self.0.identity).emit(Level::Routine, || EventKind::Admitted { wait });
+        Ticket { since, word: token }
+    }
+
+    fn refuse(&self, wait: Option<Duration>) -> Rejection {
+        self.0.counters.add(REJECTED);
+        self.0
+            .identity
+            .refuse(Reason::Refused, wait.map(Nanos::from))
+    }
+
+    fn release(&self, ticket: Ticket, walk: &mut Walk, outcome: Outcome<'_>) {
+        let release = GateRelease {
+            token: ticket.word,
+            duration: (walk.now(&self.0.identity.clock) - ticket.since).duration(),
+            outcome,
+        };
+        contain(|| self.0.gate.release(&release));
+    }
+
+    fn stop_waiting(&self, ticket: Ticket) {
+        let answer = self.0.waiting.lock().remove(ticket.word as usize);
+        contain(|| drop(answer));
+    }
+}
+
+verbs!(CustomGate);
+permit_verbs!(CustomGate);
+
+/// A ticket holds the gate's token, and that of a pause holds the key of the pending answer.
+impl Checkpoint for CustomGate {
+    fn identity(&self) -> &Identity {
+        &self.0.identity
+    }
+
+    fn enter(&self, walk: &mut Walk) -> Result<Ticket, Halt> {
+        let (clock, until) = (&self.0.identity.clock, walk.deadline());
+        let admission = self.0.gate.admit(&GateRequest {
+            cost: walk.terms.cost,
+            priority: walk.terms.priority,
+            remaining: until.finite().map(|at| (at - walk.now(clock)).duration()),
+            may_wait: walk.terms.may_wait,
+        });
+        walk.time_passed();
+        match admission.0 {
+            Answer::Granted(token) => Ok(self.admit(token, None, walk)),
+            Answer::Refused(wait) => Err(Halt::Refused(self.refuse(wait))),
+            Answer::Pending(_) if !walk.terms.may_wait => Err(Halt::Refused(self.refuse(None))),
+            Answer::Pending(answer) => {
+                let word = self.0.waiting.lock().insert(Some(answer)) as u64;
+                let since = walk.now(clock);
+                let ticket = Ticket { since, word };
+                Err(Halt::Paused(Pause { ticket, until }))
+            }
+        }
+    }
+
+    fn succeed(&self, ticket: Ticket, walk: &mut Walk) {
+        self.release(ticket, walk, Outcome::of_success(walk.attempts));
+    }
+
+    fn leave(&self, ticket: Ticket, walk: &mut Walk, exit: &mut Exit<'_>) -> Option<Pause> {
+        self.release(ticket, walk, exit.outcome);
+        None
+    }
+
+    fn poll_pause(
+        &self,
+        ticket: Ticket,
+        walk: &mut Walk,
+        context: &mut Context<'_>,
+    ) -> Poll<Result<Ticket, Rejection>> {
+        let key = ticket.word as usize;
+        let answer = self.0.waiting.lock()[key].take();
+        let mut answer = answer.expect("only the waiting call takes its answer out");
+        let admission = loop {
+            match answer.as_mut().poll(context).map(|admission| admission.0) {
+                Poll::Ready(Answer::Granted(token)) => break Ok(token),
+                Poll::Ready(Answer::Refused(wait)) => break Err(wait),
+                Poll::Ready(Answer::Pending(next)) => answer = next,
+                Poll::Pending => {
+                    self.0.waiting.lock()[key] = Some(answer);
+                    return Poll::Pending;
+                }
+            }
+        };
+        contain(|| drop(answer));
+        self.stop_waiting(ticket);
+        let admission = admission.map(|token| self.admit(token, Some(ticket.since), walk));
+        Poll::Ready(admission.map_err(|wait| self.refuse(wait)))
+    }
+
+    fn end_pause(&self, ticket: Ticket, _: &mut Walk) -> Result<Ticket, Rejection> {
+        self.stop_waiting(ticket);
+        Err(self.refuse(None))
+    }
+
+    fn abandon_pause(&self, ticket: Ticket, _: &mut Walk) {
+        self.stop_waiting(ticket);
+    }
+}
+
+impl fmt::Debug for CustomGate {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("CustomGate").field(&self.name()).finish()
+    }
+}

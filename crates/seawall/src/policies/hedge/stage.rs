@@ -1,0 +1,104 @@
+//! A hedge as a stage of a call, and what it tells the race between the call's attempts.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::latencies::Latency;
+use super::{Count, Hedge};
+use crate::base::Nanos;
+use crate::engine::{Checkpoint, Exit, Halt, Pause, Ticket, Walk};
+use crate::model::Rejection;
+use crate::observe::{EventKind, Identity};
+
+impl Checkpoint for Hedge {
+    fn identity(&self) -> &Identity {
+        &self.0.identity
+    }
+
+    #[inline(always)]
+    fn try_enter(&self, walk: &mut Walk) -> Option<Result<Ticket, Rejection>> {
+        (!walk.terms.may_overlap).then_some(Ok(Ticket::default()))
+    }
+
+    fn enter(&self, walk: &mut Walk) -> Result<Ticket, Halt> {
+        let since = walk.now(&self.0.identity.clock);
+        walk.ambient.budgets = self.budget().deposit(since, walk.ambient.budgets);
+        self.count(Count::Calls);
+        Err(Halt::Hedged(self.clone()))
+    }
+
+    #[inline(always)]
+    fn succeed(&self, _: Ticket, _: &mut Walk) {}
+
+    fn kept_until(&self, now: Nanos) -> Nanos {
+        (self.0.plan).read(|plan| plan.source.kept_until(&plan.budget, now))
+    }
+
+    fn leave(&self, _: Ticket, _: &mut Walk, _: &mut Exit<'_>) -> Option<Pause> {
+        None
+    }
+}
+
+impl Hedge {
+    /// When to start another lane, now that there have been `lanes`.
+    pub(crate) fn next_start(&self, lanes: u32, walk: &mut Walk) -> Nanos {
+        let start = walk.now(&self.0.identity.clock) + self.0.delay.load(Relaxed);
+        let has_more = self.0.plan.read(|plan| lanes < plan.settings.max_attempts);
+        if has_more && start < walk.deadline() {
+            start
+        } else {
+            Nanos::NEVER
+        }
+    }
+
+    pub(crate) fn try_add_lane(&self, attempt: u32, walk: &mut Walk) -> bool {
+        let clock = &self.0.identity.clock;
+        if walk.is_late(clock) {
+            return false;
+        }
+        let is_granted = self.budget().try_withdraw(walk.now(clock));
+        if is_granted {
+            self.count(Count::Hedges);
+            self.0.identity.report(|| EventKind::Hedged { attempt });
+        } else {
+            self.count(Count::Rejected);
+        }
+        is_granted
+    }
+
+    /// A race has been won after `duration`.
+    pub(crate) fn record_win(&self, duration: Nanos, is_extra: bool) {
+        if is_extra {
+            self.count(Count::Won);
+        }
+        self.record(duration, is_extra);
+    }
+
+    /// A quick failure says nothing about how long an answer takes. A slow one is a lower bound.
+    pub(crate) fn record_failure(&self, duration: Nanos) {
+        if duration > self.0.delay.load(Relaxed) {
+            self.record(duration, true);
+        }
+    }
+
+    fn record(&self, duration: Nanos, is_lower_bound: bool) {
+        if self
+            .0
+            .plan
+            .read(|plan| plan.settings.get_percentile().is_none())
+        {
+            return;
+        }
+        let mut latencies = self.0.latencies.lock();
+        if latencies.record(Latency {
+            duration,
+            is_lower_bound,
+        }) {
+            let delay = self.0.plan.read(|plan| plan.delay(&latencies));
+            self.0.delay.store(delay, Relaxed);
+        }
+    }
+
+    fn count(&self, count: Count) {
+        self.0.counters.add(count as usize);
+    }
+}

@@ -1,0 +1,38 @@
+//! The policies. Each has its settings, a state machine that is handed the time, and a handle.
+
+mod adaptive;
+mod backoff;
+mod breaker;
+mod budget;
+mod bulkhead;
+pub mod fleet;
+mod gate;
+mod handle;
+mod hedge;
+mod injector;
+mod limiter;
+mod pool;
+mod retry;
+mod throttle;
+mod timeout;
+
+pub use adaptive::{AdaptiveLimit, AdaptiveLimitMetrics, AdaptiveLimitSettings};
+pub use backoff::{Backoff, BackoffShape, Jitter};
+pub use breaker::{
+    CircuitBreaker, CircuitBreakerLatency, CircuitBreakerMetrics, CircuitBreakerSettings,
+    LatencySummary, Window,
+};
+pub use budget::{BudgetSource, RetryBudget, RetryBudgetMetrics, RetryBudgetSettings};
+pub use bulkhead::{Bulkhead, BulkheadMetrics, BulkheadSettings};
+pub use gate::{Admission, CustomGate, CustomGateMetrics, Gate, GateRelease, GateRequest};
+pub use hedge::{Hedge, HedgeMetrics, HedgeSettings};
+pub use injector::{FaultInjector, FaultInjectorMetrics, FaultInjectorSettings};
+pub use limiter::{RateLimiter, RateLimiterMetrics, RateLimiterSettings, Reservation};
+pub use pool::{RejectedJob, SubmittedJob, ThreadPool, ThreadPoolMetrics, ThreadPoolSettings};
+pub use retry::{Retry, RetryMetrics, RetrySettings};
+pub use throttle::{AdaptiveThrottle, AdaptiveThrottleMetrics, AdaptiveThrottleSettings};
+pub use timeout::{Timeout, TimeoutMetrics, TimeoutSettings};
+
+pub(crate) use backoff::Step;
+pub(crate) use bulkhead::{Joined, Slots};
+pub(crate) use handle::{getters, handle};

@@ -1,0 +1,142 @@
+//! The submitter's end of a job.
+
+use std::fmt;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll, ready};
+use std::time::Duration;
+
+use super::engine::{Count, Engine, Entry};
+use super::job::{Job, Mailbox, RejectedJob, new_job};
+use crate::base::contain;
+use crate::model::{Reason, Rejection};
+use crate::time::{Deadline, Timer};
+
+/// A job that a [`ThreadPool`](crate::ThreadPool) has accepted. Await it, or [`wait`](Self::wait).
+///
+/// It gives what the job returned, or [`Reason::DeadlineExceeded`] if the submitter's [`Deadline`]
+/// passes first. If the job panics, so does whoever waits for it, with the same payload.
+///
+/// # Cancellation
+///
+/// If it is dropped or its deadline passes, a job that is still queued never starts. One that is
+/// running cannot be interrupted, and keeps its slot until it ends.
+#[must_use = "dropping it cancels the job; `detach` it to let the job run"]
+pub struct SubmittedJob<T> {
+    engine: Arc<Engine>,
+    mailbox: Arc<Mailbox<T>>,
+    /// Its place in the queue, for as long as dropping it should cancel the job.
+    place: Option<u64>,
+    deadline: Deadline,
+    timer: Timer,
+}
+
+impl<T: Send + 'static> SubmittedJob<T> {
+    pub(super) fn submit(
+        engine: &Arc<Engine>,
+        deadline: Deadline,
+        work: impl FnOnce() -> T + Send + 'static,
+    ) -> Result<Self, Rejection> {
+        let (job, mailbox) = new_job(work, engine.identity.clock.now(), deadline.clone());
+        let place = match engine.arrive(Entry::Job(job), true) {
+            Ok(arrival) => Some(arrival.place),
+            Err((reason, Entry::Job(job))) => handle_refusal(engine, reason, job).map(|()| None)?,
+            Err((_, Entry::Call(_))) => unreachable!("a refusal hands back what arrived"),
+        };
+        Ok(Self {
+            engine: Arc::clone(engine),
+            mailbox,
+            place,
+            deadline,
+            timer: Timer::default(),
+        })
+    }
+}
+
+/// Succeeds if the pool's handler has run the job.
+fn handle_refusal(engine: &Engine, reason: Reason, mut job: Box<dyn Job>) -> Result<(), Rejection> {
+    let rejection = engine.refuse(reason);
+    let handler = engine.state.lock().settings.rejection_handler.clone();
+    let mut refused = RejectedJob {
+        job: &mut *job,
+        rejection: &rejection,
+        has_run: false,
+    };
+    if let Some(handler) = handler {
+        contain(|| handler.0(&mut refused));
+    }
+    if !refused.has_run {
+        return Err(rejection);
+    }
+    job.deliver();
+    Ok(())
+}
+
+impl<T> SubmittedJob<T> {
+    /// Blocks this thread until the job has ended.
+    ///
+    /// # Errors
+    ///
+    /// The submitter's deadline passed first.
+    ///
+    /// # Panics
+    ///
+    /// If the job panicked.
+    pub fn wait(self) -> Result<T, Rejection> {
+        self.deadline.clock.clone().block_for(self)
+    }
+
+    /// Lets the job run with nobody waiting for it. It still has to start before the deadline.
+    pub fn detach(mut self) {
+        self.place = None;
+    }
+
+    /// For a caller that watches the deadline itself. A job that missed it stays pending.
+    pub(crate) fn poll_result(&mut self, context: &mut Context<'_>) -> Poll<T> {
+        let result = ready!(self.mailbox.poll(context.waker()));
+        self.place = None;
+        Poll::Ready(result)
+    }
+
+    fn cancel(&mut self) {
+        let Some(place) = self.place.take() else {
+            return;
+        };
+        self.mailbox.abandon();
+        if let Some(_job) = self.engine.withdraw(place) {
+            self.engine.count(Count::Cancelled);
+        }
+    }
+}
+
+impl<T> Future for SubmittedJob<T> {
+    type Output = Result<T, Rejection>;
+
+    fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
+        let this = self.get_mut();
+        if let Poll::Ready(result) = this.poll_result(context) {
+            this.timer.reset();
+            return Poll::Ready(Ok(result));
+        }
+        if this.deadline.remaining() != Some(Duration::ZERO) {
+            let Deadline { ambient, clock } = &this.deadline;
+            ready!(this.timer.poll_deadline(clock, ambient.deadline, context));
+        }
+        this.cancel();
+        let identity = &this.engine.identity;
+        Poll::Ready(Err(identity.rejection(Reason::DeadlineExceeded, None)))
+    }
+}
+
+impl<T> Drop for SubmittedJob<T> {
+    fn drop(&mut self) {
+        self.cancel();
+    }
+}
+
+impl<T> fmt::Debug for SubmittedJob<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let pool = &self.engine.identity.name;
+        f.debug_tuple("SubmittedJob").field(pool).finish()
+    }
+}

@@ -1,0 +1,203 @@
+//! What a call passes down to the calls nested in its operation.
+
+use std::cell::Cell;
+use std::future::poll_fn;
+use std::pin::pin;
+use std::time::Duration;
+
+use crate::base::Nanos;
+use crate::nesting::Marks;
+use crate::time::{Clock, Timer};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Ambient {
+    pub deadline: Nanos,
+    /// The retry budgets that have counted this call, so that nested retries do not count it again.
+    pub budgets: Marks,
+}
+
+impl Ambient {
+    pub const NONE: Self = Self {
+        deadline: Nanos::NEVER,
+        budgets: Marks::NONE,
+    };
+
+    #[inline(always)]
+    fn current() -> Self {
+        if Self::is_absent() {
+            return Self::NONE;
+        }
+        Self {
+            deadline: DEADLINE.get(),
+            budgets: BUDGETS.get(),
+        }
+    }
+
+    /// Returns what the cells held before.
+    #[inline(always)]
+    fn install(self) -> Self {
+        Self {
+            deadline: DEADLINE.replace(self.deadline),
+            budgets: BUDGETS.replace(self.budgets),
+        }
+    }
+
+    #[inline(always)]
+    pub fn is_absent() -> bool {
+        BUDGETS.get() == OUTSIDE_ANY_SCOPE
+    }
+
+    /// What the enclosing operation passes down, with its deadline expressed on `clock`.
+    pub fn inherit(clock: &Clock) -> Self {
+        let mut ambient = Self::current();
+        if ambient.deadline != Nanos::NEVER && involves_other_clock(clock) {
+            ambient.deadline = clock.translate(ambient.deadline, &ambient_clock());
+        }
+        ambient
+    }
+
+    /// Makes `self` what nested calls inherit, until the scope is dropped.
+    #[inline(always)]
+    pub fn enter(self, clock: &Clock) -> Option<Scope> {
+        if self == Self::NONE {
+            return None;
+        }
+        Some(Scope {
+            clock: involves_other_clock(clock).then(|| swap_clock(clock)),
+            ambient: self.install(),
+        })
+    }
+}
+
+/// Lets one load tell a call that it has nothing to inherit.
+const OUTSIDE_ANY_SCOPE: Marks = Marks::IMPOSSIBLE;
+
+thread_local! {
+    // Two cells, as copying both words at once stalls on the separate stores that made them.
+    static DEADLINE: Cell<Nanos> = const { Cell::new(Ambient::NONE.deadline) };
+    static BUDGETS: Cell<Marks> = const { Cell::new(OUTSIDE_ANY_SCOPE) };
+    // The clock has a destructor, which makes it dearer to reach. The system clock skips it.
+    static HAS_OTHER_CLOCK: Cell<bool> = const { Cell::new(false) };
+    static OTHER_CLOCK: Cell<Option<Clock>> = const { Cell::new(None) };
+}
+
+#[inline(always)]
+fn involves_other_clock(clock: &Clock) -> bool {
+    HAS_OTHER_CLOCK.get() || !clock.is_system()
+}
+
+#[cold]
+fn swap_clock(clock: &Clock) -> Clock {
+    HAS_OTHER_CLOCK.set(!clock.is_system());
+    let previous = OTHER_CLOCK.try_with(|other| other.replace(Some(clock.clone())));
+    previous.ok().flatten().unwrap_or_default()
+}
+
+fn ambient_clock() -> Clock {
+    let clock = swap_clock(&Clock::system());
+    swap_clock(&clock);
+    clock
+}
+
+/// What to put back.
+#[derive(Debug)]
+#[must_use]
+pub struct Scope {
+    ambient: Ambient,
+    clock: Option<Clock>,
+}
+
+impl Drop for Scope {
+    #[inline(always)]
+    fn drop(&mut self) {
+        self.ambient.install();
+        if let Some(clock) = self.clock.take() {
+            restore_clock(clock);
+        }
+    }
+}
+
+#[cold]
+fn restore_clock(clock: Clock) {
+    swap_clock(&clock);
+}
+
+/// The moment by which a call has to be over.
+///
+/// While a guarded operation runs, its deadline is [current](Self::current), and calls nested in it
+/// inherit that deadline unless their own is earlier. It does not follow work that is moved to
+/// another task or thread; capture it and enter it there:
+///
+/// ```
+/// use std::{thread, time::Duration};
+/// use seawall::{Deadline, Timeout};
+///
+/// let timeout = Timeout::builder().duration(Duration::from_secs(2)).build("report")?;
+/// let left = timeout.call(|| {
+///     let deadline = Deadline::current();
+///     let worker = thread::spawn(move || deadline.enter(|| Deadline::current().remaining()));
+///     worker.join().map_err(|_| "the worker panicked")
+/// })?;
+/// assert!(left.is_some_and(|left| left <= Duration::from_secs(2)));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Deadline {
+    pub(crate) ambient: Ambient,
+    pub(crate) clock: Clock,
+}
+
+impl Deadline {
+    /// The deadline of the operation that is running. Outside of one, it never expires.
+    pub fn current() -> Self {
+        Self {
+            ambient: Ambient::current(),
+            clock: ambient_clock(),
+        }
+    }
+
+    /// The moment that is `limit` from now on `clock`.
+    pub fn after(limit: Duration, clock: &Clock) -> Self {
+        let deadline = clock.now() + limit.into();
+        Self {
+            ambient: Ambient {
+                deadline,
+                ..Ambient::NONE
+            },
+            clock: clock.clone(),
+        }
+    }
+
+    /// Waits for the deadline beside other work. Unlike a [sleep](Clock::sleep), it does not move a
+    /// sleepless clock.
+    pub async fn passed(self) {
+        let (deadline, mut timer) = (self.ambient.deadline, Timer::default());
+        if self.clock.now() < deadline {
+            poll_fn(|context| timer.poll_deadline(&self.clock, deadline, context)).await;
+        }
+    }
+
+    /// The time left, which is zero once the deadline has passed, or `None` if there is no limit.
+    pub fn remaining(&self) -> Option<Duration> {
+        let deadline = self.ambient.deadline.finite()?;
+        Some((deadline - self.clock.now()).duration())
+    }
+
+    /// Runs `work` with this deadline current, unless an earlier one already is.
+    pub fn enter<T>(&self, work: impl FnOnce() -> T) -> T {
+        let mut ambient = Ambient::inherit(&self.clock);
+        ambient.deadline = ambient.deadline.min(self.ambient.deadline);
+        if self.ambient.budgets != Ambient::NONE.budgets {
+            ambient.budgets = self.ambient.budgets;
+        }
+        let _scope = ambient.enter(&self.clock);
+        work()
+    }
+
+    /// Like [`enter`](Self::enter), for every poll of `future`. It does not cut the future short:
+    /// the guarded calls inside it do that.
+    pub async fn wrap<F: Future>(self, future: F) -> F::Output {
+        let mut future = pin!(future);
+        poll_fn(|context| self.enter(|| future.as_mut().poll(context))).await
+    }
+}

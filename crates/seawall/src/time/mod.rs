@@ -1,0 +1,22 @@
+//! Clocks, timers and deadlines. All time and all randomness come from here.
+
+mod alarm;
+mod clock;
+mod deadline;
+mod system;
+mod test;
+mod timer;
+mod timers;
+#[cfg(feature = "tokio")]
+mod tokio;
+mod wheel;
+
+pub(crate) use alarm::Alarm;
+pub use clock::Clock;
+pub(crate) use deadline::Ambient;
+pub use deadline::Deadline;
+pub use test::TestClock;
+pub(crate) use timer::Timer;
+
+use crate::base::{AtomicNanos, Nanos};
+use clock::Source;
