@@ -203,7 +203,7 @@ fn on_error(output: &Type, arguments: &Arguments, needs: Needs<'_>) -> TokenStre
         .unzip();
     hygienic! {
         ::core::result::Result::Err(error) #test => {
-            let fall = ::seawall::__attribute::Fall::begin(guard, &error);
+            let fall = ::seawall::__attribute::RunningFallback::begin(guard, &error);
             let substitute: #output = #substitute;
             fall.end(substitute)
         }

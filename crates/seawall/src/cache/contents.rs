@@ -24,7 +24,7 @@ enum Place<K, V> {
 }
 
 /// What a lookup saw.
-pub(super) struct Sighting<V> {
+pub(super) struct Lookup<V> {
     pub entry: Option<Arc<Entry<V>>>,
     /// `None` if the store gave no answer, and so is left alone for the rest of the call.
     pub version: Option<u64>,
@@ -54,17 +54,17 @@ impl<K: Hash + Eq, V> Contents<K, V> {
         }
     }
 
-    pub async fn get(&self, cache: &Shared, key: &K, deadline: Nanos) -> Sighting<V> {
+    pub async fn get(&self, cache: &Shared, key: &K, deadline: Nanos) -> Lookup<V> {
         let Place::Store(store) = &self.place else {
             let (entry, version) = (self.get_from_memory(key), Some(0));
-            return Sighting { entry, version };
+            return Lookup { entry, version };
         };
         let reply = cache.ask_store(deadline, store.get(key)).await;
         let lookup = reply.and_then(|it| it.inspect_err(|error| cache.report_store(error)).ok());
         let version = lookup.as_ref().map(|lookup| lookup.version);
         let found = lookup.and_then(|lookup| lookup.found);
         let entry = found.map(|(value, age)| Arc::new(Entry::new(value, age.into(), cache.now())));
-        Sighting { entry, version }
+        Lookup { entry, version }
     }
 
     pub async fn put(
@@ -115,8 +115,8 @@ impl<K: Hash + Eq, V> Contents<K, V> {
         Q: ToOwned<Owned = K> + ?Sized,
     {
         let key = key.map(Q::to_owned);
-        // A write that has begun has to land before the removal, or it would undo that.
-        let writers = self.flights.overtake(key.as_ref(), true);
+        // A write that has begun has to finish before the removal, or it would undo that.
+        let writers = self.flights.invalidate(key.as_ref(), true);
         let landed = async {
             for writer in writers {
                 writer.over().await;
@@ -127,7 +127,7 @@ impl<K: Hash + Eq, V> Contents<K, V> {
         let has_landed = cache.until(cache.now() + patience.into(), landed).await;
         let removed = self.remove(cache, key.as_ref(), Nanos::NEVER).await;
         // A flight that began meanwhile may have read the old value.
-        self.flights.overtake(key.as_ref(), has_landed.is_some());
+        self.flights.invalidate(key.as_ref(), has_landed.is_some());
         let unfinished = || CacheStoreError::new("a write of the old value did not finish");
         let result = removed.and(has_landed.ok_or_else(unfinished));
         match &result {

@@ -17,29 +17,29 @@ use crate::base::Mutex;
 pub(super) struct Flights<K, V>(Mutex<HashMap<Arc<K>, Arc<Flight<V>>>>);
 
 pub(super) struct Flight<V> {
-    landing: OnceLock<Landing<V>>,
-    is_overtaken: AtomicBool,
+    result: OnceLock<LoadResult<V>>,
+    is_invalidated: AtomicBool,
     is_writing: AtomicBool,
-    /// It has a landing, or never will.
+    /// Opens when the load has a result, or its leader has given up.
     ended: Latch,
-    /// Its leader has gone, and so writes no more.
+    /// Opens when the leader has gone, and so will write nothing more to the store.
     over: Latch,
 }
 
 /// How a load ended.
-pub(super) enum Landing<V> {
+pub(super) enum LoadResult<V> {
     Value(Arc<Entry<V>>),
     Unwanted(Arc<Entry<V>>),
     /// An `Error<Arc<E>>`. The callers of one key need not agree on `E`.
     Failed(Box<dyn Any + Send + Sync>),
 }
 
-pub(super) enum Seat<'a, K: Hash + Eq, V> {
+pub(super) enum Role<'a, K: Hash + Eq, V> {
     Leader(Leader<'a, K, V>),
     Follower(Arc<Flight<V>>),
 }
 
-/// The duty to load a key. Dropping it ends the flight, and without a landing a follower takes over.
+/// The duty to load a key. Dropping it ends the flight, and if it has no result a follower takes over.
 pub(super) struct Leader<'a, K: Hash + Eq, V> {
     flights: &'a Flights<K, V>,
     key: Arc<K>,
@@ -53,32 +53,32 @@ impl<K, V> Default for Flights<K, V> {
 }
 
 impl<K: Hash + Eq, V> Flights<K, V> {
-    pub fn join(&self, key: &Arc<K>) -> Seat<'_, K, V> {
+    pub fn join(&self, key: &Arc<K>) -> Role<'_, K, V> {
         let mut table = self.0.lock();
         if let Some(flight) = table.get(key) {
-            return Seat::Follower(Arc::clone(flight));
+            return Role::Follower(Arc::clone(flight));
         }
         let flight = Arc::new(Flight {
-            landing: OnceLock::new(),
-            is_overtaken: AtomicBool::new(false),
+            result: OnceLock::new(),
+            is_invalidated: AtomicBool::new(false),
             is_writing: AtomicBool::new(false),
             ended: Latch::closed(),
             over: Latch::closed(),
         });
         table.insert(Arc::clone(key), Arc::clone(&flight));
-        Seat::Leader(Leader {
+        Role::Leader(Leader {
             flights: self,
             key: Arc::clone(key),
             flight,
         })
     }
 
-    /// Overtakes the key's flight, or with no key all of them. With `spares_writers`, those that
+    /// Invalidates the key's flight, or with no key all of them. With `spares_writers`, those that
     /// are writing stay in the table, where other invalidations find them too, and are returned.
-    pub fn overtake(&self, key: Option<&K>, spares_writers: bool) -> Vec<Arc<Flight<V>>> {
+    pub fn invalidate(&self, key: Option<&K>, spares_writers: bool) -> Vec<Arc<Flight<V>>> {
         let mut writers = Vec::new();
         let mut must_stay = |flight: &Arc<Flight<V>>| {
-            flight.is_overtaken.store(true, SeqCst);
+            flight.is_invalidated.store(true, SeqCst);
             let is_writing = spares_writers && flight.is_writing.load(SeqCst);
             writers.extend(is_writing.then(|| Arc::clone(flight)));
             is_writing
@@ -96,9 +96,9 @@ impl<K: Hash + Eq, V> Flights<K, V> {
 
 impl<V> Flight<V> {
     /// Gives `None` if its leader gave up.
-    pub async fn landing(&self) -> Option<&Landing<V>> {
+    pub async fn result(&self) -> Option<&LoadResult<V>> {
         self.ended.opened().await;
-        self.landing.get()
+        self.result.get()
     }
 
     pub async fn over(&self) {
@@ -107,37 +107,37 @@ impl<V> Flight<V> {
 
     /// The value, if it has one already. A flight stays in the table while that is being written.
     pub fn value(&self) -> Option<&Entry<V>> {
-        match self.landing.get()? {
-            Landing::Value(entry) => Some(entry),
+        match self.result.get()? {
+            LoadResult::Value(entry) => Some(entry),
             _ => None,
         }
     }
 
-    pub fn is_overtaken(&self) -> bool {
-        self.is_overtaken.load(SeqCst)
+    pub fn is_invalidated(&self) -> bool {
+        self.is_invalidated.load(SeqCst)
     }
 }
 
 impl<K: Hash + Eq, V> Leader<'_, K, V> {
     /// Answers the followers, and those who join until it is dropped. It gives `false`, and the
     /// value must not be written, if the key was invalidated.
-    pub fn land_to_write(&self, entry: &Arc<Entry<V>>) -> bool {
+    pub fn complete_and_write(&self, entry: &Arc<Entry<V>>) -> bool {
         let table = self.flights.0.lock();
-        let may_write = !self.flight.is_overtaken();
+        let may_write = !self.flight.is_invalidated();
         self.flight.is_writing.store(may_write, SeqCst);
         drop(table);
-        self.announce(Landing::Value(Arc::clone(entry)));
+        self.announce(LoadResult::Value(Arc::clone(entry)));
         may_write
     }
 
     /// Answers the followers, and nobody who comes later.
-    pub fn land(self, landing: Landing<V>) {
+    pub fn complete(self, result: LoadResult<V>) {
         self.leave_table();
-        self.announce(landing);
+        self.announce(result);
     }
 
-    fn announce(&self, landing: Landing<V>) {
-        self.flight.landing.get_or_init(|| landing);
+    fn announce(&self, result: LoadResult<V>) {
+        self.flight.result.get_or_init(|| result);
         self.flight.ended.open();
     }
 

@@ -4,8 +4,8 @@ use std::hash::Hash;
 use std::sync::Arc;
 
 use super::cached::{Cached, Entry};
-use super::contents::{Contents, Sighting};
-use super::flights::{Flight, Landing, Leader, Seat};
+use super::contents::{Contents, Lookup};
+use super::flights::{Flight, Leader, LoadResult, Role};
 use super::reader::{Answer, Loaded, if_fresh, is_fresh};
 use super::shared::{Count, Shared};
 use super::{CacheSettings, CacheWrite};
@@ -23,7 +23,7 @@ pub(super) struct Miss<'a, K, V> {
     pub contents: &'a Contents<K, V>,
     pub key: Arc<K>,
     pub deadline: Nanos,
-    pub seen: Sighting<V>,
+    pub seen: Lookup<V>,
 }
 
 impl<K: Hash + Eq, V: Clone> Miss<'_, K, V> {
@@ -38,15 +38,15 @@ impl<K: Hash + Eq, V: Clone> Miss<'_, K, V> {
         let until = patience.min(self.deadline);
         loop {
             let flight = match flights.join(&self.key) {
-                Seat::Leader(leader) => return self.lead(leader, key, load).await,
-                Seat::Follower(flight) => flight,
+                Role::Leader(leader) => return self.lead(leader, key, load).await,
+                Role::Follower(flight) => flight,
             };
-            let landing = cache.until(until, follow(cache, &flight)).await;
+            let result = cache.until(until, follow(cache, &flight)).await;
             self.notice_invalidation(&flight);
-            match landing {
-                Some(Some(Landing::Value(entry))) => return Ok(entry.fresh(cache.now())),
-                Some(Some(Landing::Unwanted(entry))) => return Ok(self.instead_of_value(entry)),
-                Some(Some(Landing::Failed(error))) => {
+            match result {
+                Some(Some(LoadResult::Value(entry))) => return Ok(entry.fresh(cache.now())),
+                Some(Some(LoadResult::Unwanted(entry))) => return Ok(self.instead_of_value(entry)),
+                Some(Some(LoadResult::Failed(error))) => {
                     if let Some(error) = error.downcast_ref::<Error<Arc<E>>>() {
                         return self.instead_of_error(error.clone());
                     }
@@ -74,7 +74,9 @@ impl<K: Hash + Eq, V: Clone> Miss<'_, K, V> {
     {
         let cache = self.cache;
         if let Some(cached) = self.look_again().await {
-            leader.land(Landing::Value(self.seen.entry.expect("it was just seen")));
+            leader.complete(LoadResult::Value(
+                self.seen.entry.expect("it was just seen"),
+            ));
             return Ok(cached);
         }
         cache.count(Count::Loads);
@@ -99,7 +101,7 @@ impl<K: Hash + Eq, V: Clone> Miss<'_, K, V> {
             }
             Loaded::Unwanted(value) => {
                 let entry = entry(value);
-                leader.land(Landing::Unwanted(Arc::clone(&entry)));
+                leader.complete(LoadResult::Unwanted(Arc::clone(&entry)));
                 report_failure(&unwanted_value);
                 Ok(self.instead_of_value(&entry))
             }
@@ -112,7 +114,7 @@ impl<K: Hash + Eq, V: Clone> Miss<'_, K, V> {
         }
     }
 
-    /// Another flight may have landed between the first look and this one's start.
+    /// Another flight may have finished between the first look and this one's start.
     async fn look_again(&mut self) -> Option<Cached<V>> {
         self.seen.version?;
         let mut seen = (self.contents.get(self.cache, &self.key, self.deadline)).await;
@@ -126,9 +128,9 @@ impl<K: Hash + Eq, V: Clone> Miss<'_, K, V> {
     async fn keep(&self, leader: Leader<'_, K, V>, key: K, entry: &Arc<Entry<V>>) {
         let keep_for = self.cache.settings.read(CacheSettings::max_age).duration();
         let Some(version) = self.seen.version.filter(|_| !keep_for.is_zero()) else {
-            return leader.land(Landing::Value(Arc::clone(entry)));
+            return leader.complete(LoadResult::Value(Arc::clone(entry)));
         };
-        if leader.land_to_write(entry) {
+        if leader.complete_and_write(entry) {
             let write = CacheWrite { keep_for, version };
             let written = (self.contents).put(self.cache, key, entry, write, self.deadline);
             let written = written.await;
@@ -150,13 +152,13 @@ impl<K: Hash + Eq, V: Clone> Miss<'_, K, V> {
         if self.deadline <= self.cache.now() {
             drop(leader);
         } else {
-            leader.land(Landing::Failed(Box::new(error.clone())));
+            leader.complete(LoadResult::Failed(Box::new(error.clone())));
         }
         removed.unwrap_or_else(|error| self.cache.report_store(&error));
     }
 
     fn notice_invalidation(&mut self, flight: &Flight<V>) {
-        if flight.is_overtaken() {
+        if flight.is_invalidated() {
             self.seen.entry = None;
         }
     }
@@ -201,10 +203,10 @@ impl<K: Hash + Eq, V: Clone> Miss<'_, K, V> {
 
 /// Gives `None` if the flight ends with nothing for this caller. A write can outlast its value's time
 /// to live, and a caller that comes only then has to wait for its turn to load.
-async fn follow<'a, V>(cache: &Shared, flight: &'a Flight<V>) -> Option<&'a Landing<V>> {
+async fn follow<'a, V>(cache: &Shared, flight: &'a Flight<V>) -> Option<&'a LoadResult<V>> {
     if (flight.value()).is_some_and(|entry| !is_fresh(cache, entry, cache.now())) {
         flight.over().await;
         return None;
     }
-    flight.landing().await
+    flight.result().await
 }

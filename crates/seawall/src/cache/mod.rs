@@ -23,7 +23,7 @@ pub use settings::{CacheSettings, StoredCacheSettings};
 pub use shared::CacheMetrics;
 pub use store::{CacheLookup, CacheStore, CacheStoreError, CacheWrite};
 
-use crate::base::{Aftermath, Nanos};
+use crate::base::{AfterUnlock, Nanos};
 use crate::model::{Erased, Error, Fault, SettingsError};
 use crate::observe::{Events, Identity};
 use crate::time::Clock;
@@ -261,7 +261,7 @@ impl<K, V> Cache<K, V> {
         Ok(())
     }
 
-    pub(crate) fn adopt(&self, settings: CacheSettings) -> Aftermath {
+    pub(crate) fn adopt(&self, settings: CacheSettings) -> AfterUnlock {
         self.0.adopt(settings)
     }
 

@@ -12,7 +12,7 @@ use super::shared::{Count, Shared};
 use crate::base::Nanos;
 use crate::model::{Cause, Error, Fault, view};
 use crate::observe::{EventKind, Identity, Level};
-use crate::time::Ambient;
+use crate::time::Inherited;
 
 pub(super) type Answer<V, E> = Result<Cached<V>, Error<Arc<E>>>;
 
@@ -107,7 +107,7 @@ where
     {
         let (cache, contents) = (self.cache, self.contents);
         let own_deadline = cache.now() + self.limit;
-        let deadline = own_deadline.min(Ambient::inherit(&cache.identity.clock).deadline);
+        let deadline = own_deadline.min(Inherited::inherit(&cache.identity.clock).deadline);
         let key = Arc::new(self.key.to_owned());
         let seen = contents.get(cache, &key, deadline).await;
         if let Some(cached) = seen.entry.as_ref().and_then(|entry| hit(cache, entry)) {

@@ -9,7 +9,7 @@ use std::task::Poll;
 use super::contents::Contents;
 use super::store::Reply;
 use super::{CacheSettings, CacheStoreError};
-use crate::base::{Aftermath, Counters, Live, Nanos};
+use crate::base::{AfterUnlock, Counters, Live, Nanos};
 use crate::model::{PolicyKind, View};
 use crate::observe::{Described, EventKind, Identity, Level};
 use crate::time::{Clock, Timer};
@@ -83,7 +83,7 @@ impl Shared {
         contents.downcast_ref()
     }
 
-    pub fn adopt(self: &Arc<Self>, settings: CacheSettings) -> Aftermath {
+    pub fn adopt(self: &Arc<Self>, settings: CacheSettings) -> AfterUnlock {
         let (this, settings) = (Arc::clone(self), Arc::new(settings));
         let replaced = self.settings.replace(Arc::clone(&settings));
         Box::new(move || {

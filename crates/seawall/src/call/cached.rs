@@ -9,11 +9,11 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use super::Call;
 use super::fallback::or_value;
 use crate::cache::{Cache, Cached, Loaded};
-use crate::engine::{Blocking, Classifier, Guard, Operation, Unset, Waits};
+use crate::engine::{Blocking, Classifier, Operation, StageList, Unset, Waits};
 use crate::model::{Error, Fault, Verdict};
 
 /// # Caching
-impl<'a, P: Guard, O, C, W> Call<'a, P, O, C, W> {
+impl<'a, P: StageList, O, C, W> Call<'a, P, O, C, W> {
     /// Makes the call only if `cache` has no fresh value for `key`, and nobody else is loading one.
     ///
     /// A value that the [classifier](Self::classify) does not call a success is not kept, and a
@@ -40,7 +40,7 @@ pub struct CachedCall<'a, P, O, K, V, Q: ?Sized, C = Unset, W = Unset> {
     key: &'a Q,
 }
 
-impl<P: Guard, O, K, V, Q, C, W> CachedCall<'_, P, O, K, V, Q, C, W>
+impl<P: StageList, O, K, V, Q, C, W> CachedCall<'_, P, O, K, V, Q, C, W>
 where
     K: Hash + Eq + Borrow<Q> + Send + Sync + 'static,
     V: Clone + Send + Sync + 'static,
@@ -58,7 +58,7 @@ where
         W: Waits<V, E>,
         E: Fault<Via> + Send + Sync + 'static,
     {
-        let reader = self.cache.reader(self.key, self.call.terms.limit);
+        let reader = self.cache.reader(self.key, self.call.options.limit);
         reader.call(|left| {
             let last = LastVerdict::default();
             last.judge(last.watch(self.call).within(left.duration()).call())
@@ -78,7 +78,7 @@ where
         W: Waits<V, E>,
         E: Fault<Via> + Send + Sync + 'static,
     {
-        let reader = self.cache.reader(self.key, self.call.terms.limit);
+        let reader = self.cache.reader(self.key, self.call.options.limit);
         let load = reader.run(move |left| async move {
             let last = LastVerdict::default();
             last.judge(last.watch(self.call).within(left.duration()).run().await)

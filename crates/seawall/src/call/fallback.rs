@@ -6,8 +6,8 @@ use std::future::ready;
 use super::Call;
 use super::prepared::Yields;
 use super::then::then;
-use crate::engine::{Blocking, Classifier, Guard, Operation, Unset, Waits};
-use crate::model::{Error, Fault, Tally};
+use crate::engine::{Blocking, Classifier, Operation, StageList, Unset, Waits};
+use crate::model::{CallResultKind, Error, Fault};
 use crate::observe::{Described, EventKind};
 
 /// # Fallbacks
@@ -27,7 +27,7 @@ use crate::observe::{Described, EventKind};
 /// assert_eq!(price().fallback_if(Error::is_rejection).call_or(99)?, 99);
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
-impl<'a, P: Guard, O, C, W> Call<'a, P, O, C, W> {
+impl<'a, P: StageList, O, C, W> Call<'a, P, O, C, W> {
     /// Like [`call`](Self::call), with `value` in place of any error.
     pub fn call_or<T, E, Via>(self, value: T) -> T
     where
@@ -110,7 +110,7 @@ pub struct FallbackIf<'a, P, O, I, C = Unset, W = Unset> {
     is_chosen: I,
 }
 
-impl<'a, P: Guard, O, I, C, W> FallbackIf<'a, P, O, I, C, W> {
+impl<'a, P: StageList, O, I, C, W> FallbackIf<'a, P, O, I, C, W> {
     fn new(call: Call<'a, P, O, C, W>, is_chosen: I) -> Self {
         Self { call, is_chosen }
     }
@@ -219,13 +219,13 @@ fn any_error<E>(_: &Error<E>) -> bool {
     true
 }
 
-pub(super) fn or_value<T, E>(guard: &impl Guard, result: Result<T, Error<E>>, value: T) -> T {
+pub(super) fn or_value<T, E>(guard: &impl StageList, result: Result<T, Error<E>>, value: T) -> T {
     let result = result.inspect_err(|error| report(guard, error, true));
     result.unwrap_or(value)
 }
 
 fn fell_back<T, E>(
-    guard: &impl Guard,
+    guard: &impl StageList,
     mut error: Error<E>,
     substitute: Result<T, E>,
 ) -> Result<T, Error<E>> {
@@ -242,8 +242,8 @@ fn fell_back<T, E>(
     }
 }
 
-fn report<E>(guard: &impl Guard, error: &Error<E>, succeeded: bool) {
-    guard.tally(Tally::FellBack);
+fn report<E>(guard: &impl StageList, error: &Error<E>, succeeded: bool) {
+    guard.count_call(CallResultKind::FellBack);
     guard.reporter().report(|| {
         Described::call(error).in_event(|error| EventKind::FellBack { error, succeeded })
     });

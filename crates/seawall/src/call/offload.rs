@@ -8,7 +8,8 @@ use std::task::{Context, Poll};
 use super::Call;
 use crate::base::Mutex;
 use crate::engine::{
-    Attempt, Blocking, Classifier, Guard, Job, Operation, Run, Terms, Waits, Walk,
+    Attempt, Blocking, CallContext, CallFuture, CallOptions, Callbacks, Classifier, Operation,
+    StageList, Waits,
 };
 use crate::model::{Error, Rejection};
 use crate::pipeline::Pipeline;
@@ -37,10 +38,10 @@ impl<T> Future for Submission<T> {
 impl<T: Send + 'static, E: Send + 'static> Operation<Submission<Result<T, E>>> for Offloaded<T, E> {
     const MAY_BE_REFUSED: bool = true;
 
-    fn start(&mut self, walk: &Walk, clock: &Clock) -> Submission<Result<T, E>> {
-        let (work, attempt) = (Arc::clone(&self.work), Attempt::new(walk, clock));
+    fn start(&mut self, call: &CallContext, clock: &Clock) -> Submission<Result<T, E>> {
+        let (work, attempt) = (Arc::clone(&self.work), Attempt::new(call, clock));
         let deadline = Deadline {
-            ambient: walk.ambient,
+            inherited: call.inherited,
             clock: clock.clone(),
         };
         Submission(self.pool.submit_by(deadline, move || work(attempt)))
@@ -52,12 +53,12 @@ impl<T: Send + 'static, E: Send + 'static> Operation<Submission<Result<T, E>>> f
 }
 
 impl<T: Send + 'static, E: Send + 'static> Blocking<T, E> for Offloaded<T, E> {
-    fn call<G: Guard, C: Classifier<T, E>, W: Waits<T, E>>(
+    fn call<G: StageList, C: Classifier<T, E>, W: Waits<T, E>>(
         guard: &G,
-        terms: Terms,
-        job: Job<'_, Self, C, W, E>,
+        options: CallOptions,
+        callbacks: Callbacks<'_, Self, C, W, E>,
     ) -> Result<T, Error<E>> {
-        (guard.reporter().clock).block_for(Run::new(guard, terms, job))
+        (guard.reporter().clock).block_for(CallFuture::new(guard, options, callbacks))
     }
 }
 
@@ -72,12 +73,12 @@ fn offload<P, T, E>(
     pool: ThreadPool,
     work: impl Fn(Attempt) -> Result<T, E> + Send + Sync + 'static,
 ) -> Call<'_, P, Offloaded<T, E>> {
-    let terms = Terms {
+    let options = CallOptions {
         is_offloaded: true,
-        ..Terms::DEFAULT
+        ..CallOptions::DEFAULT
     };
     let work = Arc::new(work);
-    Call::new(guard, terms, Offloaded { pool, work })
+    Call::new(guard, options, Offloaded { pool, work })
 }
 
 /// The operation is taken only when it starts, so it can be offered to the pool again after a refusal.

@@ -8,9 +8,9 @@ use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
 use crate::base::Nanos;
-use crate::engine::{Checkpoint, Course, Exit, Guard, Terms};
+use crate::engine::{CallDriver, CallOptions, Exit, StageHooks, StageList};
 use crate::model::{
-    Assessment, Ending, Fault, Outcome, Reason, Rejection, Tally, Verdict, View, view,
+    Assessment, CallResultKind, Ending, Fault, Outcome, Reason, Rejection, Verdict, View, view,
 };
 use crate::pipeline::{Pipeline, Policy};
 use crate::time::Deadline;
@@ -39,8 +39,8 @@ pub struct Permit {
 }
 
 enum Held {
-    Policy(Course<Owned<Policy>>),
-    Pipeline(Course<Owned<Pipeline>>),
+    Policy(CallDriver<Owned<Policy>>),
+    Pipeline(CallDriver<Owned<Pipeline>>),
 }
 
 /// An idle timeout, in place of the deadline.
@@ -53,10 +53,10 @@ struct Idle {
 }
 
 macro_rules! with_course {
-    ($held:expr, $course:ident => $work:expr) => {
+    ($held:expr, $driver:ident => $work:expr) => {
         match $held {
-            Held::Policy($course) => $work,
-            Held::Pipeline($course) => $work,
+            Held::Policy($driver) => $work,
+            Held::Pipeline($driver) => $work,
         }
     };
 }
@@ -72,23 +72,23 @@ impl<G> Deref for Owned<G> {
 }
 
 /// A guard whose calls can outlive a borrow of it.
-pub trait Lend: Guard {
-    fn lend(course: &mut Course<&Self>) -> Permit;
+pub trait IntoPermit: StageList {
+    fn into_permit(driver: &mut CallDriver<&Self>) -> Permit;
 }
 
-impl<C: Checkpoint> Lend for C
+impl<C: StageHooks> IntoPermit for C
 where
     for<'a> Policy: From<&'a C>,
 {
-    fn lend(course: &mut Course<&Self>) -> Permit {
-        Permit::new(Held::Policy(course.hand_over(Owned(course.guard.into()))))
+    fn into_permit(driver: &mut CallDriver<&Self>) -> Permit {
+        Permit::new(Held::Policy(driver.hand_over(Owned(driver.guard.into()))))
     }
 }
 
-impl Lend for Pipeline {
-    fn lend(course: &mut Course<&Self>) -> Permit {
+impl IntoPermit for Pipeline {
+    fn into_permit(driver: &mut CallDriver<&Self>) -> Permit {
         Permit::new(Held::Pipeline(
-            course.hand_over(Owned(course.guard.clone())),
+            driver.hand_over(Owned(driver.guard.clone())),
         ))
     }
 }
@@ -96,31 +96,34 @@ impl Lend for Pipeline {
 impl Permit {
     fn new(mut held: Held) -> Self {
         // Part of the answer may have been delivered by the time that it fails.
-        with_course!(&mut held, course => course.passage.walk.terms.may_repeat = false);
+        with_course!(&mut held, driver => driver.entered.call.options.may_repeat = false);
         Self { held, idle: None }
     }
 
-    pub(crate) fn take_blocking<G: Lend>(guard: &G, may_wait: bool) -> Result<Self, Rejection> {
-        let mut course = Course::begin(
+    pub(crate) fn take_blocking<G: IntoPermit>(
+        guard: &G,
+        may_wait: bool,
+    ) -> Result<Self, Rejection> {
+        let mut driver = CallDriver::begin(
             guard,
-            Terms {
+            CallOptions {
                 may_wait,
-                ..Terms::ONCE
+                ..CallOptions::ONCE
             },
         );
         loop {
-            let entered = course.enter_blocking();
-            if let Some(result) = admit_or_retry(&mut course, entered) {
+            let entered = driver.enter_blocking();
+            if let Some(result) = admit_or_retry(&mut driver, entered) {
                 return result;
             }
         }
     }
 
-    pub(crate) async fn take<G: Lend>(guard: &G) -> Result<Self, Rejection> {
-        let mut course = Course::begin(guard, Terms::ONCE);
+    pub(crate) async fn take<G: IntoPermit>(guard: &G) -> Result<Self, Rejection> {
+        let mut driver = CallDriver::begin(guard, CallOptions::ONCE);
         loop {
-            let entered = poll_fn(|context| course.poll_enter(context)).await;
-            if let Some(result) = admit_or_retry(&mut course, entered.map(drop)) {
+            let entered = poll_fn(|context| driver.poll_enter(context)).await;
+            if let Some(result) = admit_or_retry(&mut driver, entered.map(drop)) {
                 return result;
             }
             // Even a backoff of zero yields, or the task that holds what it waits for might never run.
@@ -131,9 +134,9 @@ impl Permit {
     /// When the work has to be over. Nothing interrupts it: [enter](Deadline::enter) the deadline
     /// to pass it on to nested calls, and watch [`poll_expiry`](Self::poll_expiry).
     pub fn deadline(&self) -> Deadline {
-        with_course!(&self.held, course => Deadline {
-            ambient: course.passage.walk.ambient,
-            clock: course.clock().clone(),
+        with_course!(&self.held, driver => Deadline {
+            inherited: driver.entered.call.inherited,
+            clock: driver.clock().clone(),
         })
     }
 
@@ -141,15 +144,15 @@ impl Permit {
     /// that may rightly go on for long. From here on, no time counts towards a slow call, except
     /// with a breaker that [counts hanging calls](crate::CircuitBreakerSettings::count_hanging_calls).
     pub fn set_idle_timeout(&mut self, limit: Duration) {
-        let now = with_course!(&self.held, course => course.clock().now());
+        let now = with_course!(&self.held, driver => driver.clock().now());
         self.idle = Some(Idle {
             limit: limit.into(),
             set_at: self.idle.as_ref().map_or(now, |idle| idle.set_at),
             until: None,
         });
-        with_course!(&mut self.held, course => {
-            course.passage.walk.ambient.deadline = Nanos::NEVER;
-            course.stop_timer();
+        with_course!(&mut self.held, driver => {
+            driver.entered.call.inherited.deadline = Nanos::NEVER;
+            driver.stop_timer();
         });
     }
 
@@ -157,7 +160,7 @@ impl Permit {
     pub fn made_progress(&mut self) {
         if let Some(idle) = &mut self.idle {
             idle.until = None;
-            with_course!(&mut self.held, course => course.stop_timer());
+            with_course!(&mut self.held, driver => driver.stop_timer());
         }
     }
 
@@ -171,30 +174,30 @@ impl Permit {
 
     /// Frees nothing yet, so that the work can be dropped before its permits are handed on.
     pub(super) fn poll_overdue(&mut self, context: &mut Context<'_>) -> Poll<Rejection> {
-        with_course!(&mut self.held, course => {
-            if course.is_over() {
+        with_course!(&mut self.held, driver => {
+            if driver.is_over() {
                 return Poll::Pending;
             }
             let rejection = if let Some(idle) = &mut self.idle {
-                let until = *idle.until.get_or_insert_with(|| course.clock().now() + idle.limit);
-                ready!(course.poll_until(until, context));
-                course.passage.walk.end_at(idle.set_at);
-                course.guard.reporter().rejection(Reason::TimedOut, None)
+                let until = *idle.until.get_or_insert_with(|| driver.clock().now() + idle.limit);
+                ready!(driver.poll_until(until, context));
+                driver.entered.call.end_at(idle.set_at);
+                driver.guard.reporter().rejection(Reason::TimedOut, None)
             } else {
-                course.passage.walk.time_passed();
-                if !course.passage.walk.is_late(&course.guard.reporter().clock) {
-                    ready!(course.poll_deadline(context));
+                driver.entered.call.time_passed();
+                if !driver.entered.call.is_late(&driver.guard.reporter().clock) {
+                    ready!(driver.poll_deadline(context));
                 }
-                course.expiry()
+                driver.expiry()
             };
-            course.stop_timer();
+            driver.stop_timer();
             Poll::Ready(rejection)
         })
     }
 
     pub(super) fn expire(&mut self, rejection: &Rejection) {
         let (assessment, fault) = (Assessment::of_expiry(rejection), View::Error(rejection));
-        with_course!(&mut self.held, course => conclude(course, assessment, Some(fault)));
+        with_course!(&mut self.held, driver => conclude(driver, assessment, Some(fault)));
     }
 
     /// Reports how the work went, and frees the permit.
@@ -218,42 +221,42 @@ impl Permit {
     pub(crate) fn report(mut self, fault: Option<View<'_>>, verdict: Option<Verdict>) {
         let is_plain = fault.is_none() && verdict.is_none_or(|verdict| verdict.is_plain_success());
         if self.stop_clock() {
-            with_course!(&mut self.held, course => {
+            with_course!(&mut self.held, driver => {
                 // The quick way takes the call's end for the present, and an idle timeout backdates it.
                 if is_plain && self.idle.is_none() {
-                    return course.succeed();
+                    return driver.succeed();
                 }
-                let assessment = course.assess(fault, verdict);
-                conclude(course, assessment, fault);
+                let assessment = driver.assess(fault, verdict);
+                conclude(driver, assessment, fault);
             });
         }
     }
 
     #[cfg(feature = "stream")]
     pub(crate) fn attempts(&self) -> u32 {
-        with_course!(&self.held, course => course.passage.walk.attempts)
+        with_course!(&self.held, driver => driver.entered.call.attempts)
     }
 
     /// Runs part of the work with the permit's span and deadline.
     #[cfg(feature = "stream")]
     pub(crate) fn scope<R>(&self, work: impl FnOnce() -> R) -> R {
-        with_course!(&self.held, course => course.scope(|_, _| work()))
+        with_course!(&self.held, driver => driver.scope(|_, _| work()))
     }
 
     fn abandon(&mut self, ending: Ending) {
         if self.stop_clock() {
-            with_course!(&mut self.held, course => course.cancel(ending));
+            with_course!(&mut self.held, driver => driver.cancel(ending));
         }
     }
 
     /// Returns `false` if the outcome has already been recorded.
     fn stop_clock(&mut self) -> bool {
-        with_course!(&mut self.held, course => {
+        with_course!(&mut self.held, driver => {
             match &self.idle {
-                Some(idle) => course.passage.walk.end_at(idle.set_at),
-                None => course.passage.walk.time_passed(),
+                Some(idle) => driver.entered.call.end_at(idle.set_at),
+                None => driver.entered.call.time_passed(),
             }
-            !course.is_over()
+            !driver.is_over()
         })
     }
 }
@@ -276,51 +279,51 @@ async fn yield_now() {
     .await;
 }
 
-fn conclude<G: Guard>(
-    course: &mut Course<Owned<G>>,
+fn conclude<G: StageList>(
+    driver: &mut CallDriver<Owned<G>>,
     assessment: Assessment,
     fault: Option<View<'_>>,
 ) {
-    let attempts = course.passage.walk.attempts;
+    let attempts = driver.entered.call.attempts;
     let outcome = Outcome::new(assessment, fault, attempts);
-    course.end_attempt(&outcome);
-    course.leave(&mut Exit::new(outcome));
-    let tally = if outcome.is_good() {
-        Tally::Succeeded
+    driver.end_attempt(&outcome);
+    driver.leave(&mut Exit::new(outcome));
+    let count_call = if outcome.is_good() {
+        CallResultKind::Succeeded
     } else {
-        Tally::Failed
+        CallResultKind::Failed
     };
-    course.finish(tally, &outcome);
+    driver.finish(count_call, &outcome);
 }
 
 /// Returns `None` after a refusal that a retry wants to wait out.
-fn admit_or_retry<G: Lend>(
-    course: &mut Course<&G>,
+fn admit_or_retry<G: IntoPermit>(
+    driver: &mut CallDriver<&G>,
     entered: Result<(), Rejection>,
 ) -> Option<Result<Permit, Rejection>> {
     let Err(rejection) = entered else {
-        course.start_attempt();
-        return Some(Ok(G::lend(course)));
+        driver.start_attempt();
+        return Some(Ok(G::into_permit(driver)));
     };
-    let (rejection, assessment) = course.assess_refusal(rejection);
+    let (rejection, assessment) = driver.assess_refusal(rejection);
     let outcome = Outcome::new(
         assessment,
         Some(View::Error(&rejection)),
-        course.passage.walk.attempts,
+        driver.entered.call.attempts,
     );
-    course.end_attempt(&outcome);
-    course.leave(&mut Exit::new(outcome)).then_some(())?;
-    let tally = match outcome.attempts {
-        0 => Tally::Rejected,
-        _ => Tally::Failed,
+    driver.end_attempt(&outcome);
+    driver.leave(&mut Exit::new(outcome)).then_some(())?;
+    let count_call = match outcome.attempts {
+        0 => CallResultKind::Rejected,
+        _ => CallResultKind::Failed,
     };
-    course.finish(tally, &outcome);
+    driver.finish(count_call, &outcome);
     Some(Err(rejection))
 }
 
 impl fmt::Debug for Permit {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let name = with_course!(&self.held, course => &course.guard.reporter().name);
+        let name = with_course!(&self.held, driver => &driver.guard.reporter().name);
         f.debug_tuple("Permit").field(name).finish()
     }
 }

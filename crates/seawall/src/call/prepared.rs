@@ -3,9 +3,11 @@
 use std::fmt;
 use std::time::Duration;
 
-use super::permit::Lend;
+use super::permit::IntoPermit;
 use super::{Permit, held};
-use crate::engine::{Blocking, Classifier, Guard, Job, Operation, Run, Terms, Unset, Waits};
+use crate::engine::{
+    Blocking, CallFuture, CallOptions, Callbacks, Classifier, Operation, StageList, Unset, Waits,
+};
 use crate::model::{Error, Fault, Priority, Verdict, view};
 
 /// An operation that is ready to go through a policy or a pipeline `P`.
@@ -34,7 +36,7 @@ use crate::model::{Error, Fault, Priority, Verdict, view};
 #[must_use = "a prepared call does nothing until `call` or `run`"]
 pub struct Call<'a, P, O, C = Unset, W = Unset> {
     pub(super) guard: &'a P,
-    pub(super) terms: Terms,
+    pub(super) options: CallOptions,
     operation: O,
     classifier: C,
     waits: W,
@@ -57,10 +59,10 @@ impl<T, E, F: Future<Output = Result<T, E>>> Yields<T, E, Later> for F {}
 
 impl<'a, P, O> Call<'a, P, O> {
     #[inline(always)]
-    pub(crate) fn new(guard: &'a P, terms: Terms, operation: O) -> Self {
+    pub(crate) fn new(guard: &'a P, options: CallOptions, operation: O) -> Self {
         Self {
             guard,
-            terms,
+            options,
             operation,
             classifier: Unset,
             waits: Unset,
@@ -72,7 +74,7 @@ impl<'a, P, O> Call<'a, P, O> {
     pub(super) fn map_operation<New>(self, wrap: impl FnOnce(O) -> New) -> Call<'a, P, New> {
         Call {
             host: self.host,
-            ..Call::new(self.guard, self.terms, wrap(self.operation))
+            ..Call::new(self.guard, self.options, wrap(self.operation))
         }
     }
 }
@@ -82,7 +84,7 @@ impl<'a, P, O, C, W> Call<'a, P, O, C, W> {
     pub(super) fn map_classifier<New>(self, wrap: impl FnOnce(C) -> New) -> Call<'a, P, O, New, W> {
         Call {
             guard: self.guard,
-            terms: self.terms,
+            options: self.options,
             operation: self.operation,
             classifier: wrap(self.classifier),
             waits: self.waits,
@@ -91,7 +93,7 @@ impl<'a, P, O, C, W> Call<'a, P, O, C, W> {
     }
 }
 
-impl<'a, P: Guard, O, C, W> Call<'a, P, O, C, W> {
+impl<'a, P: StageList, O, C, W> Call<'a, P, O, C, W> {
     /// Judges each result. `None` keeps the default, by which every `Ok` is a success and every
     /// `Err` is a failure that is worth retrying.
     ///
@@ -118,7 +120,7 @@ impl<'a, P: Guard, O, C, W> Call<'a, P, O, C, W> {
     {
         Call {
             guard: self.guard,
-            terms: self.terms,
+            options: self.options,
             operation: self.operation,
             classifier: self.classifier,
             waits,
@@ -132,21 +134,21 @@ impl<'a, P: Guard, O, C, W> Call<'a, P, O, C, W> {
     /// cancellation: one impatient caller cannot open a shared breaker.
     #[inline(always)]
     pub fn within(mut self, limit: Duration) -> Self {
-        self.terms.limit = self.terms.limit.min(limit.into());
+        self.options.limit = self.options.limit.min(limit.into());
         self
     }
 
     /// How many permits the call takes from a rate limiter. The default is 1.
     #[inline(always)]
     pub fn cost(mut self, permits: u32) -> Self {
-        self.terms.cost = permits;
+        self.options.cost = permits;
         self
     }
 
     /// How much the call matters to a policy that sheds load. The default is normal.
     #[inline(always)]
     pub fn priority(mut self, priority: Priority) -> Self {
-        self.terms.priority = priority;
+        self.options.priority = priority;
         self
     }
 
@@ -162,7 +164,7 @@ impl<'a, P: Guard, O, C, W> Call<'a, P, O, C, W> {
     /// It is by default, unless it was prepared to run once.
     #[inline(always)]
     pub fn repeatable(mut self, is_safe: bool) -> Self {
-        self.terms.may_repeat &= is_safe;
+        self.options.may_repeat &= is_safe;
         self.hedged(is_safe)
     }
 
@@ -171,14 +173,14 @@ impl<'a, P: Guard, O, C, W> Call<'a, P, O, C, W> {
     /// time ran out, a classifier's verdict on that error has the last word.
     #[inline(always)]
     pub fn retry_timeouts(mut self, is_safe: bool) -> Self {
-        self.terms.may_repeat_timeout &= is_safe;
+        self.options.may_repeat_timeout &= is_safe;
         self
     }
 
     /// Whether a [`Hedge`](crate::Hedge) may run attempts side by side. It may by default.
     #[inline(always)]
     pub fn hedged(mut self, is_allowed: bool) -> Self {
-        self.terms.may_overlap &= is_allowed;
+        self.options.may_overlap &= is_allowed;
         self
     }
 
@@ -199,8 +201,8 @@ impl<'a, P: Guard, O, C, W> Call<'a, P, O, C, W> {
         W: Waits<T, E>,
         E: Fault<Via>,
     {
-        let (guard, terms, job) = self.into_parts();
-        O::call(guard, terms, job)
+        let (guard, options, callbacks) = self.into_parts();
+        O::call(guard, options, callbacks)
     }
 
     /// Makes the call when it is awaited, on any executor. The future is `Send` if its parts are.
@@ -221,8 +223,8 @@ impl<'a, P: Guard, O, C, W> Call<'a, P, O, C, W> {
         W: Waits<T, E>,
         E: Fault<Via>,
     {
-        let (guard, terms, job) = self.into_parts();
-        Run::new(guard, terms, job)
+        let (guard, options, callbacks) = self.into_parts();
+        CallFuture::new(guard, options, callbacks)
     }
 
     /// Like [`run`](Self::run), for an answer that goes on arriving, such as a response's body.
@@ -236,27 +238,27 @@ impl<'a, P: Guard, O, C, W> Call<'a, P, O, C, W> {
     /// The operation's last error, or the rejection of a policy.
     pub fn run_held<F, T, E, Via>(self) -> impl Future<Output = Result<(T, Permit), Error<E>>>
     where
-        P: Lend,
+        P: IntoPermit,
         O: Operation<F>,
         F: Future<Output = Result<T, E>>,
         C: Classifier<T, E>,
         W: Waits<T, E>,
         E: Fault<Via>,
     {
-        let (guard, terms, job) = self.into_parts();
-        held::run(guard, terms, job)
+        let (guard, options, callbacks) = self.into_parts();
+        held::run(guard, options, callbacks)
     }
 
     #[inline(always)]
-    fn into_parts<E: Fault<Via>, Via>(self) -> (&'a P, Terms, Job<'a, O, C, W, E>) {
-        let job = Job {
+    fn into_parts<E: Fault<Via>, Via>(self) -> (&'a P, CallOptions, Callbacks<'a, O, C, W, E>) {
+        let callbacks = Callbacks {
             operation: self.operation,
             classifier: self.classifier,
             waits: self.waits,
             host: self.host,
             viewer: view::<E, Via>,
         };
-        (self.guard, self.terms, job)
+        (self.guard, self.options, callbacks)
     }
 }
 

@@ -8,12 +8,12 @@ use std::time::Duration;
 
 use futures_core::{FusedStream, Stream};
 
-use super::permit::Lend;
+use super::permit::IntoPermit;
 use super::{Call, Permit};
 use crate::engine::Attempt;
 use crate::model::{Cause, Error, Fault, Name, PolicyKind, Verdict, Viewer, view};
 
-impl<P: Lend, O> Call<'_, P, O> {
+impl<P: IntoPermit, O> Call<'_, P, O> {
     /// Opens a stream of results, and guards it until it ends.
     ///
     /// An attempt opens the stream and waits for its first item, so a failure up to there is

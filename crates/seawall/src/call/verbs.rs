@@ -16,8 +16,8 @@ macro_rules! verbs {
             ) -> Result<T, $crate::Error<E>> {
                 $crate::engine::call(
                     self,
-                    $crate::engine::Terms::BLOCKING,
-                    $crate::engine::Job::plain(operation),
+                    $crate::engine::CallOptions::BLOCKING,
+                    $crate::engine::Callbacks::plain(operation),
                 )
             }
 
@@ -48,10 +48,10 @@ macro_rules! verbs {
                 F: Future<Output = Result<T, E>>,
                 E: $crate::Fault<Via>,
             {
-                $crate::engine::Run::new(
+                $crate::engine::CallFuture::new(
                     self,
-                    $crate::engine::Terms::DEFAULT,
-                    $crate::engine::Job::plain(operation),
+                    $crate::engine::CallOptions::DEFAULT,
+                    $crate::engine::Callbacks::plain(operation),
                 )
             }
 
@@ -79,7 +79,7 @@ macro_rules! verbs {
             where
                 O: FnMut($crate::Attempt) -> R,
             {
-                $crate::Call::new(self, $crate::engine::Terms::DEFAULT, operation)
+                $crate::Call::new(self, $crate::engine::CallOptions::DEFAULT, operation)
             }
 
             /// Like [`prepare`](Self::prepare), for an operation that must not be repeated.
@@ -90,7 +90,7 @@ macro_rules! verbs {
             ) -> $crate::Call<'_, Self, impl FnMut($crate::Attempt) -> R> {
                 let mut operation = Some(operation);
                 let once = move |attempt| operation.take().expect("no stage repeats it")(attempt);
-                $crate::Call::new(self, $crate::engine::Terms::ONCE, once)
+                $crate::Call::new(self, $crate::engine::CallOptions::ONCE, once)
             }
         }
     };

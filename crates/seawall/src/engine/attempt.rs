@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::Walk;
+use super::CallContext;
 use crate::base::Nanos;
 use crate::time::Clock;
 
@@ -15,10 +15,10 @@ pub struct Attempt {
 
 impl Attempt {
     #[inline(always)]
-    pub(crate) fn new(walk: &Walk, clock: &Clock) -> Self {
+    pub(crate) fn new(call: &CallContext, clock: &Clock) -> Self {
         Self {
-            number: walk.attempts,
-            deadline: walk.deadline().finite().map(|at| (at, clock.clone())),
+            number: call.attempts,
+            deadline: call.deadline().finite().map(|at| (at, clock.clone())),
         }
     }
 

@@ -3,9 +3,9 @@
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
-use super::Guard;
-use super::callbacks::{Classifier, Job, Operation, Waits};
-use super::driver::{Course, Reached};
+use super::StageList;
+use super::callbacks::{Callbacks, Classifier, Operation, Waits};
+use super::driver::{CallDriver, Reached};
 use super::future::poll_running;
 use super::race::Race;
 use super::settle::{Kept, Setback, Settled};
@@ -13,22 +13,22 @@ use crate::base::Nanos;
 use crate::model::Rejection;
 
 /// Its owner pins the operation's future, and passes it in as `running`.
-pub struct Lane<'a, G: Guard, F, E> {
+pub struct AttemptLoop<'a, G: StageList, F, E> {
     // First, so that the stages inside a hedge are left before those outside it.
     race: Option<Box<Race<'a, G, F, E>>>,
-    pub course: Course<&'a G>,
+    pub driver: CallDriver<&'a G>,
     kept: Option<Box<Kept<E>>>,
 }
 
-impl<'a, G: Guard, F, T, E> Lane<'a, G, F, E>
+impl<'a, G: StageList, F, T, E> AttemptLoop<'a, G, F, E>
 where
     F: Future<Output = Result<T, E>>,
 {
     #[inline(always)]
-    pub fn new(course: Course<&'a G>) -> Self {
+    pub fn new(driver: CallDriver<&'a G>) -> Self {
         Self {
             race: None,
-            course,
+            driver,
             kept: None,
         }
     }
@@ -36,12 +36,15 @@ where
     /// Begins the call. Says whether every stage had a quick answer, so that an attempt can start.
     #[inline(always)]
     pub fn open(&mut self) -> Result<bool, Rejection> {
-        let course = &mut self.course;
-        if !course.passage.walk.terms.may_hurry() {
-            course.open();
+        let driver = &mut self.driver;
+        if !driver.entered.call.options.can_use_fast_path() {
+            driver.open();
             return Ok(false);
         }
-        let admission = course.guard.try_pass_in(&mut course.passage).transpose()?;
+        let admission = driver
+            .guard
+            .try_enter_all(&mut driver.entered)
+            .transpose()?;
         Ok(admission.is_some())
     }
 
@@ -52,9 +55,9 @@ where
         mut running: Pin<&mut Option<F>>,
         context: &mut Context<'_>,
     ) -> Poll<Setback<T, E>> {
-        ready!(self.course.poll_deadline(context));
+        ready!(self.driver.poll_deadline(context));
         running.set(None);
-        self.course.stop_timer();
+        self.driver.stop_timer();
         Poll::Ready(Setback::OutOfTime)
     }
 
@@ -63,16 +66,16 @@ where
     pub fn poll_attempt<O: Operation<F>, C: Classifier<T, E>, W>(
         &mut self,
         mut running: Pin<&mut Option<F>>,
-        job: &mut Job<'_, O, C, W, E>,
+        callbacks: &mut Callbacks<'_, O, C, W, E>,
         context: &mut Context<'_>,
     ) -> Poll<Result<T, Setback<T, E>>> {
         let is_new = running.is_none();
         if is_new {
-            self.course.start_attempt();
+            self.driver.start_attempt();
         }
-        let polled = self.course.scope(|walk, clock| {
+        let polled = self.driver.scope(|call, clock| {
             if is_new {
-                running.set(Some(job.operation.start(walk, clock)));
+                running.set(Some(callbacks.operation.start(call, clock)));
                 if let Some(rejection) = Option::as_ref(&running).and_then(O::refusal) {
                     return Poll::Ready(Err(rejection));
                 }
@@ -83,11 +86,11 @@ where
             return self.poll_deadline(running, context).map(Err);
         };
         running.set(None);
-        self.course.stop_timer();
+        self.driver.stop_timer();
         Poll::Ready(match ended {
-            Ok(result) => job.judge(result),
+            Ok(result) => callbacks.judge(result),
             Err(rejection) => {
-                self.course.passage.walk.attempts -= 1;
+                self.driver.entered.call.attempts -= 1;
                 Err(Setback::Refused(rejection))
             }
         })
@@ -99,7 +102,7 @@ where
     pub fn poll<O, C, W>(
         &mut self,
         running: Pin<&mut Option<F>>,
-        job: &mut Job<'_, O, C, W, E>,
+        callbacks: &mut Callbacks<'_, O, C, W, E>,
         setback: Option<Setback<T, E>>,
         quiet_until: Option<&mut Nanos>,
         context: &mut Context<'_>,
@@ -111,17 +114,19 @@ where
     {
         let setback = match setback {
             Some(setback) => setback,
-            None => match ready!(self.poll_inwards(running, job, context)) {
+            None => match ready!(self.poll_inwards(running, callbacks, context)) {
                 Ok(value) => return Poll::Ready(Ok(value)),
                 Err(setback) => setback,
             },
         };
-        if let Some(settled) = job.settle(&mut self.course, &mut self.kept, setback, quiet_until) {
+        if let Some(settled) =
+            callbacks.settle(&mut self.driver, &mut self.kept, setback, quiet_until)
+        {
             return Poll::Ready(Err(settled));
         }
         // Even a backoff of zero yields, or endless retries would starve the executor.
-        if self.course.poll_pause(false, context).is_ready() {
-            self.course.passage.walk.time_passed();
+        if self.driver.poll_pause(false, context).is_ready() {
+            self.driver.entered.call.time_passed();
             context.waker().wake_by_ref();
         }
         Poll::Pending
@@ -130,7 +135,7 @@ where
     fn poll_inwards<O, C, W>(
         &mut self,
         running: Pin<&mut Option<F>>,
-        job: &mut Job<'_, O, C, W, E>,
+        callbacks: &mut Callbacks<'_, O, C, W, E>,
         context: &mut Context<'_>,
     ) -> Poll<Result<T, Setback<T, E>>>
     where
@@ -141,14 +146,14 @@ where
         if running.is_none()
             && self.race.is_none()
             && let Reached::Hedge(hedge) =
-                ready!(self.course.poll_enter(context)).map_err(Setback::Refused)?
+                ready!(self.driver.poll_enter(context)).map_err(Setback::Refused)?
         {
-            self.race = Some(Race::new(hedge, &mut self.course));
+            self.race = Some(Race::new(hedge, &mut self.driver));
         }
         let Some(race) = &mut self.race else {
-            return self.poll_attempt(running, job, context);
+            return self.poll_attempt(running, callbacks, context);
         };
-        let result = ready!(race.poll(&mut self.course, job, context));
+        let result = ready!(race.poll(&mut self.driver, callbacks, context));
         self.race = None;
         Poll::Ready(result)
     }

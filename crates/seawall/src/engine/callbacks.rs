@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Attempt, Guard, Terms, Walk, blocking};
+use super::{Attempt, CallContext, CallOptions, StageList, blocking};
 use crate::model::{Error, Fault, Rejection, Verdict, Viewer, view};
 use crate::time::Clock;
 
@@ -10,7 +10,7 @@ use crate::time::Clock;
 pub trait Operation<R> {
     const MAY_BE_REFUSED: bool = false;
 
-    fn start(&mut self, walk: &Walk, clock: &Clock) -> R;
+    fn start(&mut self, call: &CallContext, clock: &Clock) -> R;
 
     /// Why an async attempt was not started after all.
     fn refusal(_started: &R) -> Option<Rejection> {
@@ -20,29 +20,29 @@ pub trait Operation<R> {
 
 impl<R, F: FnMut(Attempt) -> R> Operation<R> for F {
     #[inline(always)]
-    fn start(&mut self, walk: &Walk, clock: &Clock) -> R {
-        self(Attempt::new(walk, clock))
+    fn start(&mut self, call: &CallContext, clock: &Clock) -> R {
+        self(Attempt::new(call, clock))
     }
 }
 
 /// An operation whose caller can block until it has its result.
 pub trait Blocking<T, E>: Sized {
-    fn call<G: Guard, C: Classifier<T, E>, W: Waits<T, E>>(
+    fn call<G: StageList, C: Classifier<T, E>, W: Waits<T, E>>(
         guard: &G,
-        terms: Terms,
-        job: Job<'_, Self, C, W, E>,
+        options: CallOptions,
+        callbacks: Callbacks<'_, Self, C, W, E>,
     ) -> Result<T, Error<E>>;
 }
 
 impl<T, E, F: FnMut(Attempt) -> Result<T, E>> Blocking<T, E> for F {
     #[inline(always)]
-    fn call<G: Guard, C: Classifier<T, E>, W: Waits<T, E>>(
+    fn call<G: StageList, C: Classifier<T, E>, W: Waits<T, E>>(
         guard: &G,
-        mut terms: Terms,
-        job: Job<'_, Self, C, W, E>,
+        mut options: CallOptions,
+        callbacks: Callbacks<'_, Self, C, W, E>,
     ) -> Result<T, Error<E>> {
-        terms.may_overlap = false;
-        blocking::call(guard, terms, job)
+        options.may_overlap = false;
+        blocking::call(guard, options, callbacks)
     }
 }
 
@@ -52,7 +52,7 @@ pub struct Plain<F>(F);
 
 impl<R, F: FnMut() -> R> Operation<R> for Plain<F> {
     #[inline(always)]
-    fn start(&mut self, _: &Walk, _: &Clock) -> R {
+    fn start(&mut self, _: &CallContext, _: &Clock) -> R {
         self.0()
     }
 }
@@ -96,7 +96,7 @@ impl<T, E, F: Fn(u32, &Result<T, E>) -> Duration> Waits<T, E> for F {
 }
 
 #[derive(Debug)]
-pub struct Job<'a, O, C, W, E> {
+pub struct Callbacks<'a, O, C, W, E> {
     pub operation: O,
     pub classifier: C,
     pub waits: W,
@@ -104,7 +104,7 @@ pub struct Job<'a, O, C, W, E> {
     pub host: Option<&'a str>,
 }
 
-impl<F, E> Job<'_, Plain<F>, Unset, Unset, E> {
+impl<F, E> Callbacks<'_, Plain<F>, Unset, Unset, E> {
     #[inline(always)]
     pub fn plain<Via>(operation: F) -> Self
     where

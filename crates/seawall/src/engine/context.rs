@@ -2,11 +2,11 @@
 
 use crate::base::Nanos;
 use crate::model::Priority;
-use crate::time::{Ambient, Clock};
+use crate::time::{Clock, Inherited};
 
 /// What the caller has settled before the call begins.
 #[derive(Clone, Copy, Debug)]
-pub struct Terms {
+pub struct CallOptions {
     /// The time that the caller allows.
     pub limit: Nanos,
     pub cost: u32,
@@ -21,7 +21,7 @@ pub struct Terms {
     pub is_offloaded: bool,
 }
 
-impl Terms {
+impl CallOptions {
     pub const DEFAULT: Self = Self {
         limit: Nanos::NEVER,
         cost: 1,
@@ -46,42 +46,42 @@ impl Terms {
 
     /// Whether the call can begin by the quick way, with no deadline and no span to set up.
     #[inline(always)]
-    pub fn may_hurry(&self) -> bool {
-        self.limit == Nanos::NEVER && Ambient::is_absent() && !crate::observe::trace::has_spans()
+    pub fn can_use_fast_path(&self) -> bool {
+        self.limit == Nanos::NEVER && Inherited::is_absent() && !crate::observe::trace::has_spans()
     }
 }
 
 #[derive(Clone, Debug)]
-pub struct Walk {
+pub struct CallContext {
     /// The stages share one reading of the clock on the way in, and one on the way out.
     now: Nanos,
     /// When the call began, if its pipeline measures latency.
     pub began: Nanos,
-    pub ambient: Ambient,
+    pub inherited: Inherited,
     /// How many times the operation has been started.
     pub attempts: u32,
-    pub terms: Terms,
+    pub options: CallOptions,
 }
 
 const UNREAD: Nanos = Nanos::NEVER;
 
-impl Walk {
+impl CallContext {
     #[inline(always)]
-    pub const fn new(terms: Terms) -> Self {
+    pub const fn new(options: CallOptions) -> Self {
         Self {
             now: UNREAD,
             began: UNREAD,
-            ambient: Ambient::NONE,
+            inherited: Inherited::NONE,
             attempts: 0,
-            terms,
+            options,
         }
     }
 
     /// Fixes the deadline: the earlier of the caller's own and the one that it inherits.
     pub fn begin(&mut self, clock: &Clock) {
-        self.ambient = Ambient::inherit(clock);
-        if let Some(limit) = self.terms.limit.finite() {
-            self.ambient.deadline = self.deadline().min(self.now(clock) + limit);
+        self.inherited = Inherited::inherit(clock);
+        if let Some(limit) = self.options.limit.finite() {
+            self.inherited.deadline = self.deadline().min(self.now(clock) + limit);
         }
     }
 
@@ -119,7 +119,7 @@ impl Walk {
 
     #[inline(always)]
     pub fn deadline(&self) -> Nanos {
-        self.ambient.deadline
+        self.inherited.deadline
     }
 
     pub fn is_late(&mut self, clock: &Clock) -> bool {
@@ -127,15 +127,15 @@ impl Walk {
     }
 
     /// How much of `max_wait` this call can afford.
-    pub fn patience(&mut self, clock: &Clock, max_wait: Nanos) -> Nanos {
+    pub fn allowed_wait(&mut self, clock: &Clock, max_wait: Nanos) -> Nanos {
         match self.deadline().finite() {
-            _ if !self.terms.may_wait => Nanos::ZERO,
+            _ if !self.options.may_wait => Nanos::ZERO,
             Some(deadline) => max_wait.min(deadline - self.now(clock)),
             None => max_wait,
         }
     }
 
     pub fn may_start(&self) -> bool {
-        self.terms.may_repeat || self.attempts == 0
+        self.options.may_repeat || self.attempts == 0
     }
 }

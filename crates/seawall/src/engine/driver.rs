@@ -6,9 +6,11 @@ use std::ops::Deref;
 use std::task::{Context, Poll, ready};
 
 use super::stage::Tickets;
-use super::{Checkpoint, Exit, Guard, Halt, Passage, Pause, Terms, Ticket, Walk};
+use super::{
+    CallContext, CallOptions, EnteredStages, Exit, Halt, Pause, StageHooks, StageList, Ticket,
+};
 use crate::base::{Nanos, block_on};
-use crate::model::{Assessment, Ending, Outcome, Reason, Rejection, Tally, Verdict, View};
+use crate::model::{Assessment, CallResultKind, Ending, Outcome, Reason, Rejection, Verdict, View};
 use crate::observe::Spans;
 use crate::policies::Hedge;
 use crate::time::{Clock, Timer};
@@ -18,9 +20,9 @@ use crate::time::{Clock, Timer};
     missing_debug_implementations,
     reason = "it cannot be named outside the crate"
 )]
-pub struct Course<H: Deref<Target: Guard>> {
+pub struct CallDriver<H: Deref<Target: StageList>> {
     pub guard: H,
-    pub passage: Passage<H::Target>,
+    pub entered: EnteredStages<H::Target>,
     /// In a hedge's lane, this many tickets are copies of those that the call itself holds.
     floor: usize,
     phase: Phase,
@@ -45,28 +47,28 @@ pub enum Reached {
     Hedge(Hedge),
 }
 
-impl<H: Deref<Target: Guard>> Course<H> {
+impl<H: Deref<Target: StageList>> CallDriver<H> {
     #[inline(never)]
-    pub fn begin(guard: H, terms: Terms) -> Self {
-        let mut course = Self::resume(guard, Passage::new(Walk::new(terms)));
-        course.open();
-        course
+    pub fn begin(guard: H, options: CallOptions) -> Self {
+        let mut driver = Self::resume(guard, EnteredStages::new(CallContext::new(options)));
+        driver.open();
+        driver
     }
 
     /// Fixes the list of stages and the deadline, and opens the span.
     pub fn open(&mut self) {
-        self.passage.version = self.guard.version();
-        self.passage.walk.begin(&self.guard.reporter().clock);
-        self.guard.start_timing(&mut self.passage.walk);
+        self.entered.version = self.guard.version();
+        self.entered.call.begin(&self.guard.reporter().clock);
+        self.guard.start_timing(&mut self.entered.call);
         self.spans = Spans::open(self.guard.reporter());
     }
 
     /// Takes over a passage that has begun.
     #[inline(always)]
-    pub fn resume(guard: H, passage: Passage<H::Target>) -> Self {
+    pub fn resume(guard: H, entered: EnteredStages<H::Target>) -> Self {
         Self {
             guard,
-            passage,
+            entered,
             floor: 0,
             phase: Phase::Moving,
             timer: Timer::default(),
@@ -75,19 +77,19 @@ impl<H: Deref<Target: Guard>> Course<H> {
     }
 
     /// Moves all that it holds to a course on `guard`, which is a clone of its own.
-    pub fn hand_over<Owner>(&mut self, guard: Owner) -> Course<Owner>
+    pub fn hand_over<Owner>(&mut self, guard: Owner) -> CallDriver<Owner>
     where
         Owner: Deref<
-            Target: Guard<
-                Version = <H::Target as Guard>::Version,
-                Tickets = <H::Target as Guard>::Tickets,
+            Target: StageList<
+                Version = <H::Target as StageList>::Version,
+                Tickets = <H::Target as StageList>::Tickets,
             >,
         >,
     {
-        let mut course = Course::resume(guard, self.passage.take());
-        course.phase = mem::replace(&mut self.phase, Phase::Over);
-        course.spans = mem::take(&mut self.spans);
-        course
+        let mut driver = CallDriver::resume(guard, self.entered.take());
+        driver.phase = mem::replace(&mut self.phase, Phase::Over);
+        driver.spans = mem::take(&mut self.spans);
+        driver
     }
 
     /// A lane that goes on from here, and comes back no further than here.
@@ -95,20 +97,20 @@ impl<H: Deref<Target: Guard>> Course<H> {
     where
         H: Clone,
     {
-        let passage = Passage {
-            version: self.passage.version.clone(),
-            tickets: self.passage.tickets.clone(),
-            walk: self.passage.walk.clone(),
+        let entered = EnteredStages {
+            version: self.entered.version.clone(),
+            tickets: self.entered.tickets.clone(),
+            call: self.entered.call.clone(),
         };
-        let mut lane = Self::resume(self.guard.clone(), passage);
-        lane.floor = self.passage.tickets.held().len();
+        let mut lane = Self::resume(self.guard.clone(), entered);
+        lane.floor = self.entered.tickets.held().len();
         lane.spans = self.spans.fork();
         lane
     }
 
     /// Takes over the stages that a lane is inside.
     pub fn join(&mut self, lane: &mut Self) {
-        self.passage = lane.passage.take();
+        self.entered = lane.entered.take();
         self.spans = mem::take(&mut lane.spans);
         lane.phase = Phase::Over;
     }
@@ -128,17 +130,17 @@ impl<H: Deref<Target: Guard>> Course<H> {
         if self.phase != Phase::Moving {
             return None;
         }
-        let Passage {
+        let EnteredStages {
             version,
             tickets,
-            walk,
-        } = &mut self.passage;
-        if walk.is_late(&self.guard.reporter().clock) {
+            call,
+        } = &mut self.entered;
+        if call.is_late(&self.guard.reporter().clock) {
             return Some(Err(self.expiry()));
         }
         for stage in &self.guard.stages(version)[tickets.held().len()..] {
-            let quick = stage.try_enter(walk).map(|it| it.map_err(Halt::Refused));
-            match quick.unwrap_or_else(|| self.spans.in_call(|| stage.enter(walk))) {
+            let quick = stage.try_enter(call).map(|it| it.map_err(Halt::Refused));
+            match quick.unwrap_or_else(|| self.spans.in_call(|| stage.enter(call))) {
                 Ok(ticket) => tickets.push(ticket),
                 Err(Halt::Refused(rejection)) => return Some(Err(rejection)),
                 Err(Halt::Hedged(hedge)) => {
@@ -152,7 +154,7 @@ impl<H: Deref<Target: Guard>> Course<H> {
             }
         }
         // A user's gate may have taken its time.
-        let is_late = walk.is_late(&self.guard.reporter().clock);
+        let is_late = call.is_late(&self.guard.reporter().clock);
         Some(if is_late {
             Err(self.expiry())
         } else {
@@ -181,7 +183,7 @@ impl<H: Deref<Target: Guard>> Course<H> {
     }
 
     fn pause(&mut self, Pause { ticket, until }: Pause) {
-        self.passage.tickets.push(ticket);
+        self.entered.tickets.push(ticket);
         self.phase = Phase::Paused { until };
     }
 
@@ -190,23 +192,23 @@ impl<H: Deref<Target: Guard>> Course<H> {
         is_blocking: bool,
         context: &mut Context<'_>,
     ) -> Poll<Result<(), Rejection>> {
-        let Passage {
+        let EnteredStages {
             version,
             tickets,
-            walk,
-        } = &mut self.passage;
+            call,
+        } = &mut self.entered;
         let (Phase::Paused { until }, [outer @ .., ticket]) = (self.phase, tickets.held()) else {
             return Poll::Ready(Ok(()));
         };
         let clock = &self.guard.reporter().clock;
         let stage = &self.guard.stages(version)[outer.len()];
-        walk.time_passed();
-        let admission = match stage.poll_pause(*ticket, walk, context) {
+        call.time_passed();
+        let admission = match stage.poll_pause(*ticket, call, context) {
             Poll::Ready(admission) => admission,
             Poll::Pending => {
                 ready!(self.timer.poll_wait(clock, until, is_blocking, context));
-                walk.reached(clock, until);
-                stage.end_pause(*ticket, walk)
+                call.reached(clock, until);
+                stage.end_pause(*ticket, call)
             }
         };
         tickets.pop();
@@ -217,35 +219,35 @@ impl<H: Deref<Target: Guard>> Course<H> {
 
     #[inline(always)]
     pub fn start_attempt(&mut self) {
-        self.passage.walk.start_attempt();
+        self.entered.call.start_attempt();
         let clock = &self.guard.reporter().clock;
-        self.spans.start_attempt(self.passage.walk.attempts, clock);
+        self.spans.start_attempt(self.entered.call.attempts, clock);
     }
 
     /// Runs the operation, or polls it, with the span and the deadline that nested calls inherit.
     #[inline(always)]
-    pub fn scope<R>(&self, user_code: impl FnOnce(&Walk, &Clock) -> R) -> R {
-        let _scope = self.passage.walk.ambient.enter(self.clock());
+    pub fn scope<R>(&self, user_code: impl FnOnce(&CallContext, &Clock) -> R) -> R {
+        let _scope = self.entered.call.inherited.enter(self.clock());
         self.spans
-            .in_attempt(|| user_code(&self.passage.walk, self.clock()))
+            .in_attempt(|| user_code(&self.entered.call, self.clock()))
     }
 
     /// Runs a stage's work in the call's span.
-    pub fn in_call<R>(&mut self, work: impl FnOnce(&mut Walk) -> R) -> R {
-        self.spans.in_call(|| work(&mut self.passage.walk))
+    pub fn in_call<R>(&mut self, work: impl FnOnce(&mut CallContext) -> R) -> R {
+        self.spans.in_call(|| work(&mut self.entered.call))
     }
 
     /// Watches the deadline while the operation is pending.
     #[inline(always)]
     pub fn poll_deadline(&mut self, context: &mut Context<'_>) -> Poll<()> {
-        self.poll_until(self.passage.walk.deadline(), context)
+        self.poll_until(self.entered.call.deadline(), context)
     }
 
     #[inline(always)]
     pub fn poll_until(&mut self, moment: Nanos, context: &mut Context<'_>) -> Poll<()> {
         let clock = &self.guard.reporter().clock;
         ready!(self.timer.poll_deadline(clock, moment, context));
-        self.passage.walk.reached(clock, moment);
+        self.entered.call.reached(clock, moment);
         Poll::Ready(())
     }
 
@@ -257,13 +259,13 @@ impl<H: Deref<Target: Guard>> Course<H> {
     /// The rejection that names whoever set the deadline.
     #[cold]
     pub fn expiry(&self) -> Rejection {
-        let Passage {
+        let EnteredStages {
             version,
             tickets,
-            walk,
-        } = &self.passage;
+            call,
+        } = &self.entered;
         let mut held = self.guard.stages(version).iter().zip(tickets.held());
-        match held.rfind(|(stage, ticket)| stage.has_set(**ticket, walk.deadline())) {
+        match held.rfind(|(stage, ticket)| stage.has_set(**ticket, call.deadline())) {
             Some((timeout, _)) => timeout.identity().rejection(Reason::TimedOut, None),
             None => (self.guard.reporter()).rejection(Reason::DeadlineExceeded, None),
         }
@@ -272,7 +274,7 @@ impl<H: Deref<Target: Guard>> Course<H> {
     /// Assesses a stage's refusal. An injected fault that lasted until the deadline is a timeout.
     pub fn assess_refusal(&mut self, rejection: Rejection) -> (Rejection, Assessment) {
         let is_injected = rejection.reason() == Reason::InjectedFault;
-        if is_injected && self.passage.walk.is_late(&self.guard.reporter().clock) {
+        if is_injected && self.entered.call.is_late(&self.guard.reporter().clock) {
             let expiry = self.expiry();
             let assessment = Assessment::of_expiry(&expiry);
             return (expiry, assessment);
@@ -288,7 +290,7 @@ impl<H: Deref<Target: Guard>> Course<H> {
         };
         let failure = Assessment::of_error(fault).classified(verdict);
         // An operation that watches the time left fails by itself when there is none.
-        if failure.verdict.is_success() || !self.passage.walk.is_late(&self.guard.reporter().clock)
+        if failure.verdict.is_success() || !self.entered.call.is_late(&self.guard.reporter().clock)
         {
             failure
         } else if self.expiry().reason() == Reason::TimedOut {
@@ -303,9 +305,9 @@ impl<H: Deref<Target: Guard>> Course<H> {
     pub fn succeed(&mut self) {
         self.phase = Phase::Over;
         self.spans
-            .in_call(|| self.guard.pass_out(&mut self.passage));
+            .in_call(|| self.guard.succeed_all(&mut self.entered));
         self.spans
-            .succeed(self.passage.walk.attempts, &self.guard.reporter().clock);
+            .succeed(self.entered.call.attempts, &self.guard.reporter().clock);
     }
 
     /// Ends the attempt's span. A refusal gets one of its own.
@@ -316,28 +318,28 @@ impl<H: Deref<Target: Guard>> Course<H> {
 
     /// Walks outwards. Returns `false` if a retry stopped that, and wants another attempt.
     pub fn leave(&mut self, exit: &mut Exit<'_>) -> bool {
-        let Passage {
+        let EnteredStages {
             version,
             tickets,
-            walk,
-        } = &mut self.passage;
+            call,
+        } = &mut self.entered;
         let stages = &self.guard.stages(version)[self.floor..tickets.held().len()];
         let pause = self.spans.in_call(|| {
             let mut outwards = stages.iter().rev();
-            outwards.find_map(|stage| stage.leave(tickets.pop()?, walk, exit))
+            outwards.find_map(|stage| stage.leave(tickets.pop()?, call, exit))
         });
         pause.map(|pause| self.pause(pause)).is_none()
     }
 
     /// The call, or the lane, has left its stages.
-    pub fn finish(&mut self, tally: Tally, outcome: &Outcome<'_>) {
+    pub fn finish(&mut self, count_call: CallResultKind, outcome: &Outcome<'_>) {
         self.phase = Phase::Over;
         if self.floor == 0 {
-            if let Tally::Succeeded | Tally::Failed = tally {
-                self.guard.stop_timing(&mut self.passage.walk);
+            if let CallResultKind::Succeeded | CallResultKind::Failed = count_call {
+                self.guard.stop_timing(&mut self.entered.call);
             }
-            self.guard.tally(tally);
-            self.spans.end_call(tally, outcome);
+            self.guard.count_call(count_call);
+            self.spans.end_call(count_call, outcome);
         }
     }
 
@@ -345,28 +347,28 @@ impl<H: Deref<Target: Guard>> Course<H> {
     #[cold]
     #[inline(never)]
     pub fn cancel(&mut self, ending: Ending) {
-        let Passage {
+        let EnteredStages {
             version,
             tickets,
-            walk,
-        } = &mut self.passage;
+            call,
+        } = &mut self.entered;
         if let Phase::Paused { .. } = self.phase
             && let Some(ticket) = tickets.pop()
         {
-            self.guard.stages(version)[tickets.held().len()].abandon_pause(ticket, walk);
+            self.guard.stages(version)[tickets.held().len()].abandon_pause(ticket, call);
         }
-        let outcome = Outcome::new(Assessment::of(ending), None, walk.attempts);
+        let outcome = Outcome::new(Assessment::of(ending), None, call.attempts);
         self.end_attempt(&outcome);
         self.leave(&mut Exit::new(outcome));
-        self.finish(Tally::Cancelled, &outcome);
+        self.finish(CallResultKind::Cancelled, &outcome);
     }
 }
 
-impl<H: Deref<Target: Guard>> Drop for Course<H> {
+impl<H: Deref<Target: StageList>> Drop for CallDriver<H> {
     #[inline(always)]
     fn drop(&mut self) {
         if !self.is_over() {
-            self.passage.walk.time_passed();
+            self.entered.call.time_passed();
             self.cancel(Ending::Dropped);
         }
     }

@@ -5,27 +5,27 @@
 
 use std::mem;
 
-use super::driver::Course;
+use super::driver::CallDriver;
 use super::stage::Tickets;
-use super::{Guard, Walk};
+use super::{CallContext, StageList};
 
 #[expect(
     missing_debug_implementations,
     reason = "it cannot be named outside the crate"
 )]
-pub struct Passage<G: Guard> {
+pub struct EnteredStages<G: StageList> {
     pub version: G::Version,
     pub tickets: G::Tickets,
-    pub walk: Walk,
+    pub call: CallContext,
 }
 
-impl<G: Guard> Passage<G> {
+impl<G: StageList> EnteredStages<G> {
     #[inline(always)]
-    pub fn new(walk: Walk) -> Self {
+    pub fn new(call: CallContext) -> Self {
         Self {
             version: Default::default(),
             tickets: Default::default(),
-            walk,
+            call,
         }
     }
 
@@ -36,33 +36,33 @@ impl<G: Guard> Passage<G> {
 
     /// Moves it to where a slower path can borrow it.
     #[inline(always)]
-    pub fn take<Same>(&mut self) -> Passage<Same>
+    pub fn take<Same>(&mut self) -> EnteredStages<Same>
     where
-        Same: Guard<Version = G::Version, Tickets = G::Tickets>,
+        Same: StageList<Version = G::Version, Tickets = G::Tickets>,
     {
-        Passage {
+        EnteredStages {
             version: mem::take(&mut self.version),
             tickets: mem::take(&mut self.tickets),
-            walk: self.walk.clone(),
+            call: self.call.clone(),
         }
     }
 
     /// Runs the first attempt of a call that came by the quick way, and cancels the call if it panics.
     #[inline(always)]
-    pub fn attempt<R>(&mut self, guard: &G, user_code: impl FnOnce(&Walk) -> R) -> R {
-        self.walk.start_attempt();
-        let _scope = self.walk.ambient.enter(&guard.reporter().clock);
+    pub fn attempt<R>(&mut self, guard: &G, user_code: impl FnOnce(&CallContext) -> R) -> R {
+        self.call.start_attempt();
+        let _scope = self.call.inherited.enter(&guard.reporter().clock);
         let unwinding = CancelOnPanic(guard, self);
-        let result = user_code(&unwinding.1.walk);
+        let result = user_code(&unwinding.1.call);
         mem::forget(unwinding);
         result
     }
 }
 
-struct CancelOnPanic<'a, G: Guard>(&'a G, &'a mut Passage<G>);
+struct CancelOnPanic<'a, G: StageList>(&'a G, &'a mut EnteredStages<G>);
 
-impl<G: Guard> Drop for CancelOnPanic<'_, G> {
+impl<G: StageList> Drop for CancelOnPanic<'_, G> {
     fn drop(&mut self) {
-        drop(Course::resume(self.0, self.1.take()));
+        drop(CallDriver::resume(self.0, self.1.take()));
     }
 }

@@ -6,43 +6,43 @@ use std::task::{Context, Poll, ready};
 
 use pin_project_lite::pin_project;
 
-use super::attempt_loop::Lane;
-use super::callbacks::{Classifier, Job, Operation, Waits};
-use super::driver::Course;
+use super::attempt_loop::AttemptLoop;
+use super::callbacks::{Callbacks, Classifier, Operation, Waits};
+use super::driver::CallDriver;
 use super::settle::{Setback, is_plain};
-use super::{Guard, Passage, Terms, Walk};
+use super::{CallContext, CallOptions, EnteredStages, StageList};
 use crate::model::Error;
 
 pin_project! {
-    pub struct Run<'a, G: Guard, O, C, W, F, E> {
+    pub struct CallFuture<'a, G: StageList, O, C, W, F, E> {
         // First, so that a cancelled operation is gone before its permits are handed on.
         #[pin]
         running: Option<F>,
         // Only a call that has to wait, or meets trouble, gets one.
-        lane: Option<Lane<'a, G, F, E>>,
+        lane: Option<AttemptLoop<'a, G, F, E>>,
         // Taken by the first poll.
         guard: Option<&'a G>,
-        terms: Terms,
-        job: Job<'a, O, C, W, E>,
+        options: CallOptions,
+        callbacks: Callbacks<'a, O, C, W, E>,
     }
 }
 
-impl<'a, G: Guard, O, C, W, F, E> Run<'a, G, O, C, W, F, E> {
+impl<'a, G: StageList, O, C, W, F, E> CallFuture<'a, G, O, C, W, F, E> {
     #[inline(always)]
-    pub fn new(guard: &'a G, terms: Terms, job: Job<'a, O, C, W, E>) -> Self {
+    pub fn new(guard: &'a G, options: CallOptions, callbacks: Callbacks<'a, O, C, W, E>) -> Self {
         Self {
             running: None,
             lane: None,
             guard: Some(guard),
-            terms,
-            job,
+            options,
+            callbacks,
         }
     }
 }
 
-impl<G, O, C, W, F, T, E> Future for Run<'_, G, O, C, W, F, E>
+impl<G, O, C, W, F, T, E> Future for CallFuture<'_, G, O, C, W, F, E>
 where
-    G: Guard,
+    G: StageList,
     O: Operation<F>,
     C: Classifier<T, E>,
     W: Waits<T, E>,
@@ -53,41 +53,43 @@ where
     #[inline(always)]
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
         let this = self.as_mut().project();
-        let (mut running, job) = (this.running, this.job);
+        let (mut running, callbacks) = (this.running, this.callbacks);
         let setback = if let Some(guard) = *this.guard
             && G::IS_ONE_STAGE
             && !O::MAY_BE_REFUSED
-            && this.terms.may_hurry()
+            && this.options.can_use_fast_path()
         {
             *this.guard = None;
-            let mut passage = Passage::new(Walk::new(*this.terms));
-            let setback = match guard.try_pass_in(&mut passage) {
+            let mut entered = EnteredStages::new(CallContext::new(*this.options));
+            let setback = match guard.try_enter_all(&mut entered) {
                 Some(Ok(())) => {
                     let mut verdict = None;
-                    let polled = passage.attempt(guard, |walk| {
-                        running.set(Some(job.operation.start(walk, &guard.reporter().clock)));
+                    let polled = entered.attempt(guard, |call| {
+                        running.set(Some(
+                            callbacks.operation.start(call, &guard.reporter().clock),
+                        ));
                         let result = ready!(poll_running(running.as_mut(), context));
                         running.set(None);
-                        verdict = job.classifier.classify(&result);
+                        verdict = callbacks.classifier.classify(&result);
                         Poll::Ready(result)
                     });
                     match polled {
                         Poll::Ready(Ok(value)) if is_plain(verdict) => {
-                            guard.pass_out(&mut passage);
+                            guard.succeed_all(&mut entered);
                             return Poll::Ready(Ok(value));
                         }
                         Poll::Ready(result) => Some(Setback::Returned(result, verdict)),
                         Poll::Pending => None,
                     }
                 }
-                Some(Err(rejection)) if passage.holds_nothing() => {
-                    return Poll::Ready(Err(job.turn_away(guard, rejection)));
+                Some(Err(rejection)) if entered.holds_nothing() => {
+                    return Poll::Ready(Err(callbacks.turn_away(guard, rejection)));
                 }
                 Some(Err(rejection)) => Some(Setback::Refused(rejection)),
                 None => None,
             };
-            let lane =
-                (this.lane).get_or_insert_with(|| Lane::new(Course::resume(guard, passage.take())));
+            let lane = (this.lane)
+                .get_or_insert_with(|| AttemptLoop::new(CallDriver::resume(guard, entered.take())));
             if running.is_some() {
                 Some(ready!(lane.poll_deadline(running, context)))
             } else {
@@ -110,9 +112,9 @@ where
     }
 }
 
-impl<G, O, C, W, F, T, E> Run<'_, G, O, C, W, F, E>
+impl<G, O, C, W, F, T, E> CallFuture<'_, G, O, C, W, F, E>
 where
-    G: Guard,
+    G: StageList,
     O: Operation<F>,
     C: Classifier<T, E>,
     W: Waits<T, E>,
@@ -129,29 +131,30 @@ where
         let mut is_admitted = this.running.is_some();
         if let Some(guard) = this.guard.take() {
             // Built in place, as the tickets of a pipeline are too many to move.
-            let course = || Course::resume(guard, Passage::new(Walk::new(*this.terms)));
-            let lane = this.lane.get_or_insert_with(|| Lane::new(course()));
+            let driver =
+                || CallDriver::resume(guard, EnteredStages::new(CallContext::new(*this.options)));
+            let lane = this.lane.get_or_insert_with(|| AttemptLoop::new(driver()));
             match lane.open() {
                 Ok(is_inside) => is_admitted = is_inside,
                 Err(rejection) => setback = Some(Setback::Refused(rejection)),
             }
         }
-        let lane = this.lane.as_mut().filter(|lane| !lane.course.is_over());
+        let lane = this.lane.as_mut().filter(|lane| !lane.driver.is_over());
         let lane = lane.expect("a guarded call was polled after it had finished");
         if is_admitted {
             // Most calls that have had to wait end here.
-            match ready!(lane.poll_attempt(this.running.as_mut(), this.job, context)) {
+            match ready!(lane.poll_attempt(this.running.as_mut(), this.callbacks, context)) {
                 Ok(value) => {
-                    lane.course.succeed();
+                    lane.driver.succeed();
                     return Poll::Ready(Ok(value));
                 }
                 Err(trouble) => setback = Some(trouble),
             }
         }
         Poll::Ready(
-            match ready!(lane.poll(this.running, this.job, setback, None, context)) {
+            match ready!(lane.poll(this.running, this.callbacks, setback, None, context)) {
                 Ok(value) => {
-                    lane.course.succeed();
+                    lane.driver.succeed();
                     Ok(value)
                 }
                 Err(settled) => settled.result,

@@ -1,6 +1,6 @@
 //! Takes an operation through a list of stages, and back.
 //!
-//! A [`Course`](driver::Course) walks the stages inwards and keeps a [`Ticket`] from each. The
+//! A [`CallDriver`](driver::CallDriver) walks the stages inwards and keeps a [`Ticket`] from each. The
 //! operation runs, and the course walks outwards until a retry wants another go. Whatever is still
 //! held when it is dropped is released as cancelled, which covers dropped futures and panics.
 //!
@@ -21,12 +21,12 @@ mod settle;
 mod stage;
 
 pub use attempt::Attempt;
-pub(crate) use attempt_loop::Lane;
+pub(crate) use attempt_loop::AttemptLoop;
 pub(crate) use blocking::call;
-pub(crate) use callbacks::{Blocking, Classifier, Job, Operation, Unset, Waits};
-pub(crate) use context::{Terms, Walk};
-pub(crate) use driver::Course;
-pub(crate) use entered::Passage;
+pub(crate) use callbacks::{Blocking, Callbacks, Classifier, Operation, Unset, Waits};
+pub(crate) use context::{CallContext, CallOptions};
+pub(crate) use driver::CallDriver;
+pub(crate) use entered::EnteredStages;
 pub(crate) use exit::{Exit, GaveUp};
-pub(crate) use future::Run;
-pub(crate) use stage::{Checkpoint, Guard, Halt, Pause, Ticket};
+pub(crate) use future::CallFuture;
+pub(crate) use stage::{Halt, Pause, StageHooks, StageList, Ticket};

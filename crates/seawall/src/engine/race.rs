@@ -3,17 +3,17 @@
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
-use super::Guard;
-use super::attempt_loop::Lane;
-use super::callbacks::{Classifier, Job, Operation, Waits};
-use super::driver::Course;
+use super::StageList;
+use super::attempt_loop::AttemptLoop;
+use super::callbacks::{Callbacks, Classifier, Operation, Waits};
+use super::driver::CallDriver;
 use super::settle::{Setback, Settled};
 use crate::base::Nanos;
 use crate::model::Ending;
 use crate::policies::Hedge;
 use crate::time::Timer;
 
-pub struct Race<'a, G: Guard, F, E> {
+pub struct Race<'a, G: StageList, F, E> {
     runners: Vec<Runner<'a, G, F, E>>,
     hedge: Hedge,
     began: Nanos,
@@ -27,22 +27,22 @@ pub struct Race<'a, G: Guard, F, E> {
     failure: Option<Settled<(), E>>,
 }
 
-struct Runner<'a, G: Guard, F, E> {
+struct Runner<'a, G: StageList, F, E> {
     running: Pin<Box<Option<F>>>,
-    lane: Lane<'a, G, F, E>,
+    lane: AttemptLoop<'a, G, F, E>,
     is_extra: bool,
 }
 
-impl<'a, G: Guard, F, T, E> Race<'a, G, F, E>
+impl<'a, G: StageList, F, T, E> Race<'a, G, F, E>
 where
     F: Future<Output = Result<T, E>>,
 {
     /// `trunk` has just entered the hedge.
-    pub fn new(hedge: Hedge, trunk: &mut Course<&'a G>) -> Box<Self> {
+    pub fn new(hedge: Hedge, trunk: &mut CallDriver<&'a G>) -> Box<Self> {
         let mut race = Box::new(Self {
             runners: Vec::with_capacity(2),
             hedge,
-            began: trunk.passage.walk.now(&trunk.guard.reporter().clock),
+            began: trunk.entered.call.now(&trunk.guard.reporter().clock),
             started: 0,
             next_start: Nanos::NEVER,
             timer: Timer::default(),
@@ -53,21 +53,21 @@ where
         race
     }
 
-    fn add_lane(&mut self, trunk: &mut Course<&'a G>) {
+    fn add_lane(&mut self, trunk: &mut CallDriver<&'a G>) {
         self.runners.push(Runner {
             running: Box::pin(None),
-            lane: Lane::new(trunk.fork()),
+            lane: AttemptLoop::new(trunk.fork()),
             is_extra: self.started > 0,
         });
         self.started += 1;
-        self.next_start = self.hedge.next_start(self.started, &mut trunk.passage.walk);
+        self.next_start = self.hedge.next_start(self.started, &mut trunk.entered.call);
     }
 
     /// After a plain success, `trunk` holds the winner's stages.
     pub fn poll<O, C, W>(
         &mut self,
-        trunk: &mut Course<&'a G>,
-        job: &mut Job<'_, O, C, W, E>,
+        trunk: &mut CallDriver<&'a G>,
+        callbacks: &mut Callbacks<'_, O, C, W, E>,
         context: &mut Context<'_>,
     ) -> Poll<Result<T, Setback<T, E>>>
     where
@@ -79,21 +79,21 @@ where
         while index < self.runners.len() || self.starts_another(trunk, context) {
             let Runner { running, lane, .. } = &mut self.runners[index];
             // Attempts are numbered across all the lanes.
-            lane.course.passage.walk.attempts = trunk.passage.walk.attempts;
+            lane.driver.entered.call.attempts = trunk.entered.call.attempts;
             let quiet_until = Some(&mut self.quiet_until);
-            let polled = lane.poll(running.as_mut(), job, None, quiet_until, context);
-            trunk.passage.walk.attempts = lane.course.passage.walk.attempts;
-            trunk.passage.walk.time_passed();
+            let polled = lane.poll(running.as_mut(), callbacks, None, quiet_until, context);
+            trunk.entered.call.attempts = lane.driver.entered.call.attempts;
+            trunk.entered.call.time_passed();
             match polled {
                 Poll::Pending => index += 1,
                 Poll::Ready(Ok(value)) => {
-                    trunk.join(&mut self.crown(index).course);
+                    trunk.join(&mut self.crown(index).driver);
                     return Poll::Ready(Ok(value));
                 }
                 Poll::Ready(Err(settled)) => {
                     // The lane may have trusted a timer that the clock trails.
                     let clock = &trunk.guard.reporter().clock;
-                    (trunk.passage.walk).reached(clock, lane.course.passage.walk.now(clock));
+                    (trunk.entered.call).reached(clock, lane.driver.entered.call.now(clock));
                     if let Some(last) = self.end_lane(index, settled) {
                         return Poll::Ready(Err(Setback::Raced(Box::new(last))));
                     }
@@ -103,13 +103,13 @@ where
         Poll::Pending
     }
 
-    fn starts_another(&mut self, trunk: &mut Course<&'a G>, context: &mut Context<'_>) -> bool {
-        let (clock, walk) = (&trunk.guard.reporter().clock, &mut trunk.passage.walk);
+    fn starts_another(&mut self, trunk: &mut CallDriver<&'a G>, context: &mut Context<'_>) -> bool {
+        let (clock, call) = (&trunk.guard.reporter().clock, &mut trunk.entered.call);
         if self.next_start < self.quiet_until {
             self.next_start = self.quiet_until;
             self.timer.reset();
         }
-        let is_due = walk.now(clock) >= self.next_start;
+        let is_due = call.now(clock) >= self.next_start;
         if !is_due
             && self
                 .timer
@@ -119,9 +119,9 @@ where
             return false;
         }
         self.timer.reset();
-        walk.reached(clock, self.next_start);
+        call.reached(clock, self.next_start);
         self.next_start = Nanos::NEVER;
-        let is_allowed = trunk.in_call(|walk| self.hedge.try_add_lane(self.started + 1, walk));
+        let is_allowed = trunk.in_call(|call| self.hedge.try_add_lane(self.started + 1, call));
         if is_allowed {
             self.add_lane(trunk);
         }
@@ -129,10 +129,10 @@ where
     }
 
     /// Drops the losers.
-    fn crown(&mut self, index: usize) -> Lane<'a, G, F, E> {
+    fn crown(&mut self, index: usize) -> AttemptLoop<'a, G, F, E> {
         let winner = self.runners.swap_remove(index);
         self.runners.clear();
-        let duration = winner.lane.course.clock().now() - self.began;
+        let duration = winner.lane.driver.clock().now() - self.began;
         self.hedge.record_win(duration, winner.is_extra);
         winner.lane
     }
@@ -144,7 +144,7 @@ where
             self.crown(index);
             return Some(Settled { result, assessment });
         }
-        let now = self.runners.remove(index).lane.course.clock().now();
+        let now = self.runners.remove(index).lane.driver.clock().now();
         let is_refusal = matches!(assessment.ending, Ending::Refused(_));
         if !self.runners.is_empty() {
             if let (Err(error), false) = (result, is_refusal) {

@@ -1,11 +1,12 @@
 //! Turns the end of an attempt into another attempt, or into what the caller gets.
 
-use super::callbacks::{Classifier, Job, Waits};
-use super::driver::Course;
-use super::{Exit, GaveUp, Guard};
+use super::callbacks::{Callbacks, Classifier, Waits};
+use super::driver::CallDriver;
+use super::{Exit, GaveUp, StageList};
 use crate::base::Nanos;
 use crate::model::{
-    Assessment, Cause, Ending, Error, Outcome, PolicyKind, Rejection, Tally, Verdict, View, Viewer,
+    Assessment, CallResultKind, Cause, Ending, Error, Outcome, PolicyKind, Rejection, Verdict,
+    View, Viewer,
 };
 
 /// An attempt that did not end in a plain success.
@@ -70,7 +71,7 @@ impl<T, E> Product<T, E> {
     }
 }
 
-impl<O, C, W, E> Job<'_, O, C, W, E> {
+impl<O, C, W, E> Callbacks<'_, O, C, W, E> {
     #[inline(always)]
     pub fn judge<T>(&mut self, result: Result<T, E>) -> Result<T, Setback<T, E>>
     where
@@ -85,16 +86,16 @@ impl<O, C, W, E> Job<'_, O, C, W, E> {
 
     /// Ends a call that was refused before it entered any stage. Under overload, most calls do.
     #[inline(always)]
-    pub fn turn_away(&self, guard: &impl Guard, rejection: Rejection) -> Error<E> {
-        guard.tally(Tally::Rejected);
+    pub fn turn_away(&self, guard: &impl StageList, rejection: Rejection) -> Error<E> {
+        guard.count_call(CallResultKind::Rejected);
         Error::lone(rejection, 0, self.viewer)
     }
 
     /// Walks outwards. Returns `None` if there is to be another attempt.
     #[cold]
-    pub fn settle<G: Guard, T>(
+    pub fn settle<G: StageList, T>(
         &self,
-        course: &mut Course<&G>,
+        driver: &mut CallDriver<&G>,
         kept: &mut Option<Box<Kept<E>>>,
         setback: Setback<T, E>,
         quiet_until: Option<&mut Nanos>,
@@ -103,15 +104,15 @@ impl<O, C, W, E> Job<'_, O, C, W, E> {
         W: Waits<T, E>,
     {
         let has_raced = matches!(setback, Setback::Raced(_));
-        let (product, mut assessment, gave_up) = self.assess(course, setback);
+        let (product, mut assessment, gave_up) = self.assess(driver, setback);
         if let Some(quiet_until) = quiet_until {
-            let now = course.passage.walk.now(&course.guard.reporter().clock);
+            let now = driver.entered.call.now(&driver.guard.reporter().clock);
             share_hint(&mut assessment, quiet_until, now);
         }
-        if !course.passage.walk.terms.may_repeat_timeout {
+        if !driver.entered.call.options.may_repeat_timeout {
             assessment = assessment.final_if_timed_out();
         }
-        let attempts = course.passage.walk.attempts;
+        let attempts = driver.entered.call.attempts;
         let mut exit = Exit {
             outcome: Outcome {
                 assessment,
@@ -132,19 +133,19 @@ impl<O, C, W, E> Job<'_, O, C, W, E> {
             gave_up,
         };
         if !has_raced {
-            course.end_attempt(&exit.outcome);
+            driver.end_attempt(&exit.outcome);
         }
-        if course.leave(&mut exit) {
+        if driver.leave(&mut exit) {
             let (assessment, gave_up) = (exit.outcome.assessment, exit.gave_up);
-            let result = self.conclude(course, product, kept.take(), gave_up);
+            let result = self.conclude(driver, product, kept.take(), gave_up);
             let fault = result.as_ref().err().map(Error::view);
             let outcome = Outcome::new(assessment, fault, attempts);
-            let tally = match &result {
-                Ok(_) if outcome.is_good() => Tally::Succeeded,
-                Err(_) if attempts == 0 => Tally::Rejected,
-                _ => Tally::Failed,
+            let count_call = match &result {
+                Ok(_) if outcome.is_good() => CallResultKind::Succeeded,
+                Err(_) if attempts == 0 => CallResultKind::Rejected,
+                _ => CallResultKind::Failed,
             };
-            course.finish(tally, &outcome);
+            driver.finish(count_call, &outcome);
             return Some(Settled { result, assessment });
         }
         if kept.is_none() || !matches!(assessment.ending, Ending::Refused(_)) {
@@ -154,22 +155,22 @@ impl<O, C, W, E> Job<'_, O, C, W, E> {
         None
     }
 
-    fn assess<G: Guard, T>(
+    fn assess<G: StageList, T>(
         &self,
-        course: &mut Course<&G>,
+        driver: &mut CallDriver<&G>,
         setback: Setback<T, E>,
     ) -> (Product<T, E>, Assessment, Option<GaveUp>) {
         match setback {
             Setback::Returned(result, verdict) => {
-                let assessment = course.assess(result.as_ref().err().map(self.viewer), verdict);
+                let assessment = driver.assess(result.as_ref().err().map(self.viewer), verdict);
                 (Product::Result(result), assessment, None)
             }
             Setback::Refused(rejection) => {
-                let (rejection, assessment) = course.assess_refusal(rejection);
+                let (rejection, assessment) = driver.assess_refusal(rejection);
                 (Product::Rejection(rejection), assessment, None)
             }
             Setback::OutOfTime => {
-                let rejection = course.expiry();
+                let rejection = driver.expiry();
                 let assessment = Assessment::of_expiry(&rejection);
                 (Product::Rejection(rejection), assessment, None)
             }
@@ -185,9 +186,9 @@ impl<O, C, W, E> Job<'_, O, C, W, E> {
         }
     }
 
-    fn conclude<G: Guard, T>(
+    fn conclude<G: StageList, T>(
         &self,
-        course: &Course<&G>,
+        driver: &CallDriver<&G>,
         product: Product<T, E>,
         kept: Option<Box<Kept<E>>>,
         mut gave_up: Option<GaveUp>,
@@ -201,7 +202,7 @@ impl<O, C, W, E> Job<'_, O, C, W, E> {
                 None => return Ok(value),
             },
         };
-        let guard = course.guard.reporter();
+        let guard = driver.guard.reporter();
         Err(Error {
             stop_reason: gave_up.as_ref().map(|why| why.reason),
             reporter: match (gave_up, &cause) {
@@ -210,7 +211,7 @@ impl<O, C, W, E> Job<'_, O, C, W, E> {
                 (None, Cause::Rejected(_)) => None,
             },
             cause,
-            attempts: course.passage.walk.attempts,
+            attempts: driver.entered.call.attempts,
             fallback_error: None,
             viewer: self.viewer,
         })

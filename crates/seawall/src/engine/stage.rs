@@ -5,9 +5,9 @@ use std::task::{Context, Poll};
 
 use smallvec::SmallVec;
 
-use super::{Exit, Passage, Walk};
+use super::{CallContext, EnteredStages, Exit};
 use crate::base::Nanos;
-use crate::model::{Rejection, Tally};
+use crate::model::{CallResultKind, Rejection};
 use crate::observe::Identity;
 use crate::policies::Hedge;
 
@@ -37,7 +37,7 @@ pub enum Halt {
 ///
 /// Every ticket comes back exactly once. An admission's goes to `succeed` or `leave`. A pause's is
 /// spent by a ready `poll_pause`, by `end_pause` or by `abandon_pause`.
-pub trait Checkpoint {
+pub trait StageHooks {
     fn identity(&self) -> &Identity;
 
     /// The quick way in. `None` means that it has done nothing, and leaves the call to `enter`.
@@ -45,38 +45,38 @@ pub trait Checkpoint {
     /// This and `succeed` are inlined into every call. They do not wait or panic, and lend `walk`
     /// to nothing that is not inlined too.
     #[inline(always)]
-    fn try_enter(&self, _walk: &mut Walk) -> Option<Result<Ticket, Rejection>> {
+    fn try_enter(&self, _walk: &mut CallContext) -> Option<Result<Ticket, Rejection>> {
         None
     }
 
     /// Every other way in.
-    fn enter(&self, _walk: &mut Walk) -> Result<Ticket, Halt> {
+    fn enter(&self, _walk: &mut CallContext) -> Result<Ticket, Halt> {
         unreachable!("a stage that always has a quick answer needs no other")
     }
 
     /// The quick way out, for a success that leaves nothing to decide.
-    fn succeed(&self, ticket: Ticket, walk: &mut Walk);
+    fn succeed(&self, ticket: Ticket, call: &mut CallContext);
 
     /// Every other way out. A pause sends the call back inwards once it is over.
-    fn leave(&self, ticket: Ticket, walk: &mut Walk, exit: &mut Exit<'_>) -> Option<Pause>;
+    fn leave(&self, ticket: Ticket, call: &mut CallContext, exit: &mut Exit<'_>) -> Option<Pause>;
 
     /// Ends a pause ahead of its time.
     fn poll_pause(
         &self,
         _ticket: Ticket,
-        _walk: &mut Walk,
+        _walk: &mut CallContext,
         _context: &mut Context<'_>,
     ) -> Poll<Result<Ticket, Rejection>> {
         Poll::Pending
     }
 
     /// The pause has run its full length.
-    fn end_pause(&self, ticket: Ticket, _walk: &mut Walk) -> Result<Ticket, Rejection> {
+    fn end_pause(&self, ticket: Ticket, _walk: &mut CallContext) -> Result<Ticket, Rejection> {
         Ok(ticket)
     }
 
     /// The caller has gone.
-    fn abandon_pause(&self, _ticket: Ticket, _walk: &mut Walk) {}
+    fn abandon_pause(&self, _ticket: Ticket, _walk: &mut CallContext) {}
 
     /// Until when it has state that replacing it with a new one would wrongly reset, if no call
     /// comes. It is asked under a lock, so it announces nothing.
@@ -91,8 +91,8 @@ pub trait Checkpoint {
 }
 
 /// Something that calls can go through: a pipeline, or one policy.
-pub trait Guard: Sized {
-    type Stage: Checkpoint;
+pub trait StageList: Sized {
+    type Stage: StageHooks;
     /// Keeps a call on the list of stages that it started with.
     type Version: Clone + Default;
     type Tickets: Tickets;
@@ -101,19 +101,19 @@ pub trait Guard: Sized {
     fn reporter(&self) -> &Identity;
     fn version(&self) -> Self::Version;
     fn stages<'a>(&'a self, version: &'a Self::Version) -> &'a [Self::Stage];
-    fn tally(&self, _tally: Tally) {}
-    fn start_timing(&self, _walk: &mut Walk) {}
-    fn stop_timing(&self, _walk: &mut Walk) {}
+    fn count_call(&self, _tally: CallResultKind) {}
+    fn start_timing(&self, _walk: &mut CallContext) {}
+    fn stop_timing(&self, _walk: &mut CallContext) {}
 
     /// Begins a call that has no deadline yet, and walks inwards. Returns `None` at the first stage
     /// that has no quick answer.
-    fn try_pass_in(&self, passage: &mut Passage<Self>) -> Option<Result<(), Rejection>>;
+    fn try_enter_all(&self, entered: &mut EnteredStages<Self>) -> Option<Result<(), Rejection>>;
 
     /// Walks all the way out with a success that leaves nothing to decide.
-    fn pass_out(&self, passage: &mut Passage<Self>);
+    fn succeed_all(&self, entered: &mut EnteredStages<Self>);
 }
 
-impl<C: Checkpoint> Guard for C {
+impl<C: StageHooks> StageList for C {
     type Stage = Self;
     type Version = ();
     type Tickets = Option<Ticket>;
@@ -133,18 +133,18 @@ impl<C: Checkpoint> Guard for C {
     }
 
     #[inline(always)]
-    fn try_pass_in(&self, passage: &mut Passage<Self>) -> Option<Result<(), Rejection>> {
-        match self.try_enter(&mut passage.walk)? {
-            Ok(ticket) => passage.tickets = Some(ticket),
+    fn try_enter_all(&self, entered: &mut EnteredStages<Self>) -> Option<Result<(), Rejection>> {
+        match self.try_enter(&mut entered.call)? {
+            Ok(ticket) => entered.tickets = Some(ticket),
             Err(rejection) => return Some(Err(rejection)),
         }
         Some(Ok(()))
     }
 
     #[inline(always)]
-    fn pass_out(&self, passage: &mut Passage<Self>) {
-        if let Some(ticket) = passage.tickets {
-            self.succeed(ticket, &mut passage.walk);
+    fn succeed_all(&self, entered: &mut EnteredStages<Self>) {
+        if let Some(ticket) = entered.tickets {
+            self.succeed(ticket, &mut entered.call);
         }
     }
 }

@@ -23,7 +23,7 @@ pub use error_kind::ErrorKind;
 pub use fault::Fault;
 pub(crate) use fault::{View, Viewer, view};
 pub use outcome::Outcome;
-pub(crate) use outcome::{Assessment, Ending, Tally};
+pub(crate) use outcome::{Assessment, CallResultKind, Ending};
 pub use policy_kind::PolicyKind;
 pub(crate) use policy_kind::{Name, Titled};
 pub use priority::Priority;

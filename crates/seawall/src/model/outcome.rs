@@ -183,7 +183,7 @@ impl fmt::Display for Outcome<'_> {
 
 /// How a whole call ended.
 #[derive(Clone, Copy, Debug)]
-pub enum Tally {
+pub enum CallResultKind {
     Succeeded,
     Failed,
     Rejected,

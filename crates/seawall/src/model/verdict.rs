@@ -101,13 +101,13 @@ impl Verdict {
         self
     }
 
-    /// Marks the outcome as being of the [`ErrorKind`](crate::ErrorKind) with this name.
+    /// BudgetMarks the outcome as being of the [`ErrorKind`](crate::ErrorKind) with this name.
     pub const fn with_kind(mut self, name: &'static str) -> Self {
         self.kind = Some(name);
         self
     }
 
-    /// Marks the outcome as also being of a narrower kind, such as `connect` within `io`.
+    /// BudgetMarks the outcome as also being of a narrower kind, such as `connect` within `io`.
     pub const fn with_subkind(mut self, name: &'static str) -> Self {
         self.subkind = Some(name);
         self

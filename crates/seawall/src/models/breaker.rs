@@ -86,7 +86,7 @@ fn a_late_success_in_a_lane_stays_out_of_the_next_window() {
     });
 }
 
-/// Fails if `Lanes::open` takes over a lane that holds counts.
+/// Fails if `DeferredCounts::open` takes over a lane that holds counts.
 #[test]
 fn the_last_count_of_a_thread_that_exits_keeps_its_generation() {
     check(|| {
@@ -109,7 +109,7 @@ fn the_last_count_of_a_thread_that_exits_keeps_its_generation() {
 
 /// The first of the two lane counts comes before the failure, and makes it one in three.
 ///
-/// Fails if `Lanes::collect` reads `counted` a second time, to note what it has collected.
+/// Fails if `DeferredCounts::collect` reads `counted` a second time, to note what it has collected.
 #[test]
 fn a_failure_collects_the_successes_before_it_and_loses_none_beside_it() {
     check(|| {
@@ -127,7 +127,7 @@ fn a_failure_collects_the_successes_before_it_and_loses_none_beside_it() {
     });
 }
 
-/// Fails if `Lanes::try_count` does not look at the time.
+/// Fails if `DeferredCounts::try_count` does not look at the time.
 #[test]
 fn a_success_in_a_lane_expires_with_its_own_second() {
     check(|| {

@@ -12,7 +12,7 @@ fn bulkheads<const N: usize>() -> [Bulkhead; N] {
     [(); N].map(|()| (Bulkhead::builder().build_with_clock("model", &clock)).unwrap())
 }
 
-/// Fails if `Pipeline::pass_out` reads the current list in place of the call's own.
+/// Fails if `Pipeline::succeed_all` reads the current list in place of the call's own.
 #[test]
 fn a_call_leaves_the_stages_that_it_entered() {
     check(|| {

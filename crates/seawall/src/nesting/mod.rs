@@ -2,4 +2,4 @@
 
 mod budget_marks;
 
-pub(crate) use budget_marks::{Mark, Marks};
+pub(crate) use budget_marks::{BudgetMark, BudgetMarks};

@@ -3,8 +3,8 @@
 use std::mem;
 
 use super::{PipelineSettings, Policy, Stage, StageSource};
-use crate::base::{Aftermath, Nanos};
-use crate::engine::Checkpoint;
+use crate::base::{AfterUnlock, Nanos};
+use crate::engine::StageHooks;
 use crate::model::Name;
 use crate::observe::{Events, Identity};
 
@@ -51,10 +51,14 @@ impl Layout {
     }
 
     /// An owned policy goes on in the first new stage that has its kind and its label.
-    pub fn rearrange(&mut self, pipeline: &Identity, settings: PipelineSettings) -> Vec<Aftermath> {
+    pub fn rearrange(
+        &mut self,
+        pipeline: &Identity,
+        settings: PipelineSettings,
+    ) -> Vec<AfterUnlock> {
         let before = mem::take(self);
         let mut unclaimed: Vec<&Place> = before.0.iter().filter(|old| old.is_owned).collect();
-        let mut aftermath = Vec::new();
+        let mut after_unlock = Vec::new();
         for stage in settings.stages {
             let name = stage.policy_name(&pipeline.name);
             let Stage { label, source } = stage;
@@ -63,7 +67,7 @@ impl Layout {
             let policy = match unclaimed.iter().position(continues) {
                 Some(index) => {
                     let policy = unclaimed.remove(index).policy.clone();
-                    aftermath.push(policy.adopt(source));
+                    after_unlock.push(policy.adopt(source));
                     policy
                 }
                 None => source.create(&name, &pipeline.clock),
@@ -78,17 +82,17 @@ impl Layout {
         // A stage that is taken out can live as long as the pipeline, and would count as a node.
         for old in unclaimed {
             let alone = old.policy.source().without_store();
-            aftermath.extend(alone.map(|source| old.policy.adopt(source)));
+            after_unlock.extend(alone.map(|source| old.policy.adopt(source)));
         }
         for old in &before.0 {
             pipeline.emitter.disown(&old.policy.identity().emitter);
         }
-        aftermath.extend(self.link_hedges());
-        aftermath.push(Box::new(|| drop(before)));
-        aftermath
+        after_unlock.extend(self.link_hedges());
+        after_unlock.push(Box::new(|| drop(before)));
+        after_unlock
     }
 
-    fn link_hedges(&self) -> Vec<Aftermath> {
+    fn link_hedges(&self) -> Vec<AfterUnlock> {
         let retry = self.0.iter().find_map(|place| match &place.policy {
             Policy::Retry(retry) => Some(retry),
             _ => None,

@@ -21,10 +21,10 @@ pub use preset::Preset;
 pub use settings::PipelineSettings;
 pub use stage::Stage;
 
-use crate::base::{Aftermath, Counters, Live, Mutex, Version};
+use crate::base::{AfterUnlock, Counters, Live, Mutex, Version};
 use crate::call::{permit_verbs, verbs};
-use crate::engine::{Checkpoint, Guard, Passage, Ticket, Walk};
-use crate::model::{PolicyKind, Rejection, SettingsError, Tally};
+use crate::engine::{CallContext, EnteredStages, StageHooks, StageList, Ticket};
+use crate::model::{CallResultKind, PolicyKind, Rejection, SettingsError};
 use crate::observe::{EventKind, Events, Identity, Level};
 use crate::time::Clock;
 use layout::Layout;
@@ -122,13 +122,13 @@ impl Pipeline {
 
     /// Its totals.
     pub fn metrics(&self) -> PipelineMetrics {
-        let count = |tally| self.0.counters.get(tally as usize);
+        let count = |count_call| self.0.counters.get(count_call as usize);
         PipelineMetrics {
-            succeeded: count(Tally::Succeeded),
-            failed: count(Tally::Failed),
-            rejected: count(Tally::Rejected),
-            cancelled: count(Tally::Cancelled),
-            fallbacks: count(Tally::FellBack),
+            succeeded: count(CallResultKind::Succeeded),
+            failed: count(CallResultKind::Failed),
+            rejected: count(CallResultKind::Rejected),
+            cancelled: count(CallResultKind::Cancelled),
+            fallbacks: count(CallResultKind::FellBack),
         }
     }
 
@@ -194,16 +194,16 @@ impl Pipeline {
         }))
     }
 
-    pub(crate) fn adopt(&self, settings: PipelineSettings) -> Aftermath {
+    pub(crate) fn adopt(&self, settings: PipelineSettings) -> AfterUnlock {
         let mut layout = self.0.layout.lock();
-        let aftermath = layout.rearrange(&self.0.identity, settings);
+        let after_unlock = layout.rearrange(&self.0.identity, settings);
         // Calls read the first list for nothing, so it stays while only settings change.
         let policies = layout.policies();
         let has_changed = self.0.stages.read(|stages| *stages != policies);
         let replaced = has_changed.then(|| self.0.stages.replace(policies));
         let this = self.clone();
         Box::new(move || {
-            aftermath.into_iter().for_each(|work| work());
+            after_unlock.into_iter().for_each(|work| work());
             if this.0.latency.get().is_some() {
                 this.measure_latency();
             }
@@ -216,7 +216,7 @@ impl Pipeline {
 verbs!(Pipeline);
 permit_verbs!(Pipeline);
 
-impl Guard for Pipeline {
+impl StageList for Pipeline {
     type Stage = Policy;
     type Version = Version<Vec<Policy>>;
     type Tickets = SmallVec<[Ticket; 8]>;
@@ -237,45 +237,45 @@ impl Guard for Pipeline {
     }
 
     #[inline(always)]
-    fn tally(&self, tally: Tally) {
-        self.0.counters.add(tally as usize);
+    fn count_call(&self, count_call: CallResultKind) {
+        self.0.counters.add(count_call as usize);
     }
 
     #[inline(always)]
-    fn start_timing(&self, walk: &mut Walk) {
+    fn start_timing(&self, call: &mut CallContext) {
         if self.0.latency.get().is_some() {
-            walk.began = walk.now(self.clock());
+            call.began = call.now(self.clock());
         }
     }
 
     #[inline(always)]
-    fn stop_timing(&self, walk: &mut Walk) {
-        if let Some(began) = walk.began.finite()
+    fn stop_timing(&self, call: &mut CallContext) {
+        if let Some(began) = call.began.finite()
             && let Some(recorder) = self.0.latency.get()
         {
-            recorder.add(began, walk.now(self.clock()));
+            recorder.add(began, call.now(self.clock()));
         }
     }
 
-    fn try_pass_in(&self, passage: &mut Passage<Self>) -> Option<Result<(), Rejection>> {
-        passage.version = self.version();
-        self.start_timing(&mut passage.walk);
-        for stage in self.stages(&passage.version) {
-            match stage.try_enter(&mut passage.walk)? {
-                Ok(ticket) => passage.tickets.push(ticket),
+    fn try_enter_all(&self, entered: &mut EnteredStages<Self>) -> Option<Result<(), Rejection>> {
+        entered.version = self.version();
+        self.start_timing(&mut entered.call);
+        for stage in self.stages(&entered.version) {
+            match stage.try_enter(&mut entered.call)? {
+                Ok(ticket) => entered.tickets.push(ticket),
                 Err(rejection) => return Some(Err(rejection)),
             }
         }
         Some(Ok(()))
     }
 
-    fn pass_out(&self, passage: &mut Passage<Self>) {
-        let held = self.stages(&passage.version).iter().zip(&passage.tickets);
+    fn succeed_all(&self, entered: &mut EnteredStages<Self>) {
+        let held = self.stages(&entered.version).iter().zip(&entered.tickets);
         for (stage, ticket) in held.rev() {
-            stage.succeed(*ticket, &mut passage.walk);
+            stage.succeed(*ticket, &mut entered.call);
         }
-        self.stop_timing(&mut passage.walk);
-        self.tally(Tally::Succeeded);
+        self.stop_timing(&mut entered.call);
+        self.count_call(CallResultKind::Succeeded);
     }
 }
 

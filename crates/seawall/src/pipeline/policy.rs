@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::task::{Context, Poll};
 
 use super::{Pipeline, Stage};
-use crate::base::{Aftermath, Nanos};
-use crate::engine::{Checkpoint, Exit, Halt, Pause, Ticket, Walk};
+use crate::base::{AfterUnlock, Nanos};
+use crate::engine::{CallContext, Exit, Halt, Pause, StageHooks, Ticket};
 use crate::model::{PolicyKind, Rejection, SettingsError};
 use crate::observe::{Events, Identity};
 use crate::policies::fleet::FleetMetrics;
@@ -92,7 +92,7 @@ macro_rules! policies {
                 }
             }
 
-            pub(super) fn adopt(&self, source: StageSource) -> Aftermath {
+            pub(super) fn adopt(&self, source: StageSource) -> AfterUnlock {
                 match (self, source) {
                     $((Self::$handle(policy), StageSource::$handle(settings)) => policy.adopt(settings),)*
                     (_, source) => Box::new(|| drop(source)),
@@ -204,44 +204,44 @@ impl PartialEq for Policy {
 
 impl Eq for Policy {}
 
-impl Checkpoint for Policy {
+impl StageHooks for Policy {
     fn identity(&self) -> &Identity {
         dispatch!(self, policy => policy.identity())
     }
 
     #[inline(always)]
-    fn try_enter(&self, walk: &mut Walk) -> Option<Result<Ticket, Rejection>> {
-        dispatch!(self, policy => policy.try_enter(walk))
+    fn try_enter(&self, call: &mut CallContext) -> Option<Result<Ticket, Rejection>> {
+        dispatch!(self, policy => policy.try_enter(call))
     }
 
-    fn enter(&self, walk: &mut Walk) -> Result<Ticket, Halt> {
-        dispatch!(self, policy => policy.enter(walk))
+    fn enter(&self, call: &mut CallContext) -> Result<Ticket, Halt> {
+        dispatch!(self, policy => policy.enter(call))
     }
 
     #[inline(always)]
-    fn succeed(&self, ticket: Ticket, walk: &mut Walk) {
-        dispatch!(self, policy => policy.succeed(ticket, walk));
+    fn succeed(&self, ticket: Ticket, call: &mut CallContext) {
+        dispatch!(self, policy => policy.succeed(ticket, call));
     }
 
-    fn leave(&self, ticket: Ticket, walk: &mut Walk, exit: &mut Exit<'_>) -> Option<Pause> {
-        dispatch!(self, policy => policy.leave(ticket, walk, exit))
+    fn leave(&self, ticket: Ticket, call: &mut CallContext, exit: &mut Exit<'_>) -> Option<Pause> {
+        dispatch!(self, policy => policy.leave(ticket, call, exit))
     }
 
     fn poll_pause(
         &self,
         ticket: Ticket,
-        walk: &mut Walk,
+        call: &mut CallContext,
         context: &mut Context<'_>,
     ) -> Poll<Result<Ticket, Rejection>> {
-        dispatch!(self, policy => policy.poll_pause(ticket, walk, context))
+        dispatch!(self, policy => policy.poll_pause(ticket, call, context))
     }
 
-    fn end_pause(&self, ticket: Ticket, walk: &mut Walk) -> Result<Ticket, Rejection> {
-        dispatch!(self, policy => policy.end_pause(ticket, walk))
+    fn end_pause(&self, ticket: Ticket, call: &mut CallContext) -> Result<Ticket, Rejection> {
+        dispatch!(self, policy => policy.end_pause(ticket, call))
     }
 
-    fn abandon_pause(&self, ticket: Ticket, walk: &mut Walk) {
-        dispatch!(self, policy => policy.abandon_pause(ticket, walk));
+    fn abandon_pause(&self, ticket: Ticket, call: &mut CallContext) {
+        dispatch!(self, policy => policy.abandon_pause(ticket, call));
     }
 
     fn kept_until(&self, now: Nanos) -> Nanos {

@@ -5,7 +5,7 @@ use std::fmt::Display;
 use std::time::Duration;
 
 use super::{Pipeline, Stage, StageSource};
-use crate::engine::Checkpoint;
+use crate::engine::StageHooks;
 use crate::model::{Checker, PolicyKind, SettingsError};
 use crate::policies::{Gate, Timeout};
 use crate::time::Clock;

@@ -41,12 +41,12 @@ macro_rules! handle {
                 Ok(())
             }
 
-            pub(crate) fn adopt(&self, settings: $settings) -> $crate::base::Aftermath {
-                let (aftermath, this) = (self.apply(settings), self.clone());
+            pub(crate) fn adopt(&self, settings: $settings) -> $crate::base::AfterUnlock {
+                let (after_unlock, this) = (self.apply(settings), self.clone());
                 Box::new(move || {
                     let level = $crate::observe::Level::Notable;
                     (this.0.identity).emit(level, || $crate::EventKind::Reconfigured);
-                    aftermath();
+                    after_unlock();
                 })
             }
         }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::hash::Hash;
 
 use super::{Contents, Registry, RegistrySettings};
-use crate::base::Aftermath;
+use crate::base::AfterUnlock;
 use crate::cache::{AnyStore, Cache, CacheSettings, CacheStore};
 use crate::model::{Checker, Name, PolicyKind, SettingsError};
 
@@ -162,14 +162,14 @@ impl Registry {
     }
 
     /// Brings the caches into line with settings that have just been taken.
-    pub(super) fn apply_to_caches(&self, contents: &mut Contents) -> Aftermath {
+    pub(super) fn apply_to_caches(&self, contents: &mut Contents) -> AfterUnlock {
         let settings = contents.settings.clone();
         let declared = &settings.caches;
-        let (mut aftermath, mut refused) = (Vec::new(), Vec::new());
+        let (mut after_unlock, mut refused) = (Vec::new(), Vec::new());
         for (name, entry) in &contents.caches {
             if entry.is_managed || declared.named.contains_key(name) {
                 match declared.resolve(name) {
-                    Some(settings) => aftermath.push(entry.cache.adopt(settings)),
+                    Some(settings) => after_unlock.push(entry.cache.adopt(settings)),
                     None => refused.push(name.clone()),
                 }
             }
@@ -182,7 +182,7 @@ impl Registry {
             }
         }
         Box::new(|| {
-            aftermath.into_iter().for_each(|work| work());
+            after_unlock.into_iter().for_each(|work| work());
             drop(removed);
         })
     }

@@ -3,7 +3,7 @@
 use std::any::{TypeId, type_name};
 
 use super::{Contents, Registry, RegistrySettings};
-use crate::base::Aftermath;
+use crate::base::AfterUnlock;
 use crate::model::{PolicyKind, SettingsError};
 use crate::pipeline::{KeyedPipelines, KeyedSettings, WhenFull};
 
@@ -47,7 +47,7 @@ impl RegistrySettings {
 
 impl Contents {
     /// Passes on the limits that are not as they were in `earlier`.
-    pub(super) fn apply_key_limits(&self, earlier: &RegistrySettings) -> Vec<Aftermath> {
+    pub(super) fn apply_key_limits(&self, earlier: &RegistrySettings) -> Vec<AfterUnlock> {
         let all = self
             .entries
             .values()

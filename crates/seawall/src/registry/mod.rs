@@ -19,8 +19,8 @@ use std::{fmt, mem};
 pub use installed::AlreadyInstalled;
 pub use settings::RegistrySettings;
 
-use crate::base::Aftermath;
-use crate::engine::Guard;
+use crate::base::AfterUnlock;
+use crate::engine::StageList;
 use crate::model::{Checker, Name, PolicyKind, SettingsError};
 use crate::observe::{Event, EventKind, Events, LazyEmitter, Level};
 use crate::pipeline::{KeyedPipelines, Pipeline, PipelineSettings};
@@ -110,9 +110,9 @@ impl Registry {
 
             let mut contents = self.write();
             if Arc::ptr_eq(&contents.settings, &consulted) && !contents.entries.contains_key(name) {
-                let aftermath = self.add(&mut contents, &pipeline, true);
+                let after_unlock = self.add(&mut contents, &pipeline, true);
                 drop(contents);
-                aftermath();
+                after_unlock();
                 return Ok(pipeline);
             }
         }
@@ -233,8 +233,8 @@ impl Registry {
         checker.finish()?;
         let replaced = mem::replace(&mut contents.settings, Arc::new(settings));
         let changes = resolved.into_iter();
-        let aftermath: Vec<_> = changes
-            .map(|(name, stages)| -> Aftermath {
+        let after_unlock: Vec<_> = changes
+            .map(|(name, stages)| -> AfterUnlock {
                 match unchanged.contains(&*name) && contents.entries.contains_key(&name) {
                     true => Box::new(|| drop(stages)),
                     false => self.apply(&mut contents, &name, stages),
@@ -245,7 +245,10 @@ impl Registry {
         #[cfg(feature = "cache")]
         let of_caches = self.apply_to_caches(&mut contents);
         drop(contents);
-        aftermath.into_iter().chain(of_keys).for_each(|work| work());
+        after_unlock
+            .into_iter()
+            .chain(of_keys)
+            .for_each(|work| work());
         #[cfg(feature = "cache")]
         of_caches();
         drop(replaced);
@@ -257,7 +260,7 @@ impl Registry {
         contents: &mut Contents,
         name: &str,
         stages: Option<PipelineSettings>,
-    ) -> Aftermath {
+    ) -> AfterUnlock {
         let is_declared = contents.settings.declared.contains_key(name);
         let entry = (contents.entries.get(name)).filter(|entry| entry.is_managed || is_declared);
         match (entry, stages) {
@@ -289,7 +292,7 @@ impl Registry {
         }))
     }
 
-    fn add(&self, contents: &mut Contents, pipeline: &Pipeline, is_managed: bool) -> Aftermath {
+    fn add(&self, contents: &mut Contents, pipeline: &Pipeline, is_managed: bool) -> AfterUnlock {
         self.0.emitter.adopt(|| pipeline.events());
         let announcement = self.announcement(pipeline, EventKind::Added);
         let (name, pipeline) = (pipeline.reporter().name.clone(), pipeline.clone());
@@ -305,7 +308,7 @@ impl Registry {
         announcement
     }
 
-    fn take(&self, contents: &mut Contents, name: &str) -> Option<(Pipeline, Aftermath)> {
+    fn take(&self, contents: &mut Contents, name: &str) -> Option<(Pipeline, AfterUnlock)> {
         let Entry {
             pipeline, keyed, ..
         } = contents.entries.remove(name)?;
@@ -315,14 +318,14 @@ impl Registry {
             self.0.emitter.disown(&keyed.identity().emitter);
         }
         let announce = self.announcement(&pipeline, EventKind::Removed);
-        let aftermath = Box::new(|| {
+        let after_unlock = Box::new(|| {
             announce();
             drop(keyed);
         });
-        Some((pipeline, aftermath))
+        Some((pipeline, after_unlock))
     }
 
-    fn announcement(&self, pipeline: &Pipeline, kind: EventKind) -> Aftermath {
+    fn announcement(&self, pipeline: &Pipeline, kind: EventKind) -> AfterUnlock {
         let event = Event::new(pipeline.reporter(), pipeline.clock().now(), kind.into());
         let emitter = Arc::clone(&self.0.emitter);
         Box::new(move || emitter.deliver(Level::Notable, || event))
@@ -349,7 +352,7 @@ impl Entry {
         [self.pipeline.events()].into_iter().chain(of_keys)
     }
 
-    fn adopt(&self, stages: PipelineSettings) -> Aftermath {
+    fn adopt(&self, stages: PipelineSettings) -> AfterUnlock {
         let of_keys =
             (self.keyed.as_ref()).map(|keyed| keyed.follow(|it| it.pipeline(stages.clone())));
         let own = self.pipeline.adopt(stages);
@@ -357,7 +360,7 @@ impl Entry {
     }
 }
 
-fn finish_removal((pipeline, announce): (Pipeline, Aftermath)) -> Pipeline {
+fn finish_removal((pipeline, announce): (Pipeline, AfterUnlock)) -> Pipeline {
     announce();
     pipeline
 }

@@ -6,20 +6,20 @@ use std::pin::pin;
 use std::time::Duration;
 
 use crate::base::Nanos;
-use crate::nesting::Marks;
+use crate::nesting::BudgetMarks;
 use crate::time::{Clock, Timer};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Ambient {
+pub struct Inherited {
     pub deadline: Nanos,
     /// The retry budgets that have counted this call, so that nested retries do not count it again.
-    pub budgets: Marks,
+    pub budgets: BudgetMarks,
 }
 
-impl Ambient {
+impl Inherited {
     pub const NONE: Self = Self {
         deadline: Nanos::NEVER,
-        budgets: Marks::NONE,
+        budgets: BudgetMarks::NONE,
     };
 
     #[inline(always)]
@@ -49,11 +49,11 @@ impl Ambient {
 
     /// What the enclosing operation passes down, with its deadline expressed on `clock`.
     pub fn inherit(clock: &Clock) -> Self {
-        let mut ambient = Self::current();
-        if ambient.deadline != Nanos::NEVER && involves_other_clock(clock) {
-            ambient.deadline = clock.translate(ambient.deadline, &ambient_clock());
+        let mut inherited = Self::current();
+        if inherited.deadline != Nanos::NEVER && involves_other_clock(clock) {
+            inherited.deadline = clock.translate(inherited.deadline, &inherited_clock());
         }
-        ambient
+        inherited
     }
 
     /// Makes `self` what nested calls inherit, until the scope is dropped.
@@ -64,18 +64,18 @@ impl Ambient {
         }
         Some(Scope {
             clock: involves_other_clock(clock).then(|| swap_clock(clock)),
-            ambient: self.install(),
+            inherited: self.install(),
         })
     }
 }
 
 /// Lets one load tell a call that it has nothing to inherit.
-const OUTSIDE_ANY_SCOPE: Marks = Marks::IMPOSSIBLE;
+const OUTSIDE_ANY_SCOPE: BudgetMarks = BudgetMarks::IMPOSSIBLE;
 
 thread_local! {
     // Two cells, as copying both words at once stalls on the separate stores that made them.
-    static DEADLINE: Cell<Nanos> = const { Cell::new(Ambient::NONE.deadline) };
-    static BUDGETS: Cell<Marks> = const { Cell::new(OUTSIDE_ANY_SCOPE) };
+    static DEADLINE: Cell<Nanos> = const { Cell::new(Inherited::NONE.deadline) };
+    static BUDGETS: Cell<BudgetMarks> = const { Cell::new(OUTSIDE_ANY_SCOPE) };
     // The clock has a destructor, which makes it dearer to reach. The system clock skips it.
     static HAS_OTHER_CLOCK: Cell<bool> = const { Cell::new(false) };
     static OTHER_CLOCK: Cell<Option<Clock>> = const { Cell::new(None) };
@@ -93,7 +93,7 @@ fn swap_clock(clock: &Clock) -> Clock {
     previous.ok().flatten().unwrap_or_default()
 }
 
-fn ambient_clock() -> Clock {
+fn inherited_clock() -> Clock {
     let clock = swap_clock(&Clock::system());
     swap_clock(&clock);
     clock
@@ -103,14 +103,14 @@ fn ambient_clock() -> Clock {
 #[derive(Debug)]
 #[must_use]
 pub struct Scope {
-    ambient: Ambient,
+    inherited: Inherited,
     clock: Option<Clock>,
 }
 
 impl Drop for Scope {
     #[inline(always)]
     fn drop(&mut self) {
-        self.ambient.install();
+        self.inherited.install();
         if let Some(clock) = self.clock.take() {
             restore_clock(clock);
         }
@@ -143,7 +143,7 @@ fn restore_clock(clock: Clock) {
 /// ```
 #[derive(Clone, Debug)]
 pub struct Deadline {
-    pub(crate) ambient: Ambient,
+    pub(crate) inherited: Inherited,
     pub(crate) clock: Clock,
 }
 
@@ -151,8 +151,8 @@ impl Deadline {
     /// The deadline of the operation that is running. Outside of one, it never expires.
     pub fn current() -> Self {
         Self {
-            ambient: Ambient::current(),
-            clock: ambient_clock(),
+            inherited: Inherited::current(),
+            clock: inherited_clock(),
         }
     }
 
@@ -160,9 +160,9 @@ impl Deadline {
     pub fn after(limit: Duration, clock: &Clock) -> Self {
         let deadline = clock.now() + limit.into();
         Self {
-            ambient: Ambient {
+            inherited: Inherited {
                 deadline,
-                ..Ambient::NONE
+                ..Inherited::NONE
             },
             clock: clock.clone(),
         }
@@ -171,7 +171,7 @@ impl Deadline {
     /// Waits for the deadline beside other work. Unlike a [sleep](Clock::sleep), it does not move a
     /// sleepless clock.
     pub async fn passed(self) {
-        let (deadline, mut timer) = (self.ambient.deadline, Timer::default());
+        let (deadline, mut timer) = (self.inherited.deadline, Timer::default());
         if self.clock.now() < deadline {
             poll_fn(|context| timer.poll_deadline(&self.clock, deadline, context)).await;
         }
@@ -179,18 +179,18 @@ impl Deadline {
 
     /// The time left, which is zero once the deadline has passed, or `None` if there is no limit.
     pub fn remaining(&self) -> Option<Duration> {
-        let deadline = self.ambient.deadline.finite()?;
+        let deadline = self.inherited.deadline.finite()?;
         Some((deadline - self.clock.now()).duration())
     }
 
     /// Runs `work` with this deadline current, unless an earlier one already is.
     pub fn enter<T>(&self, work: impl FnOnce() -> T) -> T {
-        let mut ambient = Ambient::inherit(&self.clock);
-        ambient.deadline = ambient.deadline.min(self.ambient.deadline);
-        if self.ambient.budgets != Ambient::NONE.budgets {
-            ambient.budgets = self.ambient.budgets;
+        let mut inherited = Inherited::inherit(&self.clock);
+        inherited.deadline = inherited.deadline.min(self.inherited.deadline);
+        if self.inherited.budgets != Inherited::NONE.budgets {
+            inherited.budgets = self.inherited.budgets;
         }
-        let _scope = ambient.enter(&self.clock);
+        let _scope = inherited.enter(&self.clock);
         work()
     }
 

@@ -13,8 +13,8 @@ mod wheel;
 
 pub(crate) use alarm::Alarm;
 pub use clock::Clock;
-pub(crate) use deadline::Ambient;
 pub use deadline::Deadline;
+pub(crate) use deadline::Inherited;
 pub use test::TestClock;
 pub(crate) use timer::Timer;
 

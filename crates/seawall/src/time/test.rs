@@ -14,7 +14,7 @@ use smallvec::SmallVec;
 
 use super::{AtomicNanos, Clock, Nanos, Source};
 use crate::base::Mutex;
-use crate::time::Ambient;
+use crate::time::Inherited;
 
 /// A [`Clock`] for tests, with virtual time that starts at zero and seeded randomness.
 ///
@@ -154,7 +154,7 @@ impl TestTime {
         if !self.is_sleepless {
             return;
         }
-        let deadline = Ambient::inherit(clock).deadline;
+        let deadline = Inherited::inherit(clock).deadline;
         if is_first_poll && deadline < until {
             self.move_time(|now| now.max(deadline));
             waker.wake_by_ref();

@@ -11,13 +11,13 @@ use std::task::{Poll, Waker};
 
 use super::Nanos;
 use super::wheel::Wheel;
-use crate::base::{Bell, BriefMutex, Padded, contain};
+use crate::base::{BriefMutex, Notify, Padded, contain};
 
 #[derive(Debug)]
 pub(super) struct Timers {
     shards: Box<[Padded<BriefMutex<Shard>>]>,
     /// Tells the firing thread that it may be asleep past a deadline.
-    bell: Bell,
+    notify: Notify,
 }
 
 #[derive(Debug)]
@@ -45,7 +45,7 @@ impl Timers {
         };
         Self {
             shards: (0..shards).map(shard).collect(),
-            bell: Bell::default(),
+            notify: Notify::default(),
         }
     }
 
@@ -63,7 +63,7 @@ impl Timers {
         };
         drop(shard);
         if is_earliest {
-            self.bell.ring();
+            self.notify.notify();
         }
         key
     }
@@ -94,7 +94,7 @@ impl Timers {
     /// One round of the firing thread: wakes what is due, and sleeps until there may be more.
     pub fn serve(&self, now: impl Fn() -> Nanos) {
         let next = self.fire(now()).finite();
-        self.bell.wait(next.map(|next| (next - now()).duration()));
+        self.notify.wait(next.map(|next| (next - now()).duration()));
     }
 
     /// Wakes timers that are due, and says when to call again.

@@ -1,22 +1,22 @@
 //! The building blocks of the fast paths, and the one place where loom replaces `std`.
 
-mod bell;
 #[cfg(not(all(test, seawall_loom)))]
 mod brief;
 mod counters;
+mod deferred;
 pub mod durations;
-mod lanes;
 mod live;
+mod notify;
 #[cfg_attr(all(test, seawall_loom), path = "modelled.rs")]
 mod primitives;
 mod stripes;
 
-pub(crate) use bell::Bell;
 #[cfg(not(all(test, seawall_loom)))]
 pub(crate) use brief::BriefMutex;
 pub(crate) use counters::Counters;
-pub(crate) use lanes::Lanes;
+pub(crate) use deferred::DeferredCounts;
 pub(crate) use live::{Live, Version};
+pub(crate) use notify::Notify;
 pub(crate) use stripes::{Padded, thread_slot};
 
 pub(crate) use pollster::block_on;
@@ -52,4 +52,4 @@ pub(crate) fn contain<T>(user_code: impl FnOnce() -> T) -> Option<T> {
 }
 
 /// Work that may run user code, and so has to wait until every lock is released.
-pub(crate) type Aftermath = Box<dyn FnOnce()>;
+pub(crate) type AfterUnlock = Box<dyn FnOnce()>;

@@ -1,6 +1,6 @@
 //! The same functions as with the feature, doing nothing.
 
-use crate::model::{Outcome, Tally};
+use crate::model::{CallResultKind, Outcome};
 use crate::observe::{EventKind, Identity};
 use crate::time::Clock;
 
@@ -45,7 +45,7 @@ impl Spans {
 
     pub fn end_attempt(&mut self, _: &Outcome<'_>, _: &Clock) {}
 
-    pub fn end_call(&mut self, _: Tally, _: &Outcome<'_>) {}
+    pub fn end_call(&mut self, _: CallResultKind, _: &Outcome<'_>) {}
 
     #[inline(always)]
     pub fn succeed(&mut self, _: u32, _: &Clock) {}

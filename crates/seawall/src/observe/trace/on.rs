@@ -4,7 +4,7 @@ use tracing::field::{Empty, display};
 use tracing::{Dispatch, Level, Span, dispatcher, enabled, event, info_span, span_enabled};
 
 use crate::base::{Nanos, OneLine, contain};
-use crate::model::{BreakerState, Ending, Outcome, Tally, Titled};
+use crate::model::{BreakerState, CallResultKind, Ending, Outcome, Titled};
 use crate::observe::{EventKind, Identity};
 use crate::time::Clock;
 
@@ -146,13 +146,13 @@ impl Spans {
         });
     }
 
-    pub fn end_call(&mut self, tally: Tally, outcome: &Outcome<'_>) {
+    pub fn end_call(&mut self, result_kind: CallResultKind, outcome: &Outcome<'_>) {
         let Some(open) = self.0.take() else { return };
-        let label = match tally {
-            Tally::Succeeded => "ok",
-            Tally::Rejected => "rejected",
-            Tally::Cancelled => "cancelled",
-            Tally::Failed | Tally::FellBack => "error",
+        let label = match result_kind {
+            CallResultKind::Succeeded => "ok",
+            CallResultKind::Rejected => "rejected",
+            CallResultKind::Cancelled => "cancelled",
+            CallResultKind::Failed | CallResultKind::FellBack => "error",
         };
         contain(|| {
             record(
@@ -168,7 +168,7 @@ impl Spans {
         if self.0.is_some() {
             let outcome = Outcome::of_success(attempts);
             self.end_attempt(&outcome, clock);
-            self.end_call(Tally::Succeeded, &outcome);
+            self.end_call(CallResultKind::Succeeded, &outcome);
         }
     }
 }

@@ -13,7 +13,7 @@ use std::sync::Arc;
 
 pub use settings::{KeyedSettings, WhenFull};
 
-use crate::base::Aftermath;
+use crate::base::AfterUnlock;
 use crate::model::{Erased, Error, Fault, Rejection, SettingsError, view};
 use crate::observe::{Events, Identity};
 use crate::pipeline::{Pipeline, PipelineMetrics};
@@ -252,7 +252,10 @@ impl<K> KeyedPipelines<K> {
     }
 
     /// Takes the checked settings that `change` makes of its current ones.
-    pub(crate) fn follow(&self, change: impl FnOnce(KeyedSettings) -> KeyedSettings) -> Aftermath {
+    pub(crate) fn follow(
+        &self,
+        change: impl FnOnce(KeyedSettings) -> KeyedSettings,
+    ) -> AfterUnlock {
         self.0.adopt(|settings| change(settings.clone()))
     }
 

@@ -8,8 +8,8 @@ use std::{iter, mem};
 
 use super::table::{Entry, Table};
 use super::{KeyedMetrics, KeyedSettings, WhenFull, name};
-use crate::base::{Aftermath, Nanos};
-use crate::engine::Guard;
+use crate::base::{AfterUnlock, Nanos};
+use crate::engine::StageList;
 use crate::model::{PolicyKind, Reason, Rejection};
 use crate::observe::{EventKind, Identity, Level};
 use crate::pipeline::{Pipeline, PipelineMetrics};
@@ -143,7 +143,7 @@ impl Shared {
     pub fn adopt(
         self: &Arc<Self>,
         change: impl FnOnce(&KeyedSettings) -> KeyedSettings,
-    ) -> Aftermath {
+    ) -> AfterUnlock {
         let locked = &mut *self.write();
         let settings = change(&locked.settings);
         let replaced = mem::replace(&mut locked.settings, settings);
@@ -154,11 +154,11 @@ impl Shared {
         // New stages may end a protection sooner.
         locked.table.start_afresh();
         let adopt = |pipeline: &Pipeline| pipeline.adopt(locked.settings.get_pipeline());
-        let aftermath: Vec<_> = locked.pipelines().map(adopt).collect();
+        let after_unlock: Vec<_> = locked.pipelines().map(adopt).collect();
         let this = Arc::clone(self);
         Box::new(move || {
             this.announce(gone);
-            aftermath.into_iter().for_each(|work| work());
+            after_unlock.into_iter().for_each(|work| work());
             (this.identity).emit(Level::Notable, || EventKind::Reconfigured);
             drop(replaced);
         })

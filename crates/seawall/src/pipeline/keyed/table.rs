@@ -180,7 +180,7 @@ impl SetAside {
         self.ids.pop_first().map(|(_, id)| id)
     }
 
-    /// Goes round them in turn.
+    /// Takes the entries in turn, and starts again after the last.
     fn take_next(&mut self) -> Option<Id> {
         let mut later = self.ids.range((Excluded(self.last_seen), Unbounded));
         self.last_seen = *later.next().or(self.ids.first())?;

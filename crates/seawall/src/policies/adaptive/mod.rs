@@ -13,7 +13,7 @@ use std::time::Duration;
 
 pub use settings::AdaptiveLimitSettings;
 
-use crate::base::{Aftermath, AtomicNanos, Counters, Mutex};
+use crate::base::{AfterUnlock, AtomicNanos, Counters, Mutex};
 use crate::call::{permit_verbs, verbs};
 use crate::model::PolicyKind;
 use crate::observe::{EventKind, Identity, Level};
@@ -147,7 +147,7 @@ impl AdaptiveLimit {
         }))
     }
 
-    fn apply(&self, settings: AdaptiveLimitSettings) -> Aftermath {
+    fn apply(&self, settings: AdaptiveLimitSettings) -> AfterUnlock {
         let mut search = self.0.search.lock();
         self.0.max_wait.store(settings.max_wait.into(), Relaxed);
         search.reconfigure(settings);
@@ -155,7 +155,7 @@ impl AdaptiveLimit {
     }
 
     /// Puts the search's limit into effect, if it has changed.
-    fn follow(&self, search: &Search) -> Option<Aftermath> {
+    fn follow(&self, search: &Search) -> Option<AfterUnlock> {
         let (from, to) = (self.0.limit.load(Relaxed), search.limit());
         if from == to {
             return None;

@@ -6,33 +6,34 @@ use std::task::{Context, Poll};
 use super::round::Sample;
 use super::{ADMITTED, AdaptiveLimit, REJECTED};
 use crate::base::Nanos;
-use crate::engine::{Checkpoint, Exit, Halt, Pause, Ticket, Walk};
+use crate::engine::{CallContext, Exit, Halt, Pause, StageHooks, Ticket};
 use crate::model::{Ending, Health, Reason, Rejection};
 use crate::observe::{EventKind, Identity, Level};
 use crate::policies::Joined;
 
 /// A ticket holds the time of admission or, in a pause, the waiter's arrival and place in the queue.
-impl Checkpoint for AdaptiveLimit {
+impl StageHooks for AdaptiveLimit {
     #[inline(always)]
     fn identity(&self) -> &Identity {
         &self.0.identity
     }
 
     #[inline(always)]
-    fn try_enter(&self, walk: &mut Walk) -> Option<Result<Ticket, Rejection>> {
-        let (shared, now) = (&*self.0, walk.now(&self.0.identity.clock));
-        let kept = (shared.reserve).kept_from(walk.terms.priority, shared.limit.load(Relaxed), now);
+    fn try_enter(&self, call: &mut CallContext) -> Option<Result<Ticket, Rejection>> {
+        let (shared, now) = (&*self.0, call.now(&self.0.identity.clock));
+        let kept =
+            (shared.reserve).kept_from(call.options.priority, shared.limit.load(Relaxed), now);
         (shared.slots.try_take_leaving(kept)).then(|| Ok(self.admit(now, now)))
     }
 
-    fn enter(&self, walk: &mut Walk) -> Result<Ticket, Halt> {
+    fn enter(&self, call: &mut CallContext) -> Result<Ticket, Halt> {
         let (shared, clock) = (&*self.0, &self.0.identity.clock);
         shared.crowded_out.fetch_add(1, Relaxed);
-        let patience = walk.patience(clock, shared.max_wait.load(Relaxed));
+        let patience = call.allowed_wait(clock, shared.max_wait.load(Relaxed));
         if patience == Nanos::ZERO {
             return Err(Halt::Refused(self.refuse()));
         }
-        let (since, priority) = (walk.now(clock), walk.terms.priority);
+        let (since, priority) = (call.now(clock), call.options.priority);
         let places = shared.search.lock().settings.max_waiting;
         let places = places - shared.reserve.kept_from(priority, places, since);
         match shared.slots.join_as(priority, places) {
@@ -46,8 +47,8 @@ impl Checkpoint for AdaptiveLimit {
     }
 
     #[inline(always)]
-    fn succeed(&self, ticket: Ticket, walk: &mut Walk) {
-        self.learn(walk.now(&self.0.identity.clock) - ticket.since, false);
+    fn succeed(&self, ticket: Ticket, call: &mut CallContext) {
+        self.learn(call.now(&self.0.identity.clock) - ticket.since, false);
         self.finish();
     }
 
@@ -55,10 +56,10 @@ impl Checkpoint for AdaptiveLimit {
         Nanos::never_if(self.metrics().running > 0)
     }
 
-    fn leave(&self, ticket: Ticket, walk: &mut Walk, exit: &mut Exit<'_>) -> Option<Pause> {
+    fn leave(&self, ticket: Ticket, call: &mut CallContext, exit: &mut Exit<'_>) -> Option<Pause> {
         let health = exit.outcome.verdict().health;
         if health != Health::Neither {
-            let latency = walk.now(&self.0.identity.clock) - ticket.since;
+            let latency = call.now(&self.0.identity.clock) - ticket.since;
             self.learn(latency, health == Health::Failure);
         }
         match exit.outcome.ending() {
@@ -71,22 +72,22 @@ impl Checkpoint for AdaptiveLimit {
     fn poll_pause(
         &self,
         ticket: Ticket,
-        walk: &mut Walk,
+        call: &mut CallContext,
         context: &mut Context<'_>,
     ) -> Poll<Result<Ticket, Rejection>> {
         let granted = self.0.slots.poll(ticket.word, context.waker());
-        granted.map(|()| Ok(self.admit(ticket.since, walk.now(&self.0.identity.clock))))
+        granted.map(|()| Ok(self.admit(ticket.since, call.now(&self.0.identity.clock))))
     }
 
-    fn end_pause(&self, ticket: Ticket, walk: &mut Walk) -> Result<Ticket, Rejection> {
+    fn end_pause(&self, ticket: Ticket, call: &mut CallContext) -> Result<Ticket, Rejection> {
         if self.0.slots.leave(ticket.word) {
-            Ok(self.admit(ticket.since, walk.now(&self.0.identity.clock)))
+            Ok(self.admit(ticket.since, call.now(&self.0.identity.clock)))
         } else {
             Err(self.refuse())
         }
     }
 
-    fn abandon_pause(&self, ticket: Ticket, _: &mut Walk) {
+    fn abandon_pause(&self, ticket: Ticket, _: &mut CallContext) {
         if self.0.slots.leave(ticket.word) {
             self.0.slots.give_back();
         }
@@ -129,9 +130,9 @@ impl AdaptiveLimit {
                 _ => shared.crowded_out.swap(0, Relaxed),
             },
         });
-        let aftermath = self.follow(&search);
+        let after_unlock = self.follow(&search);
         drop(search);
-        if let Some(announce) = aftermath {
+        if let Some(announce) = after_unlock {
             announce();
         }
     }

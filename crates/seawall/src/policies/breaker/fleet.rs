@@ -7,29 +7,29 @@ use super::machine::Machine;
 use super::shared::Shared;
 use crate::base::{Nanos, contain};
 use crate::observe::{EventKind, Identity};
-use crate::policies::fleet::{BreakerLink, Cause, Change, Follower, Host, Joined};
+use crate::policies::fleet::{ActiveLink, BreakerLink, Cause, Change, Movable, SharedPolicy};
 
 /// Changes that wait for the breaker's lock to be released.
-pub(super) struct Bulletin {
-    link: Arc<Joined<dyn BreakerLink>>,
+pub(super) struct FleetChanges {
+    link: Arc<ActiveLink<dyn BreakerLink>>,
     changes: Vec<Change>,
 }
 
 /// Who asked for the change that the machine has just made.
 #[derive(Clone, Copy)]
-pub(super) enum Mover {
+pub(super) enum ChangeOrigin {
     Calls,
     Operator(BreakerState),
     Fleet,
 }
 
-impl Bulletin {
-    /// The first `overdue` of the machine's notices are of timed changes, whoever the mover is.
+impl FleetChanges {
+    /// The first `overdue` of the machine's events report timed changes, whatever the origin.
     pub fn of(
         machine: &Machine,
         overdue: usize,
-        mover: Mover,
-        link: &Arc<Joined<dyn BreakerLink>>,
+        origin: ChangeOrigin,
+        link: &Arc<ActiveLink<dyn BreakerLink>>,
     ) -> Option<Self> {
         let change = |serial, cause, (from, to)| Change {
             serial,
@@ -38,19 +38,19 @@ impl Bulletin {
             to,
             wait: (to == Open).then(|| machine.latest_wait().duration()),
         };
-        let (timed, asked) = machine.notices.split_at(overdue);
-        let own = match mover {
-            Mover::Calls => &machine.notices,
+        let (timed, asked) = machine.events.split_at(overdue);
+        let own = match origin {
+            ChangeOrigin::Calls => &machine.events,
             _ => timed,
         };
-        let count = transitions(&machine.notices).count() as u64;
+        let count = transitions(&machine.events).count() as u64;
         let serials = machine.generation + 1 - count..;
         let own = transitions(own).zip(serials);
         let mut changes: Vec<_> = own
             .map(|(states, serial)| change(serial, Cause::Calls, states))
             .collect();
         // A command goes to the fleet even if this node had nothing to change.
-        if let Mover::Operator(to) = mover {
+        if let ChangeOrigin::Operator(to) = origin {
             let from = transitions(asked).next().map_or(to, |(from, _)| from);
             changes.push(change(machine.generation, Cause::Operator, (from, to)));
         }
@@ -66,23 +66,23 @@ impl Bulletin {
 }
 
 fn transitions(
-    notices: &[(Nanos, EventKind)],
+    events: &[(Nanos, EventKind)],
 ) -> impl Iterator<Item = (BreakerState, BreakerState)> {
-    notices.iter().filter_map(|(_, kind)| match kind {
+    events.iter().filter_map(|(_, kind)| match kind {
         EventKind::StateChanged { from, to } => Some((*from, *to)),
         _ => None,
     })
 }
 
-impl Host for Shared {
+impl SharedPolicy for Shared {
     fn identity(&self) -> &Identity {
         &self.identity
     }
 }
 
-impl Follower for Shared {
+impl Movable for Shared {
     fn follow(&self, to: BreakerState, from: &[BreakerState]) {
-        self.move_as(Mover::Fleet, |machine| {
+        self.move_as(ChangeOrigin::Fleet, |machine| {
             if machine.state != to && from.contains(&machine.state) {
                 machine.announce(EventKind::FollowedFleet { to });
                 machine.transition_to(to);

@@ -42,10 +42,10 @@ pub(super) struct Machine {
     /// It has been told which state to be in, since it was built.
     was_moved: bool,
     /// A whole trial has passed without a call, and none has come since.
-    is_deserted: bool,
+    is_idle: bool,
     /// A state has begun whose refusals count from zero.
     pub has_started_afresh: bool,
-    pub notices: Vec<(Nanos, EventKind)>,
+    pub events: Vec<(Nanos, EventKind)>,
 }
 
 /// Progress in the half-open state.
@@ -74,14 +74,14 @@ impl Machine {
             hanging: BTreeMap::new(),
             random,
             was_moved: false,
-            is_deserted: false,
+            is_idle: false,
             has_started_afresh: false,
-            notices: Vec::new(),
+            events: Vec::new(),
             settings,
         };
         machine.transition_to(machine.settings.initial_state);
         machine.was_moved = false;
-        machine.notices.clear();
+        machine.events.clear();
         machine
     }
 
@@ -99,12 +99,12 @@ impl Machine {
         }
     }
 
-    /// Until when a new breaker would not do in its place. One that goes half-open by itself would
-    /// cycle for ever without callers, so only its first idle trial counts.
+    /// Until when it has state that a new breaker would lack. Without callers, one that goes
+    /// half-open by itself would cycle for ever, so only its first idle trial counts.
     pub fn kept_until(&self) -> Nanos {
         match self.state {
             Open => self.end_of_wait() + Nanos(1),
-            HalfOpen if !self.is_deserted => {
+            HalfOpen if !self.is_idle => {
                 let trial = self.longest_trial().finite().unwrap_or(ENDLESS_TRIAL_KEPT);
                 self.entered_at + trial + Nanos(1)
             }
@@ -127,14 +127,14 @@ impl Machine {
         (self.entered_at + self.opening.previous).min(Nanos::NEVER - Nanos(2))
     }
 
-    /// Until when any number of quick successes would decide nothing.
-    pub fn successes_are_moot_until(&self) -> Option<Nanos> {
-        let is_moot =
+    /// Until when quick successes cannot change its state, and so can be counted later.
+    pub fn may_defer_successes_until(&self) -> Option<Nanos> {
+        let may_defer =
             matches!(self.state, Closed | MetricsOnly) && self.counts().calls >= self.minimum;
-        is_moot.then(|| self.results.steady_until(self.now))
+        may_defer.then(|| self.results.steady_until(self.now))
     }
 
-    pub fn add_moot_successes(&mut self, at: Nanos, count: u64) {
+    pub fn add_deferred_successes(&mut self, at: Nanos, count: u64) {
         self.results.add(at, Sample::default(), count);
     }
 
@@ -216,7 +216,7 @@ impl Machine {
             self.judge_trial();
         } else {
             let counts = self.trial.finished;
-            self.is_deserted = counts.calls == 0 && self.trial.probes_taken == 0;
+            self.is_idle = counts.calls == 0 && self.trial.probes_taken == 0;
             self.end_trial(match self.settings.half_open_expiry {
                 HalfOpenExpiry::Reopen => false,
                 HalfOpenExpiry::Close => true,
@@ -228,7 +228,7 @@ impl Machine {
     }
 
     pub fn admit(&mut self) -> bool {
-        self.is_deserted = false;
+        self.is_idle = false;
         if self.now < self.refuses_until() {
             return false;
         }
@@ -322,7 +322,7 @@ impl Machine {
 
     pub fn transition_to(&mut self, state: BreakerState) {
         if state != self.state {
-            (self.was_moved, self.is_deserted) = (true, false);
+            (self.was_moved, self.is_idle) = (true, false);
             self.enter(state);
         }
     }
@@ -403,6 +403,6 @@ impl Machine {
     }
 
     pub fn announce(&mut self, kind: EventKind) {
-        self.notices.push((self.now, kind));
+        self.events.push((self.now, kind));
     }
 }

@@ -15,12 +15,12 @@ use crate::model::{BreakerState, HalfOpenExpiry};
 pub use latency::{CircuitBreakerLatency, LatencySummary};
 pub use settings::{CircuitBreakerSettings, Window};
 
-use crate::base::Aftermath;
+use crate::base::AfterUnlock;
 use crate::call::{permit_verbs, verbs};
 use crate::policies::fleet::FleetMetrics;
 use crate::policies::handle;
 use crate::time::Clock;
-use fleet::Mover;
+use fleet::ChangeOrigin;
 use machine::Machine;
 use shared::Shared;
 
@@ -119,21 +119,21 @@ impl CircuitBreaker {
     /// Moves it to `state`, unless it is there already. It stays forced open, disabled or metrics
     /// only until it is moved again. A [shared](CircuitBreakerSettings::shared) one moves its fleet.
     pub fn transition_to(&self, state: BreakerState) {
-        (self.0).move_as(Mover::Operator(state), |machine| {
+        (self.0).move_as(ChangeOrigin::Operator(state), |machine| {
             machine.transition_to(state)
         });
     }
 
     /// Closes it and empties its window. The totals stay. A shared one closes its fleet.
     pub fn reset(&self) {
-        (self.0).move_as(Mover::Operator(BreakerState::Closed), Machine::reset);
+        (self.0).move_as(ChangeOrigin::Operator(BreakerState::Closed), Machine::reset);
     }
 
     pub(crate) fn create(name: &str, clock: &Clock, settings: CircuitBreakerSettings) -> Self {
         Self(Shared::new(name, clock, settings))
     }
 
-    fn apply(&self, settings: CircuitBreakerSettings) -> Aftermath {
+    fn apply(&self, settings: CircuitBreakerSettings) -> AfterUnlock {
         self.0.apply(settings)
     }
 }

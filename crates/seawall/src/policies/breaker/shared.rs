@@ -1,24 +1,26 @@
 //! A breaker's machine behind its lock, and the atomics that let most calls avoid that lock.
 //!
 //! A closed breaker admits with one load, and an open one refuses with two. A success is counted
-//! in the thread's own lane while it could not change any decision. Failures, slow calls, warm-up
+//! in the thread's own counter while it could not change any decision. Failures, slow calls, warm-up
 //! and half-open take the lock. Events are sent once it is released.
 
 use std::mem;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::{Arc, OnceLock, Weak};
 
-use super::fleet::{Bulletin, Mover};
+use super::fleet::{ChangeOrigin, FleetChanges};
 use super::latency::Recorder;
 use super::machine::Machine;
 use super::settings::Values;
 use super::window::Sample;
 use super::{BreakerState, CircuitBreakerMetrics, CircuitBreakerSettings};
-use crate::base::{Aftermath, AtomicNanos, AtomicU64, Counters, Lanes, Live, Mutex, Nanos};
+use crate::base::{
+    AfterUnlock, AtomicNanos, AtomicU64, Counters, DeferredCounts, Live, Mutex, Nanos,
+};
 use crate::engine::Ticket;
 use crate::model::{PolicyKind, Reason, Rejection};
 use crate::observe::{EventKind, Identity, Level, trace};
-use crate::policies::fleet::{BreakerLink, BreakerMember, Tie};
+use crate::policies::fleet::{BreakerLink, BreakerMember, StoreLink};
 use crate::time::{Alarm, Clock};
 
 // The flags of an admission word, which is also the word of a ticket.
@@ -34,7 +36,7 @@ pub(super) struct Shared {
     pub admission: AtomicU64,
     pub refuses_until: AtomicNanos,
     pub slow_after: AtomicNanos,
-    pub successes: Lanes,
+    pub successes: DeferredCounts,
     pub settings: Live<Values>,
     pub latency: OnceLock<Box<Recorder>>,
     refusals: Counters<1>,
@@ -48,7 +50,7 @@ struct Locked {
     totals: [u64; 4],
     refusals_before_state: u64,
     alarm: Option<Alarm>,
-    tie: Tie<dyn BreakerLink>,
+    store_link: StoreLink<dyn BreakerLink>,
 }
 
 /// How an admitted call ended, and the index of its total.
@@ -62,11 +64,11 @@ pub(super) enum End {
 
 /// Events that wait for the lock to be released.
 #[must_use]
-pub(super) struct Notices {
+pub(super) struct PendingEvents {
     all: Vec<(Nanos, EventKind)>,
-    /// This many are of timed changes, which came before the one that was asked for.
+    /// The first this many report timed changes, which happened before the change that was asked for.
     overdue: usize,
-    bulletin: Option<Bulletin>,
+    fleet_changes: Option<FleetChanges>,
 }
 
 impl Shared {
@@ -78,7 +80,7 @@ impl Shared {
             admission: AtomicU64::default(),
             refuses_until: AtomicNanos::default(),
             slow_after: AtomicNanos::default(),
-            successes: Lanes::default(),
+            successes: DeferredCounts::default(),
             settings: Live::new(settings),
             latency: OnceLock::new(),
             refusals: Counters::default(),
@@ -87,21 +89,28 @@ impl Shared {
                 totals: [0; 4],
                 refusals_before_state: 0,
                 alarm: None,
-                tie: Tie::default(),
+                store_link: StoreLink::default(),
             })),
             this: this.clone(),
         });
         let mut locked = shared.locked.lock();
         shared.publish(&mut locked);
-        drop(shared.retie(&mut locked));
+        drop(shared.relink(&mut locked));
         drop(locked);
         shared
     }
 
     /// Returns the link that it gave up.
-    fn retie(self: &Arc<Self>, Locked { machine, tie, .. }: &mut Locked) -> Tie<dyn BreakerLink> {
+    fn relink(
+        self: &Arc<Self>,
+        Locked {
+            machine,
+            store_link,
+            ..
+        }: &mut Locked,
+    ) -> StoreLink<dyn BreakerLink> {
         let settings = &CircuitBreakerSettings(Arc::clone(&machine.settings));
-        tie.follow(
+        store_link.follow(
             settings.0.shared.as_ref(),
             self,
             |link| link.reconfigure(settings),
@@ -114,50 +123,51 @@ impl Shared {
 
     /// Brings the machine up to date, applies `change`, and announces what came of both.
     pub fn with_machine<R>(&self, now: Nanos, change: impl FnOnce(&mut Machine) -> R) -> R {
-        let (result, notices) = self.update(now, |locked| change(&mut locked.machine));
-        self.announce(notices, || {});
+        let (result, events) = self.update(now, |locked| change(&mut locked.machine));
+        self.announce(events, || {});
         result
     }
 
     /// Like `with_machine`, for a change that its own calls did not cause.
-    pub fn move_as(&self, mover: Mover, change: impl FnOnce(&mut Machine)) {
+    pub fn move_as(&self, origin: ChangeOrigin, change: impl FnOnce(&mut Machine)) {
         let now = self.identity.clock.now();
-        let ((), notices) = self.update_as(mover, now, |locked| change(&mut locked.machine));
-        self.announce(notices, || {});
+        let ((), events) = self.update_as(origin, now, |locked| change(&mut locked.machine));
+        self.announce(events, || {});
     }
 
-    fn update<R>(&self, now: Nanos, change: impl FnOnce(&mut Locked) -> R) -> (R, Notices) {
-        self.update_as(Mover::Calls, now, change)
+    fn update<R>(&self, now: Nanos, change: impl FnOnce(&mut Locked) -> R) -> (R, PendingEvents) {
+        self.update_as(ChangeOrigin::Calls, now, change)
     }
 
     fn update_as<R>(
         &self,
-        mover: Mover,
+        origin: ChangeOrigin,
         now: Nanos,
         change: impl FnOnce(&mut Locked) -> R,
-    ) -> (R, Notices) {
+    ) -> (R, PendingEvents) {
         let locked = &mut *self.locked.lock();
         self.successes.collect(|batch| {
             locked.totals[End::Succeeded as usize] += batch.count;
             if batch.tag >> GENERATION_SHIFT == locked.machine.generation {
-                locked.machine.add_moot_successes(batch.at, batch.count);
+                locked.machine.add_deferred_successes(batch.at, batch.count);
             }
         });
         locked.machine.advance(now);
-        let overdue = locked.machine.notices.len();
+        let overdue = locked.machine.events.len();
         self.restart_refusals(locked);
         let result = change(locked);
         self.restart_refusals(locked);
         self.publish(locked);
-        let link = locked.tie.link();
-        let bulletin = link.and_then(|link| Bulletin::of(&locked.machine, overdue, mover, link));
-        let all = mem::take(&mut locked.machine.notices);
+        let link = locked.store_link.link();
+        let fleet_changes =
+            link.and_then(|link| FleetChanges::of(&locked.machine, overdue, origin, link));
+        let all = mem::take(&mut locked.machine.events);
         (
             result,
-            Notices {
+            PendingEvents {
                 all,
                 overdue,
-                bulletin,
+                fleet_changes,
             },
         )
     }
@@ -202,16 +212,16 @@ impl Shared {
         });
     }
 
-    fn announce(&self, notices: Notices, own_event: impl FnOnce()) {
-        if let Some(bulletin) = notices.bulletin {
-            bulletin.send();
+    fn announce(&self, events: PendingEvents, own_event: impl FnOnce()) {
+        if let Some(fleet_changes) = events.fleet_changes {
+            fleet_changes.send();
         }
         let emit = |(at, kind): (Nanos, EventKind)| {
             trace::log(&self.identity, || kind.clone());
             self.identity.emit_at(Some(at), Level::Notable, || kind);
         };
-        let mut all = notices.all.into_iter();
-        all.by_ref().take(notices.overdue).for_each(emit);
+        let mut all = events.all.into_iter();
+        all.by_ref().take(events.overdue).for_each(emit);
         own_event();
         all.for_each(emit);
     }
@@ -225,13 +235,20 @@ impl Shared {
             let (since, word) = (machine.now, self.admission_word(machine));
             Ok(Ticket { since, word })
         };
-        let (decided, notices) = self.update(now, |Locked { machine, tie, .. }| {
-            match tie.link().filter(|_| machine.is_probing()) {
-                Some(link) => Err(Arc::clone(link)),
-                None => Ok(admit(machine)),
-            }
-        });
-        self.announce(notices, || {});
+        let (decided, events) = self.update(
+            now,
+            |Locked {
+                 machine,
+                 store_link,
+                 ..
+             }| {
+                match store_link.link().filter(|_| machine.is_probing()) {
+                    Some(link) => Err(Arc::clone(link)),
+                    None => Ok(admit(machine)),
+                }
+            },
+        );
+        self.announce(events, || {});
         let admission = decided.unwrap_or_else(|link| match link.may_probe() {
             true => self.with_machine(now, admit),
             false => Err(now),
@@ -254,7 +271,7 @@ impl Shared {
     pub fn finish(&self, ticket: Ticket, now: Nanos, end: End, own_event: impl FnOnce()) {
         let is_slow = self.is_slow(ticket, || now) && end != End::Ignored;
         // A call under an idle timeout is timed to a moment that may be long past.
-        let ((), notices) = self.update(
+        let ((), events) = self.update(
             now.max(self.identity.clock.now()),
             |Locked {
                  machine, totals, ..
@@ -271,7 +288,7 @@ impl Shared {
                 }
                 let is_failed = end == End::Failed;
                 machine.record(Sample { is_failed, is_slow });
-                if let Some(until) = machine.successes_are_moot_until()
+                if let Some(until) = machine.may_defer_successes_until()
                     && !machine.watches_calls()
                 {
                     self.successes
@@ -279,7 +296,7 @@ impl Shared {
                 }
             },
         );
-        self.announce(notices, own_event);
+        self.announce(events, own_event);
     }
 
     #[inline(always)]
@@ -287,16 +304,16 @@ impl Shared {
         ticket.word & TIMED != 0 && now() - ticket.since > self.slow_after.load(Relaxed)
     }
 
-    pub fn apply(self: &Arc<Self>, settings: CircuitBreakerSettings) -> Aftermath {
+    pub fn apply(self: &Arc<Self>, settings: CircuitBreakerSettings) -> AfterUnlock {
         let CircuitBreakerSettings(settings) = settings;
-        let (replaced, notices) = self.update(self.identity.clock.now(), |locked| {
+        let (replaced, events) = self.update(self.identity.clock.now(), |locked| {
             self.successes.close_all();
             let replaced = self.settings.replace(Arc::clone(&settings));
             let before = locked.machine.reconfigure(settings);
-            (replaced, before, self.retie(locked))
+            (replaced, before, self.relink(locked))
         });
         let this = Arc::clone(self);
-        Box::new(move || this.announce(notices, || drop(replaced)))
+        Box::new(move || this.announce(events, || drop(replaced)))
     }
 
     pub fn kept_until(&self) -> Nanos {
@@ -304,7 +321,7 @@ impl Shared {
     }
 
     pub fn metrics(&self) -> CircuitBreakerMetrics {
-        let (metrics, notices) = self.update(self.identity.clock.now(), |locked| {
+        let (metrics, events) = self.update(self.identity.clock.now(), |locked| {
             let (machine, rejected) = (&locked.machine, self.refusals.get(0));
             let counts = machine.counts();
             let rate = |count| (counts.calls >= machine.minimum).then(|| counts.percent(count));
@@ -323,10 +340,10 @@ impl Shared {
                 ignored,
                 cancelled,
                 rejected,
-                fleet: locked.tie.metrics(),
+                fleet: locked.store_link.metrics(),
             }
         });
-        self.announce(notices, || {});
+        self.announce(events, || {});
         metrics
     }
 

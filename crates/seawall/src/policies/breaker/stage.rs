@@ -7,30 +7,30 @@ use super::CircuitBreaker;
 use super::settings::Values;
 use super::shared::{End, FREE, RECORDED, TIMED};
 use crate::base::Nanos;
-use crate::engine::{Checkpoint, Exit, Halt, Pause, Ticket, Walk};
+use crate::engine::{CallContext, Exit, Halt, Pause, StageHooks, Ticket};
 use crate::model::{Ending, Outcome, Rejection};
 use crate::observe::{Described, EventKind, Identity, Level};
 use crate::time::Clock;
 
-impl Checkpoint for CircuitBreaker {
+impl StageHooks for CircuitBreaker {
     #[inline(always)]
     fn identity(&self) -> &Identity {
         &self.0.identity
     }
 
     #[inline(always)]
-    fn try_enter(&self, walk: &mut Walk) -> Option<Result<Ticket, Rejection>> {
+    fn try_enter(&self, call: &mut CallContext) -> Option<Result<Ticket, Rejection>> {
         let (shared, clock) = (&*self.0, &self.0.identity.clock);
         let word = shared.admission();
         if word & FREE != 0 {
             let since = if word & TIMED == 0 {
                 Nanos::ZERO
             } else {
-                walk.now(clock)
+                call.now(clock)
             };
             return Some(Ok(Ticket { since, word }));
         }
-        let (now, until) = (walk.now(clock), shared.refuses_until.load(Acquire));
+        let (now, until) = (call.now(clock), shared.refuses_until.load(Acquire));
         if now < until {
             Some(Err(shared.refuse(now, until)))
         } else {
@@ -38,31 +38,31 @@ impl Checkpoint for CircuitBreaker {
         }
     }
 
-    fn enter(&self, walk: &mut Walk) -> Result<Ticket, Halt> {
-        let now = walk.now(&self.0.identity.clock);
+    fn enter(&self, call: &mut CallContext) -> Result<Ticket, Halt> {
+        let now = call.now(&self.0.identity.clock);
         self.0.admit(now).map_err(Halt::Refused)
     }
 
     #[inline(always)]
-    fn succeed(&self, ticket: Ticket, walk: &mut Walk) {
-        self.count_success(ticket, walk, Walk::now);
+    fn succeed(&self, ticket: Ticket, call: &mut CallContext) {
+        self.count_success(ticket, call, CallContext::now);
     }
 
     fn kept_until(&self, _: Nanos) -> Nanos {
         self.0.kept_until()
     }
 
-    fn leave(&self, ticket: Ticket, walk: &mut Walk, exit: &mut Exit<'_>) -> Option<Pause> {
+    fn leave(&self, ticket: Ticket, call: &mut CallContext, exit: &mut Exit<'_>) -> Option<Pause> {
         if ticket.word & RECORDED == 0 {
             return None;
         }
         let (identity, outcome) = (self.identity(), &exit.outcome);
         let end = self.0.settings.read(|settings| settings.judge(outcome));
         if end == End::Succeeded {
-            self.count_success(ticket, walk, |_, clock| clock.now());
+            self.count_success(ticket, call, |_, clock| clock.now());
             return None;
         }
-        let now = walk.now(&identity.clock);
+        let now = call.now(&identity.clock);
         let duration = duration(ticket, now);
         self.0.record_latency(ticket, end, || now);
         // Time spent waiting for our own stages says nothing about the dependency.
@@ -96,22 +96,22 @@ impl CircuitBreaker {
     fn count_success(
         &self,
         ticket: Ticket,
-        walk: &mut Walk,
-        present: impl FnOnce(&mut Walk, &Clock) -> Nanos,
+        call: &mut CallContext,
+        present: impl FnOnce(&mut CallContext, &Clock) -> Nanos,
     ) {
         let (shared, clock) = (&*self.0, &self.0.identity.clock);
-        shared.record_latency(ticket, End::Succeeded, || walk.now(clock));
-        let is_counted = !shared.is_slow(ticket, || walk.now(clock))
+        shared.record_latency(ticket, End::Succeeded, || call.now(clock));
+        let is_counted = !shared.is_slow(ticket, || call.now(clock))
             && shared
                 .successes
-                .try_count(ticket.word, || present(walk, clock));
+                .try_count(ticket.word, || present(call, clock));
         if !is_counted || shared.identity.emitter.wants(Level::Routine) {
-            self.succeed_slowly(ticket, walk.now(clock), is_counted);
+            self.succeed_under_lock(ticket, call.now(clock), is_counted);
         }
     }
 
     #[cold]
-    fn succeed_slowly(&self, ticket: Ticket, now: Nanos, is_counted: bool) {
+    fn succeed_under_lock(&self, ticket: Ticket, now: Nanos, is_counted: bool) {
         let duration = duration(ticket, now);
         let announce =
             || (self.identity()).emit(Level::Routine, || EventKind::Succeeded { duration });

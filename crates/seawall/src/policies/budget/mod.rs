@@ -6,9 +6,9 @@ use std::sync::Arc;
 
 pub use settings::{BudgetSource, RetryBudgetSettings};
 
-use crate::base::{Aftermath, Buckets, Lanes, Mutex, Nanos};
+use crate::base::{AfterUnlock, Buckets, DeferredCounts, Mutex, Nanos};
 use crate::model::PolicyKind;
-use crate::nesting::{Mark, Marks};
+use crate::nesting::{BudgetMark, BudgetMarks};
 use crate::observe::{EventKind, Identity, Level};
 use crate::policies::handle;
 use crate::time::Clock;
@@ -48,8 +48,8 @@ pub struct RetryBudget(Arc<Shared>);
 
 struct Shared {
     identity: Identity,
-    mark: Mark,
-    calls: Lanes,
+    mark: BudgetMark,
+    calls: DeferredCounts,
     ledger: Mutex<Ledger>,
 }
 
@@ -62,7 +62,7 @@ struct Ledger {
 }
 
 const BUCKETS: u64 = 10;
-/// Lanes tell generations apart, and a budget has only one.
+/// Deferred counts are tagged with a generation, and a budget has only one.
 const TAG: u64 = 1;
 
 /// A snapshot of a [`RetryBudget`].
@@ -106,8 +106,8 @@ impl RetryBudget {
     pub(crate) fn create(name: &str, clock: &Clock, settings: RetryBudgetSettings) -> Self {
         Self(Arc::new(Shared {
             identity: Identity::new(PolicyKind::RetryBudget, name, clock),
-            mark: Mark::next(),
-            calls: Lanes::default(),
+            mark: BudgetMark::next(),
+            calls: DeferredCounts::default(),
             ledger: Mutex::new(Ledger {
                 recent: Buckets::new(bucket_width(&settings), BUCKETS),
                 settings,
@@ -117,7 +117,7 @@ impl RetryBudget {
         }))
     }
 
-    fn apply(&self, settings: RetryBudgetSettings) -> Aftermath {
+    fn apply(&self, settings: RetryBudgetSettings) -> AfterUnlock {
         self.update(self.0.identity.clock.now(), |ledger| {
             self.0.calls.close_all();
             ledger.recent.reshape(bucket_width(&settings), BUCKETS);
@@ -132,18 +132,18 @@ impl RetryBudget {
 
     /// Counts a call, unless it already has. Returns the marks with its own among them.
     #[inline]
-    pub(crate) fn deposit(&self, now: Nanos, counted_by: Marks) -> Marks {
+    pub(crate) fn deposit(&self, now: Nanos, counted_by: BudgetMarks) -> BudgetMarks {
         if counted_by.contains(self.0.mark) {
             return counted_by;
         }
         if !self.0.calls.try_count(TAG, || now) {
-            self.deposit_slowly(now);
+            self.deposit_under_lock(now);
         }
         counted_by.with(self.0.mark)
     }
 
     #[cold]
-    fn deposit_slowly(&self, now: Nanos) {
+    fn deposit_under_lock(&self, now: Nanos) {
         self.update(now, |ledger| {
             ledger.recent.add(now, [1, 0]);
             self.0

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::RetryBudget;
-use crate::base::{Aftermath, Nanos};
+use crate::base::{AfterUnlock, Nanos};
 use crate::model::{Checker, PolicyKind, SettingsError};
 use crate::observe::Identity;
 use crate::policies::getters;
@@ -123,12 +123,12 @@ impl BudgetSource {
         &self,
         owner: &Identity,
         before: Option<(&Self, &RetryBudget)>,
-        aftermath: &mut Vec<Aftermath>,
+        after_unlock: &mut Vec<AfterUnlock>,
     ) -> RetryBudget {
         let budget = match (self, before) {
             (Self::Shared(budget), _) => budget.clone(),
             (Self::Own(settings), Some((Self::Own(_), budget))) => {
-                aftermath.push(budget.adopt(settings.clone()));
+                after_unlock.push(budget.adopt(settings.clone()));
                 budget.clone()
             }
             (Self::Own(settings), _) => {

@@ -9,12 +9,12 @@ use std::time::Duration;
 
 use super::{Bulkhead, Shared};
 use crate::base::{Nanos, contain};
-use crate::engine::{Halt, Ticket, Walk};
+use crate::engine::{CallContext, Halt, Ticket};
 use crate::model::Rejection;
 use crate::observe::Identity;
-use crate::policies::fleet::{BulkheadLink, Claim, Host, Joined};
+use crate::policies::fleet::{ActiveLink, BulkheadLink, Claim, SharedPolicy};
 
-impl Host for Shared {
+impl SharedPolicy for Shared {
     fn identity(&self) -> &Identity {
         &self.identity
     }
@@ -23,41 +23,41 @@ impl Host for Shared {
 impl Bulkhead {
     pub(super) fn enter_fleet(
         &self,
-        link: &Arc<Joined<dyn BulkheadLink>>,
+        link: &Arc<ActiveLink<dyn BulkheadLink>>,
         patience: Nanos,
-        walk: &mut Walk,
+        call: &mut CallContext,
     ) -> Result<Ticket, Halt> {
-        let (guests, clock) = (&self.0.guests, &self.0.identity.clock);
+        let (remote, clock) = (&self.0.remote, &self.0.identity.clock);
         let claim = Claim {
             permits: 1,
             patience,
         };
-        let decision = guests.receive(link, link.take(&claim), clock, walk);
+        let decision = remote.receive(link, link.take(&claim), clock, call);
         let decision = decision.map_err(Halt::Paused)?;
         decision.map_err(|_| Halt::Refused(self.refuse()))?;
         self.0.slots.take_regardless();
         self.admit(Duration::ZERO);
-        Ok(guests.hold(link))
+        Ok(remote.hold(link))
     }
 
     pub(super) fn poll_fleet(
         &self,
         ticket: Ticket,
-        walk: &mut Walk,
+        call: &mut CallContext,
         context: &mut Context<'_>,
     ) -> Poll<Result<Ticket, Rejection>> {
-        if ready!(self.0.guests.poll(ticket, context)).is_err() {
-            self.0.guests.remove(ticket);
+        if ready!(self.0.remote.poll(ticket, context)).is_err() {
+            self.0.remote.remove(ticket);
             return Poll::Ready(Err(self.refuse()));
         }
         self.0.slots.take_regardless();
-        self.admit_waiter(ticket, walk);
+        self.admit_waiter(ticket, call);
         Poll::Ready(Ok(ticket))
     }
 
     #[cold]
     pub(super) fn leave_fleet(&self, ticket: Ticket) {
-        let link = self.0.guests.remove(ticket);
+        let link = self.0.remote.remove(ticket);
         contain(move || link.give_back());
     }
 }

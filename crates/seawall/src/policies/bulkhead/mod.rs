@@ -10,12 +10,12 @@ use std::time::Duration;
 
 pub use settings::BulkheadSettings;
 
-use crate::base::{Aftermath, Counters, Mutex, Nanos};
+use crate::base::{AfterUnlock, Counters, Mutex, Nanos};
 use crate::call::{permit_verbs, verbs};
-use crate::engine::{Checkpoint, Exit, Halt, Pause, Ticket, Walk};
+use crate::engine::{CallContext, Exit, Halt, Pause, StageHooks, Ticket};
 use crate::model::{Ending, PolicyKind, Reason, Rejection};
 use crate::observe::{EventKind, Identity, Level};
-use crate::policies::fleet::{BulkheadLink, FleetMetrics, Guests, Tie};
+use crate::policies::fleet::{BulkheadLink, FleetMetrics, RemoteAdmissions, StoreLink};
 use crate::policies::handle;
 use crate::time::Clock;
 pub(crate) use slots::{Joined, Slots};
@@ -52,12 +52,12 @@ struct Shared {
     slots: Slots,
     counters: Counters<2>,
     locked: Mutex<Locked>,
-    guests: Guests<dyn BulkheadLink>,
+    remote: RemoteAdmissions<dyn BulkheadLink>,
 }
 
 struct Locked {
     settings: BulkheadSettings,
-    tie: Tie<dyn BulkheadLink>,
+    store_link: StoreLink<dyn BulkheadLink>,
 }
 
 const ADMITTED: usize = 0;
@@ -94,36 +94,39 @@ impl Bulkhead {
     /// How full it is, and its totals.
     pub fn metrics(&self) -> BulkheadMetrics {
         let occupancy = self.0.slots.occupancy();
-        let tie = &self.0.locked.lock().tie;
+        let store_link = &self.0.locked.lock().store_link;
         let free = occupancy.size.saturating_sub(occupancy.in_use);
         BulkheadMetrics {
             max_concurrent_calls: occupancy.size,
             running: occupancy.in_use,
-            available: tie.link().map_or(free, |link| link.available()),
-            waiting: occupancy.waiting + self.0.guests.waiting(),
+            available: store_link.link().map_or(free, |link| link.available()),
+            waiting: occupancy.waiting + self.0.remote.waiting(),
             admitted: self.0.counters.get(ADMITTED),
             rejected: self.0.counters.get(REJECTED),
-            fleet: tie.metrics(),
+            fleet: store_link.metrics(),
         }
     }
 
     pub(crate) fn create(name: &str, clock: &Clock, settings: BulkheadSettings) -> Self {
         let to_share = settings.shared.is_some().then(|| settings.clone());
-        let tie = Tie::default();
+        let store_link = StoreLink::default();
         let bulkhead = Self(Arc::new(Shared {
             identity: Identity::new(PolicyKind::Bulkhead, name, clock),
             slots: Slots::new(settings.max_concurrent_calls),
             counters: Counters::default(),
-            locked: Mutex::new(Locked { settings, tie }),
-            guests: Guests::default(),
+            locked: Mutex::new(Locked {
+                settings,
+                store_link,
+            }),
+            remote: RemoteAdmissions::default(),
         }));
         drop(to_share.map(|settings| bulkhead.apply(settings)));
         bulkhead
     }
 
-    fn apply(&self, settings: BulkheadSettings) -> Aftermath {
+    fn apply(&self, settings: BulkheadSettings) -> AfterUnlock {
         let mut locked = self.0.locked.lock();
-        let untied = locked.tie.follow(
+        let unlinked = locked.store_link.follow(
             settings.shared.as_ref(),
             &self.0,
             |link| link.reconfigure(&settings),
@@ -132,13 +135,13 @@ impl Bulkhead {
         self.0.slots.seal(settings.shared.is_some());
         let granted = self.0.slots.resize(settings.max_concurrent_calls);
         let replaced = std::mem::replace(&mut locked.settings, settings);
-        Box::new(|| drop((granted, untied, replaced)))
+        Box::new(|| drop((granted, unlinked, replaced)))
     }
 
     #[inline(always)]
     fn give_back(&self, ticket: Ticket) {
         self.0.slots.give_back();
-        if ticket.is_of_guest() {
+        if ticket.is_remote() {
             self.leave_fleet(ticket);
         }
     }
@@ -150,8 +153,8 @@ impl Bulkhead {
         Ticket::default()
     }
 
-    fn admit_waiter(&self, ticket: Ticket, walk: &mut Walk) -> Ticket {
-        self.admit((walk.now(&self.0.identity.clock) - ticket.since).duration())
+    fn admit_waiter(&self, ticket: Ticket, call: &mut CallContext) -> Ticket {
+        self.admit((call.now(&self.0.identity.clock) - ticket.since).duration())
     }
 
     fn refuse(&self) -> Rejection {
@@ -164,14 +167,14 @@ verbs!(Bulkhead);
 permit_verbs!(Bulkhead);
 
 /// The ticket of a pause holds the waiter's place in the queue.
-impl Checkpoint for Bulkhead {
+impl StageHooks for Bulkhead {
     #[inline(always)]
     fn identity(&self) -> &Identity {
         &self.0.identity
     }
 
     #[inline(always)]
-    fn try_enter(&self, _: &mut Walk) -> Option<Result<Ticket, Rejection>> {
+    fn try_enter(&self, _: &mut CallContext) -> Option<Result<Ticket, Rejection>> {
         if self.0.slots.try_take() {
             Some(Ok(self.admit(Duration::ZERO)))
         } else {
@@ -179,22 +182,22 @@ impl Checkpoint for Bulkhead {
         }
     }
 
-    fn enter(&self, walk: &mut Walk) -> Result<Ticket, Halt> {
+    fn enter(&self, call: &mut CallContext) -> Result<Ticket, Halt> {
         let (clock, locked) = (&self.0.identity.clock, self.0.locked.lock());
         let (max_wait, max_waiting) = (locked.settings.max_wait, locked.settings.max_waiting);
-        let link = locked.tie.link().cloned();
-        // It may have been sealed when the call tried the quick way.
+        let link = locked.store_link.link().cloned();
+        // It may have been sealed when the call tried the fast path.
         let has_slot = link.is_none() && self.0.slots.try_take();
         drop(locked);
-        let patience = walk.patience(clock, max_wait.into());
+        let patience = call.allowed_wait(clock, max_wait.into());
         if let Some(link) = link {
-            return self.enter_fleet(&link, patience, walk);
+            return self.enter_fleet(&link, patience, call);
         } else if has_slot {
             return Ok(self.admit(Duration::ZERO));
         } else if patience == Nanos::ZERO {
             return Err(Halt::Refused(self.refuse()));
         }
-        let since = walk.now(clock);
+        let since = call.now(clock);
         match self.0.slots.join(max_waiting) {
             Joined::Granted => Ok(self.admit(Duration::ZERO)),
             Joined::Full => Err(Halt::Refused(self.refuse())),
@@ -206,50 +209,50 @@ impl Checkpoint for Bulkhead {
     }
 
     #[inline(always)]
-    fn succeed(&self, ticket: Ticket, _: &mut Walk) {
+    fn succeed(&self, ticket: Ticket, _: &mut CallContext) {
         self.give_back(ticket);
         self.0.identity.emit(Level::Routine, || EventKind::Finished);
     }
 
-    fn leave(&self, ticket: Ticket, walk: &mut Walk, exit: &mut Exit<'_>) -> Option<Pause> {
+    fn leave(&self, ticket: Ticket, call: &mut CallContext, exit: &mut Exit<'_>) -> Option<Pause> {
         match exit.outcome.ending() {
             Ending::Unused => self.give_back(ticket),
-            _ => self.succeed(ticket, walk),
+            _ => self.succeed(ticket, call),
         }
         None
     }
 
     fn kept_until(&self, _: Nanos) -> Nanos {
-        Nanos::never_if(self.0.slots.occupancy().in_use > 0 || self.0.guests.waiting() > 0)
+        Nanos::never_if(self.0.slots.occupancy().in_use > 0 || self.0.remote.waiting() > 0)
     }
 
     fn poll_pause(
         &self,
         ticket: Ticket,
-        walk: &mut Walk,
+        call: &mut CallContext,
         context: &mut Context<'_>,
     ) -> Poll<Result<Ticket, Rejection>> {
-        if ticket.is_of_guest() {
-            return self.poll_fleet(ticket, walk, context);
+        if ticket.is_remote() {
+            return self.poll_fleet(ticket, call, context);
         }
         let granted = self.0.slots.poll(ticket.word, context.waker());
-        granted.map(|()| Ok(self.admit_waiter(ticket, walk)))
+        granted.map(|()| Ok(self.admit_waiter(ticket, call)))
     }
 
-    fn end_pause(&self, ticket: Ticket, walk: &mut Walk) -> Result<Ticket, Rejection> {
-        if ticket.is_of_guest() {
-            self.0.guests.remove(ticket);
+    fn end_pause(&self, ticket: Ticket, call: &mut CallContext) -> Result<Ticket, Rejection> {
+        if ticket.is_remote() {
+            self.0.remote.remove(ticket);
             Err(self.refuse())
         } else if self.0.slots.leave(ticket.word) {
-            Ok(self.admit_waiter(ticket, walk))
+            Ok(self.admit_waiter(ticket, call))
         } else {
             Err(self.refuse())
         }
     }
 
-    fn abandon_pause(&self, ticket: Ticket, _: &mut Walk) {
-        if ticket.is_of_guest() {
-            self.0.guests.remove(ticket);
+    fn abandon_pause(&self, ticket: Ticket, _: &mut CallContext) {
+        if ticket.is_remote() {
+            self.0.remote.remove(ticket);
         } else if self.0.slots.leave(ticket.word) {
             self.0.slots.give_back();
         }

@@ -15,7 +15,7 @@ use crate::base::{AtomicI64, Mutex, Padded, contain};
 use crate::model::Priority;
 
 const HAS_WAITERS: i64 = 1;
-/// No newcomer takes a slot by the quick way.
+/// No call takes a slot on the fast path, because the fleet's store decides.
 const IS_SEALED: i64 = 2;
 const SLOT: i64 = 4;
 

@@ -52,10 +52,10 @@ pub enum Cause {
 #[derive(Clone)]
 pub struct BreakerMember {
     pub(crate) member: Member,
-    pub(crate) breaker: Weak<dyn Follower>,
+    pub(crate) breaker: Weak<dyn Movable>,
 }
 
-pub(crate) trait Follower: Send + Sync {
+pub(crate) trait Movable: Send + Sync {
     fn follow(&self, to: BreakerState, from: &[BreakerState]);
 }
 

@@ -71,11 +71,11 @@ pub enum Ruling {
 
 /// A [`Ruling`], now or later.
 #[must_use]
-pub struct Answer(pub(super) Promptness);
+pub struct Answer(pub(super) AnswerState);
 
 pub(super) type Pending = Pin<Box<dyn Future<Output = Ruling> + Send>>;
 
-pub(super) enum Promptness {
+pub(super) enum AnswerState {
     Ready(Ruling),
     Pending(Pending),
 }
@@ -86,28 +86,28 @@ impl Answer {
     ///
     /// If the caller leaves first, `ruling` is dropped, and has to give back what it holds.
     pub fn pending(ruling: impl Future<Output = Ruling> + Send + 'static) -> Self {
-        Self(Promptness::Pending(Box::pin(ruling)))
+        Self(AnswerState::Pending(Box::pin(ruling)))
     }
 
     pub(crate) fn block(self) -> Ruling {
         match self.0 {
-            Promptness::Ready(ruling) => ruling,
-            Promptness::Pending(ruling) => block_on(ruling),
+            AnswerState::Ready(ruling) => ruling,
+            AnswerState::Pending(ruling) => block_on(ruling),
         }
     }
 }
 
 impl From<Ruling> for Answer {
     fn from(ruling: Ruling) -> Self {
-        Self(Promptness::Ready(ruling))
+        Self(AnswerState::Ready(ruling))
     }
 }
 
 impl fmt::Debug for Answer {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.0 {
-            Promptness::Ready(ruling) => ruling.fmt(f),
-            Promptness::Pending(_) => f.write_str("Pending"),
+            AnswerState::Ready(ruling) => ruling.fmt(f),
+            AnswerState::Pending(_) => f.write_str("Pending"),
         }
     }
 }

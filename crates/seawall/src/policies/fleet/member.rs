@@ -23,17 +23,17 @@ pub struct FleetMetrics {
 ///
 /// [`degrade`](Self::degrade) and [`heal`](Self::heal) run the application's listeners.
 #[derive(Clone)]
-pub struct Member(Arc<Standing>);
+pub struct Member(Arc<MemberState>);
 
-struct Standing {
+struct MemberState {
     name: Name,
-    host: Weak<dyn Host>,
+    policy: Weak<dyn SharedPolicy>,
     nodes: AtomicU32,
     is_degraded: AtomicBool,
     outages: AtomicU64,
 }
 
-pub(crate) trait Host: Send + Sync + 'static {
+pub(crate) trait SharedPolicy: Send + Sync + 'static {
     fn identity(&self) -> &Identity;
 }
 
@@ -66,15 +66,15 @@ impl Member {
     }
 
     fn report<K: Into<Draft>>(&self, kind: impl Fn() -> K) {
-        if let Some(host) = self.0.host.upgrade() {
-            host.identity().report(kind);
+        if let Some(policy) = self.0.policy.upgrade() {
+            policy.identity().report(kind);
         }
     }
 
-    pub(super) fn new(host: &Arc<impl Host>) -> Self {
-        Self(Arc::new(Standing {
-            name: host.identity().name.clone(),
-            host: Arc::downgrade(host) as Weak<_>,
+    pub(super) fn new(policy: &Arc<impl SharedPolicy>) -> Self {
+        Self(Arc::new(MemberState {
+            name: policy.identity().name.clone(),
+            policy: Arc::downgrade(policy) as Weak<_>,
             nodes: AtomicU32::new(1),
             is_degraded: AtomicBool::new(false),
             outages: AtomicU64::new(0),

@@ -10,11 +10,11 @@
 //! The policy keeps its own events, totals and deadlines. It drops the link when it has no more use
 //! for it, and the link then gives back what it holds.
 
+mod admissions;
 mod breaker;
-mod guests;
 mod limits;
+mod link;
 mod member;
-mod tie;
 
 use std::fmt;
 use std::sync::Arc;
@@ -24,10 +24,10 @@ pub use breaker::{BreakerLink, BreakerMember, Cause, Change};
 pub use limits::{Answer, BulkheadLink, Claim, LimiterLink, Ruling};
 pub use member::{FleetMetrics, Member};
 
-pub(crate) use breaker::Follower;
-pub(crate) use guests::Guests;
-pub(crate) use member::Host;
-pub(crate) use tie::{Joined, Tie};
+pub(crate) use admissions::RemoteAdmissions;
+pub(crate) use breaker::Movable;
+pub(crate) use link::{ActiveLink, StoreLink};
+pub(crate) use member::SharedPolicy;
 
 use crate::policies::{BulkheadSettings, CircuitBreakerSettings, RateLimiterSettings};
 

@@ -13,7 +13,7 @@ pub use contract::{Admission, Gate, GateRelease, GateRequest};
 
 use crate::base::{Counters, Mutex, Nanos, contain};
 use crate::call::{permit_verbs, verbs};
-use crate::engine::{Checkpoint, Exit, Halt, Pause, Ticket, Walk};
+use crate::engine::{CallContext, Exit, Halt, Pause, StageHooks, Ticket};
 use crate::model::{Outcome, PolicyKind, Reason, Rejection};
 use crate::observe::{EventKind, Events, Identity, Level};
 use crate::time::Clock;
@@ -91,8 +91,8 @@ impl CustomGate {
         &self.0.gate
     }
 
-    fn admit(&self, token: u64, asked_at: Option<Nanos>, walk: &mut Walk) -> Ticket {
-        let since = walk.now(&self.0.identity.clock);
+    fn admit(&self, token: u64, asked_at: Option<Nanos>, call: &mut CallContext) -> Ticket {
+        let since = call.now(&self.0.identity.clock);
         let wait = (since - asked_at.unwrap_or(since)).duration();
         self.0.counters.add(ADMITTED);
         (self.0.identity).emit(Level::Routine, || EventKind::Admitted { wait });
@@ -106,10 +106,10 @@ impl CustomGate {
             .refuse(Reason::Refused, wait.map(Nanos::from))
     }
 
-    fn release(&self, ticket: Ticket, walk: &mut Walk, outcome: Outcome<'_>) {
+    fn release(&self, ticket: Ticket, call: &mut CallContext, outcome: Outcome<'_>) {
         let release = GateRelease {
             token: ticket.word,
-            duration: (walk.now(&self.0.identity.clock) - ticket.since).duration(),
+            duration: (call.now(&self.0.identity.clock) - ticket.since).duration(),
             outcome,
         };
         contain(|| self.0.gate.release(&release));
@@ -125,46 +125,46 @@ verbs!(CustomGate);
 permit_verbs!(CustomGate);
 
 /// A ticket holds the gate's token, and that of a pause holds the key of the pending answer.
-impl Checkpoint for CustomGate {
+impl StageHooks for CustomGate {
     fn identity(&self) -> &Identity {
         &self.0.identity
     }
 
-    fn enter(&self, walk: &mut Walk) -> Result<Ticket, Halt> {
-        let (clock, until) = (&self.0.identity.clock, walk.deadline());
+    fn enter(&self, call: &mut CallContext) -> Result<Ticket, Halt> {
+        let (clock, until) = (&self.0.identity.clock, call.deadline());
         let admission = self.0.gate.admit(&GateRequest {
-            cost: walk.terms.cost,
-            priority: walk.terms.priority,
-            remaining: until.finite().map(|at| (at - walk.now(clock)).duration()),
-            may_wait: walk.terms.may_wait,
+            cost: call.options.cost,
+            priority: call.options.priority,
+            remaining: until.finite().map(|at| (at - call.now(clock)).duration()),
+            may_wait: call.options.may_wait,
         });
-        walk.time_passed();
+        call.time_passed();
         match admission.0 {
-            Answer::Granted(token) => Ok(self.admit(token, None, walk)),
+            Answer::Granted(token) => Ok(self.admit(token, None, call)),
             Answer::Refused(wait) => Err(Halt::Refused(self.refuse(wait))),
-            Answer::Pending(_) if !walk.terms.may_wait => Err(Halt::Refused(self.refuse(None))),
+            Answer::Pending(_) if !call.options.may_wait => Err(Halt::Refused(self.refuse(None))),
             Answer::Pending(answer) => {
                 let word = self.0.waiting.lock().insert(Some(answer)) as u64;
-                let since = walk.now(clock);
+                let since = call.now(clock);
                 let ticket = Ticket { since, word };
                 Err(Halt::Paused(Pause { ticket, until }))
             }
         }
     }
 
-    fn succeed(&self, ticket: Ticket, walk: &mut Walk) {
-        self.release(ticket, walk, Outcome::of_success(walk.attempts));
+    fn succeed(&self, ticket: Ticket, call: &mut CallContext) {
+        self.release(ticket, call, Outcome::of_success(call.attempts));
     }
 
-    fn leave(&self, ticket: Ticket, walk: &mut Walk, exit: &mut Exit<'_>) -> Option<Pause> {
-        self.release(ticket, walk, exit.outcome);
+    fn leave(&self, ticket: Ticket, call: &mut CallContext, exit: &mut Exit<'_>) -> Option<Pause> {
+        self.release(ticket, call, exit.outcome);
         None
     }
 
     fn poll_pause(
         &self,
         ticket: Ticket,
-        walk: &mut Walk,
+        call: &mut CallContext,
         context: &mut Context<'_>,
     ) -> Poll<Result<Ticket, Rejection>> {
         let key = ticket.word as usize;
@@ -183,16 +183,16 @@ impl Checkpoint for CustomGate {
         };
         contain(|| drop(answer));
         self.stop_waiting(ticket);
-        let admission = admission.map(|token| self.admit(token, Some(ticket.since), walk));
+        let admission = admission.map(|token| self.admit(token, Some(ticket.since), call));
         Poll::Ready(admission.map_err(|wait| self.refuse(wait)))
     }
 
-    fn end_pause(&self, ticket: Ticket, _: &mut Walk) -> Result<Ticket, Rejection> {
+    fn end_pause(&self, ticket: Ticket, _: &mut CallContext) -> Result<Ticket, Rejection> {
         self.stop_waiting(ticket);
         Err(self.refuse(None))
     }
 
-    fn abandon_pause(&self, ticket: Ticket, _: &mut Walk) {
+    fn abandon_pause(&self, ticket: Ticket, _: &mut CallContext) {
         self.stop_waiting(ticket);
     }
 }

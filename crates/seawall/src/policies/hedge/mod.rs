@@ -10,7 +10,7 @@ use std::time::Duration;
 
 pub use settings::HedgeSettings;
 
-use crate::base::{Aftermath, AtomicNanos, Counters, Live, Mutex, Nanos};
+use crate::base::{AfterUnlock, AtomicNanos, Counters, Live, Mutex, Nanos};
 use crate::call::verbs;
 use crate::model::PolicyKind;
 use crate::observe::{Events, Identity};
@@ -147,27 +147,27 @@ impl Hedge {
         (self.0.identity.emitter).events([self.0.plan.get().budget.events()])
     }
 
-    fn apply(&self, settings: HedgeSettings) -> Aftermath {
-        self.replan(|before, aftermath| {
-            Plan::new(&self.0.identity, settings, Some(before), aftermath)
+    fn apply(&self, settings: HedgeSettings) -> AfterUnlock {
+        self.replan(|before, after_unlock| {
+            Plan::new(&self.0.identity, settings, Some(before), after_unlock)
         })
     }
 
     /// Draws on the budget of `retry`, unless the settings name one.
-    pub(crate) fn follow(&self, retry: Option<Retry>) -> Aftermath {
+    pub(crate) fn follow(&self, retry: Option<Retry>) -> AfterUnlock {
         self.replan(|before, _| Plan {
             retry,
             ..before.clone()
         })
     }
 
-    fn replan(&self, change: impl FnOnce(&Plan, &mut Vec<Aftermath>) -> Plan) -> Aftermath {
-        let (latencies, mut aftermath) = (self.0.latencies.lock(), Vec::new());
-        let plan = change(&self.0.plan.get(), &mut aftermath);
+    fn replan(&self, change: impl FnOnce(&Plan, &mut Vec<AfterUnlock>) -> Plan) -> AfterUnlock {
+        let (latencies, mut after_unlock) = (self.0.latencies.lock(), Vec::new());
+        let plan = change(&self.0.plan.get(), &mut after_unlock);
         self.0.delay.store(plan.delay(&latencies), Relaxed);
         let replaced = self.0.plan.replace(plan);
         Box::new(move || {
-            aftermath.into_iter().for_each(|work| work());
+            after_unlock.into_iter().for_each(|work| work());
             drop(replaced);
         })
     }
@@ -178,12 +178,12 @@ impl Plan {
         owner: &Identity,
         settings: HedgeSettings,
         before: Option<&Self>,
-        aftermath: &mut Vec<Aftermath>,
+        after_unlock: &mut Vec<AfterUnlock>,
     ) -> Self {
         let source = (settings.budget.clone()).unwrap_or_else(|| RetryBudget::builder().into());
         let retry = before.and_then(|plan| plan.retry.clone());
         let before = before.map(|plan| (&plan.source, &plan.budget));
-        let budget = source.resolve(owner, before, aftermath);
+        let budget = source.resolve(owner, before, after_unlock);
         if let Some((_, budget)) = before {
             budget.leave(owner);
         }

@@ -5,57 +5,57 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::latencies::Latency;
 use super::{Count, Hedge};
 use crate::base::Nanos;
-use crate::engine::{Checkpoint, Exit, Halt, Pause, Ticket, Walk};
+use crate::engine::{CallContext, Exit, Halt, Pause, StageHooks, Ticket};
 use crate::model::Rejection;
 use crate::observe::{EventKind, Identity};
 
-impl Checkpoint for Hedge {
+impl StageHooks for Hedge {
     fn identity(&self) -> &Identity {
         &self.0.identity
     }
 
     #[inline(always)]
-    fn try_enter(&self, walk: &mut Walk) -> Option<Result<Ticket, Rejection>> {
-        (!walk.terms.may_overlap).then_some(Ok(Ticket::default()))
+    fn try_enter(&self, call: &mut CallContext) -> Option<Result<Ticket, Rejection>> {
+        (!call.options.may_overlap).then_some(Ok(Ticket::default()))
     }
 
-    fn enter(&self, walk: &mut Walk) -> Result<Ticket, Halt> {
-        let since = walk.now(&self.0.identity.clock);
-        walk.ambient.budgets = self.budget().deposit(since, walk.ambient.budgets);
+    fn enter(&self, call: &mut CallContext) -> Result<Ticket, Halt> {
+        let since = call.now(&self.0.identity.clock);
+        call.inherited.budgets = self.budget().deposit(since, call.inherited.budgets);
         self.count(Count::Calls);
         Err(Halt::Hedged(self.clone()))
     }
 
     #[inline(always)]
-    fn succeed(&self, _: Ticket, _: &mut Walk) {}
+    fn succeed(&self, _: Ticket, _: &mut CallContext) {}
 
     fn kept_until(&self, now: Nanos) -> Nanos {
         (self.0.plan).read(|plan| plan.source.kept_until(&plan.budget, now))
     }
 
-    fn leave(&self, _: Ticket, _: &mut Walk, _: &mut Exit<'_>) -> Option<Pause> {
+    fn leave(&self, _: Ticket, _: &mut CallContext, _: &mut Exit<'_>) -> Option<Pause> {
         None
     }
 }
 
 impl Hedge {
-    /// When to start another lane, now that there have been `lanes`.
-    pub(crate) fn next_start(&self, lanes: u32, walk: &mut Walk) -> Nanos {
-        let start = walk.now(&self.0.identity.clock) + self.0.delay.load(Relaxed);
+    /// When to start another lane, now that `lanes` have been started.
+    pub(crate) fn next_start(&self, lanes: u32, call: &mut CallContext) -> Nanos {
+        let start = call.now(&self.0.identity.clock) + self.0.delay.load(Relaxed);
         let has_more = self.0.plan.read(|plan| lanes < plan.settings.max_attempts);
-        if has_more && start < walk.deadline() {
+        if has_more && start < call.deadline() {
             start
         } else {
             Nanos::NEVER
         }
     }
 
-    pub(crate) fn try_add_lane(&self, attempt: u32, walk: &mut Walk) -> bool {
+    pub(crate) fn try_add_lane(&self, attempt: u32, call: &mut CallContext) -> bool {
         let clock = &self.0.identity.clock;
-        if walk.is_late(clock) {
+        if call.is_late(clock) {
             return false;
         }
-        let is_granted = self.budget().try_withdraw(walk.now(clock));
+        let is_granted = self.budget().try_withdraw(call.now(clock));
         if is_granted {
             self.count(Count::Hedges);
             self.0.identity.report(|| EventKind::Hedged { attempt });

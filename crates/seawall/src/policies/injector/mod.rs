@@ -8,9 +8,9 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use fastrand::Rng;
 pub use settings::FaultInjectorSettings;
 
-use crate::base::{Aftermath, Counters, Mutex, Nanos};
+use crate::base::{AfterUnlock, Counters, Mutex, Nanos};
 use crate::call::{permit_verbs, verbs};
-use crate::engine::{Checkpoint, Exit, Halt, Pause, Ticket, Walk};
+use crate::engine::{CallContext, Exit, Halt, Pause, StageHooks, Ticket};
 use crate::model::{PolicyKind, Reason, Rejection};
 use crate::observe::{EventKind, Identity, Level};
 use crate::policies::handle;
@@ -55,15 +55,15 @@ struct Shared {
     identity: Identity,
     injects_anything: AtomicBool,
     counters: Counters<2>,
-    dice: Mutex<Dice>,
+    chances: Mutex<Chances>,
 }
 
-struct Dice {
+struct Chances {
     settings: FaultInjectorSettings,
     random: Rng,
 }
 
-impl Dice {
+impl Chances {
     /// Whether an attempt fails, and its latency. Both are always drawn, so that with one seed a
     /// change to either rate leaves the other's picks alone.
     fn roll(&mut self) -> (bool, Nanos) {
@@ -93,7 +93,7 @@ handle!(FaultInjector, FaultInjectorSettings);
 impl FaultInjector {
     /// Its current settings.
     pub fn settings(&self) -> FaultInjectorSettings {
-        self.0.dice.lock().settings.clone()
+        self.0.chances.lock().settings.clone()
     }
 
     /// Its switch and its totals.
@@ -108,7 +108,7 @@ impl FaultInjector {
     /// Changes the [`active`](FaultInjectorSettings::active) setting alone. Attempts that it is
     /// already holding up are not affected.
     pub fn set_active(&self, is_on: bool) {
-        self.change(|dice| dice.settings.active = is_on);
+        self.change(|chances| chances.settings.active = is_on);
         (self.0.identity).emit(Level::Notable, || EventKind::Reconfigured);
     }
 
@@ -118,24 +118,25 @@ impl FaultInjector {
             identity: Identity::new(PolicyKind::FaultInjector, name, clock),
             injects_anything: AtomicBool::new(settings.injects_anything()),
             counters: Counters::default(),
-            dice: Mutex::new(Dice { settings, random }),
+            chances: Mutex::new(Chances { settings, random }),
         }))
     }
 
-    fn apply(&self, settings: FaultInjectorSettings) -> Aftermath {
-        self.change(|dice| {
-            if let Some(seed) = (settings.seed).filter(|seed| dice.settings.seed != Some(*seed)) {
-                dice.random.seed(seed);
+    fn apply(&self, settings: FaultInjectorSettings) -> AfterUnlock {
+        self.change(|chances| {
+            if let Some(seed) = (settings.seed).filter(|seed| chances.settings.seed != Some(*seed))
+            {
+                chances.random.seed(seed);
             }
-            dice.settings = settings;
+            chances.settings = settings;
         });
         Box::new(|| {})
     }
 
-    fn change(&self, change: impl FnOnce(&mut Dice)) {
-        let mut dice = self.0.dice.lock();
-        change(&mut dice);
-        (self.0.injects_anything).store(dice.settings.injects_anything(), Relaxed);
+    fn change(&self, change: impl FnOnce(&mut Chances)) {
+        let mut chances = self.0.chances.lock();
+        change(&mut chances);
+        (self.0.injects_anything).store(chances.settings.injects_anything(), Relaxed);
     }
 
     fn fail(&self) -> Rejection {
@@ -149,25 +150,25 @@ verbs!(FaultInjector);
 permit_verbs!(FaultInjector);
 
 /// It counts an attempt that it stands in for. A pause's ticket says whether that is to fail.
-impl Checkpoint for FaultInjector {
+impl StageHooks for FaultInjector {
     #[inline(always)]
     fn identity(&self) -> &Identity {
         &self.0.identity
     }
 
     #[inline(always)]
-    fn try_enter(&self, _: &mut Walk) -> Option<Result<Ticket, Rejection>> {
+    fn try_enter(&self, _: &mut CallContext) -> Option<Result<Ticket, Rejection>> {
         (!self.0.injects_anything.load(Relaxed)).then_some(Ok(Ticket::default()))
     }
 
-    fn enter(&self, walk: &mut Walk) -> Result<Ticket, Halt> {
-        let (identity, (fails, latency)) = (&self.0.identity, self.0.dice.lock().roll());
-        let wait = walk.patience(&identity.clock, latency);
+    fn enter(&self, call: &mut CallContext) -> Result<Ticket, Halt> {
+        let (identity, (fails, latency)) = (&self.0.identity, self.0.chances.lock().roll());
+        let wait = call.allowed_wait(&identity.clock, latency);
         if wait == Nanos::ZERO && !fails {
             return Ok(Ticket::default());
         }
-        let since = walk.now(&identity.clock);
-        walk.start_attempt();
+        let since = call.now(&identity.clock);
+        call.start_attempt();
         if wait == Nanos::ZERO {
             return Err(Halt::Refused(self.fail()));
         }
@@ -181,22 +182,22 @@ impl Checkpoint for FaultInjector {
     }
 
     #[inline(always)]
-    fn succeed(&self, _: Ticket, _: &mut Walk) {}
+    fn succeed(&self, _: Ticket, _: &mut CallContext) {}
 
-    fn leave(&self, _: Ticket, _: &mut Walk, _: &mut Exit<'_>) -> Option<Pause> {
+    fn leave(&self, _: Ticket, _: &mut CallContext, _: &mut Exit<'_>) -> Option<Pause> {
         None
     }
 
-    fn end_pause(&self, ticket: Ticket, walk: &mut Walk) -> Result<Ticket, Rejection> {
+    fn end_pause(&self, ticket: Ticket, call: &mut CallContext) -> Result<Ticket, Rejection> {
         let identity = &self.0.identity;
-        if walk.is_late(&identity.clock) {
-            // The course turns a fault at the deadline into a timeout.
+        if call.is_late(&identity.clock) {
+            // The driver turns a fault at the deadline into a timeout.
             Err(identity.rejection(Reason::InjectedFault, None))
         } else if ticket.word != 0 {
             Err(self.fail())
         } else {
             // The operation's start counts the attempt again.
-            walk.attempts -= 1;
+            call.attempts -= 1;
             Ok(ticket)
         }
     }

@@ -6,18 +6,18 @@ use std::time::Duration;
 
 use super::{RateLimiter, Shared};
 use crate::base::Nanos;
-use crate::engine::{Halt, Ticket, Walk};
+use crate::engine::{CallContext, Halt, Ticket};
 use crate::model::Rejection;
 use crate::observe::Identity;
-use crate::policies::fleet::{Answer, Claim, Host, Joined, LimiterLink, Ruling};
+use crate::policies::fleet::{ActiveLink, Answer, Claim, LimiterLink, Ruling, SharedPolicy};
 
 /// A request for permits, which only the fleet can meet.
-pub(super) struct Referral {
-    pub link: Arc<Joined<dyn LimiterLink>>,
+pub(super) struct RemoteRequest {
+    pub link: Arc<ActiveLink<dyn LimiterLink>>,
     pub claim: Claim,
 }
 
-impl Referral {
+impl RemoteRequest {
     fn ask(&self) -> Answer {
         match self.claim.permits {
             0 => Ruling::Granted.into(),
@@ -26,7 +26,7 @@ impl Referral {
     }
 }
 
-impl Host for Shared {
+impl SharedPolicy for Shared {
     fn identity(&self) -> &Identity {
         &self.identity
     }
@@ -34,8 +34,8 @@ impl Host for Shared {
 
 impl RateLimiter {
     /// Returns the wait before the permits may be used.
-    pub(super) fn reserve_in_fleet(&self, referral: &Referral) -> Result<Duration, Rejection> {
-        let wait = match referral.ask().block() {
+    pub(super) fn reserve_in_fleet(&self, request: &RemoteRequest) -> Result<Duration, Rejection> {
+        let wait = match request.ask().block() {
             Ruling::Granted => Duration::ZERO,
             Ruling::Promised(wait) => wait,
             Ruling::Refused(wait) => return Err(self.refuse(wait.map(Nanos::from))),
@@ -44,9 +44,13 @@ impl RateLimiter {
         Ok(wait)
     }
 
-    pub(super) fn enter_fleet(&self, referral: &Referral, walk: &mut Walk) -> Result<Ticket, Halt> {
-        let (guests, clock) = (&self.0.guests, &self.0.identity.clock);
-        let decision = guests.receive(&referral.link, referral.ask(), clock, walk);
+    pub(super) fn enter_fleet(
+        &self,
+        request: &RemoteRequest,
+        call: &mut CallContext,
+    ) -> Result<Ticket, Halt> {
+        let (remote, clock) = (&self.0.remote, &self.0.identity.clock);
+        let decision = remote.receive(&request.link, request.ask(), clock, call);
         let decision = decision.map_err(Halt::Paused)?;
         decision.map_err(|wait| Halt::Refused(self.refuse(wait)))?;
         self.count_admission(Duration::ZERO);
@@ -56,13 +60,13 @@ impl RateLimiter {
     pub(super) fn poll_fleet(
         &self,
         ticket: Ticket,
-        walk: &mut Walk,
+        call: &mut CallContext,
         context: &mut Context<'_>,
     ) -> Poll<Result<Ticket, Rejection>> {
-        let decision = ready!(self.0.guests.poll(ticket, context));
-        self.0.guests.remove(ticket);
+        let decision = ready!(self.0.remote.poll(ticket, context));
+        self.0.remote.remove(ticket);
         decision.map_err(|wait| self.refuse(wait))?;
-        self.count_admission((walk.now(&self.0.identity.clock) - ticket.since).duration());
+        self.count_admission((call.now(&self.0.identity.clock) - ticket.since).duration());
         Poll::Ready(Ok(Ticket::default()))
     }
 }

@@ -14,15 +14,15 @@ use std::time::Duration;
 
 pub use settings::RateLimiterSettings;
 
-use crate::base::{Aftermath, Counters, Nanos};
+use crate::base::{AfterUnlock, Counters, Nanos};
 use crate::call::{permit_verbs, verbs};
-use crate::engine::{Checkpoint, Exit, Halt, Pause, Ticket, Walk};
+use crate::engine::{CallContext, Exit, Halt, Pause, StageHooks, Ticket};
 use crate::model::{PolicyKind, Reason, Rejection};
 use crate::observe::{EventKind, Identity, Level};
-use crate::policies::fleet::{FleetMetrics, Guests, LimiterLink};
+use crate::policies::fleet::{FleetMetrics, LimiterLink, RemoteAdmissions};
 use crate::policies::handle;
 use crate::time::Clock;
-use fleet::Referral;
+use fleet::RemoteRequest;
 use quota::{Denial, Grant, Quota};
 
 /// Keeps calls within a quota, such as a provider's 100 a second.
@@ -64,7 +64,7 @@ struct Shared {
     quota: Quota,
     counters: Counters<2>,
     waiting: AtomicU32,
-    guests: Guests<dyn LimiterLink>,
+    remote: RemoteAdmissions<dyn LimiterLink>,
 }
 
 const ADMITTED: usize = 0;
@@ -129,7 +129,7 @@ impl RateLimiter {
     pub fn metrics(&self) -> RateLimiterMetrics {
         RateLimiterMetrics {
             available: self.0.quota.balance(self.now()),
-            waiting: self.0.waiting.load(Relaxed) + self.0.guests.waiting(),
+            waiting: self.0.waiting.load(Relaxed) + self.0.remote.waiting(),
             next_permit_in: self.0.quota.next_permit_in(self.now()).map(Nanos::duration),
             admitted: self.0.counters.get(ADMITTED),
             rejected: self.0.counters.get(REJECTED),
@@ -148,7 +148,7 @@ impl RateLimiter {
         let now = self.now();
         let (place, wait) = match self.grant(now, permits, Nanos::NEVER)? {
             Ok(grant) => (grant.place, grant.wait_from(now)),
-            Err(referral) => (None, self.reserve_in_fleet(&referral)?),
+            Err(request) => (None, self.reserve_in_fleet(&request)?),
         };
         Ok(Reservation {
             limiter: self.clone(),
@@ -173,14 +173,14 @@ impl RateLimiter {
             quota: Quota::new(settings.shared(None), clock.now()),
             counters: Counters::default(),
             waiting: AtomicU32::new(0),
-            guests: Guests::default(),
+            remote: RemoteAdmissions::default(),
         }));
         // A link needs a policy to report to.
         drop(to_share.map(|settings| limiter.apply(settings)));
         limiter
     }
 
-    fn apply(&self, settings: RateLimiterSettings) -> Aftermath {
+    fn apply(&self, settings: RateLimiterSettings) -> AfterUnlock {
         let replaced = self.0.quota.reconfigure(self.now(), settings, &self.0);
         Box::new(|| drop(replaced))
     }
@@ -200,13 +200,13 @@ impl RateLimiter {
         now: Nanos,
         permits: u32,
         latest: Nanos,
-    ) -> Result<Result<Grant, Referral>, Rejection> {
+    ) -> Result<Result<Grant, RemoteRequest>, Rejection> {
         match self.0.quota.reserve(now, permits, latest) {
             Ok(grant) => {
                 self.count_admission(grant.wait_from(now));
                 Ok(Ok(grant))
             }
-            Err(Denial::Referred(referral)) => Ok(Err(referral)),
+            Err(Denial::Remote(request)) => Ok(Err(request)),
             Err(Denial::DueIn(wait)) => Err(self.refuse(Some(wait))),
             Err(Denial::AboveBurst) => {
                 self.0.counters.add(REJECTED);
@@ -232,34 +232,34 @@ verbs!(RateLimiter);
 permit_verbs!(RateLimiter);
 
 /// The ticket of a pause holds the place of its promise.
-impl Checkpoint for RateLimiter {
+impl StageHooks for RateLimiter {
     #[inline(always)]
     fn identity(&self) -> &Identity {
         &self.0.identity
     }
 
     #[inline(always)]
-    fn try_enter(&self, walk: &mut Walk) -> Option<Result<Ticket, Rejection>> {
-        let now = walk.now(&self.0.identity.clock);
-        if !self.0.quota.try_take(now, walk.terms.cost) {
+    fn try_enter(&self, call: &mut CallContext) -> Option<Result<Ticket, Rejection>> {
+        let now = call.now(&self.0.identity.clock);
+        if !self.0.quota.try_take(now, call.options.cost) {
             return None;
         }
         self.count_admission(Duration::ZERO);
         Some(Ok(Ticket::default()))
     }
 
-    fn enter(&self, walk: &mut Walk) -> Result<Ticket, Halt> {
-        let now = walk.now(&self.0.identity.clock);
+    fn enter(&self, call: &mut CallContext) -> Result<Ticket, Halt> {
+        let now = call.now(&self.0.identity.clock);
         // A permit that comes at the deadline would be wasted.
-        let latest = if walk.terms.may_wait {
-            walk.deadline() - Nanos(1)
+        let latest = if call.options.may_wait {
+            call.deadline() - Nanos(1)
         } else {
             now
         };
-        let grant = self.grant(now, walk.terms.cost, latest);
+        let grant = self.grant(now, call.options.cost, latest);
         let grant = match grant.map_err(Halt::Refused)? {
             Ok(grant) => grant,
-            Err(referral) => return self.enter_fleet(&referral, walk),
+            Err(request) => return self.enter_fleet(&request, call),
         };
         let Some(word) = grant.place else {
             return Ok(Ticket::default());
@@ -272,9 +272,9 @@ impl Checkpoint for RateLimiter {
     }
 
     #[inline(always)]
-    fn succeed(&self, _: Ticket, _: &mut Walk) {}
+    fn succeed(&self, _: Ticket, _: &mut CallContext) {}
 
-    fn leave(&self, _: Ticket, _: &mut Walk, exit: &mut Exit<'_>) -> Option<Pause> {
+    fn leave(&self, _: Ticket, _: &mut CallContext, exit: &mut Exit<'_>) -> Option<Pause> {
         let settings = &self.0.quota.settings;
         if settings.read(|settings| exit.outcome.is_any_of(&settings.drain_on)) {
             self.drain();
@@ -289,31 +289,31 @@ impl Checkpoint for RateLimiter {
     fn poll_pause(
         &self,
         ticket: Ticket,
-        walk: &mut Walk,
+        call: &mut CallContext,
         context: &mut Context<'_>,
     ) -> Poll<Result<Ticket, Rejection>> {
-        match ticket.is_of_guest() {
-            true => self.poll_fleet(ticket, walk, context),
+        match ticket.is_remote() {
+            true => self.poll_fleet(ticket, call, context),
             false => Poll::Pending,
         }
     }
 
-    fn end_pause(&self, ticket: Ticket, _: &mut Walk) -> Result<Ticket, Rejection> {
-        if ticket.is_of_guest() {
-            self.0.guests.remove(ticket);
+    fn end_pause(&self, ticket: Ticket, _: &mut CallContext) -> Result<Ticket, Rejection> {
+        if ticket.is_remote() {
+            self.0.remote.remove(ticket);
             return Err(self.refuse(None));
         }
         self.0.waiting.fetch_sub(1, Relaxed);
         Ok(ticket)
     }
 
-    fn abandon_pause(&self, ticket: Ticket, walk: &mut Walk) {
-        if ticket.is_of_guest() {
-            return drop(self.0.guests.remove(ticket));
+    fn abandon_pause(&self, ticket: Ticket, call: &mut CallContext) {
+        if ticket.is_remote() {
+            return drop(self.0.remote.remove(ticket));
         }
         self.0.waiting.fetch_sub(1, Relaxed);
         self.0
             .quota
-            .cancel(self.now(), ticket.word, walk.terms.cost);
+            .cancel(self.now(), ticket.word, call.options.cost);
     }
 }

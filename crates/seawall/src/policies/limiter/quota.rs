@@ -3,12 +3,14 @@
 use std::sync::Arc;
 
 use super::RateLimiterSettings;
-use super::fleet::Referral;
+use super::fleet::RemoteRequest;
 use super::periodic::Periodic;
 use super::promises::Promises;
 use super::smooth::Smooth;
 use crate::base::{Live, Mutex, Nanos};
-use crate::policies::fleet::{Claim, FleetMetrics, Host, Joined, LimiterLink, Tie};
+use crate::policies::fleet::{
+    ActiveLink, Claim, FleetMetrics, LimiterLink, SharedPolicy, StoreLink,
+};
 
 /// A permit that is there takes one compare-and-swap. Everything else takes the lock. While the
 /// limiter is shared, both modes are stopped, so that every call comes to be referred to its link.
@@ -24,7 +26,7 @@ pub(super) struct Quota {
 struct Locked {
     settings: Arc<RateLimiterSettings>,
     promises: Promises,
-    tie: Tie<dyn LimiterLink>,
+    store_link: StoreLink<dyn LimiterLink>,
     /// Never goes back, although threads hand in their readings out of order.
     now: Nanos,
 }
@@ -40,7 +42,7 @@ pub(super) struct Grant {
 pub(super) enum Denial {
     DueIn(Nanos),
     AboveBurst,
-    Referred(Referral),
+    Remote(RemoteRequest),
 }
 
 impl Quota {
@@ -53,7 +55,7 @@ impl Quota {
             locked: Mutex::new(Locked {
                 settings: Arc::clone(&settings),
                 promises: Promises::default(),
-                tie: Tie::default(),
+                store_link: StoreLink::default(),
                 now,
             }),
         };
@@ -96,14 +98,14 @@ impl Quota {
             |Locked {
                  settings,
                  promises,
-                 tie,
+                 store_link,
                  now,
              }| {
                 let patience = Nanos::from(settings.max_wait).min(latest - *now);
-                let wait = match (settings.smooth_burst, tie.link().cloned()) {
+                let wait = match (settings.smooth_burst, store_link.link().cloned()) {
                     (Some(burst), _) if permits > burst => return Err(Denial::AboveBurst),
                     (_, Some(link)) => {
-                        return Err(Denial::Referred(Referral {
+                        return Err(Denial::Remote(RemoteRequest {
                             link,
                             claim: Claim { permits, patience },
                         }));
@@ -135,9 +137,9 @@ impl Quota {
     }
 
     /// Returns the link to drain instead, if the limiter is shared.
-    pub fn drain(&self, now: Nanos) -> Option<Arc<Joined<dyn LimiterLink>>> {
+    pub fn drain(&self, now: Nanos) -> Option<Arc<ActiveLink<dyn LimiterLink>>> {
         self.update(now, |locked| {
-            if let Some(link) = locked.tie.link() {
+            if let Some(link) = locked.store_link.link() {
                 return Some(Arc::clone(link));
             }
             locked.promises.drain();
@@ -150,7 +152,7 @@ impl Quota {
     }
 
     pub fn fleet(&self) -> Option<FleetMetrics> {
-        self.locked.lock().tie.metrics()
+        self.locked.lock().store_link.metrics()
     }
 
     pub fn balance(&self, now: Nanos) -> i64 {
@@ -161,9 +163,12 @@ impl Quota {
     pub fn full_at(&self, now: Nanos) -> Nanos {
         self.update(now, |locked| match locked.settings.smooth_burst {
             // The store remembers what has been spent, for as long as it can be reached.
-            _ if locked.settings.shared.is_some() => {
-                Nanos::never_if(locked.tie.metrics().is_some_and(|fleet| fleet.is_degraded))
-            }
+            _ if locked.settings.shared.is_some() => Nanos::never_if(
+                locked
+                    .store_link
+                    .metrics()
+                    .is_some_and(|fleet| fleet.is_degraded),
+            ),
             Some(_) => self.smooth.full_at(),
             None => self.periodic.full_at(&locked.settings),
         })
@@ -183,7 +188,7 @@ impl Quota {
     }
 
     fn balance_of(&self, locked: &Locked) -> i64 {
-        if let Some(link) = locked.tie.link() {
+        if let Some(link) = locked.store_link.link() {
             return link.available().into();
         }
         match locked.settings.smooth_burst {
@@ -193,7 +198,7 @@ impl Quota {
     }
 
     /// Spent permits stay spent. Returns the old settings and link, which hold user code.
-    pub fn reconfigure<H: Host>(
+    pub fn reconfigure<H: SharedPolicy>(
         &self,
         now: Nanos,
         settings: RateLimiterSettings,
@@ -205,7 +210,7 @@ impl Quota {
                 locked.promises.seal();
                 self.change_pace(locked, &settings);
             }
-            let untied = locked.tie.follow(
+            let unlinked = locked.store_link.follow(
                 settings.shared.as_ref(),
                 host,
                 |link| link.reconfigure(&settings),
@@ -213,7 +218,7 @@ impl Quota {
             );
             let replaced = self.settings.replace(Arc::clone(&settings));
             let before = std::mem::replace(&mut locked.settings, settings);
-            (replaced, before, untied)
+            (replaced, before, unlinked)
         })
     }
 

@@ -17,7 +17,7 @@ const RANGE: u64 = 1 << 56;
 
 #[derive(Debug, Default)]
 pub(super) struct Smooth {
-    /// The moment of rest, plus `offset`.
+    /// When every spent permit will have been earned back (the "moment of rest"), plus `offset`.
     word: Padded<AtomicU64>,
     offset: AtomicU64,
     /// The time that earns one permit. Zero in the other mode, and while the pace changes.

@@ -31,7 +31,7 @@ struct Submitted<F, T> {
     at: Nanos,
     deadline: Deadline,
     result: Option<thread::Result<T>>,
-    mailbox: Arc<Mailbox<T>>,
+    result_slot: Arc<ResultSlot<T>>,
 }
 
 /// Takes along this thread's span.
@@ -39,8 +39,8 @@ pub(super) fn new_job<T: Send + 'static>(
     work: impl FnOnce() -> T + Send + 'static,
     now: Nanos,
     deadline: Deadline,
-) -> (Box<dyn Job>, Arc<Mailbox<T>>) {
-    let mailbox = Arc::new(Mailbox {
+) -> (Box<dyn Job>, Arc<ResultSlot<T>>) {
+    let result_slot = Arc::new(ResultSlot {
         is_abandoned: AtomicBool::new(false),
         contents: Mutex::new((None, None)),
     });
@@ -49,9 +49,9 @@ pub(super) fn new_job<T: Send + 'static>(
         at: now,
         deadline,
         result: None,
-        mailbox: Arc::clone(&mailbox),
+        result_slot: Arc::clone(&result_slot),
     };
-    (Box::new(job), mailbox)
+    (Box::new(job), result_slot)
 }
 
 impl<F: FnOnce() -> T + Send, T: Send> Job for Submitted<F, T> {
@@ -60,7 +60,8 @@ impl<F: FnOnce() -> T + Send, T: Send> Job for Submitted<F, T> {
     }
 
     fn is_wanted(&self) -> bool {
-        !self.mailbox.is_abandoned.load(SeqCst) && self.deadline.remaining() != Some(Duration::ZERO)
+        !self.result_slot.is_abandoned.load(SeqCst)
+            && self.deadline.remaining() != Some(Duration::ZERO)
     }
 
     fn run(&mut self) -> bool {
@@ -71,25 +72,25 @@ impl<F: FnOnce() -> T + Send, T: Send> Job for Submitted<F, T> {
         let result = catch_unwind(AssertUnwindSafe(work));
         let has_returned = result.is_ok();
         // Dropping a result that nobody waits for may block too, so it happens within the slot.
-        self.result = (Arc::strong_count(&self.mailbox) > 1).then_some(result);
+        self.result = (Arc::strong_count(&self.result_slot) > 1).then_some(result);
         has_returned
     }
 
     fn deliver(self: Box<Self>) {
         let Some(result) = self.result else { return };
-        let (_, waker) = mem::replace(&mut *self.mailbox.contents.lock(), (Some(result), None));
+        let (_, waker) = mem::replace(&mut *self.result_slot.contents.lock(), (Some(result), None));
         if let Some(waker) = waker {
             waker.wake();
         }
     }
 }
 
-pub(super) struct Mailbox<T> {
+pub(super) struct ResultSlot<T> {
     is_abandoned: AtomicBool,
     contents: Mutex<(Option<thread::Result<T>>, Option<Waker>)>,
 }
 
-impl<T> Mailbox<T> {
+impl<T> ResultSlot<T> {
     /// Resumes the job's panic, if that is how it ended.
     pub fn poll(&self, waker: &Waker) -> Poll<T> {
         let waiting = (None, Some(waker.clone()));

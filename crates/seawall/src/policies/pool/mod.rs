@@ -1,12 +1,12 @@
 //! Runs blocking work on a bounded set of threads.
 
-mod crew;
-mod engine;
 mod job;
+mod scheduler;
 mod settings;
 mod stage;
 mod task;
 mod worker;
+mod workers;
 
 use std::ops::Deref;
 use std::sync::{Arc, LazyLock};
@@ -16,13 +16,13 @@ pub use job::RejectedJob;
 pub use settings::ThreadPoolSettings;
 pub use task::SubmittedJob;
 
-use crate::base::Aftermath;
+use crate::base::AfterUnlock;
 use crate::call::{permit_verbs, verbs};
 use crate::model::{PolicyKind, Reason, Rejection};
 use crate::observe::Identity;
 use crate::policies::handle;
 use crate::time::{Clock, Deadline};
-use engine::Engine;
+use scheduler::Scheduler;
 
 /// A bulkhead with threads of its own, so that blocking work can be given up on, and one stuck
 /// dependency cannot take every thread of a service.
@@ -70,14 +70,14 @@ use engine::Engine;
 #[derive(Clone)]
 pub struct ThreadPool(Arc<Owner>);
 
-/// What the handles share. Threads and tasks hold only the engine, and so do not keep it open.
-struct Owner(Arc<Engine>);
+/// What the handles share. Threads and tasks hold only the scheduler, and so do not keep it open.
+struct Owner(Arc<Scheduler>);
 
 impl Deref for Owner {
-    type Target = Arc<Engine>;
+    type Target = Arc<Scheduler>;
 
     #[inline(always)]
-    fn deref(&self) -> &Arc<Engine> {
+    fn deref(&self) -> &Arc<Scheduler> {
         &self.0
     }
 }
@@ -173,11 +173,11 @@ impl ThreadPool {
 
     pub(crate) fn create(name: &str, clock: &Clock, settings: ThreadPoolSettings) -> Self {
         let identity = Identity::new(PolicyKind::ThreadPool, name, clock);
-        Self(Arc::new(Owner(Engine::new(identity, settings))))
+        Self(Arc::new(Owner(Scheduler::new(identity, settings))))
     }
 
-    fn apply(&self, settings: ThreadPoolSettings) -> Aftermath {
-        Engine::reconfigure(&self.0, settings)
+    fn apply(&self, settings: ThreadPoolSettings) -> AfterUnlock {
+        Scheduler::reconfigure(&self.0, settings)
     }
 }
 

@@ -4,32 +4,32 @@ use std::task::{Context, Poll};
 use std::time::Duration;
 
 use super::ThreadPool;
-use super::engine::{Arrival, Count, Entry};
+use super::scheduler::{Arrival, Count, Entry};
 use crate::base::Nanos;
-use crate::engine::{Checkpoint, Exit, Halt, Pause, Ticket, Walk};
+use crate::engine::{CallContext, Exit, Halt, Pause, StageHooks, Ticket};
 use crate::model::{Ending, Reason, Rejection};
 use crate::observe::Identity;
 
 /// The ticket of a pause holds the call's place in the queue. An offloaded call passes freely,
 /// because each of its attempts takes a slot as a job.
-impl Checkpoint for ThreadPool {
+impl StageHooks for ThreadPool {
     #[inline(always)]
     fn identity(&self) -> &Identity {
         &self.0.identity
     }
 
-    fn enter(&self, walk: &mut Walk) -> Result<Ticket, Halt> {
-        if walk.terms.is_offloaded {
+    fn enter(&self, call: &mut CallContext) -> Result<Ticket, Halt> {
+        if call.options.is_offloaded {
             return Ok(Ticket::default());
         }
-        match self.0.arrive(Entry::Call(None), walk.terms.may_wait) {
+        match self.0.arrive(Entry::Call(None), call.options.may_wait) {
             Ok(Arrival { has_slot: true, .. }) => {
                 self.0.admit(Duration::ZERO);
                 Ok(Ticket::default())
             }
             Ok(Arrival { place: word, .. }) => {
-                let since = walk.now(&self.0.identity.clock);
-                let (ticket, until) = (Ticket { since, word }, walk.deadline());
+                let since = call.now(&self.0.identity.clock);
+                let (ticket, until) = (Ticket { since, word }, call.deadline());
                 Err(Halt::Paused(Pause { ticket, until }))
             }
             Err((reason, _)) => Err(Halt::Refused(self.0.refuse(reason))),
@@ -37,8 +37,8 @@ impl Checkpoint for ThreadPool {
     }
 
     #[inline(always)]
-    fn succeed(&self, _: Ticket, walk: &mut Walk) {
-        if !walk.terms.is_offloaded {
+    fn succeed(&self, _: Ticket, call: &mut CallContext) {
+        if !call.options.is_offloaded {
             self.finish_call();
         }
     }
@@ -48,10 +48,10 @@ impl Checkpoint for ThreadPool {
         Nanos::never_if(metrics.running > 0 || metrics.waiting > 0)
     }
 
-    fn leave(&self, ticket: Ticket, walk: &mut Walk, exit: &mut Exit<'_>) -> Option<Pause> {
+    fn leave(&self, ticket: Ticket, call: &mut CallContext, exit: &mut Exit<'_>) -> Option<Pause> {
         match exit.outcome.ending() {
-            Ending::Unused if !walk.terms.is_offloaded => self.0.release(false),
-            _ => self.succeed(ticket, walk),
+            Ending::Unused if !call.options.is_offloaded => self.0.release(false),
+            _ => self.succeed(ticket, call),
         }
         None
     }
@@ -59,21 +59,21 @@ impl Checkpoint for ThreadPool {
     fn poll_pause(
         &self,
         ticket: Ticket,
-        walk: &mut Walk,
+        call: &mut CallContext,
         context: &mut Context<'_>,
     ) -> Poll<Result<Ticket, Rejection>> {
         let granted = self.0.poll_call(ticket.word, context.waker());
-        granted.map(|()| Ok(self.admit_waiter(ticket, walk)))
+        granted.map(|()| Ok(self.admit_waiter(ticket, call)))
     }
 
-    fn end_pause(&self, ticket: Ticket, walk: &mut Walk) -> Result<Ticket, Rejection> {
+    fn end_pause(&self, ticket: Ticket, call: &mut CallContext) -> Result<Ticket, Rejection> {
         match self.0.withdraw(ticket.word) {
             Some(_) => Err(self.0.refuse(Reason::BulkheadFull)),
-            None => Ok(self.admit_waiter(ticket, walk)),
+            None => Ok(self.admit_waiter(ticket, call)),
         }
     }
 
-    fn abandon_pause(&self, ticket: Ticket, _: &mut Walk) {
+    fn abandon_pause(&self, ticket: Ticket, _: &mut CallContext) {
         self.0.count(Count::Cancelled);
         if self.0.withdraw(ticket.word).is_none() {
             self.0.release(false);
@@ -82,8 +82,8 @@ impl Checkpoint for ThreadPool {
 }
 
 impl ThreadPool {
-    fn admit_waiter(&self, ticket: Ticket, walk: &mut Walk) -> Ticket {
-        let wait = walk.now(&self.0.identity.clock) - ticket.since;
+    fn admit_waiter(&self, ticket: Ticket, call: &mut CallContext) -> Ticket {
+        let wait = call.now(&self.0.identity.clock) - ticket.since;
         self.0.admit(wait.duration());
         Ticket::default()
     }

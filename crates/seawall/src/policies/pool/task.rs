@@ -6,8 +6,8 @@ use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
-use super::engine::{Count, Engine, Entry};
-use super::job::{Job, Mailbox, RejectedJob, new_job};
+use super::job::{Job, RejectedJob, ResultSlot, new_job};
+use super::scheduler::{Count, Entry, Scheduler};
 use crate::base::contain;
 use crate::model::{Reason, Rejection};
 use crate::time::{Deadline, Timer};
@@ -23,8 +23,8 @@ use crate::time::{Deadline, Timer};
 /// running cannot be interrupted, and keeps its slot until it ends.
 #[must_use = "dropping it cancels the job; `detach` it to let the job run"]
 pub struct SubmittedJob<T> {
-    engine: Arc<Engine>,
-    mailbox: Arc<Mailbox<T>>,
+    scheduler: Arc<Scheduler>,
+    result_slot: Arc<ResultSlot<T>>,
     /// Its place in the queue, for as long as dropping it should cancel the job.
     place: Option<u64>,
     deadline: Deadline,
@@ -33,19 +33,21 @@ pub struct SubmittedJob<T> {
 
 impl<T: Send + 'static> SubmittedJob<T> {
     pub(super) fn submit(
-        engine: &Arc<Engine>,
+        scheduler: &Arc<Scheduler>,
         deadline: Deadline,
         work: impl FnOnce() -> T + Send + 'static,
     ) -> Result<Self, Rejection> {
-        let (job, mailbox) = new_job(work, engine.identity.clock.now(), deadline.clone());
-        let place = match engine.arrive(Entry::Job(job), true) {
+        let (job, result_slot) = new_job(work, scheduler.identity.clock.now(), deadline.clone());
+        let place = match scheduler.arrive(Entry::Job(job), true) {
             Ok(arrival) => Some(arrival.place),
-            Err((reason, Entry::Job(job))) => handle_refusal(engine, reason, job).map(|()| None)?,
+            Err((reason, Entry::Job(job))) => {
+                handle_refusal(scheduler, reason, job).map(|()| None)?
+            }
             Err((_, Entry::Call(_))) => unreachable!("a refusal hands back what arrived"),
         };
         Ok(Self {
-            engine: Arc::clone(engine),
-            mailbox,
+            scheduler: Arc::clone(scheduler),
+            result_slot,
             place,
             deadline,
             timer: Timer::default(),
@@ -54,9 +56,13 @@ impl<T: Send + 'static> SubmittedJob<T> {
 }
 
 /// Succeeds if the pool's handler has run the job.
-fn handle_refusal(engine: &Engine, reason: Reason, mut job: Box<dyn Job>) -> Result<(), Rejection> {
-    let rejection = engine.refuse(reason);
-    let handler = engine.state.lock().settings.rejection_handler.clone();
+fn handle_refusal(
+    scheduler: &Scheduler,
+    reason: Reason,
+    mut job: Box<dyn Job>,
+) -> Result<(), Rejection> {
+    let rejection = scheduler.refuse(reason);
+    let handler = scheduler.state.lock().settings.rejection_handler.clone();
     let mut refused = RejectedJob {
         job: &mut *job,
         rejection: &rejection,
@@ -93,7 +99,7 @@ impl<T> SubmittedJob<T> {
 
     /// For a caller that watches the deadline itself. A job that missed it stays pending.
     pub(crate) fn poll_result(&mut self, context: &mut Context<'_>) -> Poll<T> {
-        let result = ready!(self.mailbox.poll(context.waker()));
+        let result = ready!(self.result_slot.poll(context.waker()));
         self.place = None;
         Poll::Ready(result)
     }
@@ -102,9 +108,9 @@ impl<T> SubmittedJob<T> {
         let Some(place) = self.place.take() else {
             return;
         };
-        self.mailbox.abandon();
-        if let Some(_job) = self.engine.withdraw(place) {
-            self.engine.count(Count::Cancelled);
+        self.result_slot.abandon();
+        if let Some(_job) = self.scheduler.withdraw(place) {
+            self.scheduler.count(Count::Cancelled);
         }
     }
 }
@@ -119,11 +125,11 @@ impl<T> Future for SubmittedJob<T> {
             return Poll::Ready(Ok(result));
         }
         if this.deadline.remaining() != Some(Duration::ZERO) {
-            let Deadline { ambient, clock } = &this.deadline;
-            ready!(this.timer.poll_deadline(clock, ambient.deadline, context));
+            let Deadline { inherited, clock } = &this.deadline;
+            ready!(this.timer.poll_deadline(clock, inherited.deadline, context));
         }
         this.cancel();
-        let identity = &this.engine.identity;
+        let identity = &this.scheduler.identity;
         Poll::Ready(Err(identity.rejection(Reason::DeadlineExceeded, None)))
     }
 }
@@ -136,7 +142,7 @@ impl<T> Drop for SubmittedJob<T> {
 
 impl<T> fmt::Debug for SubmittedJob<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let pool = &self.engine.identity.name;
+        let pool = &self.scheduler.identity.name;
         f.debug_tuple("SubmittedJob").field(pool).finish()
     }
 }

@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use crate::model::StopReason;
 pub use settings::RetrySettings;
 
-use crate::base::{Aftermath, Counters, Live, Mutex};
+use crate::base::{AfterUnlock, Counters, Live, Mutex};
 use crate::call::verbs;
 use crate::model::PolicyKind;
 use crate::observe::{Events, Identity};
@@ -136,14 +136,14 @@ impl Retry {
         (self.0.identity.emitter).events(budget.as_ref().map(RetryBudget::events))
     }
 
-    fn apply(&self, settings: RetrySettings) -> Aftermath {
+    fn apply(&self, settings: RetrySettings) -> AfterUnlock {
         let _alone = self.0.reconfiguring.lock();
-        let (before, mut aftermath) = (self.0.plan.get(), Vec::new());
-        let plan = make_plan(&self.0.identity, settings, Some(&before), &mut aftermath);
+        let (before, mut after_unlock) = (self.0.plan.get(), Vec::new());
+        let plan = make_plan(&self.0.identity, settings, Some(&before), &mut after_unlock);
         self.0.is_plain.store(plan.is_plain(), Relaxed);
         let replaced = self.0.plan.replace(plan);
         Box::new(move || {
-            aftermath.into_iter().for_each(|work| work());
+            after_unlock.into_iter().for_each(|work| work());
             drop(replaced);
         })
     }
@@ -153,11 +153,11 @@ fn make_plan(
     identity: &Identity,
     settings: RetrySettings,
     before: Option<&Plan>,
-    aftermath: &mut Vec<Aftermath>,
+    after_unlock: &mut Vec<AfterUnlock>,
 ) -> Plan {
     let before = before.and_then(|plan| plan.settings.budget.as_ref().zip(plan.budget.as_ref()));
     let budget =
-        (settings.0.budget.as_ref()).map(|source| source.resolve(identity, before, aftermath));
+        (settings.0.budget.as_ref()).map(|source| source.resolve(identity, before, after_unlock));
     if let Some((_, budget)) = before {
         budget.leave(identity);
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::settings::Values;
 use super::{RetrySettings, StopReason};
 use crate::base::Nanos;
-use crate::engine::{Exit, Ticket, Walk};
+use crate::engine::{CallContext, Exit, Ticket};
 use crate::model::{Ending, Outcome};
 use crate::policies::{Backoff, RetryBudget, Step};
 use crate::time::Clock;
@@ -86,7 +86,7 @@ impl Plan {
         }
     }
 
-    /// Whether a call has nothing to do on its way in.
+    /// Whether a call can enter without reading the clock or counting towards a budget.
     pub fn is_plain(&self) -> bool {
         self.budget.is_none() && self.settings.max_duration.is_none()
     }
@@ -95,18 +95,18 @@ impl Plan {
         &self,
         progress: Progress,
         exit: &Exit<'_>,
-        walk: &mut Walk,
+        call: &mut CallContext,
         clock: &Clock,
     ) -> Decision {
         let outcome = &exit.outcome;
         let is_out_of_time =
-            outcome.reason().is_some_and(|reason| reason.is_timeout()) && walk.is_late(clock);
+            outcome.reason().is_some_and(|reason| reason.is_timeout()) && call.is_late(clock);
         // A blocking operation outlives its timeout, and its own error may be one to pass on.
         let is_late_error = outcome.ending() == Ending::TimedOut && !outcome.is_rejection();
         let next_wait = match outcome.ending() {
             _ if is_late_error && !self.wants_retry(outcome) => return Decision::PassOn,
             _ if is_out_of_time => Err(StopReason::Deadline),
-            _ if self.wants_retry(outcome) => self.next_wait(progress, exit, walk, clock),
+            _ if self.wants_retry(outcome) => self.next_wait(progress, exit, call, clock),
             Ending::Refused(reason) if progress.attempt > 1 => Err(StopReason::Refused(reason)),
             _ => return Decision::PassOn,
         };
@@ -123,7 +123,7 @@ impl Plan {
         &self,
         progress: Progress,
         exit: &Exit<'_>,
-        walk: &mut Walk,
+        call: &mut CallContext,
         clock: &Clock,
     ) -> Result<Nanos, StopReason> {
         let settings = &self.settings;
@@ -133,12 +133,12 @@ impl Plan {
         {
             return Err(StopReason::MaxAttempts);
         }
-        if !walk.may_start() || !walk.terms.may_wait {
+        if !call.may_start() || !call.options.may_wait {
             return Err(StopReason::NotRepeatable);
         }
         let wait = self.choose_wait(progress, exit, clock)?;
-        let now = walk.now(clock);
-        if walk
+        let now = call.now(clock);
+        if call
             .deadline()
             .finite()
             .is_some_and(|deadline| now + wait >= deadline)

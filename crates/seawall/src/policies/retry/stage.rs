@@ -6,30 +6,30 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::plan::{Decision, Plan, Progress, UNTIMED};
 use super::{Count, Retry, StopReason};
 use crate::base::Nanos;
-use crate::engine::{Checkpoint, Exit, GaveUp, Pause, Ticket, Walk};
+use crate::engine::{CallContext, Exit, GaveUp, Pause, StageHooks, Ticket};
 use crate::model::{Ending, Reason, Rejection};
-use crate::nesting::Marks;
+use crate::nesting::BudgetMarks;
 use crate::observe::{Described, EventKind, Identity, Level};
 
-impl Checkpoint for Retry {
+impl StageHooks for Retry {
     #[inline(always)]
     fn identity(&self) -> &Identity {
         &self.0.identity
     }
 
     #[inline(always)]
-    fn try_enter(&self, walk: &mut Walk) -> Option<Result<Ticket, Rejection>> {
+    fn try_enter(&self, call: &mut CallContext) -> Option<Result<Ticket, Rejection>> {
         let mut started = UNTIMED;
         if !self.0.is_plain.load(Relaxed) {
-            started = walk.now(&self.0.identity.clock);
-            walk.ambient.budgets = self.deposit(started, walk.ambient.budgets);
+            started = call.now(&self.0.identity.clock);
+            call.inherited.budgets = self.deposit(started, call.inherited.budgets);
         }
         self.0.identity.emit(Level::Routine, || EventKind::Started);
         Some(Ok(Progress::first(started).into()))
     }
 
     #[inline(always)]
-    fn succeed(&self, ticket: Ticket, _: &mut Walk) {
+    fn succeed(&self, ticket: Ticket, _: &mut CallContext) {
         let attempts = Progress::from(ticket).attempt;
         if attempts > 1 {
             return self.succeed_after_retries(attempts);
@@ -47,20 +47,20 @@ impl Checkpoint for Retry {
         })
     }
 
-    fn leave(&self, ticket: Ticket, walk: &mut Walk, exit: &mut Exit<'_>) -> Option<Pause> {
+    fn leave(&self, ticket: Ticket, call: &mut CallContext, exit: &mut Exit<'_>) -> Option<Pause> {
         let (identity, progress) = (&self.0.identity, Progress::from(ticket));
         let (outcome, attempt) = (exit.outcome, progress.attempt);
         if let Ending::Dropped | Ending::Unused = outcome.ending() {
-            self.abandon_pause(ticket, walk);
+            self.abandon_pause(ticket, call);
             return None;
         }
         let version = self.0.plan.version();
         let plan = self.0.plan.at(&version);
         let unwinding = CancelOnPanic(self, attempt);
-        let decision = plan.decide(progress, exit, walk, &identity.clock);
+        let decision = plan.decide(progress, exit, call, &identity.clock);
         mem::forget(unwinding);
         match decision {
-            Decision::PassOn if outcome.is_good() => self.succeed(ticket, walk),
+            Decision::PassOn if outcome.is_good() => self.succeed(ticket, call),
             Decision::PassOn => {
                 self.count(Count::FailedWithoutRetry);
                 identity.emit(Level::Notable, || {
@@ -73,7 +73,7 @@ impl Checkpoint for Retry {
             }
             Decision::GiveUp(reason) => self.give_up(plan, attempt, reason, exit),
             Decision::RetryAfter(wait) => {
-                let now = walk.now(&identity.clock);
+                let now = call.now(&identity.clock);
                 self.count(Count::Retries);
                 identity.report(|| {
                     Described::outcome(&outcome).in_event(|error| EventKind::Retrying {
@@ -89,7 +89,7 @@ impl Checkpoint for Retry {
         None
     }
 
-    fn abandon_pause(&self, ticket: Ticket, _: &mut Walk) {
+    fn abandon_pause(&self, ticket: Ticket, _: &mut CallContext) {
         self.cancel(Progress::from(ticket).attempt);
     }
 }
@@ -110,7 +110,7 @@ impl Retry {
     }
 
     /// Takes and returns the budgets that have counted the call.
-    fn deposit(&self, now: Nanos, counted_by: Marks) -> Marks {
+    fn deposit(&self, now: Nanos, counted_by: BudgetMarks) -> BudgetMarks {
         self.0.plan.read(|plan| match &plan.budget {
             Some(budget) => budget.deposit(now, counted_by),
             None => counted_by,

@@ -9,9 +9,9 @@ use std::time::Duration;
 
 pub use settings::AdaptiveThrottleSettings;
 
-use crate::base::{Aftermath, Counters, Mutex, Nanos};
+use crate::base::{AfterUnlock, Counters, Mutex, Nanos};
 use crate::call::{permit_verbs, verbs};
-use crate::engine::{Checkpoint, Exit, Halt, Pause, Ticket, Walk};
+use crate::engine::{CallContext, Exit, Halt, Pause, StageHooks, Ticket};
 use crate::model::{PolicyKind, Priority, Reason, Rejection};
 use crate::observe::{EventKind, Identity, Level};
 use crate::policies::handle;
@@ -103,7 +103,7 @@ impl AdaptiveThrottle {
         }))
     }
 
-    fn apply(&self, settings: AdaptiveThrottleSettings) -> Aftermath {
+    fn apply(&self, settings: AdaptiveThrottleSettings) -> AfterUnlock {
         let now = self.0.identity.clock.now();
         self.update(now, |history| history.reconfigure(settings));
         Box::new(|| {})
@@ -132,20 +132,20 @@ impl AdaptiveThrottle {
 verbs!(AdaptiveThrottle);
 permit_verbs!(AdaptiveThrottle);
 
-impl Checkpoint for AdaptiveThrottle {
+impl StageHooks for AdaptiveThrottle {
     #[inline(always)]
     fn identity(&self) -> &Identity {
         &self.0.identity
     }
 
     #[inline(always)]
-    fn try_enter(&self, _: &mut Walk) -> Option<Result<Ticket, Rejection>> {
+    fn try_enter(&self, _: &mut CallContext) -> Option<Result<Ticket, Rejection>> {
         (!self.0.is_throttling.load(Relaxed)).then(|| Ok(self.admit()))
     }
 
-    fn enter(&self, walk: &mut Walk) -> Result<Ticket, Halt> {
-        let (identity, priority) = (&self.0.identity, walk.terms.priority);
-        let now = walk.now(&identity.clock);
+    fn enter(&self, call: &mut CallContext) -> Result<Ticket, Halt> {
+        let (identity, priority) = (&self.0.identity, call.options.priority);
+        let now = call.now(&identity.clock);
         if identity.clock.random() >= self.update(now, |history| history.chance(priority)) {
             return Ok(self.admit());
         }
@@ -155,21 +155,21 @@ impl Checkpoint for AdaptiveThrottle {
     }
 
     #[inline(always)]
-    fn succeed(&self, _: Ticket, walk: &mut Walk) {
-        let now = walk.now(&self.0.identity.clock);
-        self.record(now, walk.terms.priority, End::Succeeded);
+    fn succeed(&self, _: Ticket, call: &mut CallContext) {
+        let now = call.now(&self.0.identity.clock);
+        self.record(now, call.options.priority, End::Succeeded);
     }
 
     fn kept_until(&self, _: Nanos) -> Nanos {
         Nanos::never_if(self.metrics().rejection_rate > 0.0)
     }
 
-    fn leave(&self, _: Ticket, walk: &mut Walk, exit: &mut Exit<'_>) -> Option<Pause> {
+    fn leave(&self, _: Ticket, call: &mut CallContext, exit: &mut Exit<'_>) -> Option<Pause> {
         let (verdict, now) = (exit.outcome.verdict(), self.0.identity.clock.now());
         if verdict.is_success() {
-            self.record(now, walk.terms.priority, End::Succeeded);
+            self.record(now, call.options.priority, End::Succeeded);
         } else if verdict.is_failure() || verdict.is_retryable() {
-            self.record(now, walk.terms.priority, End::Failed);
+            self.record(now, call.options.priority, End::Failed);
         }
         None
     }

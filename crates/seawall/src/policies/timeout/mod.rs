@@ -7,9 +7,9 @@ use std::sync::atomic::Ordering::Relaxed;
 
 pub use settings::TimeoutSettings;
 
-use crate::base::{Aftermath, AtomicNanos, Counters, Mutex, Nanos};
+use crate::base::{AfterUnlock, AtomicNanos, Counters, Mutex, Nanos};
 use crate::call::verbs;
-use crate::engine::{Checkpoint, Exit, Pause, Ticket, Walk};
+use crate::engine::{CallContext, Exit, Pause, StageHooks, Ticket};
 use crate::model::{PolicyKind, Reason, Rejection};
 use crate::observe::{Described, EventKind, Identity, Level};
 use crate::policies::handle;
@@ -97,7 +97,7 @@ impl Timeout {
         }))
     }
 
-    fn apply(&self, settings: TimeoutSettings) -> Aftermath {
+    fn apply(&self, settings: TimeoutSettings) -> AfterUnlock {
         let mut current = self.0.settings.lock();
         self.0.limit.store(settings.duration.into(), Relaxed);
         *current = settings;
@@ -108,16 +108,16 @@ impl Timeout {
 verbs!(Timeout);
 
 /// A ticket holds the deadline with which the call entered.
-impl Checkpoint for Timeout {
+impl StageHooks for Timeout {
     #[inline(always)]
     fn identity(&self) -> &Identity {
         &self.0.identity
     }
 
     #[inline(always)]
-    fn try_enter(&self, walk: &mut Walk) -> Option<Result<Ticket, Rejection>> {
-        let (since, outer) = (walk.now(&self.0.identity.clock), walk.deadline());
-        walk.ambient.deadline = outer.min(since + self.0.limit.load(Relaxed));
+    fn try_enter(&self, call: &mut CallContext) -> Option<Result<Ticket, Rejection>> {
+        let (since, outer) = (call.now(&self.0.identity.clock), call.deadline());
+        call.inherited.deadline = outer.min(since + self.0.limit.load(Relaxed));
         Some(Ok(Ticket {
             since,
             word: outer.0,
@@ -125,22 +125,22 @@ impl Checkpoint for Timeout {
     }
 
     #[inline(always)]
-    fn succeed(&self, ticket: Ticket, walk: &mut Walk) {
+    fn succeed(&self, ticket: Ticket, call: &mut CallContext) {
         let identity = &self.0.identity;
-        walk.ambient.deadline = Nanos(ticket.word);
+        call.inherited.deadline = Nanos(ticket.word);
         self.0.counters.add(SUCCEEDED);
         identity.emit(Level::Routine, move || EventKind::Succeeded {
             duration: Some((identity.clock.now() - ticket.since).duration()),
         });
     }
 
-    fn leave(&self, ticket: Ticket, walk: &mut Walk, exit: &mut Exit<'_>) -> Option<Pause> {
+    fn leave(&self, ticket: Ticket, call: &mut CallContext, exit: &mut Exit<'_>) -> Option<Pause> {
         let (identity, outcome) = (&self.0.identity, &exit.outcome);
-        let (deadline, now) = (walk.deadline(), walk.now(&identity.clock));
+        let (deadline, now) = (call.deadline(), call.now(&identity.clock));
         let has_expired = self.has_set(ticket, deadline) && now >= deadline;
-        walk.ambient.deadline = Nanos(ticket.word);
+        call.inherited.deadline = Nanos(ticket.word);
         if outcome.is_good() {
-            self.succeed(ticket, walk);
+            self.succeed(ticket, call);
         } else if outcome.is_cancelled() {
             self.0.counters.add(CANCELLED);
         } else if has_expired && outcome.reason() == Some(Reason::TimedOut) {

@@ -3,7 +3,7 @@
 use std::future::{Ready, ready};
 use std::ops::Deref;
 
-use crate::engine::Guard;
+use crate::engine::StageList;
 use crate::model::{Error, Rejection};
 
 pub enum Itself {}
@@ -85,14 +85,14 @@ pub fn flatten<E: FromRejection>(error: Error<E>) -> E {
             `pipeline = self.hosts.pipeline(host)?`"
 )]
 pub trait Guards<Via> {
-    type Guard: Guard;
+    type StageList: StageList;
 
-    fn guard(&self) -> &Self::Guard;
+    fn guard(&self) -> &Self::StageList;
 }
 
 #[diagnostic::do_not_recommend]
-impl<G: Guard> Guards<Itself> for G {
-    type Guard = Self;
+impl<G: StageList> Guards<Itself> for G {
+    type StageList = Self;
 
     fn guard(&self) -> &Self {
         self
@@ -101,15 +101,15 @@ impl<G: Guard> Guards<Itself> for G {
 
 #[diagnostic::do_not_recommend]
 impl<D: Deref<Target: Guards<Via> + 'static>, Via> Guards<(Via,)> for D {
-    type Guard = <D::Target as Guards<Via>>::Guard;
+    type StageList = <D::Target as Guards<Via>>::StageList;
 
-    fn guard(&self) -> &Self::Guard {
+    fn guard(&self) -> &Self::StageList {
         D::Target::guard(self)
     }
 }
 
 #[inline(always)]
-pub fn guard<G: Guards<Via>, Via>(given: &G) -> &G::Guard {
+pub fn guard<G: Guards<Via>, Via>(given: &G) -> &G::StageList {
     given.guard()
 }
 

@@ -12,8 +12,8 @@ mod site;
 pub use bounds::{again, fallible, flatten, guard, settle};
 pub use site::Site;
 
-use crate::engine::Guard;
-use crate::model::{Error, Fault, Rejection, Tally, view};
+use crate::engine::StageList;
+use crate::model::{CallResultKind, Error, Fault, Rejection, view};
 use crate::observe::{Described, EventKind, Level, trace};
 
 pub fn refuse<T, E: Fault<Via>, Via>(rejection: &Rejection) -> Result<T, Error<E>> {
@@ -26,12 +26,12 @@ pub fn choose<E>(error: &Error<E>, test: impl FnOnce(&Error<E>) -> bool) -> bool
 }
 
 /// A fallback that is running. It was given the error, so this keeps what a report needs of that.
-pub struct Fall<'a, G> {
+pub struct RunningFallback<'a, G> {
     guard: Option<&'a G>,
     error: Option<Described>,
 }
 
-impl<'a, G: Guard> Fall<'a, G> {
+impl<'a, G: StageList> RunningFallback<'a, G> {
     pub fn begin<E>(guard: Result<&'a G, &Rejection>, error: &Error<E>) -> Self {
         let is_heard =
             |guard: &G| trace::has_log() || guard.reporter().emitter.wants(Level::Notable);
@@ -43,7 +43,7 @@ impl<'a, G: Guard> Fall<'a, G> {
 
     pub fn end<T, E>(self, substitute: Result<T, E>) -> Result<T, E> {
         if let Some(guard) = self.guard {
-            guard.tally(Tally::FellBack);
+            guard.count_call(CallResultKind::FellBack);
         }
         if let Some((guard, error)) = self.guard.zip(self.error) {
             let succeeded = substitute.is_ok();

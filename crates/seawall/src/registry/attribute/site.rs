@@ -5,7 +5,7 @@ use std::ptr;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use crate::engine::Guard;
+use crate::engine::StageList;
 use crate::model::{PolicyKind, Reason, Rejection};
 use crate::observe::{EventKind, Identity};
 use crate::pipeline::Pipeline;

@@ -18,7 +18,7 @@ struct LastCall(Arc<Timers>, AtomicBool);
 impl Wake for LastCall {
     fn wake(self: Arc<Self>) {
         self.1.store(true, Relaxed);
-        self.0.bell.ring();
+        self.0.notify.notify();
     }
 }
 
@@ -36,7 +36,7 @@ fn is_served(timers: &Arc<Timers>, shard: usize, meanwhile: impl FnOnce()) -> bo
     timers.poll(key, Waker::noop()).is_ready()
 }
 
-/// Fails if `Bell::wait` sleeps although the bell has rung.
+/// Fails if `Notify::wait` sleeps although the bell has rung.
 #[test]
 fn the_first_timer_wakes_the_firing_thread() {
     check(|| assert!(is_served(&Arc::new(Timers::new(2)), 0, || {})));

@@ -13,14 +13,14 @@ use std::task::{Poll, Waker};
 use std::thread;
 use std::time::Duration;
 
-use super::crew::Crew;
 use super::job::Job;
+use super::workers::Workers;
 use super::{ThreadPoolMetrics, ThreadPoolSettings, worker};
-use crate::base::{Aftermath, Counters, Mutex, OneLine, contain};
+use crate::base::{AfterUnlock, Counters, Mutex, OneLine, contain};
 use crate::model::{Reason, Rejection};
 use crate::observe::{EventKind, Identity, Level};
 
-pub(super) struct Engine {
+pub(super) struct Scheduler {
     pub identity: Identity,
     pub state: Mutex<State>,
     counters: Counters<5>,
@@ -28,7 +28,7 @@ pub(super) struct Engine {
 
 pub(super) struct State {
     pub settings: ThreadPoolSettings,
-    pub crew: Crew,
+    pub workers: Workers,
     pub queue: BTreeMap<u64, Entry>,
     /// The last handle has been dropped.
     pub is_closed: bool,
@@ -69,7 +69,7 @@ impl State {
         if self.settings.grow_first {
             return max;
         }
-        (self.settings.get_core_threads()).max(self.crew.threads().min(max))
+        (self.settings.get_core_threads()).max(self.workers.threads().min(max))
     }
 
     fn is_below_max(&self) -> bool {
@@ -77,11 +77,11 @@ impl State {
     }
 }
 
-impl Engine {
+impl Scheduler {
     pub fn new(identity: Identity, settings: ThreadPoolSettings) -> Arc<Self> {
         let state = State {
             settings,
-            crew: Crew::default(),
+            workers: Workers::default(),
             queue: BTreeMap::new(),
             is_closed: false,
             running: 0,
@@ -111,8 +111,8 @@ impl Engine {
         let starts_one = has_slot || must_grow;
         let oldest = state.queue.values().next().unwrap_or(&entry);
         let needs_thread =
-            (starts_one && oldest.is_job()) || (entry.is_job() && state.crew.threads() == 0);
-        if needs_thread && !self.hire(&mut state) {
+            (starts_one && oldest.is_job()) || (entry.is_job() && state.workers.threads() == 0);
+        if needs_thread && !self.provide_thread(&mut state) {
             return Err((Reason::SpawnFailed, entry));
         }
         state.arrivals += 1;
@@ -132,22 +132,22 @@ impl Engine {
         match entry {
             Entry::Call(waker) => waker,
             Entry::Job(job) => {
-                self.hire(state);
-                state.crew.assign(job);
+                self.provide_thread(state);
+                state.workers.assign(job);
                 None
             }
         }
     }
 
-    fn hire(self: &Arc<Self>, state: &mut State) -> bool {
-        state.crew.hire(|| {
+    fn provide_thread(self: &Arc<Self>, state: &mut State) -> bool {
+        state.workers.provide_thread(|| {
             // A thread's name cannot hold a null character.
             let mut thread = thread::Builder::new().name(OneLine(&self.identity.name).to_string());
             if let Some(bytes) = state.settings.stack_size {
                 thread = thread.stack_size(bytes);
             }
-            let engine = Arc::clone(self);
-            thread.spawn(move || worker::serve(&engine)).is_ok()
+            let scheduler = Arc::clone(self);
+            thread.spawn(move || worker::serve(&scheduler)).is_ok()
         })
     }
 
@@ -155,7 +155,7 @@ impl Engine {
     pub fn release(self: &Arc<Self>, was_job: bool) {
         let mut state = self.state.lock();
         if was_job {
-            state.crew.end_job();
+            state.workers.end_job();
         }
         state.running -= 1;
         let granted = (state.is_below_max()).then(|| self.start_oldest(&mut state));
@@ -178,7 +178,7 @@ impl Engine {
         self.state.lock().queue.remove(&place)
     }
 
-    pub fn reconfigure(self: &Arc<Self>, settings: ThreadPoolSettings) -> Aftermath {
+    pub fn reconfigure(self: &Arc<Self>, settings: ThreadPoolSettings) -> AfterUnlock {
         let mut state = self.state.lock();
         let replaced = mem::replace(&mut state.settings, settings);
         let mut granted = Vec::new();
@@ -189,7 +189,7 @@ impl Engine {
             }
             granted.extend(self.start_oldest(&mut state));
         }
-        state.crew.wake_all();
+        state.workers.wake_all();
         Box::new(move || {
             wake(granted);
             drop(replaced);
@@ -199,7 +199,7 @@ impl Engine {
     pub fn close(&self) {
         let mut state = self.state.lock();
         state.is_closed = true;
-        state.crew.wake_all();
+        state.workers.wake_all();
     }
 
     pub fn metrics(&self) -> ThreadPoolMetrics {
@@ -210,7 +210,7 @@ impl Engine {
         ThreadPoolMetrics {
             core_threads: state.settings.get_core_threads(),
             max_threads,
-            threads: state.crew.threads(),
+            threads: state.workers.threads(),
             running: state.running,
             available: max_threads.saturating_sub(state.running),
             queue_capacity,

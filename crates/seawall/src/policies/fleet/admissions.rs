@@ -6,20 +6,21 @@ use std::time::Duration;
 
 use slab::Slab;
 
-use super::limits::{Pending, Promptness};
-use super::{Answer, Joined, Ruling};
+use super::limits::{AnswerState, Pending};
+use super::{ActiveLink, Answer, Ruling};
 use crate::base::{Mutex, Nanos, contain};
-use crate::engine::{Pause, Ticket, Walk};
+use crate::engine::{CallContext, Pause, Ticket};
 use crate::time::Clock;
 
-/// Sets a guest's ticket apart from those that the policy gives out by itself.
+/// Sets the ticket of a remote admission apart from those that the policy gives out by itself.
 const MARK: u64 = 1 << 63;
 
-/// A guest keeps its link, so it can go back to that one after the policy has taken another store.
-pub(crate) struct Guests<L: ?Sized>(OnceLock<Box<Mutex<Slab<Guest<L>>>>>);
+/// Each call remembers its link, so that it gives its slot back to the store that granted it even
+/// if the policy has moved to another since.
+pub(crate) struct RemoteAdmissions<L: ?Sized>(OnceLock<Box<Mutex<Slab<Admission<L>>>>>);
 
-struct Guest<L: ?Sized> {
-    link: Arc<Joined<L>>,
+struct Admission<L: ?Sized> {
+    link: Arc<ActiveLink<L>>,
     is_waiting: bool,
     /// Taken out while it is polled.
     ruling: Option<Pending>,
@@ -28,7 +29,7 @@ struct Guest<L: ?Sized> {
 /// A refusal says when to come back, if that is known.
 pub(crate) type Decision = Result<(), Option<Nanos>>;
 
-impl<L: ?Sized> Default for Guests<L> {
+impl<L: ?Sized> Default for RemoteAdmissions<L> {
     fn default() -> Self {
         Self(OnceLock::new())
     }
@@ -36,7 +37,7 @@ impl<L: ?Sized> Default for Guests<L> {
 
 impl Ticket {
     #[inline(always)]
-    pub(crate) fn is_of_guest(self) -> bool {
+    pub(crate) fn is_remote(self) -> bool {
         self.word & MARK != 0
     }
 
@@ -45,54 +46,54 @@ impl Ticket {
     }
 }
 
-impl<L: ?Sized> Guests<L> {
+impl<L: ?Sized> RemoteAdmissions<L> {
     /// Returns the decision if there is one already, and else a pause for `poll`.
     ///
     /// A call that may not wait for room still has to hear whether there is any. It blocks for that.
     pub fn receive(
         &self,
-        link: &Arc<Joined<L>>,
+        link: &Arc<ActiveLink<L>>,
         answer: Answer,
         clock: &Clock,
-        walk: &mut Walk,
+        call: &mut CallContext,
     ) -> Result<Decision, Pause> {
         let ruling: Pending = match answer.0 {
-            Promptness::Ready(Ruling::Granted) => return Ok(Ok(())),
-            Promptness::Ready(Ruling::Refused(wait)) => return Ok(refusal(wait)),
-            Promptness::Ready(promise) => Box::pin(std::future::ready(promise)),
-            Promptness::Pending(ruling) if walk.terms.may_wait => ruling,
+            AnswerState::Ready(Ruling::Granted) => return Ok(Ok(())),
+            AnswerState::Ready(Ruling::Refused(wait)) => return Ok(refusal(wait)),
+            AnswerState::Ready(promise) => Box::pin(std::future::ready(promise)),
+            AnswerState::Pending(ruling) if call.options.may_wait => ruling,
             pending => {
                 let ruling = Answer(pending).block();
-                walk.time_passed();
-                return self.receive(link, ruling.into(), clock, walk);
+                call.time_passed();
+                return self.receive(link, ruling.into(), clock, call);
             }
         };
         let ruling = Box::pin(await_promise(ruling, clock.clone()));
         let ticket = Ticket {
-            since: walk.now(clock),
+            since: call.now(clock),
             ..self.insert(link, Some(ruling))
         };
-        let until = walk.deadline();
+        let until = call.deadline();
         Err(Pause { ticket, until })
     }
 
     /// Remembers a call that was admitted without a pause.
-    pub fn hold(&self, link: &Arc<Joined<L>>) -> Ticket {
+    pub fn hold(&self, link: &Arc<ActiveLink<L>>) -> Ticket {
         self.insert(link, None)
     }
 
-    fn insert(&self, link: &Arc<Joined<L>>, ruling: Option<Pending>) -> Ticket {
-        let guest = Guest {
+    fn insert(&self, link: &Arc<ActiveLink<L>>, ruling: Option<Pending>) -> Ticket {
+        let admission = Admission {
             link: Arc::clone(link),
             is_waiting: ruling.is_some(),
             ruling,
         };
-        let word = self.all().lock().insert(guest) as u64 | MARK;
+        let word = self.all().lock().insert(admission) as u64 | MARK;
         let since = Nanos::ZERO;
         Ticket { since, word }
     }
 
-    /// The guest stays, whatever the decision.
+    /// The call stays in the table, whatever the decision.
     pub fn poll(&self, ticket: Ticket, context: &mut Context<'_>) -> Poll<Decision> {
         let ruling = self.all().lock()[ticket.key()].ruling.take();
         let mut ruling = ruling.expect("only the waiting call takes its ruling out");
@@ -101,16 +102,16 @@ impl<L: ?Sized> Guests<L> {
             Poll::Pending => (Some(ruling), None),
             Poll::Ready(_) => (None, Some(ruling)),
         };
-        let guest = &mut self.all().lock()[ticket.key()];
-        (guest.is_waiting, guest.ruling) = (kept.is_some(), kept);
+        let admission = &mut self.all().lock()[ticket.key()];
+        (admission.is_waiting, admission.ruling) = (kept.is_some(), kept);
         progress.map(|ruling| match ruling {
             Ruling::Refused(wait) => refusal(wait),
             _ => Ok(()),
         })
     }
 
-    pub fn remove(&self, ticket: Ticket) -> Arc<Joined<L>> {
-        let Guest { link, ruling, .. } = self.all().lock().remove(ticket.key());
+    pub fn remove(&self, ticket: Ticket) -> Arc<ActiveLink<L>> {
+        let Admission { link, ruling, .. } = self.all().lock().remove(ticket.key());
         contain(|| drop(ruling));
         link
     }
@@ -118,11 +119,13 @@ impl<L: ?Sized> Guests<L> {
     pub fn waiting(&self) -> u32 {
         self.0.get().map_or(0, |all| {
             let all = all.lock();
-            all.iter().filter(|(_, guest)| guest.is_waiting).count() as u32
+            all.iter()
+                .filter(|(_, admission)| admission.is_waiting)
+                .count() as u32
         })
     }
 
-    fn all(&self) -> &Mutex<Slab<Guest<L>>> {
+    fn all(&self) -> &Mutex<Slab<Admission<L>>> {
         self.0.get_or_init(Box::default)
     }
 }

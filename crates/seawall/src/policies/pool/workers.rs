@@ -1,4 +1,4 @@
-//! A pool's threads, and the jobs that hold a slot. It lives under the engine's lock.
+//! A pool's threads, and the jobs that hold a slot. It lives under the scheduler's lock.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::mem;
@@ -7,24 +7,24 @@ use std::thread::{self, Thread};
 use super::job::Job;
 
 #[derive(Default)]
-pub(super) struct Crew {
+pub(super) struct Workers {
     threads: u32,
     /// The last to fall idle is the first to be woken, so that a surplus can retire.
     idle: BTreeMap<u64, Thread>,
-    seats_so_far: u64,
+    next_idle_key: u64,
     /// The jobs that are running or ready.
     jobs: u32,
     ready: VecDeque<Box<dyn Job>>,
 }
 
-impl Crew {
+impl Workers {
     pub fn threads(&self) -> u32 {
         self.threads
     }
 
-    /// Sees to it that a thread is on its way to one more job. Returns `false` if that takes a new
+    /// Makes sure that a thread is awake to take one more job. Returns `false` if that takes a new
     /// thread, and `spawn` fails.
-    pub fn hire(&mut self, spawn: impl FnOnce() -> bool) -> bool {
+    pub fn provide_thread(&mut self, spawn: impl FnOnce() -> bool) -> bool {
         let awake = self.threads - self.idle.len() as u32;
         if awake > self.jobs {
             return true;
@@ -51,15 +51,15 @@ impl Crew {
         self.jobs -= 1;
     }
 
-    /// Marks this thread as idle, and returns its seat.
-    pub fn sit_down(&mut self) -> u64 {
-        self.seats_so_far += 1;
-        self.idle.insert(self.seats_so_far, thread::current());
-        self.seats_so_far
+    /// BudgetMarks this thread as idle, and returns the key that `mark_awake` needs.
+    pub fn mark_idle(&mut self) -> u64 {
+        self.next_idle_key += 1;
+        self.idle.insert(self.next_idle_key, thread::current());
+        self.next_idle_key
     }
 
-    pub fn stand_up(&mut self, seat: u64) {
-        self.idle.remove(&seat);
+    pub fn mark_awake(&mut self, idle_key: u64) {
+        self.idle.remove(&idle_key);
     }
 
     pub fn retire(&mut self) {
