@@ -94,8 +94,8 @@ where
         W: Waits<V, E>,
         E: Fault<Via> + Send + Sync + 'static,
     {
-        let guard = self.call.guard;
-        or_value(guard, self.call().map(Cached::into_value), value)
+        let stages = self.call.stages;
+        or_value(stages, self.call().map(Cached::into_value), value)
     }
 
     /// Like [`run`](Self::run), with `value` if there is not even a stale one. That is not kept.
@@ -107,8 +107,8 @@ where
         W: Waits<V, E>,
         E: Fault<Via> + Send + Sync + 'static,
     {
-        let guard = self.call.guard;
-        or_value(guard, self.run().await.map(Cached::into_value), value)
+        let stages = self.call.stages;
+        or_value(stages, self.run().await.map(Cached::into_value), value)
     }
 }
 

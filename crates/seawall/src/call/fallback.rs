@@ -36,8 +36,8 @@ impl<'a, P: StageList, O, C, W> Call<'a, P, O, C, W> {
         W: Waits<T, E>,
         E: Fault<Via>,
     {
-        let guard = self.guard;
-        or_value(guard, self.call(), value)
+        let stages = self.stages;
+        or_value(stages, self.call(), value)
     }
 
     /// Like [`run`](Self::run), with `value` in place of any error.
@@ -49,9 +49,9 @@ impl<'a, P: StageList, O, C, W> Call<'a, P, O, C, W> {
         W: Waits<T, E>,
         E: Fault<Via>,
     {
-        let guard = self.guard;
+        let stages = self.stages;
         then(self.run(), move |result| {
-            ready(or_value(guard, result, value))
+            ready(or_value(stages, result, value))
         })
     }
 
@@ -145,10 +145,10 @@ impl<'a, P: StageList, O, I, C, W> FallbackIf<'a, P, O, I, C, W> {
         W: Waits<T, E>,
         E: Fault<Via>,
     {
-        let (guard, is_chosen) = (self.call.guard, self.is_chosen);
+        let (stages, is_chosen) = (self.call.stages, self.is_chosen);
         then(self.call.run(), move |result| {
             ready(match result {
-                Err(error) if is_chosen(&error) => fell_back(guard, error, Ok(value)),
+                Err(error) if is_chosen(&error) => fell_back(stages, error, Ok(value)),
                 result => result,
             })
         })
@@ -170,11 +170,11 @@ impl<'a, P: StageList, O, I, C, W> FallbackIf<'a, P, O, I, C, W> {
         W: Waits<T, E>,
         E: Fault<Via>,
     {
-        let guard = self.call.guard;
+        let stages = self.call.stages;
         match self.call.call() {
             Err(error) if (self.is_chosen)(&error) => {
                 let substitute = fallback(&error);
-                fell_back(guard, error, substitute)
+                fell_back(stages, error, substitute)
             }
             result => result,
         }
@@ -197,14 +197,14 @@ impl<'a, P: StageList, O, I, C, W> FallbackIf<'a, P, O, I, C, W> {
         W: Waits<T, E>,
         E: Fault<Via>,
     {
-        let (guard, is_chosen) = (self.call.guard, self.is_chosen);
+        let (stages, is_chosen) = (self.call.stages, self.is_chosen);
         then(self.call.run(), move |result| async move {
             let error = match result {
                 Err(error) if is_chosen(&error) => error,
                 result => return result,
             };
             let substitute = fallback(&error).await;
-            fell_back(guard, error, substitute)
+            fell_back(stages, error, substitute)
         })
     }
 }
@@ -219,32 +219,32 @@ fn any_error<E>(_: &Error<E>) -> bool {
     true
 }
 
-pub(super) fn or_value<T, E>(guard: &impl StageList, result: Result<T, Error<E>>, value: T) -> T {
-    let result = result.inspect_err(|error| report(guard, error, true));
+pub(super) fn or_value<T, E>(stages: &impl StageList, result: Result<T, Error<E>>, value: T) -> T {
+    let result = result.inspect_err(|error| report(stages, error, true));
     result.unwrap_or(value)
 }
 
 fn fell_back<T, E>(
-    guard: &impl StageList,
+    stages: &impl StageList,
     mut error: Error<E>,
     substitute: Result<T, E>,
 ) -> Result<T, Error<E>> {
     match substitute {
         Ok(value) => {
-            report(guard, &error, true);
+            report(stages, &error, true);
             Ok(value)
         }
         Err(second) => {
             error.fallback_error = Some(Box::new(second));
-            report(guard, &error, false);
+            report(stages, &error, false);
             Err(error)
         }
     }
 }
 
-fn report<E>(guard: &impl StageList, error: &Error<E>, succeeded: bool) {
-    guard.count_call(CallResultKind::FellBack);
-    guard.reporter().report(|| {
+fn report<E>(stages: &impl StageList, error: &Error<E>, succeeded: bool) {
+    stages.count_call(CallResultKind::FellBack);
+    stages.owner().report(|| {
         Described::call(error).in_event(|error| EventKind::FellBack { error, succeeded })
     });
 }

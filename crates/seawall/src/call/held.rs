@@ -11,7 +11,7 @@ use crate::engine::{
 use crate::model::Error;
 
 pub async fn run<G, O, C, W, F, T, E>(
-    guard: &G,
+    stages: &G,
     options: CallOptions,
     mut callbacks: Callbacks<'_, O, C, W, E>,
 ) -> Result<(T, Permit), Error<E>>
@@ -22,14 +22,10 @@ where
     W: Waits<T, E>,
     F: Future<Output = Result<T, E>>,
 {
-    let mut lane = AttemptLoop::new(CallDriver::begin(guard, options));
+    let mut attempts = AttemptLoop::new(CallDriver::begin(stages, options));
     let mut running = pin!(None);
     let value =
-        match poll_fn(|context| lane.poll(running.as_mut(), &mut callbacks, None, None, context))
-            .await
-        {
-            Ok(value) => value,
-            Err(settled) => settled.result?,
-        };
-    Ok((value, G::into_permit(&mut lane.driver)))
+        poll_fn(|context| attempts.poll_call(running.as_mut(), &mut callbacks, None, context))
+            .await?;
+    Ok((value, G::into_permit(&mut attempts.driver)))
 }

@@ -20,4 +20,3 @@ pub use permit::Permit;
 pub use prepared::Call;
 #[cfg(feature = "stream")]
 pub use stream::GuardedStream;
-pub(crate) use verbs::{permit_verbs, verbs};

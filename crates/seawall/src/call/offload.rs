@@ -54,11 +54,11 @@ impl<T: Send + 'static, E: Send + 'static> Operation<Submission<Result<T, E>>> f
 
 impl<T: Send + 'static, E: Send + 'static> Blocking<T, E> for Offloaded<T, E> {
     fn call<G: StageList, C: Classifier<T, E>, W: Waits<T, E>>(
-        guard: &G,
+        stages: &G,
         options: CallOptions,
         callbacks: Callbacks<'_, Self, C, W, E>,
     ) -> Result<T, Error<E>> {
-        (guard.reporter().clock).block_for(CallFuture::new(guard, options, callbacks))
+        (stages.owner().clock).block_for(CallFuture::new(stages, options, callbacks))
     }
 }
 
@@ -69,7 +69,7 @@ impl<T, E> fmt::Debug for Offloaded<T, E> {
 }
 
 fn offload<P, T, E>(
-    guard: &P,
+    stages: &P,
     pool: ThreadPool,
     work: impl Fn(Attempt) -> Result<T, E> + Send + Sync + 'static,
 ) -> Call<'_, P, Offloaded<T, E>> {
@@ -78,7 +78,7 @@ fn offload<P, T, E>(
         ..CallOptions::DEFAULT
     };
     let work = Arc::new(work);
-    Call::new(guard, options, Offloaded { pool, work })
+    Call::new(stages, options, Offloaded { pool, work })
 }
 
 /// The operation is taken only when it starts, so it can be offered to the pool again after a refusal.

@@ -1,17 +1,16 @@
 //! Admission without an operation, for work that does not fit in a closure.
 
+use std::convert::Infallible;
 use std::fmt;
-use std::future::poll_fn;
-use std::mem;
+use std::future::ready;
 use std::ops::Deref;
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
+use super::held;
 use crate::base::Nanos;
-use crate::engine::{CallDriver, CallOptions, Exit, StageHooks, StageList};
-use crate::model::{
-    Assessment, CallResultKind, Ending, Fault, Outcome, Reason, Rejection, Verdict, View, view,
-};
+use crate::engine::{CallDriver, CallOptions, Callbacks, StageHooks, StageList, blocking};
+use crate::model::{Assessment, Ending, Error, Fault, Reason, Rejection, Verdict, View, view};
 use crate::pipeline::{Pipeline, Policy};
 use crate::time::Deadline;
 
@@ -52,7 +51,7 @@ struct Idle {
     until: Option<Nanos>,
 }
 
-macro_rules! with_course {
+macro_rules! with_driver {
     ($held:expr, $driver:ident => $work:expr) => {
         match $held {
             Held::Policy($driver) => $work,
@@ -71,7 +70,7 @@ impl<G> Deref for Owned<G> {
     }
 }
 
-/// A guard whose calls can outlive a borrow of it.
+/// A list of stages whose calls can outlive a borrow of it.
 pub trait IntoPermit: StageList {
     fn into_permit(driver: &mut CallDriver<&Self>) -> Permit;
 }
@@ -81,14 +80,14 @@ where
     for<'a> Policy: From<&'a C>,
 {
     fn into_permit(driver: &mut CallDriver<&Self>) -> Permit {
-        Permit::new(Held::Policy(driver.hand_over(Owned(driver.guard.into()))))
+        Permit::new(Held::Policy(driver.hand_over(Owned(driver.stages.into()))))
     }
 }
 
 impl IntoPermit for Pipeline {
     fn into_permit(driver: &mut CallDriver<&Self>) -> Permit {
         Permit::new(Held::Pipeline(
-            driver.hand_over(Owned(driver.guard.clone())),
+            driver.hand_over(Owned(driver.stages.clone())),
         ))
     }
 }
@@ -96,45 +95,37 @@ impl IntoPermit for Pipeline {
 impl Permit {
     fn new(mut held: Held) -> Self {
         // Part of the answer may have been delivered by the time that it fails.
-        with_course!(&mut held, driver => driver.entered.call.options.may_repeat = false);
+        with_driver!(&mut held, driver => driver.call().options.may_repeat = false);
         Self { held, idle: None }
     }
 
-    pub(crate) fn take_blocking<G: IntoPermit>(
-        guard: &G,
+    /// Taking a permit is a call whose operation does nothing, and which stays inside its stages.
+    pub(super) fn take_blocking<G: IntoPermit>(
+        stages: &G,
         may_wait: bool,
     ) -> Result<Self, Rejection> {
         let mut driver = CallDriver::begin(
-            guard,
+            stages,
             CallOptions {
                 may_wait,
                 ..CallOptions::ONCE
             },
         );
-        loop {
-            let entered = driver.enter_blocking();
-            if let Some(result) = admit_or_retry(&mut driver, entered) {
-                return result;
-            }
-        }
+        let mut nothing = Callbacks::plain(|| Ok(()));
+        blocking::make_attempts(&mut driver, &mut nothing, None).map_err(into_rejection)?;
+        Ok(G::into_permit(&mut driver))
     }
 
-    pub(crate) async fn take<G: IntoPermit>(guard: &G) -> Result<Self, Rejection> {
-        let mut driver = CallDriver::begin(guard, CallOptions::ONCE);
-        loop {
-            let entered = poll_fn(|context| driver.poll_enter(context)).await;
-            if let Some(result) = admit_or_retry(&mut driver, entered.map(drop)) {
-                return result;
-            }
-            // Even a backoff of zero yields, or the task that holds what it waits for might never run.
-            yield_now().await;
-        }
+    pub(super) async fn take<G: IntoPermit>(stages: &G) -> Result<Self, Rejection> {
+        let nothing = Callbacks::plain(|| ready(Ok(())));
+        let held = held::run(stages, CallOptions::ONCE, nothing).await;
+        held.map(|((), permit)| permit).map_err(into_rejection)
     }
 
     /// When the work has to be over. Nothing interrupts it: [enter](Deadline::enter) the deadline
     /// to pass it on to nested calls, and watch [`poll_expiry`](Self::poll_expiry).
     pub fn deadline(&self) -> Deadline {
-        with_course!(&self.held, driver => Deadline {
+        with_driver!(&self.held, driver => Deadline {
             inherited: driver.entered.call.inherited,
             clock: driver.clock().clone(),
         })
@@ -144,14 +135,14 @@ impl Permit {
     /// that may rightly go on for long. From here on, no time counts towards a slow call, except
     /// with a breaker that [counts hanging calls](crate::CircuitBreakerSettings::count_hanging_calls).
     pub fn set_idle_timeout(&mut self, limit: Duration) {
-        let now = with_course!(&self.held, driver => driver.clock().now());
+        let now = with_driver!(&self.held, driver => driver.clock().now());
         self.idle = Some(Idle {
             limit: limit.into(),
             set_at: self.idle.as_ref().map_or(now, |idle| idle.set_at),
             until: None,
         });
-        with_course!(&mut self.held, driver => {
-            driver.entered.call.inherited.deadline = Nanos::NEVER;
+        with_driver!(&mut self.held, driver => {
+            driver.call().inherited.deadline = Nanos::NEVER;
             driver.stop_timer();
         });
     }
@@ -160,7 +151,7 @@ impl Permit {
     pub fn made_progress(&mut self) {
         if let Some(idle) = &mut self.idle {
             idle.until = None;
-            with_course!(&mut self.held, driver => driver.stop_timer());
+            with_driver!(&mut self.held, driver => driver.stop_timer());
         }
     }
 
@@ -174,18 +165,18 @@ impl Permit {
 
     /// Frees nothing yet, so that the work can be dropped before its permits are handed on.
     pub(super) fn poll_overdue(&mut self, context: &mut Context<'_>) -> Poll<Rejection> {
-        with_course!(&mut self.held, driver => {
+        with_driver!(&mut self.held, driver => {
             if driver.is_over() {
                 return Poll::Pending;
             }
             let rejection = if let Some(idle) = &mut self.idle {
                 let until = *idle.until.get_or_insert_with(|| driver.clock().now() + idle.limit);
                 ready!(driver.poll_until(until, context));
-                driver.entered.call.end_at(idle.set_at);
-                driver.guard.reporter().rejection(Reason::TimedOut, None)
+                driver.call().end_at(idle.set_at);
+                driver.stages.owner().rejection(Reason::TimedOut, None)
             } else {
-                driver.entered.call.time_passed();
-                if !driver.entered.call.is_late(&driver.guard.reporter().clock) {
+                driver.call().time_passed();
+                if !driver.is_late() {
                     ready!(driver.poll_deadline(context));
                 }
                 driver.expiry()
@@ -197,7 +188,7 @@ impl Permit {
 
     pub(super) fn expire(&mut self, rejection: &Rejection) {
         let (assessment, fault) = (Assessment::of_expiry(rejection), View::Error(rejection));
-        with_course!(&mut self.held, driver => conclude(driver, assessment, Some(fault)));
+        with_driver!(&mut self.held, driver => driver.end(assessment, Some(fault)));
     }
 
     /// Reports how the work went, and frees the permit.
@@ -221,40 +212,41 @@ impl Permit {
     pub(crate) fn report(mut self, fault: Option<View<'_>>, verdict: Option<Verdict>) {
         let is_plain = fault.is_none() && verdict.is_none_or(|verdict| verdict.is_plain_success());
         if self.stop_clock() {
-            with_course!(&mut self.held, driver => {
-                // The quick way takes the call's end for the present, and an idle timeout backdates it.
+            with_driver!(&mut self.held, driver => {
+                // Under an idle timeout the call is timed to its first answer. `succeed` would
+                // mistake that moment for the present, and `end` does not.
                 if is_plain && self.idle.is_none() {
                     return driver.succeed();
                 }
-                let assessment = driver.assess(fault, verdict);
-                conclude(driver, assessment, fault);
+                let assessment = driver.assess_return(fault, verdict);
+                driver.end(assessment, fault);
             });
         }
     }
 
     #[cfg(feature = "stream")]
     pub(crate) fn attempts(&self) -> u32 {
-        with_course!(&self.held, driver => driver.entered.call.attempts)
+        with_driver!(&self.held, driver => driver.entered.call.attempts)
     }
 
     /// Runs part of the work with the permit's span and deadline.
     #[cfg(feature = "stream")]
     pub(crate) fn scope<R>(&self, work: impl FnOnce() -> R) -> R {
-        with_course!(&self.held, driver => driver.scope(|_, _| work()))
+        with_driver!(&self.held, driver => driver.scope(|_, _| work()))
     }
 
     fn abandon(&mut self, ending: Ending) {
         if self.stop_clock() {
-            with_course!(&mut self.held, driver => driver.cancel(ending));
+            with_driver!(&mut self.held, driver => driver.cancel(ending));
         }
     }
 
     /// Returns `false` if the outcome has already been recorded.
     fn stop_clock(&mut self) -> bool {
-        with_course!(&mut self.held, driver => {
+        with_driver!(&mut self.held, driver => {
             match &self.idle {
-                Some(idle) => driver.entered.call.end_at(idle.set_at),
-                None => driver.entered.call.time_passed(),
+                Some(idle) => driver.call().end_at(idle.set_at),
+                None => driver.call().time_passed(),
             }
             !driver.is_over()
         })
@@ -267,63 +259,14 @@ impl Drop for Permit {
     }
 }
 
-async fn yield_now() {
-    let mut has_yielded = false;
-    poll_fn(|context| {
-        if mem::replace(&mut has_yielded, true) {
-            return Poll::Ready(());
-        }
-        context.waker().wake_by_ref();
-        Poll::Pending
-    })
-    .await;
-}
-
-fn conclude<G: StageList>(
-    driver: &mut CallDriver<Owned<G>>,
-    assessment: Assessment,
-    fault: Option<View<'_>>,
-) {
-    let attempts = driver.entered.call.attempts;
-    let outcome = Outcome::new(assessment, fault, attempts);
-    driver.end_attempt(&outcome);
-    driver.leave(&mut Exit::new(outcome));
-    let count_call = if outcome.is_good() {
-        CallResultKind::Succeeded
-    } else {
-        CallResultKind::Failed
-    };
-    driver.finish(count_call, &outcome);
-}
-
-/// Returns `None` after a refusal that a retry wants to wait out.
-fn admit_or_retry<G: IntoPermit>(
-    driver: &mut CallDriver<&G>,
-    entered: Result<(), Rejection>,
-) -> Option<Result<Permit, Rejection>> {
-    let Err(rejection) = entered else {
-        driver.start_attempt();
-        return Some(Ok(G::into_permit(driver)));
-    };
-    let (rejection, assessment) = driver.assess_refusal(rejection);
-    let outcome = Outcome::new(
-        assessment,
-        Some(View::Error(&rejection)),
-        driver.entered.call.attempts,
-    );
-    driver.end_attempt(&outcome);
-    driver.leave(&mut Exit::new(outcome)).then_some(())?;
-    let count_call = match outcome.attempts {
-        0 => CallResultKind::Rejected,
-        _ => CallResultKind::Failed,
-    };
-    driver.finish(count_call, &outcome);
-    Some(Err(rejection))
+fn into_rejection(error: Error<Infallible>) -> Rejection {
+    let Err(rejection) = error.into_inner();
+    rejection
 }
 
 impl fmt::Debug for Permit {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let name = with_course!(&self.held, driver => &driver.guard.reporter().name);
+        let name = with_driver!(&self.held, driver => &driver.stages.owner().name);
         f.debug_tuple("Permit").field(name).finish()
     }
 }

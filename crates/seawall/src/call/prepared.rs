@@ -35,7 +35,7 @@ use crate::model::{Error, Fault, Priority, Verdict, view};
 /// ```
 #[must_use = "a prepared call does nothing until `call` or `run`"]
 pub struct Call<'a, P, O, C = Unset, W = Unset> {
-    pub(super) guard: &'a P,
+    pub(super) stages: &'a P,
     pub(super) options: CallOptions,
     operation: O,
     classifier: C,
@@ -59,9 +59,9 @@ impl<T, E, F: Future<Output = Result<T, E>>> Yields<T, E, Later> for F {}
 
 impl<'a, P, O> Call<'a, P, O> {
     #[inline(always)]
-    pub(crate) fn new(guard: &'a P, options: CallOptions, operation: O) -> Self {
+    pub(crate) fn new(stages: &'a P, options: CallOptions, operation: O) -> Self {
         Self {
-            guard,
+            stages,
             options,
             operation,
             classifier: Unset,
@@ -74,7 +74,7 @@ impl<'a, P, O> Call<'a, P, O> {
     pub(super) fn map_operation<New>(self, wrap: impl FnOnce(O) -> New) -> Call<'a, P, New> {
         Call {
             host: self.host,
-            ..Call::new(self.guard, self.options, wrap(self.operation))
+            ..Call::new(self.stages, self.options, wrap(self.operation))
         }
     }
 }
@@ -83,7 +83,7 @@ impl<'a, P, O, C, W> Call<'a, P, O, C, W> {
     #[inline(always)]
     pub(super) fn map_classifier<New>(self, wrap: impl FnOnce(C) -> New) -> Call<'a, P, O, New, W> {
         Call {
-            guard: self.guard,
+            stages: self.stages,
             options: self.options,
             operation: self.operation,
             classifier: wrap(self.classifier),
@@ -119,7 +119,7 @@ impl<'a, P: StageList, O, C, W> Call<'a, P, O, C, W> {
         F: Fn(u32, &Result<T, E>) -> Duration,
     {
         Call {
-            guard: self.guard,
+            stages: self.stages,
             options: self.options,
             operation: self.operation,
             classifier: self.classifier,
@@ -201,8 +201,8 @@ impl<'a, P: StageList, O, C, W> Call<'a, P, O, C, W> {
         W: Waits<T, E>,
         E: Fault<Via>,
     {
-        let (guard, options, callbacks) = self.into_parts();
-        O::call(guard, options, callbacks)
+        let (stages, options, callbacks) = self.into_parts();
+        O::call(stages, options, callbacks)
     }
 
     /// Makes the call when it is awaited, on any executor. The future is `Send` if its parts are.
@@ -223,8 +223,8 @@ impl<'a, P: StageList, O, C, W> Call<'a, P, O, C, W> {
         W: Waits<T, E>,
         E: Fault<Via>,
     {
-        let (guard, options, callbacks) = self.into_parts();
-        CallFuture::new(guard, options, callbacks)
+        let (stages, options, callbacks) = self.into_parts();
+        CallFuture::new(stages, options, callbacks)
     }
 
     /// Like [`run`](Self::run), for an answer that goes on arriving, such as a response's body.
@@ -245,8 +245,8 @@ impl<'a, P: StageList, O, C, W> Call<'a, P, O, C, W> {
         W: Waits<T, E>,
         E: Fault<Via>,
     {
-        let (guard, options, callbacks) = self.into_parts();
-        held::run(guard, options, callbacks)
+        let (stages, options, callbacks) = self.into_parts();
+        held::run(stages, options, callbacks)
     }
 
     #[inline(always)]
@@ -258,13 +258,13 @@ impl<'a, P: StageList, O, C, W> Call<'a, P, O, C, W> {
             host: self.host,
             viewer: view::<E, Via>,
         };
-        (self.guard, self.options, callbacks)
+        (self.stages, self.options, callbacks)
     }
 }
 
 impl<P: fmt::Debug, O, C, W> fmt::Debug for Call<'_, P, O, C, W> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut call = f.debug_struct("Call");
-        call.field("through", self.guard).finish_non_exhaustive()
+        call.field("through", self.stages).finish_non_exhaustive()
     }
 }

@@ -29,7 +29,7 @@ impl<P: IntoPermit, O> Call<'_, P, O> {
         S: Stream<Item = Result<T, E>>,
         E: Fault<Via>,
     {
-        let identity = self.guard.reporter();
+        let identity = self.stages.owner();
         let call = self.map_operation(|mut open| move |attempt| with_first_item(open(attempt)));
         let ((first, rest), permit) = call.run_held::<_, _, E, Via>().await?;
         let mut stream = GuardedStream {

@@ -1,23 +1,21 @@
-//! One line of async attempts. A call has one, and a hedge adds more.
+//! Async attempts, one after the other. A call has one such loop, and each lane of a race another.
 
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
-use super::StageList;
-use super::callbacks::{Callbacks, Classifier, Operation, Waits};
-use super::driver::{CallDriver, Reached};
-use super::future::poll_running;
 use super::race::Race;
-use super::settle::{Kept, Setback, Settled};
+use super::settle::{AttemptResult, Failure};
+use super::{CallDriver, Callbacks, Classifier, Operation, StageList, Waits};
 use crate::base::Nanos;
-use crate::model::Rejection;
+use crate::model::Error;
 
-/// Its owner pins the operation's future, and passes it in as `running`.
+/// Its owner pins the operation's future, and passes it to each method as `running`.
 pub struct AttemptLoop<'a, G: StageList, F, E> {
     // First, so that the stages inside a hedge are left before those outside it.
     race: Option<Box<Race<'a, G, F, E>>>,
     pub driver: CallDriver<&'a G>,
-    kept: Option<Box<Kept<E>>>,
+    /// The failure that the last backoff followed.
+    earlier: Option<Box<Failure<E>>>,
 }
 
 impl<'a, G: StageList, F, T, E> AttemptLoop<'a, G, F, E>
@@ -29,46 +27,92 @@ where
         Self {
             race: None,
             driver,
-            kept: None,
+            earlier: None,
         }
     }
 
-    /// Begins the call. Says whether every stage had a quick answer, so that an attempt can start.
+    /// Builds it where it is to stay, which saves moving the driver.
     #[inline(always)]
-    pub fn open(&mut self) -> Result<bool, Rejection> {
-        let driver = &mut self.driver;
-        if !driver.entered.call.options.can_use_fast_path() {
-            driver.open();
-            return Ok(false);
-        }
-        let admission = driver
-            .guard
-            .try_enter_all(&mut driver.entered)
-            .transpose()?;
-        Ok(admission.is_some())
+    pub fn create_in(
+        place: &mut Option<Self>,
+        driver: impl FnOnce() -> CallDriver<&'a G>,
+    ) -> &mut Self {
+        place.get_or_insert_with(|| Self::new(driver()))
     }
 
-    /// Watches the deadline of an attempt that is pending.
-    #[inline(always)]
-    pub fn poll_deadline(
+    /// Makes attempts until the call has its result, starting from one that has `ended`. After a
+    /// plain success, the driver is still inside its stages.
+    #[inline(never)]
+    pub fn poll_call<O: Operation<F>, C: Classifier<T, E>, W: Waits<T, E>>(
         &mut self,
-        mut running: Pin<&mut Option<F>>,
+        running: Pin<&mut Option<F>>,
+        callbacks: &mut Callbacks<'_, O, C, W, E>,
+        ended: Option<AttemptResult<T, E>>,
         context: &mut Context<'_>,
-    ) -> Poll<Setback<T, E>> {
-        ready!(self.driver.poll_deadline(context));
-        running.set(None);
-        self.driver.stop_timer();
-        Poll::Ready(Setback::OutOfTime)
+    ) -> Poll<Result<T, Error<E>>> {
+        let result = ready!(self.poll(running, callbacks, ended, None, context));
+        Poll::Ready(result.or_else(|last| self.driver.conclude(last, callbacks)))
+    }
+
+    /// Like `poll_call`, for a lane too. The lanes of a race share `quiet_until`.
+    pub(super) fn poll<O: Operation<F>, C: Classifier<T, E>, W: Waits<T, E>>(
+        &mut self,
+        running: Pin<&mut Option<F>>,
+        callbacks: &mut Callbacks<'_, O, C, W, E>,
+        ended: Option<AttemptResult<T, E>>,
+        quiet_until: Option<&mut Nanos>,
+        context: &mut Context<'_>,
+    ) -> Poll<Result<T, AttemptResult<T, E>>> {
+        let mut ended = match ended {
+            Some(ended) => ended,
+            None => match ready!(self.poll_inwards(running, callbacks, context)) {
+                Ok(value) => return Poll::Ready(Ok(value)),
+                Err(ended) => ended,
+            },
+        };
+        if let Some(quiet_until) = quiet_until {
+            super::race::share_hint(&mut ended.assessment, quiet_until, self.driver.now());
+        }
+        if let Some(last) = self.driver.settle(ended, &mut self.earlier, callbacks) {
+            return Poll::Ready(Err(last));
+        }
+        // Even a backoff of zero yields, or endless retries would starve the executor.
+        if self.driver.poll_pause(false, context).is_ready() {
+            self.driver.call().time_passed();
+            context.waker().wake_by_ref();
+        }
+        Poll::Pending
+    }
+
+    /// Enters the stages, and then polls the attempt or the race that lies inside them.
+    fn poll_inwards<O: Operation<F>, C: Classifier<T, E>, W: Waits<T, E>>(
+        &mut self,
+        running: Pin<&mut Option<F>>,
+        callbacks: &mut Callbacks<'_, O, C, W, E>,
+        context: &mut Context<'_>,
+    ) -> Poll<Result<T, AttemptResult<T, E>>> {
+        if running.is_none() && self.race.is_none() {
+            let entered = ready!(self.driver.poll_enter(context));
+            let hedge =
+                entered.map_err(|rejection| self.driver.judge_refusal(rejection, callbacks))?;
+            self.race = hedge.map(|hedge| Race::new(hedge, &mut self.driver));
+        }
+        let Some(race) = &mut self.race else {
+            return self.poll_attempt(running, callbacks, context);
+        };
+        let result = ready!(race.poll(&mut self.driver, callbacks, context));
+        self.race = None;
+        Poll::Ready(result)
     }
 
     /// Polls the attempt that is running, or else starts one.
     #[inline(always)]
-    pub fn poll_attempt<O: Operation<F>, C: Classifier<T, E>, W>(
+    pub(super) fn poll_attempt<O: Operation<F>, C: Classifier<T, E>, W>(
         &mut self,
         mut running: Pin<&mut Option<F>>,
         callbacks: &mut Callbacks<'_, O, C, W, E>,
         context: &mut Context<'_>,
-    ) -> Poll<Result<T, Setback<T, E>>> {
+    ) -> Poll<Result<T, AttemptResult<T, E>>> {
         let is_new = running.is_none();
         if is_new {
             self.driver.start_attempt();
@@ -83,78 +127,39 @@ where
             poll_running(running.as_mut(), context).map(Ok)
         });
         let Poll::Ready(ended) = polled else {
-            return self.poll_deadline(running, context).map(Err);
+            return self.poll_deadline(running, callbacks, context).map(Err);
         };
         running.set(None);
         self.driver.stop_timer();
         Poll::Ready(match ended {
-            Ok(result) => callbacks.judge(result),
+            Ok(result) => self.driver.classify(result, callbacks),
             Err(rejection) => {
-                self.driver.entered.call.attempts -= 1;
-                Err(Setback::Refused(rejection))
+                self.driver.call().attempts -= 1;
+                Err(self.driver.judge_refusal(rejection, callbacks))
             }
         })
     }
 
-    /// After a plain success, the course is still inside its stages. The lanes of a hedge share
-    /// `quiet_until`.
-    #[inline(never)]
-    pub fn poll<O, C, W>(
+    /// Watches the deadline of an attempt that is pending, and drops the attempt when it comes.
+    #[inline(always)]
+    pub(super) fn poll_deadline<O, C, W>(
         &mut self,
-        running: Pin<&mut Option<F>>,
-        callbacks: &mut Callbacks<'_, O, C, W, E>,
-        setback: Option<Setback<T, E>>,
-        quiet_until: Option<&mut Nanos>,
+        mut running: Pin<&mut Option<F>>,
+        callbacks: &Callbacks<'_, O, C, W, E>,
         context: &mut Context<'_>,
-    ) -> Poll<Result<T, Settled<T, E>>>
-    where
-        O: Operation<F>,
-        C: Classifier<T, E>,
-        W: Waits<T, E>,
-    {
-        let setback = match setback {
-            Some(setback) => setback,
-            None => match ready!(self.poll_inwards(running, callbacks, context)) {
-                Ok(value) => return Poll::Ready(Ok(value)),
-                Err(setback) => setback,
-            },
-        };
-        if let Some(settled) =
-            callbacks.settle(&mut self.driver, &mut self.kept, setback, quiet_until)
-        {
-            return Poll::Ready(Err(settled));
-        }
-        // Even a backoff of zero yields, or endless retries would starve the executor.
-        if self.driver.poll_pause(false, context).is_ready() {
-            self.driver.entered.call.time_passed();
-            context.waker().wake_by_ref();
-        }
-        Poll::Pending
+    ) -> Poll<AttemptResult<T, E>> {
+        ready!(self.driver.poll_deadline(context));
+        running.set(None);
+        self.driver.stop_timer();
+        Poll::Ready(self.driver.judge_expiry(callbacks))
     }
+}
 
-    fn poll_inwards<O, C, W>(
-        &mut self,
-        running: Pin<&mut Option<F>>,
-        callbacks: &mut Callbacks<'_, O, C, W, E>,
-        context: &mut Context<'_>,
-    ) -> Poll<Result<T, Setback<T, E>>>
-    where
-        O: Operation<F>,
-        C: Classifier<T, E>,
-        W: Waits<T, E>,
-    {
-        if running.is_none()
-            && self.race.is_none()
-            && let Reached::Hedge(hedge) =
-                ready!(self.driver.poll_enter(context)).map_err(Setback::Refused)?
-        {
-            self.race = Some(Race::new(hedge, &mut self.driver));
-        }
-        let Some(race) = &mut self.race else {
-            return self.poll_attempt(running, callbacks, context);
-        };
-        let result = ready!(race.poll(&mut self.driver, callbacks, context));
-        self.race = None;
-        Poll::Ready(result)
-    }
+#[inline(always)]
+pub(super) fn poll_running<F: Future>(
+    running: Pin<&mut Option<F>>,
+    context: &mut Context<'_>,
+) -> Poll<F::Output> {
+    let running = running.as_pin_mut();
+    running.expect("an attempt has been started").poll(context)
 }

@@ -1,15 +1,18 @@
 //! A call that blocks its thread while it waits.
 
-use super::callbacks::{Callbacks, Classifier, Operation, Waits};
-use super::driver::CallDriver;
-use super::settle::{Setback, is_plain};
-use super::{CallContext, CallOptions, EnteredStages, StageList};
-use crate::model::Error;
+use std::task::Poll;
 
-/// `terms` do not let attempts overlap.
+use super::fast_path::{self, FastPath};
+use super::settle::{AttemptResult, Returned};
+use super::{
+    CallDriver, CallOptions, Callbacks, Classifier, EnteredStages, Operation, StageList, Waits,
+};
+use crate::model::{Error, Verdict};
+
+/// `options` must not let attempts overlap.
 #[inline(always)]
 pub fn call<G, O, C, W, T, E>(
-    guard: &G,
+    stages: &G,
     options: CallOptions,
     mut callbacks: Callbacks<'_, O, C, W, E>,
 ) -> Result<T, Error<E>>
@@ -20,45 +23,26 @@ where
     W: Waits<T, E>,
 {
     if !options.can_use_fast_path() {
-        return carry_on(CallDriver::begin(guard, options), callbacks, None);
+        return call_slowly(CallDriver::begin(stages, options), callbacks, None);
     }
-    let mut entered = EnteredStages::new(CallContext::new(options));
-    let setback = match guard.try_enter_all(&mut entered) {
-        Some(Ok(())) => {
-            let mut verdict = None;
-            let result = entered.attempt(guard, |call| {
-                let result = callbacks.operation.start(call, &guard.reporter().clock);
-                verdict = callbacks.classifier.classify(&result);
-                result
-            });
-            match result {
-                Ok(value) if is_plain(verdict) => {
-                    guard.succeed_all(&mut entered);
-                    return Ok(value);
-                }
-                result => Some(Setback::Returned(result, verdict)),
-            }
-        }
-        Some(Err(rejection)) if entered.holds_nothing() => {
-            return Err(callbacks.turn_away(guard, rejection));
-        }
-        Some(Err(rejection)) => Some(Setback::Refused(rejection)),
-        None => None,
+    let mut entered = EnteredStages::new(options);
+    let attempt =
+        |operation: &mut O, call: &_| Poll::Ready(operation.start(call, &stages.owner().clock));
+    let first = match fast_path::try_call(stages, &mut entered, &mut callbacks, attempt) {
+        FastPath::Succeeded(value) => return Ok(value),
+        FastPath::Refused(error) => return Err(error),
+        FastPath::Unfinished => None,
+        FastPath::Unsettled(result, verdict) => Some((result, verdict)),
     };
-    carry_on(
-        CallDriver::resume(guard, entered.take()),
-        callbacks,
-        setback,
-    )
+    call_slowly(CallDriver::resume(stages, entered.take()), callbacks, first)
 }
 
-/// Takes over where the quick way ended.
 #[cold]
 #[inline(never)]
-fn carry_on<G, O, C, W, T, E>(
+fn call_slowly<G, O, C, W, T, E>(
     mut driver: CallDriver<&G>,
     mut callbacks: Callbacks<'_, O, C, W, E>,
-    mut setback: Option<Setback<T, E>>,
+    first: Option<(Returned<T, E>, Option<Verdict>)>,
 ) -> Result<T, Error<E>>
 where
     G: StageList,
@@ -66,25 +50,40 @@ where
     C: Classifier<T, E>,
     W: Waits<T, E>,
 {
-    let mut kept = None;
+    let first = first.map(|(result, verdict)| driver.judge(result, verdict, &callbacks));
+    let result = make_attempts(&mut driver, &mut callbacks, first);
+    driver.succeed_unless_over();
+    result
+}
+
+/// Makes attempts until the call has its result. After a plain success, `driver` is still inside
+/// its stages.
+pub fn make_attempts<G, O, C, W, T, E>(
+    driver: &mut CallDriver<&G>,
+    callbacks: &mut Callbacks<'_, O, C, W, E>,
+    mut ended: Option<AttemptResult<T, E>>,
+) -> Result<T, Error<E>>
+where
+    G: StageList,
+    O: Operation<Result<T, E>>,
+    C: Classifier<T, E>,
+    W: Waits<T, E>,
+{
+    let mut earlier = None;
     loop {
-        if let Some(settled) =
-            setback.and_then(|it| callbacks.settle(&mut driver, &mut kept, it, None))
-        {
-            return settled.result;
+        if let Some(last) = ended.and_then(|it| driver.settle(it, &mut earlier, callbacks)) {
+            return driver.conclude(last, callbacks);
         }
-        let entered = driver.enter_blocking().map_err(Setback::Refused);
-        let attempt = entered.and_then(|()| {
-            driver.start_attempt();
-            let result = driver.scope(|call, clock| callbacks.operation.start(call, clock));
-            callbacks.judge(result)
-        });
-        match attempt {
-            Ok(value) => {
-                driver.succeed();
-                return Ok(value);
+        ended = Some(match driver.enter_blocking() {
+            Err(rejection) => driver.judge_refusal(rejection, callbacks),
+            Ok(()) => {
+                driver.start_attempt();
+                let result = driver.scope(|call, clock| callbacks.operation.start(call, clock));
+                match driver.classify(result, callbacks) {
+                    Ok(value) => return Ok(value),
+                    Err(ended) => ended,
+                }
             }
-            Err(next) => setback = Some(next),
-        }
+        });
     }
 }

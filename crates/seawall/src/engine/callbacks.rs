@@ -28,7 +28,7 @@ impl<R, F: FnMut(Attempt) -> R> Operation<R> for F {
 /// An operation whose caller can block until it has its result.
 pub trait Blocking<T, E>: Sized {
     fn call<G: StageList, C: Classifier<T, E>, W: Waits<T, E>>(
-        guard: &G,
+        stages: &G,
         options: CallOptions,
         callbacks: Callbacks<'_, Self, C, W, E>,
     ) -> Result<T, Error<E>>;
@@ -37,12 +37,12 @@ pub trait Blocking<T, E>: Sized {
 impl<T, E, F: FnMut(Attempt) -> Result<T, E>> Blocking<T, E> for F {
     #[inline(always)]
     fn call<G: StageList, C: Classifier<T, E>, W: Waits<T, E>>(
-        guard: &G,
+        stages: &G,
         mut options: CallOptions,
         callbacks: Callbacks<'_, Self, C, W, E>,
     ) -> Result<T, Error<E>> {
         options.may_overlap = false;
-        blocking::call(guard, options, callbacks)
+        blocking::call(stages, options, callbacks)
     }
 }
 
@@ -79,6 +79,13 @@ impl<T, E, F: FnMut(&Result<T, E>) -> Option<Verdict>> Classifier<T, E> for F {
     }
 }
 
+/// Whether a value with this verdict leaves the stages nothing to decide.
+#[inline(always)]
+pub fn is_plain(verdict: Option<Verdict>) -> bool {
+    verdict.is_none_or(|verdict| verdict.is_plain_success())
+}
+
+/// The call's own choice of wait before a retry.
 pub trait Waits<T, E> {
     fn after(&self, attempt: u32, result: &Result<T, E>) -> Option<Duration>;
 }
@@ -95,6 +102,7 @@ impl<T, E, F: Fn(u32, &Result<T, E>) -> Duration> Waits<T, E> for F {
     }
 }
 
+/// All the code that the caller supplies.
 #[derive(Debug)]
 pub struct Callbacks<'a, O, C, W, E> {
     pub operation: O,

@@ -4,7 +4,7 @@ use crate::base::Nanos;
 use crate::model::Priority;
 use crate::time::{Clock, Inherited};
 
-/// What the caller has settled before the call begins.
+/// What the caller has chosen for one call.
 #[derive(Clone, Copy, Debug)]
 pub struct CallOptions {
     /// The time that the caller allows.
@@ -44,13 +44,14 @@ impl CallOptions {
         ..Self::DEFAULT
     };
 
-    /// Whether the call can begin by the quick way, with no deadline and no span to set up.
+    /// Whether the call can take the fast path, as it has no deadline and no span to set up.
     #[inline(always)]
     pub fn can_use_fast_path(&self) -> bool {
         self.limit == Nanos::NEVER && Inherited::is_absent() && !crate::observe::trace::has_spans()
     }
 }
 
+/// What the stages can read and change about the call that is passing them.
 #[derive(Clone, Debug)]
 pub struct CallContext {
     /// The stages share one reading of the clock on the way in, and one on the way out.
@@ -106,13 +107,13 @@ impl CallContext {
         self.time_passed();
     }
 
-    /// Trusts a timer that has fired over a clock that may trail it.
+    /// A timer for `moment` has fired. The clock may still read a little earlier, and is not believed.
     pub fn reached(&mut self, clock: &Clock, moment: Nanos) {
         self.now = clock.now().max(moment);
     }
 
-    /// Makes the stages time the call as if it had ended at `moment`. So a stage that files an outcome
-    /// under the present has to read the clock itself in `leave`.
+    /// Makes the stages time the call as if it had ended at `moment`, which may be long ago. So in
+    /// `leave`, a stage that needs the real present has to read the clock itself.
     pub fn end_at(&mut self, moment: Nanos) {
         self.now = moment;
     }

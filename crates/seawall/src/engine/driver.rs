@@ -3,25 +3,26 @@
 use std::future::poll_fn;
 use std::mem;
 use std::ops::Deref;
+use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
-use super::stage::Tickets;
+use super::stage_list::Tickets;
 use super::{
-    CallContext, CallOptions, EnteredStages, Exit, Halt, Pause, StageHooks, StageList, Ticket,
+    CallContext, CallOptions, EnteredStages, Exit, Halt, HedgeRules, Pause, StageHooks, StageList,
+    Ticket,
 };
 use crate::base::{Nanos, block_on};
 use crate::model::{Assessment, CallResultKind, Ending, Outcome, Reason, Rejection, Verdict, View};
 use crate::observe::Spans;
-use crate::policies::Hedge;
 use crate::time::{Clock, Timer};
 
-/// `H` is a reference to the guard, or owns it.
+/// `H` is a reference to the list of stages, or owns it.
 #[expect(
     missing_debug_implementations,
     reason = "it cannot be named outside the crate"
 )]
 pub struct CallDriver<H: Deref<Target: StageList>> {
-    pub guard: H,
+    pub stages: H,
     pub entered: EnteredStages<H::Target>,
     /// In a hedge's lane, this many tickets are copies of those that the call itself holds.
     floor: usize,
@@ -40,34 +41,40 @@ enum Phase {
     Over,
 }
 
-/// Where the way inwards ends.
-#[derive(Debug)]
-pub enum Reached {
-    Operation,
-    Hedge(Hedge),
-}
+/// Where entering ends: at the operation, at a hedge, or with a refusal.
+type Entry = Result<Option<Arc<dyn HedgeRules>>, Rejection>;
 
 impl<H: Deref<Target: StageList>> CallDriver<H> {
     #[inline(never)]
-    pub fn begin(guard: H, options: CallOptions) -> Self {
-        let mut driver = Self::resume(guard, EnteredStages::new(CallContext::new(options)));
+    pub fn begin(stages: H, options: CallOptions) -> Self {
+        let mut driver = Self::resume(stages, EnteredStages::new(options));
         driver.open();
         driver
     }
 
     /// Fixes the list of stages and the deadline, and opens the span.
-    pub fn open(&mut self) {
-        self.entered.version = self.guard.version();
-        self.entered.call.begin(&self.guard.reporter().clock);
-        self.guard.start_timing(&mut self.entered.call);
-        self.spans = Spans::open(self.guard.reporter());
+    fn open(&mut self) {
+        self.entered.version = self.stages.version();
+        self.entered.call.begin(&self.stages.owner().clock);
+        self.stages.start_timing(&mut self.entered.call);
+        self.spans = Spans::open(self.stages.owner());
     }
 
-    /// Takes over a passage that has begun.
+    /// Opens a new call, and enters every stage on the fast path if it can.
     #[inline(always)]
-    pub fn resume(guard: H, entered: EnteredStages<H::Target>) -> Self {
+    pub fn open_and_try_enter(&mut self) -> Option<Result<(), Rejection>> {
+        if self.entered.call.options.can_use_fast_path() {
+            return self.stages.try_enter_all(&mut self.entered);
+        }
+        self.open();
+        None
+    }
+
+    /// Takes over a call that may already have entered some stages.
+    #[inline(always)]
+    pub fn resume(stages: H, entered: EnteredStages<H::Target>) -> Self {
         Self {
-            guard,
+            stages,
             entered,
             floor: 0,
             phase: Phase::Moving,
@@ -76,8 +83,8 @@ impl<H: Deref<Target: StageList>> CallDriver<H> {
         }
     }
 
-    /// Moves all that it holds to a course on `guard`, which is a clone of its own.
-    pub fn hand_over<Owner>(&mut self, guard: Owner) -> CallDriver<Owner>
+    /// Moves all that it holds to a driver on `stages`, which is a clone of its own.
+    pub fn hand_over<Owner>(&mut self, stages: Owner) -> CallDriver<Owner>
     where
         Owner: Deref<
             Target: StageList<
@@ -86,7 +93,7 @@ impl<H: Deref<Target: StageList>> CallDriver<H> {
             >,
         >,
     {
-        let mut driver = CallDriver::resume(guard, self.entered.take());
+        let mut driver = CallDriver::resume(stages, self.entered.take());
         driver.phase = mem::replace(&mut self.phase, Phase::Over);
         driver.spans = mem::take(&mut self.spans);
         driver
@@ -102,7 +109,7 @@ impl<H: Deref<Target: StageList>> CallDriver<H> {
             tickets: self.entered.tickets.clone(),
             call: self.entered.call.clone(),
         };
-        let mut lane = Self::resume(self.guard.clone(), entered);
+        let mut lane = Self::resume(self.stages.clone(), entered);
         lane.floor = self.entered.tickets.held().len();
         lane.spans = self.spans.fork();
         lane
@@ -117,7 +124,27 @@ impl<H: Deref<Target: StageList>> CallDriver<H> {
 
     #[inline(always)]
     pub fn clock(&self) -> &Clock {
-        &self.guard.reporter().clock
+        &self.stages.owner().clock
+    }
+
+    #[inline(always)]
+    pub fn call(&mut self) -> &mut CallContext {
+        &mut self.entered.call
+    }
+
+    pub fn now(&mut self) -> Nanos {
+        self.entered.call.now(&self.stages.owner().clock)
+    }
+
+    pub fn is_late(&mut self) -> bool {
+        self.entered.call.is_late(&self.stages.owner().clock)
+    }
+
+    /// A timer for `moment` has fired.
+    pub fn reached(&mut self, moment: Nanos) {
+        self.entered
+            .call
+            .reached(&self.stages.owner().clock, moment);
     }
 
     #[inline(always)]
@@ -125,27 +152,27 @@ impl<H: Deref<Target: StageList>> CallDriver<H> {
         matches!(self.phase, Phase::Over)
     }
 
-    /// Walks inwards. Returns `None` if it has to wait.
-    fn enter(&mut self) -> Option<Result<Reached, Rejection>> {
+    /// Enters the stages that it is not inside yet. Returns `None` if it has to wait.
+    fn enter(&mut self) -> Option<Entry> {
         if self.phase != Phase::Moving {
             return None;
+        }
+        if self.is_late() {
+            return Some(Err(self.expiry()));
         }
         let EnteredStages {
             version,
             tickets,
             call,
         } = &mut self.entered;
-        if call.is_late(&self.guard.reporter().clock) {
-            return Some(Err(self.expiry()));
-        }
-        for stage in &self.guard.stages(version)[tickets.held().len()..] {
+        for stage in &self.stages.at(version)[tickets.held().len()..] {
             let quick = stage.try_enter(call).map(|it| it.map_err(Halt::Refused));
             match quick.unwrap_or_else(|| self.spans.in_call(|| stage.enter(call))) {
                 Ok(ticket) => tickets.push(ticket),
                 Err(Halt::Refused(rejection)) => return Some(Err(rejection)),
                 Err(Halt::Hedged(hedge)) => {
                     tickets.push(Ticket::default());
-                    return Some(Ok(Reached::Hedge(hedge)));
+                    return Some(Ok(Some(hedge)));
                 }
                 Err(Halt::Paused(pause)) => {
                     self.pause(pause);
@@ -154,29 +181,27 @@ impl<H: Deref<Target: StageList>> CallDriver<H> {
             }
         }
         // A user's gate may have taken its time.
-        let is_late = call.is_late(&self.guard.reporter().clock);
-        Some(if is_late {
+        Some(if self.is_late() {
             Err(self.expiry())
         } else {
-            Ok(Reached::Operation)
+            Ok(None)
         })
     }
 
-    /// Walks all the way inwards.
-    pub fn poll_enter(&mut self, context: &mut Context<'_>) -> Poll<Result<Reached, Rejection>> {
+    pub fn poll_enter(&mut self, context: &mut Context<'_>) -> Poll<Entry> {
         loop {
             match self.enter() {
-                Some(entered) => return Poll::Ready(entered),
+                Some(entry) => return Poll::Ready(entry),
                 None => ready!(self.poll_pause(false, context))?,
             }
         }
     }
 
-    /// For a call whose attempts cannot overlap, which no hedge stops.
+    /// A blocking call's attempts cannot overlap, so no hedge stops it.
     pub fn enter_blocking(&mut self) -> Result<(), Rejection> {
         loop {
             match self.enter() {
-                Some(entered) => return entered.map(drop),
+                Some(entry) => return entry.map(drop),
                 None => block_on(poll_fn(|context| self.poll_pause(true, context)))?,
             }
         }
@@ -200,8 +225,8 @@ impl<H: Deref<Target: StageList>> CallDriver<H> {
         let (Phase::Paused { until }, [outer @ .., ticket]) = (self.phase, tickets.held()) else {
             return Poll::Ready(Ok(()));
         };
-        let clock = &self.guard.reporter().clock;
-        let stage = &self.guard.stages(version)[outer.len()];
+        let clock = &self.stages.owner().clock;
+        let stage = &self.stages.at(version)[outer.len()];
         call.time_passed();
         let admission = match stage.poll_pause(*ticket, call, context) {
             Poll::Ready(admission) => admission,
@@ -220,7 +245,7 @@ impl<H: Deref<Target: StageList>> CallDriver<H> {
     #[inline(always)]
     pub fn start_attempt(&mut self) {
         self.entered.call.start_attempt();
-        let clock = &self.guard.reporter().clock;
+        let clock = &self.stages.owner().clock;
         self.spans.start_attempt(self.entered.call.attempts, clock);
     }
 
@@ -233,7 +258,7 @@ impl<H: Deref<Target: StageList>> CallDriver<H> {
     }
 
     /// Runs a stage's work in the call's span.
-    pub fn in_call<R>(&mut self, work: impl FnOnce(&mut CallContext) -> R) -> R {
+    pub fn in_call_span<R>(&mut self, work: impl FnOnce(&mut CallContext) -> R) -> R {
         self.spans.in_call(|| work(&mut self.entered.call))
     }
 
@@ -245,9 +270,9 @@ impl<H: Deref<Target: StageList>> CallDriver<H> {
 
     #[inline(always)]
     pub fn poll_until(&mut self, moment: Nanos, context: &mut Context<'_>) -> Poll<()> {
-        let clock = &self.guard.reporter().clock;
+        let clock = &self.stages.owner().clock;
         ready!(self.timer.poll_deadline(clock, moment, context));
-        self.entered.call.reached(clock, moment);
+        self.reached(moment);
         Poll::Ready(())
     }
 
@@ -264,34 +289,44 @@ impl<H: Deref<Target: StageList>> CallDriver<H> {
             tickets,
             call,
         } = &self.entered;
-        let mut held = self.guard.stages(version).iter().zip(tickets.held());
+        let mut held = self.stages.at(version).iter().zip(tickets.held());
         match held.rfind(|(stage, ticket)| stage.has_set(**ticket, call.deadline())) {
             Some((timeout, _)) => timeout.identity().rejection(Reason::TimedOut, None),
-            None => (self.guard.reporter()).rejection(Reason::DeadlineExceeded, None),
+            None => (self.stages.owner()).rejection(Reason::DeadlineExceeded, None),
         }
     }
 
-    /// Assesses a stage's refusal. An injected fault that lasted until the deadline is a timeout.
-    pub fn assess_refusal(&mut self, rejection: Rejection) -> (Rejection, Assessment) {
-        let is_injected = rejection.reason() == Reason::InjectedFault;
-        if is_injected && self.entered.call.is_late(&self.guard.reporter().clock) {
-            let expiry = self.expiry();
-            let assessment = Assessment::of_expiry(&expiry);
-            return (expiry, assessment);
+    /// An injected fault counts as the dependency's failure, and as a timeout if it lasted until the
+    /// deadline. In that case this replaces `rejection`.
+    pub fn assess_refusal(&mut self, rejection: &mut Rejection) -> Assessment {
+        if rejection.reason() != Reason::InjectedFault {
+            let mut refusal = Assessment::of(Ending::Refused(rejection.reason()));
+            refusal.verdict.retry_after = rejection.retry_after().unwrap_or_default().into();
+            refusal
+        } else if self.is_late() {
+            *rejection = self.expiry();
+            Assessment::of_expiry(rejection)
+        } else {
+            Assessment::of(Ending::Failed)
         }
-        let assessment = Assessment::of_refusal(&rejection);
-        (rejection, assessment)
     }
 
-    /// Assesses what the operation returned.
-    pub fn assess(&mut self, fault: Option<View<'_>>, verdict: Option<Verdict>) -> Assessment {
+    /// Assesses an operation that returned a value, or else the error `fault`.
+    pub fn assess_return(
+        &mut self,
+        fault: Option<View<'_>>,
+        verdict: Option<Verdict>,
+    ) -> Assessment {
         let Some(fault) = fault else {
             return Assessment::of(Ending::Returned).classified(verdict);
         };
-        let failure = Assessment::of_error(fault).classified(verdict);
+        let mut failure = Assessment::of(Ending::Failed);
+        if fault.is_nested_refusal() {
+            failure.verdict = Verdict::ignore();
+        }
+        let failure = failure.classified(verdict);
         // An operation that watches the time left fails by itself when there is none.
-        if failure.verdict.is_success() || !self.entered.call.is_late(&self.guard.reporter().clock)
-        {
+        if failure.verdict.is_success() || !self.is_late() {
             failure
         } else if self.expiry().reason() == Reason::TimedOut {
             Assessment::of(Ending::TimedOut).classified(verdict)
@@ -300,50 +335,65 @@ impl<H: Deref<Target: StageList>> CallDriver<H> {
         }
     }
 
-    /// Walks all the way out with a success that leaves nothing to decide.
+    /// Ends the attempt's span. A refusal gets one of its own.
+    pub fn end_attempt(&mut self, outcome: &Outcome<'_>) {
+        self.spans.end_attempt(outcome, &self.stages.owner().clock);
+    }
+
+    /// Leaves every stage after a success that leaves nothing to decide.
     #[inline(always)]
     pub fn succeed(&mut self) {
         self.phase = Phase::Over;
         self.spans
-            .in_call(|| self.guard.succeed_all(&mut self.entered));
+            .in_call(|| self.stages.succeed_all(&mut self.entered));
         self.spans
-            .succeed(self.entered.call.attempts, &self.guard.reporter().clock);
+            .succeed(self.entered.call.attempts, &self.stages.owner().clock);
     }
 
-    /// Ends the attempt's span. A refusal gets one of its own.
-    pub fn end_attempt(&mut self, outcome: &Outcome<'_>) {
-        self.spans
-            .end_attempt(outcome, &self.guard.reporter().clock);
+    /// For a call that has its result. If it has not been unwound, that is a plain success.
+    pub fn succeed_unless_over(&mut self) {
+        if !self.is_over() {
+            self.succeed();
+        }
     }
 
-    /// Walks outwards. Returns `false` if a retry stopped that, and wants another attempt.
-    pub fn leave(&mut self, exit: &mut Exit<'_>) -> bool {
+    /// Hands the tickets back from the inside out, and ends the call or the lane. Every outcome but
+    /// a plain success comes through here. Returns `false` if a retry stopped it, for another attempt.
+    pub fn unwind(&mut self, exit: &mut Exit<'_>) -> bool {
         let EnteredStages {
             version,
             tickets,
             call,
         } = &mut self.entered;
-        let stages = &self.guard.stages(version)[self.floor..tickets.held().len()];
+        let stages = &self.stages.at(version)[self.floor..tickets.held().len()];
         let pause = self.spans.in_call(|| {
             let mut outwards = stages.iter().rev();
             outwards.find_map(|stage| stage.leave(tickets.pop()?, call, exit))
         });
-        pause.map(|pause| self.pause(pause)).is_none()
-    }
-
-    /// The call, or the lane, has left its stages.
-    pub fn finish(&mut self, count_call: CallResultKind, outcome: &Outcome<'_>) {
+        if let Some(pause) = pause {
+            self.pause(pause);
+            return false;
+        }
         self.phase = Phase::Over;
         if self.floor == 0 {
-            if let CallResultKind::Succeeded | CallResultKind::Failed = count_call {
-                self.guard.stop_timing(&mut self.entered.call);
+            let (kind, outcome) = exit.summary();
+            if let CallResultKind::Succeeded | CallResultKind::Failed = kind {
+                self.stages.stop_timing(call);
             }
-            self.guard.count_call(count_call);
-            self.spans.end_call(count_call, outcome);
+            self.stages.count_call(kind);
+            self.spans.end_call(kind, &outcome);
         }
+        true
     }
 
-    /// Walks all the way out without a result.
+    /// Ends a call that no retry will take further: a cancelled one, or one that holds a permit.
+    pub fn end(&mut self, assessment: Assessment, fault: Option<View<'_>>) {
+        let outcome = Outcome::new(assessment, fault, self.entered.call.attempts);
+        self.end_attempt(&outcome);
+        self.unwind(&mut Exit::new(outcome));
+    }
+
+    /// Ends the call without a result.
     #[cold]
     #[inline(never)]
     pub fn cancel(&mut self, ending: Ending) {
@@ -355,12 +405,9 @@ impl<H: Deref<Target: StageList>> CallDriver<H> {
         if let Phase::Paused { .. } = self.phase
             && let Some(ticket) = tickets.pop()
         {
-            self.guard.stages(version)[tickets.held().len()].abandon_pause(ticket, call);
+            self.stages.at(version)[tickets.held().len()].abandon_pause(ticket, call);
         }
-        let outcome = Outcome::new(Assessment::of(ending), None, call.attempts);
-        self.end_attempt(&outcome);
-        self.leave(&mut Exit::new(outcome));
-        self.finish(CallResultKind::Cancelled, &outcome);
+        self.end(Assessment::of(ending), None);
     }
 }
 

@@ -3,28 +3,23 @@
 use std::fmt;
 use std::time::Duration;
 
-use crate::model::{Name, Outcome, Rejection, StopReason};
+use crate::model::{CallResultKind, Ending, Name, Outcome, Rejection, StopReason, View};
 
 /// A retry's account of why the call ends here.
 #[derive(Clone, Debug)]
 pub struct GaveUp {
     pub retry: Name,
     pub reason: StopReason,
-    /// What to return in place of an unwanted value.
-    pub instead_of_value: Option<Rejection>,
-    /// The caller gets the failure from before the backoff, which says more than this one.
-    pub returns_earlier: bool,
+    pub replacement: Option<Replacement>,
 }
 
-impl GaveUp {
-    pub fn recorded_in<E>(error: &crate::Error<E>) -> Option<Self> {
-        Some(Self {
-            retry: error.reporter.as_ref()?.1.clone(),
-            reason: error.stop_reason?,
-            instead_of_value: None,
-            returns_earlier: false,
-        })
-    }
+/// What the caller gets in place of the last attempt's result.
+#[derive(Clone, Debug)]
+pub enum Replacement {
+    /// The failure from before the backoff, which says more than the rejection that followed.
+    EarlierFailure,
+    /// The value was unwanted, and the retry is set to fail in that case.
+    Rejection(Rejection),
 }
 
 /// An outcome on its way out through the stages.
@@ -45,6 +40,27 @@ impl<'a> Exit<'a> {
             chosen_wait: &|_| None,
             gave_up: None,
         }
+    }
+
+    /// How the call is counted, and its outcome with the error that the caller will get.
+    pub(super) fn summary(&self) -> (CallResultKind, Outcome<'_>) {
+        let replacement = self.gave_up.as_ref().and_then(|it| it.replacement.as_ref());
+        let fault = match replacement {
+            Some(Replacement::Rejection(rejection)) => Some(View::Error(rejection)),
+            Some(Replacement::EarlierFailure) => self.earlier.and_then(|it| it.fault),
+            None => self.outcome.fault,
+        };
+        let outcome = Outcome {
+            fault,
+            ..self.outcome
+        };
+        let kind = match outcome.ending() {
+            Ending::Dropped | Ending::Unused => CallResultKind::Cancelled,
+            _ if outcome.is_good() && outcome.fault.is_none() => CallResultKind::Succeeded,
+            _ if outcome.attempts == 0 => CallResultKind::Rejected,
+            _ => CallResultKind::Failed,
+        };
+        (kind, outcome)
     }
 }
 

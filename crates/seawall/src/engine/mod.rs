@@ -1,32 +1,35 @@
-//! Takes an operation through a list of stages, and back.
+//! Takes an operation in through a list of stages, and its outcome back out.
 //!
-//! A [`CallDriver`](driver::CallDriver) walks the stages inwards and keeps a [`Ticket`] from each. The
-//! operation runs, and the course walks outwards until a retry wants another go. Whatever is still
-//! held when it is dropped is released as cancelled, which covers dropped futures and panics.
+//! A [`CallDriver`] enters the stages from the outside in, and keeps a [`Ticket`] from each. The
+//! operation runs. The driver then *unwinds*: it hands each ticket back with the outcome, from the
+//! inside out, until it is out or a retry asks for another attempt. A driver that is dropped unwinds
+//! as cancelled, which covers dropped futures and panics.
 //!
-//! Blocking and async calls share all of that. They differ only in how they wait. Both first try
-//! a quick way, with no course, which serves the calls that no stage has to think about.
+//! Blocking and async calls share all of that, and differ only in how they wait. Both first try the
+//! [fast path](fast_path), which needs no driver while every stage admits at once and the first
+//! attempt succeeds.
 
 mod attempt;
 mod attempt_loop;
-mod blocking;
+pub(crate) mod blocking;
 mod callbacks;
 mod context;
 mod driver;
-mod entered;
 mod exit;
+mod fast_path;
 mod future;
 mod race;
 mod settle;
 mod stage;
+mod stage_list;
 
 pub use attempt::Attempt;
 pub(crate) use attempt_loop::AttemptLoop;
-pub(crate) use blocking::call;
 pub(crate) use callbacks::{Blocking, Callbacks, Classifier, Operation, Unset, Waits};
 pub(crate) use context::{CallContext, CallOptions};
 pub(crate) use driver::CallDriver;
-pub(crate) use entered::EnteredStages;
-pub(crate) use exit::{Exit, GaveUp};
+pub(crate) use exit::{Exit, GaveUp, Replacement};
 pub(crate) use future::CallFuture;
-pub(crate) use stage::{Halt, Pause, StageHooks, StageList, Ticket};
+pub(crate) use race::HedgeRules;
+pub(crate) use stage::{Halt, Pause, StageHooks, Ticket};
+pub(crate) use stage_list::{EnteredStages, StageList};

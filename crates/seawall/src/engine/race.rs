@@ -1,21 +1,35 @@
 //! The lanes of a hedged call. Each passes the stages inside the hedge on its own, in the caller's task.
 
 use std::pin::Pin;
+use std::sync::Arc;
 use std::task::{Context, Poll};
 
-use super::StageList;
-use super::attempt_loop::AttemptLoop;
-use super::callbacks::{Callbacks, Classifier, Operation, Waits};
-use super::driver::CallDriver;
-use super::settle::{Setback, Settled};
+use super::settle::{AttemptResult, Failure};
+use super::{
+    AttemptLoop, CallContext, CallDriver, Callbacks, Classifier, Operation, StageList, Waits,
+};
 use crate::base::Nanos;
-use crate::model::Ending;
-use crate::policies::Hedge;
+use crate::model::Assessment;
 use crate::time::Timer;
 
+/// What a race asks of its hedge, and what it reports back.
+pub trait HedgeRules: Send + Sync {
+    /// When to start another lane, now that `lanes` have been started.
+    fn next_start(&self, lanes: u32, call: &mut CallContext) -> Nanos;
+
+    /// Whether the lane with this number may start now.
+    fn try_add_lane(&self, number: u32, call: &mut CallContext) -> bool;
+
+    /// A race has been won after `duration`, by the first lane or by an extra one.
+    fn record_win(&self, duration: Nanos, is_extra: bool);
+
+    /// Every lane of a race has failed, the last after `duration`.
+    fn record_failure(&self, duration: Nanos);
+}
+
 pub struct Race<'a, G: StageList, F, E> {
-    runners: Vec<Runner<'a, G, F, E>>,
-    hedge: Hedge,
+    lanes: Vec<Lane<'a, G, F, E>>,
+    hedge: Arc<dyn HedgeRules>,
     began: Nanos,
     /// How many lanes there have been.
     started: u32,
@@ -23,79 +37,76 @@ pub struct Race<'a, G: StageList, F, E> {
     timer: Timer,
     /// The end of the longest wait that the callee has asked of any lane.
     quiet_until: Nanos,
-    /// What to report if the last lane is refused. A value is never kept, as it may hold a connection.
-    failure: Option<Settled<(), E>>,
+    /// What to report if the last lane is refused.
+    failure: Option<Failure<E>>,
 }
 
-struct Runner<'a, G: StageList, F, E> {
+struct Lane<'a, G: StageList, F, E> {
     running: Pin<Box<Option<F>>>,
-    lane: AttemptLoop<'a, G, F, E>,
+    attempts: AttemptLoop<'a, G, F, E>,
     is_extra: bool,
 }
 
+/// In these methods `parent` is the driver of the whole call, which holds the hedge's ticket and
+/// those outside it.
 impl<'a, G: StageList, F, T, E> Race<'a, G, F, E>
 where
     F: Future<Output = Result<T, E>>,
 {
-    /// `trunk` has just entered the hedge.
-    pub fn new(hedge: Hedge, trunk: &mut CallDriver<&'a G>) -> Box<Self> {
+    pub fn new(hedge: Arc<dyn HedgeRules>, parent: &mut CallDriver<&'a G>) -> Box<Self> {
         let mut race = Box::new(Self {
-            runners: Vec::with_capacity(2),
+            lanes: Vec::with_capacity(2),
             hedge,
-            began: trunk.entered.call.now(&trunk.guard.reporter().clock),
+            began: parent.now(),
             started: 0,
             next_start: Nanos::NEVER,
             timer: Timer::default(),
             quiet_until: Nanos::ZERO,
             failure: None,
         });
-        race.add_lane(trunk);
+        race.add_lane(parent);
         race
     }
 
-    fn add_lane(&mut self, trunk: &mut CallDriver<&'a G>) {
-        self.runners.push(Runner {
+    fn add_lane(&mut self, parent: &mut CallDriver<&'a G>) {
+        self.lanes.push(Lane {
             running: Box::pin(None),
-            lane: AttemptLoop::new(trunk.fork()),
+            attempts: AttemptLoop::new(parent.fork()),
             is_extra: self.started > 0,
         });
         self.started += 1;
-        self.next_start = self.hedge.next_start(self.started, &mut trunk.entered.call);
+        self.next_start = self.hedge.next_start(self.started, parent.call());
     }
 
-    /// After a plain success, `trunk` holds the winner's stages.
-    pub fn poll<O, C, W>(
+    /// After a plain success, `parent` holds the winner's tickets too.
+    pub fn poll<O: Operation<F>, C: Classifier<T, E>, W: Waits<T, E>>(
         &mut self,
-        trunk: &mut CallDriver<&'a G>,
+        parent: &mut CallDriver<&'a G>,
         callbacks: &mut Callbacks<'_, O, C, W, E>,
         context: &mut Context<'_>,
-    ) -> Poll<Result<T, Setback<T, E>>>
-    where
-        O: Operation<F>,
-        C: Classifier<T, E>,
-        W: Waits<T, E>,
-    {
+    ) -> Poll<Result<T, AttemptResult<T, E>>> {
         let mut index = 0;
-        while index < self.runners.len() || self.starts_another(trunk, context) {
-            let Runner { running, lane, .. } = &mut self.runners[index];
+        while index < self.lanes.len() || self.starts_another(parent, context) {
+            let Lane {
+                running, attempts, ..
+            } = &mut self.lanes[index];
             // Attempts are numbered across all the lanes.
-            lane.driver.entered.call.attempts = trunk.entered.call.attempts;
+            attempts.driver.call().attempts = parent.call().attempts;
             let quiet_until = Some(&mut self.quiet_until);
-            let polled = lane.poll(running.as_mut(), callbacks, None, quiet_until, context);
-            trunk.entered.call.attempts = lane.driver.entered.call.attempts;
-            trunk.entered.call.time_passed();
+            let polled = attempts.poll(running.as_mut(), callbacks, None, quiet_until, context);
+            parent.call().attempts = attempts.driver.call().attempts;
+            parent.call().time_passed();
             match polled {
                 Poll::Pending => index += 1,
                 Poll::Ready(Ok(value)) => {
-                    trunk.join(&mut self.crown(index).driver);
+                    parent.join(&mut self.finish_with_winner(index).attempts.driver);
                     return Poll::Ready(Ok(value));
                 }
-                Poll::Ready(Err(settled)) => {
-                    // The lane may have trusted a timer that the clock trails.
-                    let clock = &trunk.guard.reporter().clock;
-                    (trunk.entered.call).reached(clock, lane.driver.entered.call.now(clock));
-                    if let Some(last) = self.end_lane(index, settled) {
-                        return Poll::Ready(Err(Setback::Raced(Box::new(last))));
+                Poll::Ready(Err(ended)) => {
+                    // The lane's timer may have fired a little ahead of the clock.
+                    parent.reached(attempts.driver.now());
+                    if let Some(last) = self.end_lane(index, ended) {
+                        return Poll::Ready(Err(last));
                     }
                 }
             }
@@ -103,71 +114,75 @@ where
         Poll::Pending
     }
 
-    fn starts_another(&mut self, trunk: &mut CallDriver<&'a G>, context: &mut Context<'_>) -> bool {
-        let (clock, call) = (&trunk.guard.reporter().clock, &mut trunk.entered.call);
+    fn starts_another(
+        &mut self,
+        parent: &mut CallDriver<&'a G>,
+        context: &mut Context<'_>,
+    ) -> bool {
         if self.next_start < self.quiet_until {
             self.next_start = self.quiet_until;
             self.timer.reset();
         }
-        let is_due = call.now(clock) >= self.next_start;
-        if !is_due
-            && self
+        if parent.now() < self.next_start
+            && (self
                 .timer
-                .poll_deadline(clock, self.next_start, context)
-                .is_pending()
+                .poll_deadline(parent.clock(), self.next_start, context))
+            .is_pending()
         {
             return false;
         }
         self.timer.reset();
-        call.reached(clock, self.next_start);
+        parent.reached(self.next_start);
         self.next_start = Nanos::NEVER;
-        let is_allowed = trunk.in_call(|call| self.hedge.try_add_lane(self.started + 1, call));
+        let is_allowed =
+            parent.in_call_span(|call| self.hedge.try_add_lane(self.started + 1, call));
         if is_allowed {
-            self.add_lane(trunk);
+            self.add_lane(parent);
         }
         is_allowed
     }
 
     /// Drops the losers.
-    fn crown(&mut self, index: usize) -> AttemptLoop<'a, G, F, E> {
-        let winner = self.runners.swap_remove(index);
-        self.runners.clear();
-        let duration = winner.lane.driver.clock().now() - self.began;
+    fn finish_with_winner(&mut self, index: usize) -> Lane<'a, G, F, E> {
+        let winner = self.lanes.swap_remove(index);
+        self.lanes.clear();
+        let duration = winner.attempts.driver.clock().now() - self.began;
         self.hedge.record_win(duration, winner.is_extra);
-        winner.lane
+        winner
     }
 
     /// Returns the result of the race, if this ends it.
-    fn end_lane(&mut self, index: usize, settled: Settled<T, E>) -> Option<Settled<T, E>> {
-        let Settled { result, assessment } = settled;
-        if assessment.verdict.is_success() && !assessment.verdict.is_retryable() {
-            self.crown(index);
-            return Some(Settled { result, assessment });
+    fn end_lane(
+        &mut self,
+        index: usize,
+        ended: AttemptResult<T, E>,
+    ) -> Option<AttemptResult<T, E>> {
+        let (verdict, is_refusal) = (ended.assessment.verdict, ended.assessment.is_refusal());
+        if verdict.is_success() && !verdict.is_retryable() {
+            self.finish_with_winner(index);
+            return Some(ended);
         }
-        let now = self.runners.remove(index).lane.driver.clock().now();
-        let is_refusal = matches!(assessment.ending, Ending::Refused(_));
-        if !self.runners.is_empty() {
-            if let (Err(error), false) = (result, is_refusal) {
-                self.failure = Some(Settled {
-                    result: Err(error),
-                    assessment,
-                });
-            }
+        let now = self.lanes.remove(index).attempts.driver.clock().now();
+        if !self.lanes.is_empty() {
+            let failure = ended.into_failure().filter(|_| !is_refusal);
+            self.failure = failure.or(self.failure.take());
             return None;
         }
         self.hedge.record_failure(now - self.began);
-        let mut last = match self.failure.take() {
-            Some(Settled {
-                result: Err(error),
-                assessment,
-            }) if is_refusal => Settled {
-                result: Err(error),
-                assessment,
-            },
-            _ => Settled { result, assessment },
-        };
+        let earlier = self.failure.take().filter(|_| is_refusal);
+        let mut last = earlier.and_then(Failure::into_failure).unwrap_or(ended);
         let hint = &mut last.assessment.verdict.retry_after;
         *hint = (self.quiet_until - now).max(*hint);
         Some(last)
     }
+}
+
+/// A wait that the callee asks of one lane is asked of them all.
+pub fn share_hint(assessment: &mut Assessment, quiet_until: &mut Nanos, now: Nanos) {
+    let hint = assessment.verdict.retry_after;
+    if hint != Nanos::ZERO && !assessment.is_refusal() {
+        *quiet_until = (now + hint).max(*quiet_until);
+    }
+    assessment.has_borrowed_hint |= hint == Nanos::ZERO && now < *quiet_until;
+    assessment.verdict.retry_after = (*quiet_until - now).max(hint);
 }

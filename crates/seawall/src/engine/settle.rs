@@ -1,219 +1,197 @@
 //! Turns the end of an attempt into another attempt, or into what the caller gets.
+//!
+//! This is the part of the driver that sees the operation's types. An attempt is first *judged*, which
+//! gives it an [`Assessment`], and then *settled*, which takes its outcome out through the stages.
 
-use super::callbacks::{Callbacks, Classifier, Waits};
-use super::driver::CallDriver;
-use super::{Exit, GaveUp, StageList};
-use crate::base::Nanos;
+use std::convert::Infallible;
+
+use super::callbacks::is_plain;
+use super::{CallDriver, Callbacks, Classifier, Exit, GaveUp, Replacement, StageList, Waits};
 use crate::model::{
-    Assessment, CallResultKind, Cause, Ending, Error, Outcome, PolicyKind, Rejection, Verdict,
-    View, Viewer,
+    Assessment, Cause, Ending, Error, Outcome, PolicyKind, Rejection, Verdict, View,
 };
+
+/// What the operation returned, or the rejection that took the place of that.
+pub type Returned<T, E> = Result<Result<T, E>, Rejection>;
 
 /// An attempt that did not end in a plain success.
 #[derive(Debug)]
-pub enum Setback<T, E> {
-    Returned(Result<T, E>, Option<Verdict>),
-    Refused(Rejection),
-    OutOfTime,
-    /// What came out of the stages inside a hedge.
-    Raced(Box<Settled<T, E>>),
-}
-
-/// The end of a call, or of one of its lanes.
-#[derive(Debug)]
-pub struct Settled<T, E> {
-    pub result: Result<T, Error<E>>,
+pub struct AttemptResult<T, E> {
+    pub result: Returned<T, E>,
     pub assessment: Assessment,
+    /// Set once a retry has given up on it.
+    pub gave_up: Option<GaveUp>,
 }
 
-/// The failure that the last backoff followed. An unwanted value is never kept, because it may
-/// hold a connection.
-#[derive(Debug)]
-pub struct Kept<E> {
-    cause: Cause<E>,
-    assessment: Assessment,
-}
+/// An attempt that is kept, in case it says more than the last one. An unwanted value is never
+/// kept, because it may hold a connection.
+pub type Failure<E> = AttemptResult<Infallible, E>;
 
-/// Whether a value with this verdict may take the quick way out.
-#[inline(always)]
-pub fn is_plain(verdict: Option<Verdict>) -> bool {
-    verdict.is_none_or(|verdict| verdict.is_plain_success())
-}
-
-/// A wait that the callee asks of one lane is asked of them all.
-fn share_hint(assessment: &mut Assessment, quiet_until: &mut Nanos, now: Nanos) {
-    let hint = &mut assessment.verdict.retry_after;
-    if *hint != Nanos::ZERO && !matches!(assessment.ending, Ending::Refused(_)) {
-        *quiet_until = (now + *hint).max(*quiet_until);
-    }
-    assessment.has_borrowed_hint |= *hint == Nanos::ZERO && now < *quiet_until;
-    *hint = (*quiet_until - now).max(*hint);
-}
-
-enum Product<T, E> {
-    Result(Result<T, E>),
-    Rejection(Rejection),
-}
-
-impl<T, E> Product<T, E> {
-    fn fault(&self, viewer: Viewer<E>) -> Option<View<'_>> {
-        match self {
-            Self::Result(result) => result.as_ref().err().map(viewer),
-            Self::Rejection(rejection) => Some(View::Error(rejection)),
-        }
+impl<T, E> AttemptResult<T, E> {
+    /// `None` if it is a value.
+    pub fn into_failure<Other>(self) -> Option<AttemptResult<Other, E>> {
+        Some(AttemptResult {
+            result: match self.result {
+                Ok(returned) => Ok(Err(returned.err()?)),
+                Err(rejection) => Err(rejection),
+            },
+            assessment: self.assessment,
+            gave_up: self.gave_up,
+        })
     }
 
-    fn into_result(self) -> Result<T, Cause<E>> {
-        match self {
-            Self::Result(result) => result.map_err(Cause::Failed),
-            Self::Rejection(rejection) => Err(Cause::Rejected(rejection)),
+    /// The outcome as the stages see it, with the error.
+    fn view<'a, O, C, W>(
+        &'a self,
+        attempts: u32,
+        callbacks: &Callbacks<'a, O, C, W, E>,
+    ) -> Outcome<'a> {
+        Outcome {
+            fault: match &self.result {
+                Ok(returned) => returned.as_ref().err().map(callbacks.viewer),
+                Err(rejection) => Some(View::Error(rejection)),
+            },
+            attempts,
+            host: callbacks.host,
+            assessment: self.assessment,
         }
     }
 }
 
-impl<O, C, W, E> Callbacks<'_, O, C, W, E> {
+impl<G: StageList> CallDriver<&G> {
+    /// Asks the classifier. A plain success needs no judging, and is passed on.
     #[inline(always)]
-    pub fn judge<T>(&mut self, result: Result<T, E>) -> Result<T, Setback<T, E>>
-    where
-        C: Classifier<T, E>,
-    {
-        let verdict = self.classifier.classify(&result);
+    pub fn classify<O, C: Classifier<T, E>, W, T, E>(
+        &mut self,
+        result: Result<T, E>,
+        callbacks: &mut Callbacks<'_, O, C, W, E>,
+    ) -> Result<T, AttemptResult<T, E>> {
+        let verdict = callbacks.classifier.classify(&result);
         match result {
             Ok(value) if is_plain(verdict) => Ok(value),
-            result => Err(Setback::Returned(result, verdict)),
+            result => Err(self.judge(Ok(result), verdict, callbacks)),
         }
     }
 
-    /// Ends a call that was refused before it entered any stage. Under overload, most calls do.
-    #[inline(always)]
-    pub fn turn_away(&self, guard: &impl StageList, rejection: Rejection) -> Error<E> {
-        guard.count_call(CallResultKind::Rejected);
-        Error::lone(rejection, 0, self.viewer)
-    }
-
-    /// Walks outwards. Returns `None` if there is to be another attempt.
+    /// Judges what the operation returned, or a stage's refusal.
     #[cold]
-    pub fn settle<G: StageList, T>(
-        &self,
-        driver: &mut CallDriver<&G>,
-        kept: &mut Option<Box<Kept<E>>>,
-        setback: Setback<T, E>,
-        quiet_until: Option<&mut Nanos>,
-    ) -> Option<Settled<T, E>>
-    where
-        W: Waits<T, E>,
-    {
-        let has_raced = matches!(setback, Setback::Raced(_));
-        let (product, mut assessment, gave_up) = self.assess(driver, setback);
-        if let Some(quiet_until) = quiet_until {
-            let now = driver.entered.call.now(&driver.guard.reporter().clock);
-            share_hint(&mut assessment, quiet_until, now);
+    pub fn judge<O, C, W, T, E>(
+        &mut self,
+        mut result: Returned<T, E>,
+        verdict: Option<Verdict>,
+        callbacks: &Callbacks<'_, O, C, W, E>,
+    ) -> AttemptResult<T, E> {
+        let assessment = match &mut result {
+            Ok(returned) => {
+                self.assess_return(returned.as_ref().err().map(callbacks.viewer), verdict)
+            }
+            Err(rejection) => self.assess_refusal(rejection),
+        };
+        self.record(result, assessment, callbacks)
+    }
+
+    pub fn judge_refusal<O, C, W, T, E>(
+        &mut self,
+        rejection: Rejection,
+        callbacks: &Callbacks<'_, O, C, W, E>,
+    ) -> AttemptResult<T, E> {
+        self.judge(Err(rejection), None, callbacks)
+    }
+
+    /// Judges an attempt that was dropped at its deadline.
+    #[cold]
+    pub fn judge_expiry<O, C, W, T, E>(
+        &mut self,
+        callbacks: &Callbacks<'_, O, C, W, E>,
+    ) -> AttemptResult<T, E> {
+        let rejection = self.expiry();
+        let assessment = Assessment::of_expiry(&rejection);
+        self.record(Err(rejection), assessment, callbacks)
+    }
+
+    fn record<O, C, W, T, E>(
+        &mut self,
+        result: Returned<T, E>,
+        mut assessment: Assessment,
+        callbacks: &Callbacks<'_, O, C, W, E>,
+    ) -> AttemptResult<T, E> {
+        let is_out_of_time = matches!(assessment.ending, Ending::TimedOut | Ending::Expired);
+        if is_out_of_time && !assessment.is_classified && !self.call().options.may_repeat_timeout {
+            assessment = assessment.classified(Some(assessment.verdict.with_retry(false)));
         }
-        if !driver.entered.call.options.may_repeat_timeout {
-            assessment = assessment.final_if_timed_out();
-        }
-        let attempts = driver.entered.call.attempts;
+        let ended = AttemptResult {
+            result,
+            assessment,
+            gave_up: None,
+        };
+        self.end_attempt(&ended.view(self.entered.call.attempts, callbacks));
+        ended
+    }
+
+    /// Takes an attempt's outcome out through the stages. Returns the result of the call or the
+    /// lane, or `None` if there is to be another attempt.
+    #[cold]
+    pub fn settle<O, C, W: Waits<T, E>, T, E>(
+        &mut self,
+        mut ended: AttemptResult<T, E>,
+        earlier: &mut Option<Box<Failure<E>>>,
+        callbacks: &Callbacks<'_, O, C, W, E>,
+    ) -> Option<AttemptResult<T, E>> {
+        let (attempts, gave_up) = (self.call().attempts, ended.gave_up.take());
         let mut exit = Exit {
-            outcome: Outcome {
-                assessment,
-                fault: product.fault(self.viewer),
-                attempts,
-                host: self.host,
-            },
-            earlier: kept.as_ref().map(|kept| Outcome {
-                assessment: kept.assessment,
-                fault: Some(kept.cause.view(self.viewer)),
-                attempts,
-                host: self.host,
-            }),
-            chosen_wait: &|attempt| match &product {
-                Product::Result(result) => self.waits.after(attempt, result),
-                Product::Rejection(_) => None,
-            },
+            outcome: ended.view(attempts, callbacks),
+            earlier: earlier.as_ref().map(|it| it.view(attempts, callbacks)),
+            chosen_wait: &|attempt| callbacks.waits.after(attempt, ended.result.as_ref().ok()?),
             gave_up,
         };
-        if !has_raced {
-            driver.end_attempt(&exit.outcome);
+        if !self.unwind(&mut exit) {
+            // A refusal says less about the dependency than any failure before it.
+            if !ended.assessment.is_refusal()
+                || earlier.as_ref().is_none_or(|it| it.assessment.is_refusal())
+            {
+                *earlier = ended.into_failure().map(Box::new);
+            }
+            return None;
         }
-        if driver.leave(&mut exit) {
-            let (assessment, gave_up) = (exit.outcome.assessment, exit.gave_up);
-            let result = self.conclude(driver, product, kept.take(), gave_up);
-            let fault = result.as_ref().err().map(Error::view);
-            let outcome = Outcome::new(assessment, fault, attempts);
-            let count_call = match &result {
-                Ok(_) if outcome.is_good() => CallResultKind::Succeeded,
-                Err(_) if attempts == 0 => CallResultKind::Rejected,
-                _ => CallResultKind::Failed,
-            };
-            driver.finish(count_call, &outcome);
-            return Some(Settled { result, assessment });
+        (ended.assessment, ended.gave_up) = (exit.outcome.assessment, exit.gave_up);
+        match (
+            ended.gave_up.as_mut().and_then(|it| it.replacement.take()),
+            earlier.take(),
+        ) {
+            (Some(Replacement::Rejection(rejection)), _) => ended.result = Err(rejection),
+            (Some(Replacement::EarlierFailure), Some(earlier)) => {
+                ended.result = earlier
+                    .result
+                    .map(|failed| failed.map(|never| match never {}));
+            }
+            _ => {}
         }
-        if kept.is_none() || !matches!(assessment.ending, Ending::Refused(_)) {
-            let cause = product.into_result().err();
-            *kept = cause.map(|cause| Box::new(Kept { cause, assessment }));
-        }
-        None
+        Some(ended)
     }
 
-    fn assess<G: StageList, T>(
-        &self,
-        driver: &mut CallDriver<&G>,
-        setback: Setback<T, E>,
-    ) -> (Product<T, E>, Assessment, Option<GaveUp>) {
-        match setback {
-            Setback::Returned(result, verdict) => {
-                let assessment = driver.assess(result.as_ref().err().map(self.viewer), verdict);
-                (Product::Result(result), assessment, None)
-            }
-            Setback::Refused(rejection) => {
-                let (rejection, assessment) = driver.assess_refusal(rejection);
-                (Product::Rejection(rejection), assessment, None)
-            }
-            Setback::OutOfTime => {
-                let rejection = driver.expiry();
-                let assessment = Assessment::of_expiry(&rejection);
-                (Product::Rejection(rejection), assessment, None)
-            }
-            Setback::Raced(settled) => {
-                let gave_up = settled.result.as_ref().err().and_then(GaveUp::recorded_in);
-                let product = match settled.result.map_err(Error::into_inner) {
-                    Ok(value) => Product::Result(Ok(value)),
-                    Err(Ok(error)) => Product::Result(Err(error)),
-                    Err(Err(rejection)) => Product::Rejection(rejection),
-                };
-                (product, settled.assessment, gave_up)
-            }
-        }
-    }
-
-    fn conclude<G: StageList, T>(
-        &self,
-        driver: &CallDriver<&G>,
-        product: Product<T, E>,
-        kept: Option<Box<Kept<E>>>,
-        mut gave_up: Option<GaveUp>,
+    /// What the caller gets for the call's `last` attempt.
+    pub fn conclude<O, C, W, T, E>(
+        &mut self,
+        last: AttemptResult<T, E>,
+        callbacks: &Callbacks<'_, O, C, W, E>,
     ) -> Result<T, Error<E>> {
-        let returns_earlier = gave_up.as_ref().is_some_and(|why| why.returns_earlier);
-        let cause = match (product.into_result(), kept) {
-            (Err(Cause::Rejected(_)), Some(kept)) if returns_earlier => kept.cause,
-            (Err(cause), _) => cause,
-            (Ok(value), _) => match gave_up.as_mut().and_then(|why| why.instead_of_value.take()) {
-                Some(rejection) => Cause::Rejected(rejection),
-                None => return Ok(value),
-            },
+        let cause = match last.result {
+            Ok(Ok(value)) => return Ok(value),
+            Ok(Err(error)) => Cause::Failed(error),
+            Err(rejection) => Cause::Rejected(rejection),
         };
-        let guard = driver.guard.reporter();
+        let owner = self.stages.owner();
         Err(Error {
-            stop_reason: gave_up.as_ref().map(|why| why.reason),
-            reporter: match (gave_up, &cause) {
+            stop_reason: last.gave_up.as_ref().map(|why| why.reason),
+            reporter: match (last.gave_up, &cause) {
                 (Some(why), _) => Some((PolicyKind::Retry, why.retry)),
-                (None, Cause::Failed(_)) => Some((guard.kind, guard.name.clone())),
+                (None, Cause::Failed(_)) => Some((owner.kind, owner.name.clone())),
                 (None, Cause::Rejected(_)) => None,
             },
             cause,
-            attempts: driver.entered.call.attempts,
+            attempts: self.call().attempts,
             fallback_error: None,
-            viewer: self.viewer,
+            viewer: callbacks.viewer,
         })
     }
 }

@@ -1,15 +1,12 @@
 //! The contract between a call and the policies that it passes.
 
-use std::slice;
+use std::sync::Arc;
 use std::task::{Context, Poll};
 
-use smallvec::SmallVec;
-
-use super::{CallContext, EnteredStages, Exit};
+use super::{CallContext, Exit, HedgeRules};
 use crate::base::Nanos;
-use crate::model::{CallResultKind, Rejection};
+use crate::model::Rejection;
 use crate::observe::Identity;
-use crate::policies::Hedge;
 
 /// All that a stage remembers about a call. Each policy gives the fields its own meaning.
 #[derive(Clone, Copy, Debug, Default)]
@@ -25,12 +22,16 @@ pub struct Pause {
     pub until: Nanos,
 }
 
-#[derive(Debug)]
+/// Why a call cannot go straight on to the next stage.
+#[expect(
+    missing_debug_implementations,
+    reason = "it cannot be named outside the crate"
+)]
 pub enum Halt {
     Refused(Rejection),
     Paused(Pause),
-    /// Admitted, and the stages further in are to be passed in lanes.
-    Hedged(Hedge),
+    /// The call is admitted, and each lane of a race is to pass the stages further in on its own.
+    Hedged(Arc<dyn HedgeRules>),
 }
 
 /// A policy, as a call sees it.
@@ -40,24 +41,26 @@ pub enum Halt {
 pub trait StageHooks {
     fn identity(&self) -> &Identity;
 
-    /// The quick way in. `None` means that it has done nothing, and leaves the call to `enter`.
+    /// Admits or refuses on the fast path. `None` means that it has done nothing, and that `enter`
+    /// has to decide.
     ///
-    /// This and `succeed` are inlined into every call. They do not wait or panic, and lend `walk`
-    /// to nothing that is not inlined too.
+    /// This and `succeed` are inlined into every call. They must not wait or panic. They pass `call`
+    /// only to functions that are inlined too, so that it can stay in registers.
     #[inline(always)]
     fn try_enter(&self, _walk: &mut CallContext) -> Option<Result<Ticket, Rejection>> {
         None
     }
 
-    /// Every other way in.
+    /// Admits, refuses or pauses a call that `try_enter` could not decide on.
     fn enter(&self, _walk: &mut CallContext) -> Result<Ticket, Halt> {
-        unreachable!("a stage that always has a quick answer needs no other")
+        unreachable!("this stage always decides in `try_enter`")
     }
 
-    /// The quick way out, for a success that leaves nothing to decide.
+    /// Takes the ticket back on the fast path, after a success that leaves nothing to decide.
     fn succeed(&self, ticket: Ticket, call: &mut CallContext);
 
-    /// Every other way out. A pause sends the call back inwards once it is over.
+    /// Takes the ticket back after any other outcome. To retry, it returns a pause, after which the
+    /// call enters the stages further in again.
     fn leave(&self, ticket: Ticket, call: &mut CallContext, exit: &mut Exit<'_>) -> Option<Pause>;
 
     /// Ends a pause ahead of its time.
@@ -78,8 +81,8 @@ pub trait StageHooks {
     /// The caller has gone.
     fn abandon_pause(&self, _ticket: Ticket, _walk: &mut CallContext) {}
 
-    /// Until when it has state that replacing it with a new one would wrongly reset, if no call
-    /// comes. It is asked under a lock, so it announces nothing.
+    /// If no call comes, until when it has state that a new policy would lack. Keyed pipelines do
+    /// not evict it before then. They ask under a lock, so this must not emit events.
     fn kept_until(&self, _now: Nanos) -> Nanos {
         Nanos::ZERO
     }
@@ -87,105 +90,5 @@ pub trait StageHooks {
     /// Whether `deadline` is earlier than the one with which the call entered this stage.
     fn has_set(&self, _ticket: Ticket, _deadline: Nanos) -> bool {
         false
-    }
-}
-
-/// Something that calls can go through: a pipeline, or one policy.
-pub trait StageList: Sized {
-    type Stage: StageHooks;
-    /// Keeps a call on the list of stages that it started with.
-    type Version: Clone + Default;
-    type Tickets: Tickets;
-    const IS_ONE_STAGE: bool = false;
-
-    fn reporter(&self) -> &Identity;
-    fn version(&self) -> Self::Version;
-    fn stages<'a>(&'a self, version: &'a Self::Version) -> &'a [Self::Stage];
-    fn count_call(&self, _tally: CallResultKind) {}
-    fn start_timing(&self, _walk: &mut CallContext) {}
-    fn stop_timing(&self, _walk: &mut CallContext) {}
-
-    /// Begins a call that has no deadline yet, and walks inwards. Returns `None` at the first stage
-    /// that has no quick answer.
-    fn try_enter_all(&self, entered: &mut EnteredStages<Self>) -> Option<Result<(), Rejection>>;
-
-    /// Walks all the way out with a success that leaves nothing to decide.
-    fn succeed_all(&self, entered: &mut EnteredStages<Self>);
-}
-
-impl<C: StageHooks> StageList for C {
-    type Stage = Self;
-    type Version = ();
-    type Tickets = Option<Ticket>;
-    const IS_ONE_STAGE: bool = true;
-
-    #[inline(always)]
-    fn reporter(&self) -> &Identity {
-        self.identity()
-    }
-
-    #[inline(always)]
-    fn version(&self) {}
-
-    #[inline(always)]
-    fn stages<'a>(&'a self, (): &()) -> &'a [Self] {
-        slice::from_ref(self)
-    }
-
-    #[inline(always)]
-    fn try_enter_all(&self, entered: &mut EnteredStages<Self>) -> Option<Result<(), Rejection>> {
-        match self.try_enter(&mut entered.call)? {
-            Ok(ticket) => entered.tickets = Some(ticket),
-            Err(rejection) => return Some(Err(rejection)),
-        }
-        Some(Ok(()))
-    }
-
-    #[inline(always)]
-    fn succeed_all(&self, entered: &mut EnteredStages<Self>) {
-        if let Some(ticket) = entered.tickets {
-            self.succeed(ticket, &mut entered.call);
-        }
-    }
-}
-
-/// A stack with a ticket for each stage that a call is inside.
-pub trait Tickets: Clone + Default {
-    fn held(&self) -> &[Ticket];
-    fn push(&mut self, ticket: Ticket);
-    fn pop(&mut self) -> Option<Ticket>;
-}
-
-impl Tickets for Option<Ticket> {
-    #[inline(always)]
-    fn held(&self) -> &[Ticket] {
-        self.as_slice()
-    }
-
-    #[inline(always)]
-    fn push(&mut self, ticket: Ticket) {
-        *self = Some(ticket);
-    }
-
-    #[inline(always)]
-    fn pop(&mut self) -> Option<Ticket> {
-        self.take()
-    }
-}
-
-impl Tickets for SmallVec<[Ticket; 8]> {
-    #[inline(always)]
-    fn held(&self) -> &[Ticket] {
-        self
-    }
-
-    #[inline(always)]
-    fn push(&mut self, ticket: Ticket) {
-        self.push(ticket);
-    }
-
-    #[inline(always)]
-    fn pop(&mut self) -> Option<Ticket> {
-        self.pop()
     }
 }

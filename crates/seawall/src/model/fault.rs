@@ -5,6 +5,8 @@ use std::error::Error;
 use std::ops::DerefMut;
 use std::{fmt, io, iter};
 
+use super::Reason;
+
 /// A type that an operation can fail with.
 ///
 /// Every `'static` [`std::error::Error`] is one, and so are `anyhow::Error`, `eyre::Report`, boxed errors,
@@ -132,6 +134,14 @@ impl<'a> View<'a> {
     /// The error and its sources, outermost first.
     pub fn chain(self) -> impl Iterator<Item = &'a (dyn Error + 'static)> {
         iter::successors(self.error(), |&error| error.source()).take(LONGEST_CHAIN)
+    }
+
+    /// Whether a policy nested in the operation turned the call away, which says as little about the
+    /// dependency as a refusal by one of the call's own stages.
+    pub fn is_nested_refusal(self) -> bool {
+        use Reason::{InjectedFault, TimedOut, UnwantedValue};
+        let reason = self.causes().find_map(<dyn Error>::downcast_ref::<Reason>);
+        reason.is_some_and(|reason| !matches!(reason, TimedOut | UnwantedValue | InjectedFault))
     }
 
     /// Like `chain`, with the errors that an `io::Error` wraps, which its `source` skips.

@@ -23,12 +23,12 @@ pub enum Ending {
     Unused,
 }
 
-/// The part of an outcome that borrows nothing.
+/// The part of an [`Outcome`] that borrows nothing, and so can be kept across a wait.
 #[derive(Clone, Copy, Debug)]
 pub struct Assessment {
     pub ending: Ending,
     pub verdict: Verdict,
-    /// The verdict is a classifier's word, and not a default.
+    /// The verdict is a classifier's, and not a default.
     pub is_classified: bool,
     /// The verdict's hint was given to another lane, so it may lengthen a backoff but not replace it.
     pub has_borrowed_hint: bool,
@@ -50,33 +50,11 @@ impl Assessment {
         }
     }
 
-    pub fn of_refusal(rejection: &Rejection) -> Self {
-        if rejection.reason() == Reason::InjectedFault {
-            return Self::of(Ending::Failed);
-        }
-        let mut refusal = Self::of(Ending::Refused(rejection.reason()));
-        let hint = rejection.retry_after().unwrap_or_default();
-        refusal.verdict = refusal.verdict.with_retry_after(hint);
-        refusal
-    }
-
     pub fn of_expiry(rejection: &Rejection) -> Self {
         Self::of(match rejection.reason() {
             Reason::TimedOut => Ending::TimedOut,
             _ => Ending::Expired,
         })
-    }
-
-    pub fn of_error(fault: View<'_>) -> Self {
-        use Reason::{InjectedFault, TimedOut, UnwantedValue};
-        let mut failure = Self::of(Ending::Failed);
-        let nested = fault.causes().find_map(<dyn Error>::downcast_ref::<Reason>);
-        // A policy nested in the operation turned the call away, just as one of ours could have.
-        if nested.is_some_and(|reason| !matches!(reason, TimedOut | UnwantedValue | InjectedFault))
-        {
-            failure.verdict = Verdict::ignore();
-        }
-        failure
     }
 
     pub fn classified(mut self, verdict: Option<Verdict>) -> Self {
@@ -85,14 +63,8 @@ impl Assessment {
         self
     }
 
-    /// Forbids the retry of an attempt that ran out of time, unless a classifier has judged it.
-    pub fn final_if_timed_out(self) -> Self {
-        match self.ending {
-            Ending::TimedOut | Ending::Expired if !self.is_classified => {
-                self.classified(Some(self.verdict.with_retry(false)))
-            }
-            _ => self,
-        }
+    pub fn is_refusal(&self) -> bool {
+        matches!(self.ending, Ending::Refused(_))
     }
 }
 
@@ -153,6 +125,10 @@ impl<'a> Outcome<'a> {
         self.assessment.ending
     }
 
+    pub(crate) fn is_refusal(&self) -> bool {
+        self.assessment.is_refusal()
+    }
+
     /// Whether a policy ended it before the operation could give an error of its own.
     pub(crate) fn is_rejection(&self) -> bool {
         self.error().is_some_and(<dyn Error>::is::<Rejection>)
@@ -181,7 +157,7 @@ impl fmt::Display for Outcome<'_> {
     }
 }
 
-/// How a whole call ended.
+/// Which of its pipeline's totals a call is counted in.
 #[derive(Clone, Copy, Debug)]
 pub enum CallResultKind {
     Succeeded,

@@ -6,7 +6,6 @@ use std::time::Duration;
 
 use crate::base::Nanos;
 use crate::model::{Name, PolicyKind, Titled};
-use crate::observe::Identity;
 
 /// A policy ended the call: it refused to start it, or stopped waiting for it.
 ///
@@ -59,10 +58,15 @@ pub enum Reason {
 
 impl Rejection {
     #[inline(always)]
-    pub(crate) fn by(policy: &Identity, reason: Reason, retry_after: Option<Nanos>) -> Self {
+    pub(crate) fn new(
+        policy_kind: PolicyKind,
+        policy: &Name,
+        reason: Reason,
+        retry_after: Option<Nanos>,
+    ) -> Self {
         Self {
-            policy: policy.name.clone(),
-            policy_kind: policy.kind,
+            policy: policy.clone(),
+            policy_kind,
             reason,
             retry_after: retry_after.unwrap_or(Nanos::NEVER),
         }

@@ -32,7 +32,7 @@ impl Identity {
 
     #[inline(always)]
     pub fn rejection(&self, reason: Reason, retry_after: Option<Nanos>) -> Rejection {
-        Rejection::by(self, reason, retry_after)
+        Rejection::new(self.kind, &self.name, reason, retry_after)
     }
 
     /// Builds the rejection of a call that this policy turned away, and announces it.

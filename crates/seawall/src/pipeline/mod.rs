@@ -22,7 +22,6 @@ pub use settings::PipelineSettings;
 pub use stage::Stage;
 
 use crate::base::{AfterUnlock, Counters, Live, Mutex, Version};
-use crate::call::{permit_verbs, verbs};
 use crate::engine::{CallContext, EnteredStages, StageHooks, StageList, Ticket};
 use crate::model::{CallResultKind, PolicyKind, Rejection, SettingsError};
 use crate::observe::{EventKind, Events, Identity, Level};
@@ -213,16 +212,13 @@ impl Pipeline {
     }
 }
 
-verbs!(Pipeline);
-permit_verbs!(Pipeline);
-
 impl StageList for Pipeline {
     type Stage = Policy;
     type Version = Version<Vec<Policy>>;
     type Tickets = SmallVec<[Ticket; 8]>;
 
     #[inline(always)]
-    fn reporter(&self) -> &Identity {
+    fn owner(&self) -> &Identity {
         &self.0.identity
     }
 
@@ -232,7 +228,7 @@ impl StageList for Pipeline {
     }
 
     #[inline(always)]
-    fn stages<'a>(&'a self, version: &'a Self::Version) -> &'a [Policy] {
+    fn at<'a>(&'a self, version: &'a Self::Version) -> &'a [Policy] {
         self.0.stages.at(version)
     }
 
@@ -260,7 +256,7 @@ impl StageList for Pipeline {
     fn try_enter_all(&self, entered: &mut EnteredStages<Self>) -> Option<Result<(), Rejection>> {
         entered.version = self.version();
         self.start_timing(&mut entered.call);
-        for stage in self.stages(&entered.version) {
+        for stage in self.at(&entered.version) {
             match stage.try_enter(&mut entered.call)? {
                 Ok(ticket) => entered.tickets.push(ticket),
                 Err(rejection) => return Some(Err(rejection)),
@@ -270,7 +266,7 @@ impl StageList for Pipeline {
     }
 
     fn succeed_all(&self, entered: &mut EnteredStages<Self>) {
-        let held = self.stages(&entered.version).iter().zip(&entered.tickets);
+        let held = self.at(&entered.version).iter().zip(&entered.tickets);
         for (stage, ticket) in held.rev() {
             stage.succeed(*ticket, &mut entered.call);
         }

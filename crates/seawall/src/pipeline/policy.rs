@@ -1,4 +1,4 @@
-//! The one list of the policies that can be stages, and all that is derived from it.
+//! Any policy, and the settings of any policy, as one type each.
 
 use std::sync::Arc;
 use std::task::{Context, Poll};
@@ -9,18 +9,18 @@ use crate::engine::{CallContext, Exit, Halt, Pause, StageHooks, Ticket};
 use crate::model::{PolicyKind, Rejection, SettingsError};
 use crate::observe::{Events, Identity};
 use crate::policies::fleet::FleetMetrics;
-use crate::policies::{CustomGate, Gate};
+use crate::policies::{CustomGate, Gate, each_policy};
 use crate::time::Clock;
 
 macro_rules! policies {
-    ($($accessor:ident: $handle:ident($settings:ident)),* $(,)?) => {
+    ($($accessor:ident: $handle:ident($settings:ident) $(with $permits:ident)?,)*) => {
         /// Any policy that can be a stage of a [`Pipeline`].
         #[derive(Clone, Debug)]
         #[non_exhaustive]
         pub enum Policy {
             $(
                 #[doc = concat!("A [`", stringify!($handle), "`](crate::", stringify!($handle), ").")]
-                $handle(crate::$handle),
+                $handle(crate::policies::$handle),
             )*
             /// A user's own policy.
             Gate(CustomGate),
@@ -32,7 +32,7 @@ macro_rules! policies {
         pub enum StageSource {
             $(
                 #[doc = concat!("Each pipeline gets a [`", stringify!($handle), "`](crate::", stringify!($handle), ") of its own.")]
-                $handle(crate::$settings),
+                $handle(crate::policies::$settings),
             )*
             /// Each pipeline asks this gate.
             Gate(Arc<dyn Gate>),
@@ -67,7 +67,7 @@ macro_rules! policies {
 
             pub(super) fn create(self, name: &str, clock: &Clock) -> Policy {
                 match self {
-                    $(Self::$handle(settings) => Policy::$handle(crate::$handle::create(name, clock, settings)),)*
+                    $(Self::$handle(settings) => Policy::$handle(crate::policies::$handle::create(name, clock, settings)),)*
                     Self::Gate(gate) => Policy::Gate(CustomGate::create(name, clock, gate)),
                     Self::Shared(policy) => policy,
                 }
@@ -103,7 +103,7 @@ macro_rules! policies {
         /// # Reaching its policies
         impl Pipeline {$(
             #[doc = concat!("Its outermost [`", stringify!($handle), "`](crate::", stringify!($handle), "), if it has one.")]
-            pub fn $accessor(&self) -> Option<crate::$handle> {
+            pub fn $accessor(&self) -> Option<crate::policies::$handle> {
                 self.policies().into_iter().find_map(|policy| match policy {
                     Policy::$handle(found) => Some(found),
                     _ => None,
@@ -112,8 +112,8 @@ macro_rules! policies {
         )*}
 
         $(
-            impl From<crate::$settings> for Stage {
-                fn from(settings: crate::$settings) -> Self {
+            impl From<crate::policies::$settings> for Stage {
+                fn from(settings: crate::policies::$settings) -> Self {
                     StageSource::$handle(settings).into()
                 }
             }
@@ -123,32 +123,21 @@ macro_rules! policies {
         policies!(@shared Gate, CustomGate);
     };
     (@shared $variant:ident, $handle:ident) => {
-        impl From<&crate::$handle> for Policy {
-            fn from(policy: &crate::$handle) -> Self {
+        impl From<&crate::policies::$handle> for Policy {
+            fn from(policy: &crate::policies::$handle) -> Self {
                 Self::$variant(policy.clone())
             }
         }
 
-        impl From<&crate::$handle> for Stage {
-            fn from(policy: &crate::$handle) -> Self {
+        impl From<&crate::policies::$handle> for Stage {
+            fn from(policy: &crate::policies::$handle) -> Self {
                 StageSource::Shared(policy.into()).into()
             }
         }
     };
 }
 
-policies! {
-    circuit_breaker: CircuitBreaker(CircuitBreakerSettings),
-    retry: Retry(RetrySettings),
-    rate_limiter: RateLimiter(RateLimiterSettings),
-    bulkhead: Bulkhead(BulkheadSettings),
-    thread_pool: ThreadPool(ThreadPoolSettings),
-    timeout: Timeout(TimeoutSettings),
-    hedge: Hedge(HedgeSettings),
-    adaptive_limit: AdaptiveLimit(AdaptiveLimitSettings),
-    adaptive_throttle: AdaptiveThrottle(AdaptiveThrottleSettings),
-    fault_injector: FaultInjector(FaultInjectorSettings),
-}
+each_policy!(policies);
 
 impl StageSource {
     /// The same settings without their store, if they have one.

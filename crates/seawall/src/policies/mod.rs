@@ -36,3 +36,26 @@ pub use timeout::{Timeout, TimeoutMetrics, TimeoutSettings};
 pub(crate) use backoff::Step;
 pub(crate) use bulkhead::{Joined, Slots};
 pub(crate) use handle::{getters, handle};
+
+/// The one list of the built-in policies that can be stages, which it hands to another macro.
+///
+/// Each line has the name of the pipeline's accessor, the handle and its settings, and says whether
+/// the policy gives out permits. `Policy`, `StageSource` and the verbs are made from it.
+macro_rules! each_policy {
+    ($then:ident) => {
+        $then! {
+            circuit_breaker: CircuitBreaker(CircuitBreakerSettings) with permits,
+            retry: Retry(RetrySettings),
+            rate_limiter: RateLimiter(RateLimiterSettings) with permits,
+            bulkhead: Bulkhead(BulkheadSettings) with permits,
+            thread_pool: ThreadPool(ThreadPoolSettings) with permits,
+            timeout: Timeout(TimeoutSettings),
+            hedge: Hedge(HedgeSettings),
+            adaptive_limit: AdaptiveLimit(AdaptiveLimitSettings) with permits,
+            adaptive_throttle: AdaptiveThrottle(AdaptiveThrottleSettings) with permits,
+            fault_injector: FaultInjector(FaultInjectorSettings) with permits,
+        }
+    };
+}
+
+pub(crate) use each_policy;

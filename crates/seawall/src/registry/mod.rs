@@ -295,7 +295,7 @@ impl Registry {
     fn add(&self, contents: &mut Contents, pipeline: &Pipeline, is_managed: bool) -> AfterUnlock {
         self.0.emitter.adopt(|| pipeline.events());
         let announcement = self.announcement(pipeline, EventKind::Added);
-        let (name, pipeline) = (pipeline.reporter().name.clone(), pipeline.clone());
+        let (name, pipeline) = (pipeline.owner().name.clone(), pipeline.clone());
         contents.entries.insert(
             name,
             Entry {
@@ -313,7 +313,7 @@ impl Registry {
             pipeline, keyed, ..
         } = contents.entries.remove(name)?;
         self.0.removals.fetch_add(1, Relaxed);
-        self.0.emitter.disown(&pipeline.reporter().emitter);
+        self.0.emitter.disown(&pipeline.owner().emitter);
         if let Some(keyed) = &keyed {
             self.0.emitter.disown(&keyed.identity().emitter);
         }
@@ -326,7 +326,7 @@ impl Registry {
     }
 
     fn announcement(&self, pipeline: &Pipeline, kind: EventKind) -> AfterUnlock {
-        let event = Event::new(pipeline.reporter(), pipeline.clock().now(), kind.into());
+        let event = Event::new(pipeline.owner(), pipeline.clock().now(), kind.into());
         let emitter = Arc::clone(&self.0.emitter);
         Box::new(move || emitter.deliver(Level::Notable, || event))
     }

@@ -123,7 +123,7 @@ impl Spans {
         let is_running = self.0.as_ref().is_some_and(|open| open.attempt.is_some());
         if !is_running && !outcome.is_cancelled() {
             // An injected fault has been counted as an attempt, and a refusal has not.
-            let is_refusal = matches!(outcome.ending(), Ending::Refused(_));
+            let is_refusal = outcome.is_refusal();
             self.start_attempt(outcome.attempts.saturating_add(is_refusal.into()), clock);
         }
         let Some((span, started)) = self.0.as_mut().and_then(|open| open.attempt.take()) else {

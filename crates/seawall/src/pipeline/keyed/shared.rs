@@ -133,7 +133,7 @@ impl Shared {
 
     fn announce(&self, Gone(entries): Gone) {
         for entry in entries {
-            let reporter = entry.pipeline.reporter();
+            let reporter = entry.pipeline.owner();
             reporter.emit(Level::Routine, || EventKind::Evicted);
             self.identity.emitter.disown(&reporter.emitter);
         }

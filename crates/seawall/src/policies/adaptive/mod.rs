@@ -14,7 +14,6 @@ use std::time::Duration;
 pub use settings::AdaptiveLimitSettings;
 
 use crate::base::{AfterUnlock, AtomicNanos, Counters, Mutex};
-use crate::call::{permit_verbs, verbs};
 use crate::model::PolicyKind;
 use crate::observe::{EventKind, Identity, Level};
 use crate::policies::{Slots, handle};
@@ -168,6 +167,3 @@ impl AdaptiveLimit {
         }))
     }
 }
-
-verbs!(AdaptiveLimit);
-permit_verbs!(AdaptiveLimit);

@@ -16,7 +16,6 @@ pub use latency::{CircuitBreakerLatency, LatencySummary};
 pub use settings::{CircuitBreakerSettings, Window};
 
 use crate::base::AfterUnlock;
-use crate::call::{permit_verbs, verbs};
 use crate::policies::fleet::FleetMetrics;
 use crate::policies::handle;
 use crate::time::Clock;
@@ -137,6 +136,3 @@ impl CircuitBreaker {
         self.0.apply(settings)
     }
 }
-
-verbs!(CircuitBreaker);
-permit_verbs!(CircuitBreaker);

@@ -11,7 +11,6 @@ use std::time::Duration;
 pub use settings::BulkheadSettings;
 
 use crate::base::{AfterUnlock, Counters, Mutex, Nanos};
-use crate::call::{permit_verbs, verbs};
 use crate::engine::{CallContext, Exit, Halt, Pause, StageHooks, Ticket};
 use crate::model::{Ending, PolicyKind, Reason, Rejection};
 use crate::observe::{EventKind, Identity, Level};
@@ -162,9 +161,6 @@ impl Bulkhead {
         self.0.identity.refuse(Reason::BulkheadFull, None)
     }
 }
-
-verbs!(Bulkhead);
-permit_verbs!(Bulkhead);
 
 /// The ticket of a pause holds the waiter's place in the queue.
 impl StageHooks for Bulkhead {

@@ -12,7 +12,6 @@ use slab::Slab;
 pub use contract::{Admission, Gate, GateRelease, GateRequest};
 
 use crate::base::{Counters, Mutex, Nanos, contain};
-use crate::call::{permit_verbs, verbs};
 use crate::engine::{CallContext, Exit, Halt, Pause, StageHooks, Ticket};
 use crate::model::{Outcome, PolicyKind, Reason, Rejection};
 use crate::observe::{EventKind, Events, Identity, Level};
@@ -120,9 +119,6 @@ impl CustomGate {
         contain(|| drop(answer));
     }
 }
-
-verbs!(CustomGate);
-permit_verbs!(CustomGate);
 
 /// A ticket holds the gate's token, and that of a pause holds the key of the pending answer.
 impl StageHooks for CustomGate {

@@ -11,7 +11,6 @@ use std::time::Duration;
 pub use settings::HedgeSettings;
 
 use crate::base::{AfterUnlock, AtomicNanos, Counters, Live, Mutex, Nanos};
-use crate::call::verbs;
 use crate::model::PolicyKind;
 use crate::observe::{Events, Identity};
 use crate::policies::{BudgetSource, Retry, RetryBudget, handle};
@@ -208,5 +207,3 @@ impl Plan {
         }
     }
 }
-
-verbs!(Hedge);

@@ -3,9 +3,9 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::latencies::Latency;
-use super::{Count, Hedge};
+use super::{Count, Hedge, Plan, Shared};
 use crate::base::Nanos;
-use crate::engine::{CallContext, Exit, Halt, Pause, StageHooks, Ticket};
+use crate::engine::{CallContext, Exit, Halt, HedgeRules, Pause, StageHooks, Ticket};
 use crate::model::Rejection;
 use crate::observe::{EventKind, Identity};
 
@@ -22,8 +22,8 @@ impl StageHooks for Hedge {
     fn enter(&self, call: &mut CallContext) -> Result<Ticket, Halt> {
         let since = call.now(&self.0.identity.clock);
         call.inherited.budgets = self.budget().deposit(since, call.inherited.budgets);
-        self.count(Count::Calls);
-        Err(Halt::Hedged(self.clone()))
+        self.0.count(Count::Calls);
+        Err(Halt::Hedged(self.0.clone()))
     }
 
     #[inline(always)]
@@ -38,11 +38,10 @@ impl StageHooks for Hedge {
     }
 }
 
-impl Hedge {
-    /// When to start another lane, now that `lanes` have been started.
-    pub(crate) fn next_start(&self, lanes: u32, call: &mut CallContext) -> Nanos {
-        let start = call.now(&self.0.identity.clock) + self.0.delay.load(Relaxed);
-        let has_more = self.0.plan.read(|plan| lanes < plan.settings.max_attempts);
+impl HedgeRules for Shared {
+    fn next_start(&self, lanes: u32, call: &mut CallContext) -> Nanos {
+        let start = call.now(&self.identity.clock) + self.delay.load(Relaxed);
+        let has_more = self.plan.read(|plan| lanes < plan.settings.max_attempts);
         if has_more && start < call.deadline() {
             start
         } else {
@@ -50,23 +49,22 @@ impl Hedge {
         }
     }
 
-    pub(crate) fn try_add_lane(&self, attempt: u32, call: &mut CallContext) -> bool {
-        let clock = &self.0.identity.clock;
+    fn try_add_lane(&self, attempt: u32, call: &mut CallContext) -> bool {
+        let clock = &self.identity.clock;
         if call.is_late(clock) {
             return false;
         }
-        let is_granted = self.budget().try_withdraw(call.now(clock));
+        let is_granted = self.plan.read(Plan::budget).try_withdraw(call.now(clock));
         if is_granted {
             self.count(Count::Hedges);
-            self.0.identity.report(|| EventKind::Hedged { attempt });
+            self.identity.report(|| EventKind::Hedged { attempt });
         } else {
             self.count(Count::Rejected);
         }
         is_granted
     }
 
-    /// A race has been won after `duration`.
-    pub(crate) fn record_win(&self, duration: Nanos, is_extra: bool) {
+    fn record_win(&self, duration: Nanos, is_extra: bool) {
         if is_extra {
             self.count(Count::Won);
         }
@@ -74,31 +72,32 @@ impl Hedge {
     }
 
     /// A quick failure says nothing about how long an answer takes. A slow one is a lower bound.
-    pub(crate) fn record_failure(&self, duration: Nanos) {
-        if duration > self.0.delay.load(Relaxed) {
+    fn record_failure(&self, duration: Nanos) {
+        if duration > self.delay.load(Relaxed) {
             self.record(duration, true);
         }
     }
+}
 
+impl Shared {
     fn record(&self, duration: Nanos, is_lower_bound: bool) {
         if self
-            .0
             .plan
             .read(|plan| plan.settings.get_percentile().is_none())
         {
             return;
         }
-        let mut latencies = self.0.latencies.lock();
+        let mut latencies = self.latencies.lock();
         if latencies.record(Latency {
             duration,
             is_lower_bound,
         }) {
-            let delay = self.0.plan.read(|plan| plan.delay(&latencies));
-            self.0.delay.store(delay, Relaxed);
+            let delay = self.plan.read(|plan| plan.delay(&latencies));
+            self.delay.store(delay, Relaxed);
         }
     }
 
     fn count(&self, count: Count) {
-        self.0.counters.add(count as usize);
+        self.counters.add(count as usize);
     }
 }

@@ -9,7 +9,6 @@ use fastrand::Rng;
 pub use settings::FaultInjectorSettings;
 
 use crate::base::{AfterUnlock, Counters, Mutex, Nanos};
-use crate::call::{permit_verbs, verbs};
 use crate::engine::{CallContext, Exit, Halt, Pause, StageHooks, Ticket};
 use crate::model::{PolicyKind, Reason, Rejection};
 use crate::observe::{EventKind, Identity, Level};
@@ -145,9 +144,6 @@ impl FaultInjector {
         self.0.identity.rejection(Reason::InjectedFault, None)
     }
 }
-
-verbs!(FaultInjector);
-permit_verbs!(FaultInjector);
 
 /// It counts an attempt that it stands in for. A pause's ticket says whether that is to fail.
 impl StageHooks for FaultInjector {

@@ -15,7 +15,6 @@ use std::time::Duration;
 pub use settings::RateLimiterSettings;
 
 use crate::base::{AfterUnlock, Counters, Nanos};
-use crate::call::{permit_verbs, verbs};
 use crate::engine::{CallContext, Exit, Halt, Pause, StageHooks, Ticket};
 use crate::model::{PolicyKind, Reason, Rejection};
 use crate::observe::{EventKind, Identity, Level};
@@ -227,9 +226,6 @@ impl Grant {
             .map_or(Duration::ZERO, |_| (self.due - now).duration())
     }
 }
-
-verbs!(RateLimiter);
-permit_verbs!(RateLimiter);
 
 /// The ticket of a pause holds the place of its promise.
 impl StageHooks for RateLimiter {

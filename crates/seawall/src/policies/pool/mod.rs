@@ -17,7 +17,6 @@ pub use settings::ThreadPoolSettings;
 pub use task::SubmittedJob;
 
 use crate::base::AfterUnlock;
-use crate::call::{permit_verbs, verbs};
 use crate::model::{PolicyKind, Reason, Rejection};
 use crate::observe::Identity;
 use crate::policies::handle;
@@ -180,6 +179,3 @@ impl ThreadPool {
         Scheduler::reconfigure(&self.0, settings)
     }
 }
-
-verbs!(ThreadPool);
-permit_verbs!(ThreadPool);

@@ -11,7 +11,6 @@ use crate::model::StopReason;
 pub use settings::RetrySettings;
 
 use crate::base::{AfterUnlock, Counters, Live, Mutex};
-use crate::call::verbs;
 use crate::model::PolicyKind;
 use crate::observe::{Events, Identity};
 use crate::policies::{RetryBudget, handle};
@@ -163,5 +162,3 @@ fn make_plan(
     }
     Plan::new(settings, budget)
 }
-
-verbs!(Retry);

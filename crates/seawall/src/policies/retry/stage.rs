@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::plan::{Decision, Plan, Progress, UNTIMED};
 use super::{Count, Retry, StopReason};
 use crate::base::Nanos;
-use crate::engine::{CallContext, Exit, GaveUp, Pause, StageHooks, Ticket};
+use crate::engine::{CallContext, Exit, GaveUp, Pause, Replacement, StageHooks, Ticket};
 use crate::model::{Ending, Reason, Rejection};
 use crate::nesting::BudgetMarks;
 use crate::observe::{Described, EventKind, Identity, Level};
@@ -125,23 +125,24 @@ impl Retry {
 
     fn give_up(&self, plan: &Plan, attempts: u32, reason: StopReason, exit: &mut Exit<'_>) {
         let identity = &self.0.identity;
-        let is_refusal = matches!(exit.outcome.ending(), Ending::Refused(_));
+        let is_refusal = exit.outcome.is_refusal();
         let is_cut_short = reason == StopReason::Deadline && exit.outcome.reason().is_some();
-        let earlier = exit.earlier.filter(|_| is_refusal || is_cut_short);
-        let reported = earlier
-            .filter(|_| exit.outcome.is_rejection())
-            .unwrap_or(exit.outcome);
+        let earlier = (exit.earlier)
+            .filter(|earlier| is_cut_short || (is_refusal && !earlier.is_refusal()))
+            .filter(|_| exit.outcome.is_rejection());
+        let fails_value = plan.settings.fail_on_unwanted_value && exit.outcome.fault.is_none();
+        let unwanted = || Replacement::Rejection(identity.rejection(Reason::UnwantedValue, None));
+        exit.gave_up = Some(GaveUp {
+            retry: identity.name.clone(),
+            reason,
+            replacement: (earlier.map(|_| Replacement::EarlierFailure))
+                .or(fails_value.then(unwanted)),
+        });
+        let reported = earlier.unwrap_or(exit.outcome);
         if is_refusal && reason != StopReason::Deadline {
             // The stages outside judge the dependency, and the refusal says nothing about that.
             exit.outcome = reported;
         }
-        let fails_value = plan.settings.fail_on_unwanted_value;
-        exit.gave_up = Some(GaveUp {
-            retry: identity.name.clone(),
-            reason,
-            instead_of_value: fails_value.then(|| identity.rejection(Reason::UnwantedValue, None)),
-            returns_earlier: earlier.is_some(),
-        });
         self.count(if attempts > 1 || reason == StopReason::MaxAttempts {
             Count::FailedWithRetry
         } else {

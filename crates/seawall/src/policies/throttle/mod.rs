@@ -10,7 +10,6 @@ use std::time::Duration;
 pub use settings::AdaptiveThrottleSettings;
 
 use crate::base::{AfterUnlock, Counters, Mutex, Nanos};
-use crate::call::{permit_verbs, verbs};
 use crate::engine::{CallContext, Exit, Halt, Pause, StageHooks, Ticket};
 use crate::model::{PolicyKind, Priority, Reason, Rejection};
 use crate::observe::{EventKind, Identity, Level};
@@ -128,9 +127,6 @@ impl AdaptiveThrottle {
         Ticket::default()
     }
 }
-
-verbs!(AdaptiveThrottle);
-permit_verbs!(AdaptiveThrottle);
 
 impl StageHooks for AdaptiveThrottle {
     #[inline(always)]

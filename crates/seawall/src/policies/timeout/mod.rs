@@ -8,7 +8,6 @@ use std::sync::atomic::Ordering::Relaxed;
 pub use settings::TimeoutSettings;
 
 use crate::base::{AfterUnlock, AtomicNanos, Counters, Mutex, Nanos};
-use crate::call::verbs;
 use crate::engine::{CallContext, Exit, Pause, StageHooks, Ticket};
 use crate::model::{PolicyKind, Reason, Rejection};
 use crate::observe::{Described, EventKind, Identity, Level};
@@ -104,8 +103,6 @@ impl Timeout {
         Box::new(|| {})
     }
 }
-
-verbs!(Timeout);
 
 /// A ticket holds the deadline with which the call entered.
 impl StageHooks for Timeout {

@@ -33,8 +33,7 @@ pub struct RunningFallback<'a, G> {
 
 impl<'a, G: StageList> RunningFallback<'a, G> {
     pub fn begin<E>(guard: Result<&'a G, &Rejection>, error: &Error<E>) -> Self {
-        let is_heard =
-            |guard: &G| trace::has_log() || guard.reporter().emitter.wants(Level::Notable);
+        let is_heard = |guard: &G| trace::has_log() || guard.owner().emitter.wants(Level::Notable);
         let guard = guard.ok();
         let print = || crate::base::contain(|| Described::call(error));
         let error = guard.is_some_and(is_heard).then(print).flatten();
@@ -48,9 +47,7 @@ impl<'a, G: StageList> RunningFallback<'a, G> {
         if let Some((guard, error)) = self.guard.zip(self.error) {
             let succeeded = substitute.is_ok();
             let fell_back = |error| EventKind::FellBack { error, succeeded };
-            guard
-                .reporter()
-                .report(|| error.clone().in_event(fell_back));
+            guard.owner().report(|| error.clone().in_event(fell_back));
         }
         substitute
     }

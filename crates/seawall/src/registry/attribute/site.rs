@@ -51,7 +51,7 @@ impl Site {
         let removals = registry.removals();
         let pipeline = (registry.pipeline(name)).map_err(|_| registry.refuse_undeclared(name))?;
         let first = self.first.get_or_init(|| pipeline.clone());
-        if ptr::eq(first.reporter(), pipeline.reporter()) {
+        if ptr::eq(first.owner(), pipeline.owner()) {
             self.confirmed_at.store(removals, Relaxed);
         }
         Ok(pipeline)
