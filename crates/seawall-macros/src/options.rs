@@ -93,12 +93,13 @@ impl Options {
             "within" => self.terms.push(term("Duration::from_secs(2)")?),
             "priority" => self.terms.push(term("Priority::High")?),
             "cost" => self.terms.push(term("5")?),
+            "repeatable" => self.terms.push(term("false")?),
             "once" => self.once = flag()?,
             "skip" => self.skip = flag()?,
             _ => {
                 let message = format!(
                     "unknown option `{key}`; write a name in quotes, or one of `name`, `pipeline`, \
-                     `fallback`, `fallback_if`, `once`, `classify`, `within`, `priority`, `cost` and `skip`"
+                     `fallback`, `fallback_if`, `once`, `repeatable`, `classify`, `within`, `priority`, `cost` and `skip`"
                 );
                 return Err(Error::new(key.span(), message));
             }

@@ -168,7 +168,7 @@ impl<K: Hash + Eq, V: Clone> Miss<'_, K, V> {
             true => Reason::DeadlineExceeded,
             false => Reason::TimedOut,
         };
-        Error::lone(self.cache.identity.refuse(reason, None), 0, view::<E, Via>).shared()
+        Error::lone(self.cache.identity.refuse(reason, None), view::<E, Via>).shared()
     }
 
     fn forbids_stale<E>(&self, error: &Error<E>) -> bool {

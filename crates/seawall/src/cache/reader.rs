@@ -35,6 +35,7 @@ impl<V, E> Loaded<V, E> {
                 cause: Cause::Failed(error),
                 reporter: Some((cache.kind, cache.name.clone())),
                 attempts: 1,
+                may_have_taken_effect: true,
                 stop_reason: None,
                 fallback_error: None,
                 viewer: view::<E, Via>,

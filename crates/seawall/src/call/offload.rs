@@ -12,6 +12,7 @@ use crate::engine::{
     StageList, Waits,
 };
 use crate::model::{Error, Rejection};
+use crate::nesting::Enclosing;
 use crate::pipeline::Pipeline;
 use crate::policies::{SubmittedJob, ThreadPool};
 use crate::time::{Clock, Deadline};
@@ -43,6 +44,7 @@ impl<T: Send + 'static, E: Send + 'static> Operation<Submission<Result<T, E>>> f
         let deadline = Deadline {
             inherited: call.inherited,
             clock: clock.clone(),
+            enclosing: Enclosing::current(),
         };
         Submission(self.pool.submit_by(deadline, move || work(attempt)))
     }
@@ -120,8 +122,9 @@ impl Pipeline {
     /// # Cancellation
     ///
     /// An attempt that is timed out, dropped or outrun never starts if it is still queued. If it is
-    /// running it leaves the other stages at once, but keeps its slot in the pool until it ends. So
-    /// it may still take effect, even beside its own retry.
+    /// running it cannot be interrupted, and may still take effect. Until it ends it keeps its slot
+    /// in the pool and in any bulkhead or adaptive limit, and a retry that comes due gives up,
+    /// unless attempts may [overlap](Call::overlapping).
     pub fn offload<T: Send + 'static, E: Send + 'static>(
         &self,
         operation: impl Fn(Attempt) -> Result<T, E> + Send + Sync + 'static,
@@ -131,12 +134,12 @@ impl Pipeline {
         offload(self, pool, operation)
     }
 
-    /// Like [`offload`](Self::offload), for an operation that must not be repeated.
+    /// Like [`offload`](Self::offload), for an operation that this call must not repeat.
     pub fn offload_once<T: Send + 'static, E: Send + 'static>(
         &self,
         operation: impl FnOnce(Attempt) -> Result<T, E> + Send + 'static,
     ) -> Call<'_, Self, Offloaded<T, E>> {
-        self.offload(once(operation)).repeatable(false)
+        self.offload(once(operation)).once()
     }
 }
 
@@ -151,11 +154,11 @@ impl ThreadPool {
         offload(self, self.clone(), operation)
     }
 
-    /// Like [`offload`](Self::offload), for an operation that must not be repeated.
+    /// Like [`offload`](Self::offload), for an operation that this call must not repeat.
     pub fn offload_once<T: Send + 'static, E: Send + 'static>(
         &self,
         operation: impl FnOnce(Attempt) -> Result<T, E> + Send + 'static,
     ) -> Call<'_, Self, Offloaded<T, E>> {
-        self.offload(once(operation)).repeatable(false)
+        self.offload(once(operation)).once()
     }
 }

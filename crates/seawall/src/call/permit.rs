@@ -11,6 +11,7 @@ use super::held;
 use crate::base::Nanos;
 use crate::engine::{CallDriver, CallOptions, Callbacks, StageHooks, StageList, blocking};
 use crate::model::{Assessment, Ending, Error, Fault, Reason, Rejection, Verdict, View, view};
+use crate::nesting::Enclosing;
 use crate::pipeline::{Pipeline, Policy};
 use crate::time::Deadline;
 
@@ -95,7 +96,7 @@ impl IntoPermit for Pipeline {
 impl Permit {
     fn new(mut held: Held) -> Self {
         // Part of the answer may have been delivered by the time that it fails.
-        with_driver!(&mut held, driver => driver.call().options.may_repeat = false);
+        with_driver!(&mut held, driver => driver.call().options.runs_once = true);
         Self { held, idle: None }
     }
 
@@ -128,6 +129,7 @@ impl Permit {
         with_driver!(&self.held, driver => Deadline {
             inherited: driver.entered.call.inherited,
             clock: driver.clock().clone(),
+            enclosing: Enclosing::default(),
         })
     }
 
@@ -182,7 +184,7 @@ impl Permit {
                 driver.expiry()
             };
             driver.stop_timer();
-            Poll::Ready(rejection)
+            Poll::Ready(rejection.after_start())
         })
     }
 
@@ -231,8 +233,8 @@ impl Permit {
 
     /// Runs part of the work with the permit's span and deadline.
     #[cfg(feature = "stream")]
-    pub(crate) fn scope<R>(&self, work: impl FnOnce() -> R) -> R {
-        with_driver!(&self.held, driver => driver.scope(|_, _| work()))
+    pub(crate) fn scope<R>(&mut self, work: impl FnOnce() -> R) -> R {
+        with_driver!(&mut self.held, driver => driver.scope(|_, _| work()))
     }
 
     fn abandon(&mut self, ending: Ending) {

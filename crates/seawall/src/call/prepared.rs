@@ -28,6 +28,7 @@ use crate::model::{Error, Fault, Priority, Verdict, view};
 ///         Ok(500..) => Some(Verdict::failure()),
 ///         _ => None,
 ///     })
+///     .repeatable(true)
 ///     .within(Duration::from_secs(2))
 ///     .call()?;
 /// assert_eq!(status, 404);
@@ -97,14 +98,22 @@ impl<'a, P: StageList, O, C, W> Call<'a, P, O, C, W> {
     /// Judges each result. `None` keeps the default, by which every `Ok` is a success and every
     /// `Err` is a failure that is worth retrying.
     ///
+    /// An attempt that is dropped at its timeout has no result to judge, and may have taken effect.
+    /// So a call with a classifier does not retry timeouts and is not hedged, unless it says that it
+    /// is [`repeatable`](Self::repeatable).
+    ///
     /// A classifier that panics takes the call with it, and every permit is released.
     #[inline(always)]
-    pub fn classify<F, R, T, E, When>(self, classifier: F) -> Call<'a, P, O, F, W>
+    pub fn classify<F, R, T, E, When>(mut self, classifier: F) -> Call<'a, P, O, F, W>
     where
         O: Operation<R>,
         R: Yields<T, E, When>,
         F: FnMut(&Result<T, E>) -> Option<Verdict>,
     {
+        self.options.is_classified = true;
+        if P::IS_HEDGE {
+            self = self.hedged(true);
+        }
         self.map_classifier(|_| classifier)
     }
 
@@ -160,27 +169,66 @@ impl<'a, P: StageList, O, C, W> Call<'a, P, O, C, W> {
         self
     }
 
-    /// Whether the operation is safe to repeat. If not, no retry or hedge starts it a second time.
-    /// It is by default, unless it was prepared to run once.
+    /// Says whether the whole operation is safe to repeat. A `false` is final.
+    ///
+    /// | | This call | The calls around it |
+    /// |---|---|---|
+    /// | `false` | starts it once at most | make no other attempt once it has started, whatever became of its result |
+    /// | not said | repeats it, unless it has made a nested call that was not repeatable | the same |
+    /// | `true` | repeats it, whatever it has called, and although it has a classifier | are not held back by anything in it |
+    ///
+    /// ```
+    /// use seawall::{Pipeline, StopReason};
+    ///
+    /// let (checkout, payments) = (Pipeline::standard("checkout"), Pipeline::standard("payments"));
+    /// let mut charges = 0;
+    /// let error = checkout.call(|| {
+    ///     let charge = payments.prepare(|_| Ok::<_, String>(charges += 1));
+    ///     charge.repeatable(false).call()?;
+    ///     Err::<(), _>(anyhow::anyhow!("could not save the receipt"))
+    /// });
+    /// assert_eq!((charges, error.unwrap_err().stop_reason()), (1, Some(StopReason::NotRepeatable)));
+    /// ```
+    ///
+    /// For work that you move to another task or thread, carry the [`Deadline`](crate::Deadline) over.
     #[inline(always)]
     pub fn repeatable(mut self, is_safe: bool) -> Self {
-        self.options.may_repeat &= is_safe;
-        self.hedged(is_safe)
-    }
-
-    /// Whether an attempt that a [`Timeout`](crate::Timeout) cut short may be retried. It may by
-    /// default. Such an attempt may have taken effect. If it ended with an error of its own as its
-    /// time ran out, a classifier's verdict on that error has the last word.
-    #[inline(always)]
-    pub fn retry_timeouts(mut self, is_safe: bool) -> Self {
-        self.options.may_repeat_timeout &= is_safe;
+        say(&mut self.options.repeatable, is_safe);
         self
     }
 
-    /// Whether a [`Hedge`](crate::Hedge) may run attempts side by side. It may by default.
+    /// Makes one attempt at most, as `prepare_once` does. A call around it may still repeat it.
+    #[inline(always)]
+    pub fn once(mut self) -> Self {
+        self.options.runs_once = true;
+        self
+    }
+
+    /// Whether an attempt that a [`Timeout`](crate::Timeout) cut short may be retried, here or by a
+    /// call around this one. Such an attempt may have taken effect.
+    ///
+    /// By default it may, unless the call has a [classifier](Self::classify) and the retry does not
+    /// [list](crate::RetrySettings::retry_on) timeouts. If the attempt ended with an error of its own
+    /// as its time ran out, a classifier's verdict on that error has the last word.
+    #[inline(always)]
+    pub fn retry_timeouts(mut self, is_safe: bool) -> Self {
+        say(&mut self.options.retry_timeouts, is_safe);
+        self
+    }
+
+    /// Whether a [`Hedge`](crate::Hedge), here or around this call, may run attempts side by side. By
+    /// default it may if [timeouts may be retried](Self::retry_timeouts).
     #[inline(always)]
     pub fn hedged(mut self, is_allowed: bool) -> Self {
-        self.options.may_overlap &= is_allowed;
+        say(&mut self.options.hedged, is_allowed);
+        self
+    }
+
+    /// Whether a retry may start while an earlier attempt's [offloaded](crate::Pipeline::offload) job
+    /// is still running. By default it may not, and the call ends with that attempt's error.
+    #[inline(always)]
+    pub fn overlapping(mut self, is_allowed: bool) -> Self {
+        self.options.may_overlap = is_allowed;
         self
     }
 
@@ -260,6 +308,12 @@ impl<'a, P: StageList, O, C, W> Call<'a, P, O, C, W> {
         };
         (self.stages, self.options, callbacks)
     }
+}
+
+/// Code that passes a call on cannot allow what its maker has ruled out.
+#[inline(always)]
+fn say(answer: &mut Option<bool>, is_allowed: bool) {
+    *answer = Some(is_allowed && *answer != Some(false));
 }
 
 impl<P: fmt::Debug, O, C, W> fmt::Debug for Call<'_, P, O, C, W> {

@@ -123,6 +123,7 @@ impl<S, T, E> GuardedStream<S, T, E> {
             reporter: matches!(cause, Cause::Failed(_)).then(|| self.reporter.clone()),
             cause,
             attempts: self.attempts,
+            may_have_taken_effect: true,
             stop_reason: None,
             fallback_error: None,
             viewer: self.viewer,

@@ -23,7 +23,7 @@ macro_rules! verbs {
                 blocking::call(self, CallOptions::BLOCKING, Callbacks::plain(operation))
             }
 
-            /// Like [`call`](Self::call), for an operation that must not be repeated.
+            /// Like [`call`](Self::call), for an operation that this call must not repeat.
             ///
             /// # Errors
             ///
@@ -53,7 +53,7 @@ macro_rules! verbs {
                 CallFuture::new(self, CallOptions::DEFAULT, Callbacks::plain(operation))
             }
 
-            /// Like [`run`](Self::run), for an operation that must not be repeated.
+            /// Like [`run`](Self::run), for an operation that this call must not repeat.
             ///
             /// # Errors
             ///
@@ -80,7 +80,7 @@ macro_rules! verbs {
                 Call::new(self, CallOptions::DEFAULT, operation)
             }
 
-            /// Like [`prepare`](Self::prepare), for an operation that must not be repeated.
+            /// Like [`prepare`](Self::prepare), for an operation that this call must not repeat.
             #[inline]
             pub fn prepare_once<R>(
                 &self,

@@ -84,6 +84,14 @@ where
         Poll::Pending
     }
 
+    /// Whether the attempt with this number is its latest, or that of one of its lanes.
+    pub(super) fn runs(&self, attempt: u32) -> bool {
+        match &self.race {
+            Some(race) => race.runs(attempt),
+            None => (self.driver.entered.link.as_ref()).is_some_and(|it| it.attempt == attempt),
+        }
+    }
+
     /// Enters the stages, and then polls the attempt or the race that lies inside them.
     fn poll_inwards<O: Operation<F>, C: Classifier<T, E>, W: Waits<T, E>>(
         &mut self,
@@ -114,8 +122,8 @@ where
         context: &mut Context<'_>,
     ) -> Poll<Result<T, AttemptResult<T, E>>> {
         let is_new = running.is_none();
-        if is_new {
-            self.driver.start_attempt();
+        if is_new && let Err(rejection) = self.driver.start_attempt() {
+            return Poll::Ready(Err(self.driver.judge_refusal(rejection, callbacks)));
         }
         let polled = self.driver.scope(|call, clock| {
             if is_new {

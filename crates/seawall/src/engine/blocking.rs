@@ -9,7 +9,7 @@ use super::{
 };
 use crate::model::{Error, Verdict};
 
-/// `options` must not let attempts overlap.
+/// `options` must say that the call is blocking.
 #[inline(always)]
 pub fn call<G, O, C, W, T, E>(
     stages: &G,
@@ -74,16 +74,20 @@ where
         if let Some(last) = ended.and_then(|it| driver.settle(it, &mut earlier, callbacks)) {
             return driver.conclude(last, callbacks);
         }
-        ended = Some(match driver.enter_blocking() {
-            Err(rejection) => driver.judge_refusal(rejection, callbacks),
-            Ok(()) => {
-                driver.start_attempt();
-                let result = driver.scope(|call, clock| callbacks.operation.start(call, clock));
-                match driver.classify(result, callbacks) {
-                    Ok(value) => return Ok(value),
-                    Err(ended) => ended,
+        ended = Some(
+            match driver
+                .enter_blocking()
+                .and_then(|()| driver.start_attempt())
+            {
+                Err(rejection) => driver.judge_refusal(rejection, callbacks),
+                Ok(()) => {
+                    let result = driver.scope(|call, clock| callbacks.operation.start(call, clock));
+                    match driver.classify(result, callbacks) {
+                        Ok(value) => return Ok(value),
+                        Err(ended) => ended,
+                    }
                 }
-            }
-        });
+            },
+        );
     }
 }

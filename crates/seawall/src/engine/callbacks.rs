@@ -41,7 +41,7 @@ impl<T, E, F: FnMut(Attempt) -> Result<T, E>> Blocking<T, E> for F {
         mut options: CallOptions,
         callbacks: Callbacks<'_, Self, C, W, E>,
     ) -> Result<T, Error<E>> {
-        options.may_overlap = false;
+        options.is_blocking = true;
         blocking::call(stages, options, callbacks)
     }
 }

@@ -1,55 +1,8 @@
 //! What a call carries from stage to stage.
 
+use super::CallOptions;
 use crate::base::Nanos;
-use crate::model::Priority;
 use crate::time::{Clock, Inherited};
-
-/// What the caller has chosen for one call.
-#[derive(Clone, Copy, Debug)]
-pub struct CallOptions {
-    /// The time that the caller allows.
-    pub limit: Nanos,
-    pub cost: u32,
-    pub priority: Priority,
-    pub may_wait: bool,
-    pub may_repeat: bool,
-    /// An attempt that timed out can be followed by another.
-    pub may_repeat_timeout: bool,
-    /// Attempts can run side by side.
-    pub may_overlap: bool,
-    /// Each attempt is a job on a thread pool.
-    pub is_offloaded: bool,
-}
-
-impl CallOptions {
-    pub const DEFAULT: Self = Self {
-        limit: Nanos::NEVER,
-        cost: 1,
-        priority: Priority::Normal,
-        may_wait: true,
-        may_repeat: true,
-        may_repeat_timeout: true,
-        may_overlap: true,
-        is_offloaded: false,
-    };
-
-    pub const BLOCKING: Self = Self {
-        may_overlap: false,
-        ..Self::DEFAULT
-    };
-
-    pub const ONCE: Self = Self {
-        may_repeat: false,
-        may_overlap: false,
-        ..Self::DEFAULT
-    };
-
-    /// Whether the call can take the fast path, as it has no deadline and no span to set up.
-    #[inline(always)]
-    pub fn can_use_fast_path(&self) -> bool {
-        self.limit == Nanos::NEVER && Inherited::is_absent() && !crate::observe::trace::has_spans()
-    }
-}
 
 /// What the stages can read and change about the call that is passing them.
 #[derive(Clone, Debug)]
@@ -61,6 +14,10 @@ pub struct CallContext {
     pub inherited: Inherited,
     /// How many times the operation has been started.
     pub attempts: u32,
+    /// How many of those attempts are known to have changed nothing.
+    pub attempts_without_effect: u32,
+    /// An attempt, or a call nested in one, may have made a change that must not be made again.
+    pub has_written: bool,
     pub options: CallOptions,
 }
 
@@ -74,6 +31,8 @@ impl CallContext {
             began: UNREAD,
             inherited: Inherited::NONE,
             attempts: 0,
+            attempts_without_effect: 0,
+            has_written: false,
             options,
         }
     }
@@ -136,7 +95,19 @@ impl CallContext {
         }
     }
 
+    /// Whether a retry or a hedge may start the operation, which is harmless if it has never run.
     pub fn may_start(&self) -> bool {
-        self.options.may_repeat || self.attempts == 0
+        self.attempts == 0 || (self.options.may_repeat() && !self.has_written)
+    }
+
+    pub fn may_have_taken_effect(&self) -> bool {
+        self.attempts > self.attempts_without_effect || self.has_written
+    }
+
+    /// Brings what it knows of the attempts up to date with another lane of the same call.
+    pub fn copy_attempts_from(&mut self, other: &Self) {
+        self.attempts = other.attempts;
+        self.attempts_without_effect = other.attempts_without_effect;
+        self.has_written = other.has_written;
     }
 }

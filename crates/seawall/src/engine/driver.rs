@@ -13,6 +13,7 @@ use super::{
 };
 use crate::base::{Nanos, block_on};
 use crate::model::{Assessment, CallResultKind, Ending, Outcome, Reason, Rejection, Verdict, View};
+use crate::nesting::WriteClaim;
 use crate::observe::Spans;
 use crate::time::{Clock, Timer};
 
@@ -25,7 +26,9 @@ pub struct CallDriver<H: Deref<Target: StageList>> {
     pub stages: H,
     pub entered: EnteredStages<H::Target>,
     /// In a hedge's lane, this many tickets are copies of those that the call itself holds.
-    floor: usize,
+    pub(super) floor: usize,
+    /// What the calls around this one have been told of the attempt that is running.
+    pub(super) claim: Option<WriteClaim>,
     phase: Phase,
     timer: Timer,
     spans: Spans,
@@ -77,6 +80,7 @@ impl<H: Deref<Target: StageList>> CallDriver<H> {
             stages,
             entered,
             floor: 0,
+            claim: None,
             phase: Phase::Moving,
             timer: Timer::default(),
             spans: Spans::default(),
@@ -108,6 +112,7 @@ impl<H: Deref<Target: StageList>> CallDriver<H> {
             version: self.entered.version.clone(),
             tickets: self.entered.tickets.clone(),
             call: self.entered.call.clone(),
+            link: self.entered.link.clone(),
         };
         let mut lane = Self::resume(self.stages.clone(), entered);
         lane.floor = self.entered.tickets.held().len();
@@ -160,10 +165,14 @@ impl<H: Deref<Target: StageList>> CallDriver<H> {
         if self.is_late() {
             return Some(Err(self.expiry()));
         }
+        if let Err(rejection) = self.check_earlier_attempts() {
+            return Some(Err(rejection));
+        }
         let EnteredStages {
             version,
             tickets,
             call,
+            ..
         } = &mut self.entered;
         for stage in &self.stages.at(version)[tickets.held().len()..] {
             let quick = stage.try_enter(call).map(|it| it.map_err(Halt::Refused));
@@ -221,6 +230,7 @@ impl<H: Deref<Target: StageList>> CallDriver<H> {
             version,
             tickets,
             call,
+            ..
         } = &mut self.entered;
         let (Phase::Paused { until }, [outer @ .., ticket]) = (self.phase, tickets.held()) else {
             return Poll::Ready(Ok(()));
@@ -243,18 +253,28 @@ impl<H: Deref<Target: StageList>> CallDriver<H> {
     }
 
     #[inline(always)]
-    pub fn start_attempt(&mut self) {
-        self.entered.call.start_attempt();
-        let clock = &self.stages.owner().clock;
-        self.spans.start_attempt(self.entered.call.attempts, clock);
+    pub fn start_attempt(&mut self) -> Result<(), Rejection> {
+        if self.entered.call.options.restricts_enclosing_calls() {
+            self.report_to_enclosing_calls()?;
+        }
+        let EnteredStages { call, link, .. } = &mut self.entered;
+        call.start_attempt();
+        if let Some(link) = link {
+            link.attempt = call.attempts;
+        }
+        self.spans
+            .start_attempt(call.attempts, &self.stages.owner().clock);
+        Ok(())
     }
 
-    /// Runs the operation, or polls it, with the span and the deadline that nested calls inherit.
+    /// Runs the operation, or polls it, with the span and all else that nested calls inherit.
     #[inline(always)]
-    pub fn scope<R>(&self, user_code: impl FnOnce(&CallContext, &Clock) -> R) -> R {
+    pub fn scope<R>(&mut self, user_code: impl FnOnce(&CallContext, &Clock) -> R) -> R {
         let _scope = self.entered.call.inherited.enter(self.clock());
-        self.spans
-            .in_attempt(|| user_code(&self.entered.call, self.clock()))
+        let frame = self.entered.enter_frame();
+        let result = (self.spans).in_attempt(|| user_code(&self.entered.call, self.clock()));
+        self.entered.end_frame(frame);
+        result
     }
 
     /// Runs a stage's work in the call's span.
@@ -288,6 +308,7 @@ impl<H: Deref<Target: StageList>> CallDriver<H> {
             version,
             tickets,
             call,
+            ..
         } = &self.entered;
         let mut held = self.stages.at(version).iter().zip(tickets.held());
         match held.rfind(|(stage, ticket)| stage.has_set(**ticket, call.deadline())) {
@@ -331,7 +352,9 @@ impl<H: Deref<Target: StageList>> CallDriver<H> {
         } else if self.expiry().reason() == Reason::TimedOut {
             Assessment::of(Ending::TimedOut).classified(verdict)
         } else {
-            Assessment::of(Ending::Expired)
+            let mut expired = Assessment::of(Ending::Expired);
+            expired.verdict.effect = failure.verdict.effect;
+            expired
         }
     }
 
@@ -343,6 +366,7 @@ impl<H: Deref<Target: StageList>> CallDriver<H> {
     /// Leaves every stage after a success that leaves nothing to decide.
     #[inline(always)]
     pub fn succeed(&mut self) {
+        self.hold_slots_for_abandoned_jobs();
         self.phase = Phase::Over;
         self.spans
             .in_call(|| self.stages.succeed_all(&mut self.entered));
@@ -360,10 +384,13 @@ impl<H: Deref<Target: StageList>> CallDriver<H> {
     /// Hands the tickets back from the inside out, and ends the call or the lane. Every outcome but
     /// a plain success comes through here. Returns `false` if a retry stopped it, for another attempt.
     pub fn unwind(&mut self, exit: &mut Exit<'_>) -> bool {
+        self.hold_slots_for_abandoned_jobs();
+        self.note_nested_writes();
         let EnteredStages {
             version,
             tickets,
             call,
+            ..
         } = &mut self.entered;
         let stages = &self.stages.at(version)[self.floor..tickets.held().len()];
         let pause = self.spans.in_call(|| {
@@ -401,6 +428,7 @@ impl<H: Deref<Target: StageList>> CallDriver<H> {
             version,
             tickets,
             call,
+            ..
         } = &mut self.entered;
         if let Phase::Paused { .. } = self.phase
             && let Some(ticket) = tickets.pop()

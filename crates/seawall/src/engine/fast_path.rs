@@ -10,7 +10,7 @@ use super::callbacks::is_plain;
 use super::settle::Returned;
 use super::stage_list::Tickets;
 use super::{CallContext, CallDriver, Callbacks, Classifier, EnteredStages, StageList};
-use crate::model::{CallResultKind, Error, Verdict};
+use crate::model::{CallResultKind, Effect, Error, Verdict};
 
 /// How far a call got on the fast path.
 pub enum FastPath<T, E> {
@@ -35,13 +35,14 @@ pub fn try_call<G: StageList, O, C: Classifier<T, E>, W, T, E>(
         Some(Ok(())) => {}
         Some(Err(rejection)) if entered.tickets.held().is_empty() => {
             stages.count_call(CallResultKind::Rejected);
-            return FastPath::Refused(Error::lone(rejection, 0, callbacks.viewer));
+            return FastPath::Refused(Error::lone(rejection, callbacks.viewer));
         }
         Some(Err(rejection)) => return FastPath::Unsettled(Err(rejection), None),
         None => return FastPath::Unfinished,
     }
     entered.call.start_attempt();
     let scope = entered.call.inherited.enter(&stages.owner().clock);
+    let frame = entered.enter_frame();
     let unwinding = CancelOnPanic(stages, entered);
     let polled = attempt(&mut callbacks.operation, &unwinding.1.call);
     let verdict = match &polled {
@@ -49,9 +50,12 @@ pub fn try_call<G: StageList, O, C: Classifier<T, E>, W, T, E>(
         Poll::Pending => None,
     };
     mem::forget(unwinding);
+    entered.end_frame(frame);
     drop(scope);
+    let has_effects =
+        entered.link.is_some() || verdict.is_some_and(|it| it.effect == Effect::NotRepeatable);
     match polled {
-        Poll::Ready(Ok(value)) if is_plain(verdict) => {
+        Poll::Ready(Ok(value)) if is_plain(verdict) && !has_effects => {
             stages.succeed_all(entered);
             FastPath::Succeeded(value)
         }

@@ -10,6 +10,7 @@ use super::{
 };
 use crate::base::Nanos;
 use crate::model::Assessment;
+use crate::nesting::AttemptLink;
 use crate::time::Timer;
 
 /// What a race asks of its hedge, and what it reports back.
@@ -64,6 +65,8 @@ where
             quiet_until: Nanos::ZERO,
             failure: None,
         });
+        // The lanes have to share a ledger, so it cannot wait until one of them needs it.
+        parent.entered.link.get_or_insert_default();
         race.add_lane(parent);
         race
     }
@@ -86,15 +89,19 @@ where
         context: &mut Context<'_>,
     ) -> Poll<Result<T, AttemptResult<T, E>>> {
         let mut index = 0;
-        while index < self.lanes.len() || self.starts_another(parent, context) {
+        loop {
+            self.keep_only_the_writer(parent, &mut index);
+            if index >= self.lanes.len() && !self.starts_another(parent, context) {
+                return Poll::Pending;
+            }
             let Lane {
                 running, attempts, ..
             } = &mut self.lanes[index];
             // Attempts are numbered across all the lanes.
-            attempts.driver.call().attempts = parent.call().attempts;
+            attempts.driver.call().copy_attempts_from(parent.call());
             let quiet_until = Some(&mut self.quiet_until);
             let polled = attempts.poll(running.as_mut(), callbacks, None, quiet_until, context);
-            parent.call().attempts = attempts.driver.call().attempts;
+            parent.call().copy_attempts_from(attempts.driver.call());
             parent.call().time_passed();
             match polled {
                 Poll::Pending => index += 1,
@@ -111,7 +118,30 @@ where
                 }
             }
         }
-        Poll::Pending
+    }
+
+    pub fn runs(&self, attempt: u32) -> bool {
+        self.lanes.iter().any(|lane| lane.attempts.runs(attempt))
+    }
+
+    /// Once one attempt has reached work that must not be done twice, it goes on alone. The lanes
+    /// before `index` have been polled.
+    fn keep_only_the_writer(&mut self, parent: &CallDriver<&'a G>, index: &mut usize) {
+        let Some(attempt) = (parent.entered.link.as_ref()).and_then(AttemptLink::sole_attempt)
+        else {
+            return;
+        };
+        self.next_start = Nanos::NEVER;
+        self.timer.reset();
+        if let Some(writer) = self
+            .lanes
+            .iter()
+            .position(|lane| lane.attempts.runs(attempt))
+        {
+            self.lanes.swap(0, writer);
+            self.lanes.truncate(1);
+            *index = usize::from(writer < *index);
+        }
     }
 
     fn starts_another(
@@ -134,8 +164,8 @@ where
         self.timer.reset();
         parent.reached(self.next_start);
         self.next_start = Nanos::NEVER;
-        let is_allowed =
-            parent.in_call_span(|call| self.hedge.try_add_lane(self.started + 1, call));
+        let is_allowed = parent.call().may_start()
+            && parent.in_call_span(|call| self.hedge.try_add_lane(self.started + 1, call));
         if is_allowed {
             self.add_lane(parent);
         }

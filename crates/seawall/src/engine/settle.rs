@@ -7,9 +7,7 @@ use std::convert::Infallible;
 
 use super::callbacks::is_plain;
 use super::{CallDriver, Callbacks, Classifier, Exit, GaveUp, Replacement, StageList, Waits};
-use crate::model::{
-    Assessment, Cause, Ending, Error, Outcome, PolicyKind, Rejection, Verdict, View,
-};
+use crate::model::{Assessment, Cause, Error, Outcome, PolicyKind, Rejection, Verdict, View};
 
 /// What the operation returned, or the rejection that took the place of that.
 pub type Returned<T, E> = Result<Result<T, E>, Rejection>;
@@ -68,7 +66,10 @@ impl<G: StageList> CallDriver<&G> {
     ) -> Result<T, AttemptResult<T, E>> {
         let verdict = callbacks.classifier.classify(&result);
         match result {
-            Ok(value) if is_plain(verdict) => Ok(value),
+            Ok(value) if is_plain(verdict) => {
+                self.note_success(verdict);
+                Ok(value)
+            }
             result => Err(self.judge(Ok(result), verdict, callbacks)),
         }
     }
@@ -115,10 +116,7 @@ impl<G: StageList> CallDriver<&G> {
         mut assessment: Assessment,
         callbacks: &Callbacks<'_, O, C, W, E>,
     ) -> AttemptResult<T, E> {
-        let is_out_of_time = matches!(assessment.ending, Ending::TimedOut | Ending::Expired);
-        if is_out_of_time && !assessment.is_classified && !self.call().options.may_repeat_timeout {
-            assessment = assessment.classified(Some(assessment.verdict.with_retry(false)));
-        }
+        self.note_effect(&mut assessment, result.is_ok());
         let ended = AttemptResult {
             result,
             assessment,
@@ -175,19 +173,24 @@ impl<G: StageList> CallDriver<&G> {
         last: AttemptResult<T, E>,
         callbacks: &Callbacks<'_, O, C, W, E>,
     ) -> Result<T, Error<E>> {
+        let may_have_taken_effect = self.call().may_have_taken_effect();
         let cause = match last.result {
             Ok(Ok(value)) => return Ok(value),
             Ok(Err(error)) => Cause::Failed(error),
+            Err(rejection) if may_have_taken_effect => Cause::Rejected(rejection.after_start()),
             Err(rejection) => Cause::Rejected(rejection),
         };
+        // An error that is a refusal and nothing else would suggest that nothing had been done.
+        let says_it_all = matches!(cause, Cause::Rejected(_))
+            && !(may_have_taken_effect && last.assessment.is_refusal());
         let owner = self.stages.owner();
         Err(Error {
             stop_reason: last.gave_up.as_ref().map(|why| why.reason),
-            reporter: match (last.gave_up, &cause) {
-                (Some(why), _) => Some((PolicyKind::Retry, why.retry)),
-                (None, Cause::Failed(_)) => Some((owner.kind, owner.name.clone())),
-                (None, Cause::Rejected(_)) => None,
+            reporter: match last.gave_up {
+                Some(why) => Some((PolicyKind::Retry, why.retry)),
+                None => (!says_it_all).then(|| (owner.kind, owner.name.clone())),
             },
+            may_have_taken_effect,
             cause,
             attempts: self.call().attempts,
             fallback_error: None,

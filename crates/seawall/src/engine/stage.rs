@@ -6,6 +6,7 @@ use std::task::{Context, Poll};
 use super::{CallContext, Exit, HedgeRules};
 use crate::base::Nanos;
 use crate::model::Rejection;
+use crate::nesting::Release;
 use crate::observe::Identity;
 
 /// All that a stage remembers about a call. Each policy gives the fields its own meaning.
@@ -39,6 +40,11 @@ pub enum Halt {
 /// Every ticket comes back exactly once. An admission's goes to `succeed` or `leave`. A pause's is
 /// spent by a ready `poll_pause`, by `end_pause` or by `abandon_pause`.
 pub trait StageHooks {
+    /// Whether, when it is called alone, it has to know of the writes and jobs in its operation.
+    const WATCHES_NESTED_WORK: bool = false;
+    /// A caller who goes through a hedge alone has plainly asked for hedging.
+    const IS_HEDGE: bool = false;
+
     fn identity(&self) -> &Identity;
 
     /// Admits or refuses on the fast path. `None` means that it has done nothing, and that `enter`
@@ -80,6 +86,12 @@ pub trait StageHooks {
 
     /// The caller has gone.
     fn abandon_pause(&self, _ticket: Ticket, _walk: &mut CallContext) {}
+
+    /// For a limit on concurrent work: takes one more slot like that of `ticket`, for a job that
+    /// will outlast its attempt. Returns what gives it back.
+    fn hold_slot(&self, _ticket: Ticket) -> Option<Release> {
+        None
+    }
 
     /// If no call comes, until when it has state that a new policy would lack. Keyed pipelines do
     /// not evict it before then. They ask under a lock, so this must not emit events.

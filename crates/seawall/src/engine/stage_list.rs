@@ -6,6 +6,7 @@ use smallvec::SmallVec;
 
 use super::{CallContext, CallOptions, StageHooks, Ticket};
 use crate::model::{CallResultKind, Rejection};
+use crate::nesting::{AttemptLink, Frame};
 use crate::observe::Identity;
 
 /// Something that calls can go through: a pipeline, or a policy as a list of one stage.
@@ -15,6 +16,9 @@ pub trait StageList: Sized {
     type Version: Clone + Default;
     type Tickets: Tickets;
     const IS_ONE_STAGE: bool = false;
+    /// See [`StageHooks`] for these two.
+    const WATCHES_NESTED_WORK: bool = true;
+    const IS_HEDGE: bool = false;
 
     /// The pipeline or the policy itself, which errors and spans name.
     fn owner(&self) -> &Identity;
@@ -37,6 +41,8 @@ impl<C: StageHooks> StageList for C {
     type Version = ();
     type Tickets = Option<Ticket>;
     const IS_ONE_STAGE: bool = true;
+    const WATCHES_NESTED_WORK: bool = <C as StageHooks>::WATCHES_NESTED_WORK;
+    const IS_HEDGE: bool = <C as StageHooks>::IS_HEDGE;
 
     #[inline(always)]
     fn owner(&self) -> &Identity {
@@ -80,6 +86,8 @@ pub struct EnteredStages<G: StageList> {
     pub version: G::Version,
     pub tickets: G::Tickets,
     pub call: CallContext,
+    /// Set once nested work has had something to report.
+    pub link: Option<AttemptLink>,
 }
 
 impl<G: StageList> EnteredStages<G> {
@@ -89,6 +97,7 @@ impl<G: StageList> EnteredStages<G> {
             version: Default::default(),
             tickets: Default::default(),
             call: CallContext::new(options),
+            link: None,
         }
     }
 
@@ -102,6 +111,21 @@ impl<G: StageList> EnteredStages<G> {
             version: mem::take(&mut self.version),
             tickets: mem::take(&mut self.tickets),
             call: self.call.clone(),
+            link: self.link.take(),
+        }
+    }
+
+    /// Lets the work that is nested in an attempt find this call, if that can matter.
+    #[inline(always)]
+    pub fn enter_frame(&self) -> Option<Frame> {
+        let is_shield = self.call.options.repeatable == Some(true);
+        (G::WATCHES_NESTED_WORK || is_shield).then(|| Frame::enter(self.link.as_ref(), is_shield))
+    }
+
+    #[inline(always)]
+    pub fn end_frame(&mut self, frame: Option<Frame>) {
+        if let Some(link) = frame.and_then(Frame::end) {
+            self.link = Some(link);
         }
     }
 }

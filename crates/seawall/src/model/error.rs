@@ -33,6 +33,7 @@ pub struct Error<E> {
     /// The retry that gave up, or else the policy that was called. A lone rejection names its own.
     pub(crate) reporter: Option<(PolicyKind, Name)>,
     pub(crate) attempts: u32,
+    pub(crate) may_have_taken_effect: bool,
     pub(crate) stop_reason: Option<StopReason>,
     pub(crate) fallback_error: Option<Box<E>>,
     pub(crate) viewer: Viewer<E>,
@@ -56,13 +57,14 @@ impl<E> Cause<E> {
 }
 
 impl<E> Error<E> {
-    /// A rejection with nothing to add to it.
+    /// The rejection of a call that made no attempt.
     #[inline(always)]
-    pub(crate) fn lone(rejection: Rejection, attempts: u32, viewer: Viewer<E>) -> Self {
+    pub(crate) fn lone(rejection: Rejection, viewer: Viewer<E>) -> Self {
         Self {
             cause: Cause::Rejected(rejection),
             reporter: None,
-            attempts,
+            attempts: 0,
+            may_have_taken_effect: false,
             stop_reason: None,
             fallback_error: None,
             viewer,
@@ -96,9 +98,13 @@ impl<E> Error<E> {
         self.rejection().is_some()
     }
 
-    /// Whether the operation was ever started. If not, it is safe to do the same work elsewhere.
+    /// Whether any attempt, or the fallback, may have changed something. If not, it is safe to do the
+    /// same work elsewhere.
+    ///
+    /// It is `false` only if no attempt was started, or the classifier said of each that it was
+    /// [without effect](crate::Verdict::without_effect).
     pub fn may_have_taken_effect(&self) -> bool {
-        self.attempts > 0
+        self.may_have_taken_effect || self.fallback_error.is_some()
     }
 
     /// How many times the operation was started.

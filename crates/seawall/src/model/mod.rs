@@ -31,5 +31,5 @@ pub use rejection::{Reason, Rejection};
 pub(crate) use settings_error::Checker;
 pub use settings_error::{InvalidSetting, SettingsError};
 pub use stop_reason::StopReason;
-pub(crate) use verdict::Health;
 pub use verdict::Verdict;
+pub(crate) use verdict::{Effect, Health};

@@ -32,6 +32,8 @@ pub struct Assessment {
     pub is_classified: bool,
     /// The verdict's hint was given to another lane, so it may lengthen a backoff but not replace it.
     pub has_borrowed_hint: bool,
+    /// It was dropped at its deadline, so the call's classifier could not say if a repeat is safe.
+    pub is_unjudged: bool,
 }
 
 impl Assessment {
@@ -47,6 +49,7 @@ impl Assessment {
             verdict,
             is_classified: false,
             has_borrowed_hint: false,
+            is_unjudged: false,
         }
     }
 

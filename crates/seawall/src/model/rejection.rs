@@ -17,6 +17,7 @@ pub struct Rejection {
     policy_kind: PolicyKind,
     reason: Reason,
     retry_after: Nanos,
+    pub(crate) may_have_taken_effect: bool,
 }
 
 /// Why a policy ended a call.
@@ -54,6 +55,12 @@ pub enum Reason {
     Undeclared,
     /// `#[resilient]` named a pipeline before any registry was installed.
     NoRegistry,
+    /// Another attempt, of this call or of one around it, has made a write that is
+    /// [not repeatable](crate::Call::repeatable).
+    NotRepeatable,
+    /// An earlier attempt's job is still running on its thread pool, and attempts may not
+    /// [overlap](crate::Call::overlapping).
+    StillRunning,
 }
 
 impl Rejection {
@@ -69,6 +76,7 @@ impl Rejection {
             policy_kind,
             reason,
             retry_after: retry_after.unwrap_or(Nanos::NEVER),
+            may_have_taken_effect: false,
         }
     }
 
@@ -85,6 +93,18 @@ impl Rejection {
     /// What sort of policy that is.
     pub fn policy_kind(&self) -> PolicyKind {
         self.policy_kind
+    }
+
+    /// Whether the call that it ended [may have taken effect](crate::Error::may_have_taken_effect),
+    /// in this attempt or in an earlier one.
+    pub fn may_have_taken_effect(&self) -> bool {
+        self.may_have_taken_effect
+    }
+
+    /// For a rejection of work that had started.
+    pub(crate) fn after_start(mut self) -> Self {
+        self.may_have_taken_effect = true;
+        self
     }
 
     /// How long until the policy expects to admit such a call, if it knows.
@@ -112,6 +132,8 @@ impl Reason {
             Self::TooManyKeys => "too_many_keys",
             Self::Undeclared => "undeclared",
             Self::NoRegistry => "no_registry",
+            Self::NotRepeatable => "not_repeatable",
+            Self::StillRunning => "still_running",
         }
     }
 
@@ -139,6 +161,7 @@ impl fmt::Display for Rejection {
             Reason::Refused => "refused the call",
             Reason::TooManyKeys => "has no room for another key",
             Reason::Undeclared | Reason::NoRegistry => "does not exist",
+            Reason::NotRepeatable | Reason::StillRunning => "did not start the attempt",
         };
         write!(f, "{} {happened}", Titled(self.policy_kind, &self.policy))?;
         match self.retry_after() {
@@ -172,6 +195,8 @@ impl fmt::Display for Reason {
             Self::TooManyKeys => "every key has state that must be kept",
             Self::Undeclared => "the registry has no valid settings for that name",
             Self::NoRegistry => "no registry has been installed",
+            Self::NotRepeatable => "another attempt may already have taken effect",
+            Self::StillRunning => "an earlier attempt is still running",
         })
     }
 }

@@ -20,6 +20,7 @@ impl<E> Error<E> {
             },
             reporter: self.reporter,
             attempts: self.attempts,
+            may_have_taken_effect: self.may_have_taken_effect,
             stop_reason: self.stop_reason,
             fallback_error: self.fallback_error.map(|error| Box::new(convert(*error))),
             viewer,

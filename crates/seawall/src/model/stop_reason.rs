@@ -20,7 +20,8 @@ pub enum StopReason {
     RetryAfterTooLong,
     /// A stage inside it refused the next attempt.
     Refused(Reason),
-    /// The operation can run only once.
+    /// The operation may have taken effect, and is not known to be safe to repeat. That is also the
+    /// reason if a call nested in it was [not repeatable](crate::Call::repeatable).
     NotRepeatable,
 }
 
@@ -33,7 +34,7 @@ impl fmt::Display for StopReason {
             Self::BudgetSpent => f.write_str("its budget was spent"),
             Self::RetryAfterTooLong => f.write_str("it was asked to wait too long"),
             Self::Refused(reason) => write!(f, "the next was refused ({reason})"),
-            Self::NotRepeatable => f.write_str("the operation can run only once"),
+            Self::NotRepeatable => f.write_str("it may have taken effect and is not repeatable"),
         }
     }
 }

@@ -24,6 +24,7 @@ pub struct Verdict {
     /// Whether a policy's list of kinds can overrule each of the two answers.
     pub(crate) health_yields: bool,
     pub(crate) retry_yields: bool,
+    pub(crate) effect: Effect,
     pub(crate) retry_after: Nanos,
     kind: Option<&'static str>,
     subkind: Option<&'static str>,
@@ -40,6 +41,15 @@ pub(crate) enum Health {
     Neither,
 }
 
+/// What an attempt has changed on the other side.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Effect {
+    None,
+    Possible,
+    /// It may have changed something, and a repeat would do so again.
+    NotRepeatable,
+}
+
 impl Verdict {
     const fn new(health: Health, is_retryable: bool) -> Self {
         Self {
@@ -47,6 +57,7 @@ impl Verdict {
             is_retryable,
             health_yields: false,
             retry_yields: false,
+            effect: Effect::Possible,
             retry_after: Nanos::ZERO,
             kind: None,
             subkind: None,
@@ -94,6 +105,20 @@ impl Verdict {
         self
     }
 
+    /// Says that the attempt changed nothing, as when no connection was made. If that is so for every
+    /// attempt, the call's error [says it](crate::Error::may_have_taken_effect).
+    pub const fn without_effect(mut self) -> Self {
+        self.effect = Effect::None;
+        self
+    }
+
+    /// Says that the attempt may have taken effect, and must not be made again. No retry or hedge
+    /// repeats it then, in this call or in [any around it](crate::Call::repeatable).
+    pub const fn not_repeatable(mut self) -> Self {
+        self.effect = Effect::NotRepeatable;
+        self
+    }
+
     /// Passes on the callee's hint of when to come back. It replaces a retry's backoff, but does
     /// not make the attempt retryable. Zero is no hint.
     pub fn with_retry_after(mut self, wait: Duration) -> Self {
@@ -133,6 +158,11 @@ impl Verdict {
     /// Whether the attempt is worth repeating.
     pub fn is_retryable(&self) -> bool {
         self.is_retryable
+    }
+
+    /// It is `true` unless the verdict is [`without_effect`](Self::without_effect).
+    pub fn may_have_taken_effect(&self) -> bool {
+        self.effect != Effect::None
     }
 
     /// The callee's hint of when to come back.

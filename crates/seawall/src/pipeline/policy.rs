@@ -7,6 +7,7 @@ use super::{Pipeline, Stage};
 use crate::base::{AfterUnlock, Nanos};
 use crate::engine::{CallContext, Exit, Halt, Pause, StageHooks, Ticket};
 use crate::model::{PolicyKind, Rejection, SettingsError};
+use crate::nesting::Release;
 use crate::observe::{Events, Identity};
 use crate::policies::fleet::FleetMetrics;
 use crate::policies::{CustomGate, Gate, each_policy};
@@ -231,6 +232,10 @@ impl StageHooks for Policy {
 
     fn abandon_pause(&self, ticket: Ticket, call: &mut CallContext) {
         dispatch!(self, policy => policy.abandon_pause(ticket, call));
+    }
+
+    fn hold_slot(&self, ticket: Ticket) -> Option<Release> {
+        dispatch!(self, policy => policy.hold_slot(ticket))
     }
 
     fn kept_until(&self, now: Nanos) -> Nanos {

@@ -6,7 +6,7 @@ use std::pin::pin;
 use std::time::Duration;
 
 use crate::base::Nanos;
-use crate::nesting::BudgetMarks;
+use crate::nesting::{BudgetMarks, Enclosing};
 use crate::time::{Clock, Timer};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -126,7 +126,8 @@ fn restore_clock(clock: Clock) {
 ///
 /// While a guarded operation runs, its deadline is [current](Self::current), and calls nested in it
 /// inherit that deadline unless their own is earlier. It does not follow work that is moved to
-/// another task or thread; capture it and enter it there:
+/// another task or thread; capture it and enter it there. That also lets the enclosing calls know of
+/// the writes that are made there, so that they [do not repeat them](crate::Call::repeatable).
 ///
 /// ```
 /// use std::{thread, time::Duration};
@@ -145,6 +146,7 @@ fn restore_clock(clock: Clock) {
 pub struct Deadline {
     pub(crate) inherited: Inherited,
     pub(crate) clock: Clock,
+    pub(crate) enclosing: Enclosing,
 }
 
 impl Deadline {
@@ -153,6 +155,7 @@ impl Deadline {
         Self {
             inherited: Inherited::current(),
             clock: inherited_clock(),
+            enclosing: Enclosing::current(),
         }
     }
 
@@ -165,6 +168,7 @@ impl Deadline {
                 ..Inherited::NONE
             },
             clock: clock.clone(),
+            enclosing: Enclosing::default(),
         }
     }
 
@@ -191,7 +195,7 @@ impl Deadline {
             inherited.budgets = self.inherited.budgets;
         }
         let _scope = inherited.enter(&self.clock);
-        work()
+        self.enclosing.enter(work)
     }
 
     /// Like [`enter`](Self::enter), for every poll of `future`. It does not cut the future short:

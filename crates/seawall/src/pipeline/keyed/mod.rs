@@ -269,7 +269,7 @@ impl<K> KeyedPipelines<K> {
 }
 
 fn refused<E: Fault<Via>, Via>(rejection: Rejection) -> Error<E> {
-    Error::lone(rejection, 0, view::<E, Via>)
+    Error::lone(rejection, view::<E, Via>)
 }
 
 impl<K> Clone for KeyedPipelines<K> {

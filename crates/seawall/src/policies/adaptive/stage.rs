@@ -8,11 +8,14 @@ use super::{ADMITTED, AdaptiveLimit, REJECTED};
 use crate::base::Nanos;
 use crate::engine::{CallContext, Exit, Halt, Pause, StageHooks, Ticket};
 use crate::model::{Ending, Health, Reason, Rejection};
+use crate::nesting::Release;
 use crate::observe::{EventKind, Identity, Level};
 use crate::policies::Joined;
 
 /// A ticket holds the time of admission or, in a pause, the waiter's arrival and place in the queue.
 impl StageHooks for AdaptiveLimit {
+    const WATCHES_NESTED_WORK: bool = true;
+
     #[inline(always)]
     fn identity(&self) -> &Identity {
         &self.0.identity
@@ -50,6 +53,12 @@ impl StageHooks for AdaptiveLimit {
     fn succeed(&self, ticket: Ticket, call: &mut CallContext) {
         self.learn(call.now(&self.0.identity.clock) - ticket.since, false);
         self.finish();
+    }
+
+    fn hold_slot(&self, _: Ticket) -> Option<Release> {
+        self.0.slots.take_regardless();
+        let this = self.clone();
+        Some(Box::new(move || this.0.slots.give_back()))
     }
 
     fn kept_until(&self, _: Nanos) -> Nanos {

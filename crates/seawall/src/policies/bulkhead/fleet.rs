@@ -57,7 +57,8 @@ impl Bulkhead {
 
     #[cold]
     pub(super) fn leave_fleet(&self, ticket: Ticket) {
-        let link = self.0.remote.remove(ticket);
-        contain(move || link.give_back());
+        if let Some(link) = self.0.remote.remove(ticket) {
+            contain(move || link.give_back());
+        }
     }
 }

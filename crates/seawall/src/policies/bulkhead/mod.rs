@@ -13,6 +13,7 @@ pub use settings::BulkheadSettings;
 use crate::base::{AfterUnlock, Counters, Mutex, Nanos};
 use crate::engine::{CallContext, Exit, Halt, Pause, StageHooks, Ticket};
 use crate::model::{Ending, PolicyKind, Reason, Rejection};
+use crate::nesting::Release;
 use crate::observe::{EventKind, Identity, Level};
 use crate::policies::fleet::{BulkheadLink, FleetMetrics, RemoteAdmissions, StoreLink};
 use crate::policies::handle;
@@ -42,7 +43,8 @@ pub(crate) use slots::{Joined, Slots};
 /// # Cancellation
 ///
 /// A call that is dropped or panics frees its slot. A waiter that is dropped leaves the queue, and
-/// a slot that it had just been handed passes to the next.
+/// a slot that it had just been handed passes to the next. An [offloaded](crate::Pipeline::offload)
+/// job cannot be interrupted, so it keeps a slot until it ends.
 #[derive(Clone)]
 pub struct Bulkhead(Arc<Shared>);
 
@@ -164,6 +166,8 @@ impl Bulkhead {
 
 /// The ticket of a pause holds the waiter's place in the queue.
 impl StageHooks for Bulkhead {
+    const WATCHES_NESTED_WORK: bool = true;
+
     #[inline(always)]
     fn identity(&self) -> &Identity {
         &self.0.identity
@@ -216,6 +220,15 @@ impl StageHooks for Bulkhead {
             _ => self.succeed(ticket, call),
         }
         None
+    }
+
+    fn hold_slot(&self, ticket: Ticket) -> Option<Release> {
+        self.0.slots.take_regardless();
+        if ticket.is_remote() {
+            self.0.remote.add_holder(ticket);
+        }
+        let this = self.clone();
+        Some(Box::new(move || this.give_back(ticket)))
     }
 
     fn kept_until(&self, _: Nanos) -> Nanos {

@@ -22,6 +22,8 @@ pub(crate) struct RemoteAdmissions<L: ?Sized>(OnceLock<Box<Mutex<Slab<Admission<
 struct Admission<L: ?Sized> {
     link: Arc<ActiveLink<L>>,
     is_waiting: bool,
+    /// The call, and any job of its that outlasts it.
+    holders: u32,
     /// Taken out while it is polled.
     ruling: Option<Pending>,
 }
@@ -86,6 +88,7 @@ impl<L: ?Sized> RemoteAdmissions<L> {
         let admission = Admission {
             link: Arc::clone(link),
             is_waiting: ruling.is_some(),
+            holders: 1,
             ruling,
         };
         let word = self.all().lock().insert(admission) as u64 | MARK;
@@ -110,10 +113,19 @@ impl<L: ?Sized> RemoteAdmissions<L> {
         })
     }
 
-    pub fn remove(&self, ticket: Ticket) -> Arc<ActiveLink<L>> {
-        let Admission { link, ruling, .. } = self.all().lock().remove(ticket.key());
+    pub fn add_holder(&self, ticket: Ticket) {
+        self.all().lock()[ticket.key()].holders += 1;
+    }
+
+    /// Returns the link if this was the last holder.
+    pub fn remove(&self, ticket: Ticket) -> Option<Arc<ActiveLink<L>>> {
+        let mut all = self.all().lock();
+        all[ticket.key()].holders -= 1;
+        let removed = (all[ticket.key()].holders == 0).then(|| all.remove(ticket.key()));
+        drop(all);
+        let Admission { link, ruling, .. } = removed?;
         contain(|| drop(ruling));
-        link
+        Some(link)
     }
 
     pub fn waiting(&self) -> u32 {

@@ -27,7 +27,9 @@ use latencies::Latencies;
 /// inside and outside. Only a retry that is already waiting keeps its own time.
 ///
 /// Only hedge what is safe to repeat. `run_once` and permits pass through unhedged, and so do
-/// blocking calls unless they are [offloaded](crate::Pipeline::offload).
+/// blocking calls unless they are [offloaded](crate::Pipeline::offload). In a pipeline, so does a call
+/// with a classifier, unless it [says that it may be hedged](crate::Call::hedged). An attempt that
+/// reaches a nested call which is not repeatable goes on alone, and the others are dropped.
 ///
 /// ```
 /// use std::time::Duration;

@@ -10,13 +10,16 @@ use crate::model::Rejection;
 use crate::observe::{EventKind, Identity};
 
 impl StageHooks for Hedge {
+    const WATCHES_NESTED_WORK: bool = true;
+    const IS_HEDGE: bool = true;
+
     fn identity(&self) -> &Identity {
         &self.0.identity
     }
 
     #[inline(always)]
     fn try_enter(&self, call: &mut CallContext) -> Option<Result<Ticket, Rejection>> {
-        (!call.options.may_overlap).then_some(Ok(Ticket::default()))
+        (!call.options.may_hedge()).then_some(Ok(Ticket::default()))
     }
 
     fn enter(&self, call: &mut CallContext) -> Result<Ticket, Halt> {

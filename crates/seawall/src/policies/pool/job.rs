@@ -9,6 +9,7 @@ use std::{fmt, mem, thread};
 
 use crate::base::{Mutex, Nanos};
 use crate::model::Rejection;
+use crate::nesting::{JobEnd, JobWatch};
 use crate::observe::Origin;
 use crate::time::Deadline;
 
@@ -32,6 +33,8 @@ struct Submitted<F, T> {
     deadline: Deadline,
     result: Option<thread::Result<T>>,
     result_slot: Arc<ResultSlot<T>>,
+    // Last, so that all else of the job is gone when its slots are given back.
+    _end: JobEnd,
 }
 
 /// Takes along this thread's span.
@@ -40,7 +43,9 @@ pub(super) fn new_job<T: Send + 'static>(
     now: Nanos,
     deadline: Deadline,
 ) -> (Box<dyn Job>, Arc<ResultSlot<T>>) {
+    let (watch, _end) = JobWatch::new();
     let result_slot = Arc::new(ResultSlot {
+        watch,
         is_abandoned: AtomicBool::new(false),
         contents: Mutex::new((None, None)),
     });
@@ -50,6 +55,7 @@ pub(super) fn new_job<T: Send + 'static>(
         deadline,
         result: None,
         result_slot: Arc::clone(&result_slot),
+        _end,
     };
     (Box::new(job), result_slot)
 }
@@ -86,6 +92,7 @@ impl<F: FnOnce() -> T + Send, T: Send> Job for Submitted<F, T> {
 }
 
 pub(super) struct ResultSlot<T> {
+    pub watch: JobWatch,
     is_abandoned: AtomicBool,
     contents: Mutex<(Option<thread::Result<T>>, Option<Waker>)>,
 }

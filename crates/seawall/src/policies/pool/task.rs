@@ -109,8 +109,9 @@ impl<T> SubmittedJob<T> {
             return;
         };
         self.result_slot.abandon();
-        if let Some(_job) = self.scheduler.withdraw(place) {
-            self.scheduler.count(Count::Cancelled);
+        match self.scheduler.withdraw(place) {
+            Some(_job) => self.scheduler.count(Count::Cancelled),
+            None => self.deadline.enclosing.abandon(&self.result_slot.watch),
         }
     }
 }
@@ -125,12 +126,16 @@ impl<T> Future for SubmittedJob<T> {
             return Poll::Ready(Ok(result));
         }
         if this.deadline.remaining() != Some(Duration::ZERO) {
-            let Deadline { inherited, clock } = &this.deadline;
+            let Deadline {
+                inherited, clock, ..
+            } = &this.deadline;
             ready!(this.timer.poll_deadline(clock, inherited.deadline, context));
         }
         this.cancel();
         let identity = &this.scheduler.identity;
-        Poll::Ready(Err(identity.rejection(Reason::DeadlineExceeded, None)))
+        Poll::Ready(Err(identity
+            .rejection(Reason::DeadlineExceeded, None)
+            .after_start()))
     }
 }
 

@@ -23,7 +23,8 @@ use plan::Plan;
 /// [classifier](crate::Call::classify) can rule errors out and values in. It never sleeps past a
 /// deadline: it returns the last real failure at once, with its [`StopReason`].
 ///
-/// Only retry what is safe to repeat. `call_once` and `run_once` pass through without repeats.
+/// It makes no further attempt once one has made a write that is
+/// [not repeatable](crate::Call::repeatable). `call_once` and `run_once` pass through without repeats.
 ///
 /// ```
 /// use std::time::Duration;

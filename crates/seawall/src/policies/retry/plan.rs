@@ -133,7 +133,9 @@ impl Plan {
         {
             return Err(StopReason::MaxAttempts);
         }
-        if !call.may_start() || !call.options.may_wait {
+        // A list of kinds that has chosen a timeout is the user's word that it may be retried.
+        let is_unjudged = exit.outcome.assessment.is_unjudged && settings.retry_on.is_empty();
+        if !call.may_start() || !call.options.may_wait || is_unjudged {
             return Err(StopReason::NotRepeatable);
         }
         let wait = self.choose_wait(progress, exit, clock)?;

@@ -12,6 +12,8 @@ use crate::nesting::BudgetMarks;
 use crate::observe::{Described, EventKind, Identity, Level};
 
 impl StageHooks for Retry {
+    const WATCHES_NESTED_WORK: bool = true;
+
     #[inline(always)]
     fn identity(&self) -> &Identity {
         &self.0.identity

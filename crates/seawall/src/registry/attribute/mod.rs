@@ -17,7 +17,7 @@ use crate::model::{CallResultKind, Error, Fault, Rejection, view};
 use crate::observe::{Described, EventKind, Level, trace};
 
 pub fn refuse<T, E: Fault<Via>, Via>(rejection: &Rejection) -> Result<T, Error<E>> {
-    Err(Error::lone(rejection.clone(), 0, view::<E, Via>))
+    Err(Error::lone(rejection.clone(), view::<E, Via>))
 }
 
 /// Gives a closure the type of its argument.

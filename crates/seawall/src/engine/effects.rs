@@ -1,0 +1,121 @@
+//! The driver's part in keeping a write from being made twice, and a job from being forgotten.
+//!
+//! A call has two roles here. As a *nested* call, it tells the calls around it of each attempt that
+//! they must not repeat. As an *enclosing* call, it reads what the work in its own attempts has
+//! reported.
+
+use std::ops::Deref;
+
+use super::stage_list::Tickets;
+use super::{CallDriver, StageHooks, StageList};
+use crate::model::{Assessment, Effect, Ending, Reason, Rejection, Verdict};
+use crate::nesting::{AttemptLink, Enclosing};
+
+/// # As a nested call
+impl<H: Deref<Target: StageList>> CallDriver<H> {
+    /// The claim is made before the attempt starts, because an enclosing call may drop it at any time.
+    #[cold]
+    pub(super) fn report_to_enclosing_calls(&mut self) -> Result<(), Rejection> {
+        let enclosing = Enclosing::current();
+        if self.entered.call.options.may_repeat_blindly() {
+            enclosing.forbid_hedges();
+        } else {
+            let refuse = || self.stages.owner().refuse(Reason::NotRepeatable, None);
+            self.claim = Some(enclosing.try_claim_write().ok_or_else(refuse)?);
+        }
+        Ok(())
+    }
+
+    /// Records what an attempt that ended in a plain success has done.
+    #[inline(always)]
+    pub(super) fn note_success(&mut self, verdict: Option<Verdict>) {
+        if self.claim.is_some() || verdict.is_some_and(|it| it.effect == Effect::NotRepeatable) {
+            self.note_effect(
+                &mut Assessment::of(Ending::Returned).classified(verdict),
+                true,
+            );
+        }
+    }
+
+    /// Records what an attempt has done, and marks a timeout that must not be retried.
+    /// `has_returned` says whether the operation gave a result for the classifier to see.
+    #[inline(never)]
+    pub(super) fn note_effect(&mut self, assessment: &mut Assessment, has_returned: bool) {
+        let call = &mut self.entered.call;
+        let is_out_of_time = matches!(assessment.ending, Ending::TimedOut | Ending::Expired);
+        if is_out_of_time && !assessment.is_classified && assessment.verdict.may_have_taken_effect()
+        {
+            if call.options.retry_timeouts == Some(false) {
+                assessment.verdict.effect = Effect::NotRepeatable;
+            }
+            assessment.is_unjudged = !has_returned && !call.options.may_repeat_blindly();
+        }
+        let must_not_repeat = match assessment.verdict.effect {
+            _ if assessment.is_refusal() => false,
+            Effect::None => {
+                call.attempts_without_effect += 1;
+                false
+            }
+            Effect::Possible => assessment.is_unjudged || call.options.repeatable == Some(false),
+            Effect::NotRepeatable => {
+                call.has_written = true;
+                true
+            }
+        };
+        match self.claim.take() {
+            Some(claim) if !must_not_repeat => claim.withdraw(),
+            None if must_not_repeat && has_returned => drop(Enclosing::current().try_claim_write()),
+            _ => {}
+        }
+    }
+}
+
+/// # As an enclosing call
+impl<H: Deref<Target: StageList>> CallDriver<H> {
+    pub(super) fn note_nested_writes(&mut self) {
+        self.entered.call.has_written |= self
+            .entered
+            .link
+            .as_ref()
+            .is_some_and(AttemptLink::has_writes);
+    }
+
+    /// Work that an attempt left behind on another thread can still write, or go on running, during
+    /// the backoff. So this is asked at the last moment.
+    pub(super) fn check_earlier_attempts(&self) -> Result<(), Rejection> {
+        // The lanes of a race overlap on purpose, and the race looks after their writes.
+        let reason = match &self.entered.link {
+            Some(link) if self.floor == 0 && link.has_writes() => Reason::NotRepeatable,
+            Some(link)
+                if self.floor == 0
+                    && link.has_running_job()
+                    && !self.entered.call.options.may_overlap =>
+            {
+                Reason::StillRunning
+            }
+            _ => return Ok(()),
+        };
+        Err(self.stages.owner().refuse(reason, None))
+    }
+
+    /// A job cannot be interrupted, so it counts against each limit on concurrent work until it ends.
+    #[inline(always)]
+    pub(super) fn hold_slots_for_abandoned_jobs(&self) {
+        if let Some(link) = &self.entered.link {
+            self.hold_slots(link);
+        }
+    }
+
+    #[cold]
+    fn hold_slots(&self, link: &AttemptLink) {
+        for job in link.take_abandoned() {
+            let held = self
+                .stages
+                .at(&self.entered.version)
+                .iter()
+                .zip(self.entered.tickets.held());
+            let slots = held.filter_map(|(stage, ticket)| stage.hold_slot(*ticket));
+            slots.for_each(|release| job.then(release));
+        }
+    }
+}

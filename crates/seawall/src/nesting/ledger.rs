@@ -1,0 +1,102 @@
+//! What the work nested in one call's attempts has done that limits further attempts.
+
+use std::sync::Arc;
+
+use super::JobWatch;
+use crate::base::Mutex;
+
+/// All the attempts of a call share one. Most calls never have one.
+#[derive(Debug, Default)]
+pub struct Ledger {
+    /// The nested writes that are in flight or may have taken effect.
+    writes: u32,
+    /// The attempt that made them. No other may make any.
+    writer: u32,
+    /// An attempt that must have no hedge beside it.
+    sole_attempt: Option<u32>,
+    abandoned: Vec<AbandonedJob>,
+}
+
+#[derive(Debug)]
+struct AbandonedJob {
+    watch: JobWatch,
+    attempt: u32,
+    holds_slots: bool,
+}
+
+/// One attempt's handle to its call's ledger.
+#[derive(Clone, Debug, Default)]
+pub struct AttemptLink {
+    ledger: Arc<Mutex<Ledger>>,
+    /// Tells the attempts of a call apart. It is zero for the attempt in which the ledger was made.
+    pub attempt: u32,
+}
+
+/// # For nested work
+impl AttemptLink {
+    pub(super) fn is_of_same_call(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.ledger, &other.ledger)
+    }
+
+    /// Returns `false` if another attempt has made a write.
+    pub(super) fn try_add_write(&self) -> bool {
+        let mut ledger = self.ledger.lock();
+        if ledger.writes > 0 && ledger.writer != self.attempt {
+            return false;
+        }
+        ledger.writes = ledger.writes.saturating_add(1);
+        (ledger.writer, ledger.sole_attempt) = (self.attempt, Some(self.attempt));
+        true
+    }
+
+    pub(super) fn remove_write(&self) {
+        self.ledger.lock().writes -= 1;
+    }
+
+    pub(super) fn forbid_hedges(&self) {
+        let mut ledger = self.ledger.lock();
+        if ledger.writes == 0 {
+            ledger.sole_attempt = Some(self.attempt);
+        }
+    }
+
+    pub(super) fn add_abandoned(&self, watch: &JobWatch) {
+        let abandoned = &mut self.ledger.lock().abandoned;
+        abandoned.retain(|job| job.watch.is_running());
+        abandoned.push(AbandonedJob {
+            watch: watch.clone(),
+            attempt: self.attempt,
+            holds_slots: false,
+        });
+    }
+}
+
+/// # For the call itself
+impl AttemptLink {
+    pub fn has_writes(&self) -> bool {
+        self.ledger.lock().writes > 0
+    }
+
+    pub fn sole_attempt(&self) -> Option<u32> {
+        self.ledger.lock().sole_attempt
+    }
+
+    /// Whether a job that some attempt stopped waiting for is still running.
+    pub fn has_running_job(&self) -> bool {
+        let abandoned = &self.ledger.lock().abandoned;
+        abandoned.iter().any(|job| job.watch.is_running())
+    }
+
+    /// The jobs that this attempt has stopped waiting for. Each is returned once.
+    pub fn take_abandoned(&self) -> Vec<JobWatch> {
+        let abandoned = &mut self.ledger.lock().abandoned;
+        let new = abandoned
+            .iter_mut()
+            .filter(|job| job.attempt == self.attempt && !job.holds_slots);
+        new.map(|job| {
+            job.holds_slots = true;
+            job.watch.clone()
+        })
+        .collect()
+    }
+}
