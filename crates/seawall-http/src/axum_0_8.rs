@@ -4,7 +4,7 @@ use axum::extract::MatchedPath;
 use axum::response::{IntoResponse, Response};
 use http::request::Parts;
 
-use crate::HandlerError;
+use crate::error::HandlerError;
 
 /// The pattern of the route that a request matched, such as `/users/{id}`, as a key that gives each
 /// route its own pipeline. Requests that matched none share the empty key.

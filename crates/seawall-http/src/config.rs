@@ -3,8 +3,8 @@
 use seawall::{Registry, SettingsError};
 use seawall_config::{Config, HttpConfig};
 
-use crate::rules::Triggers;
-use crate::{ClientLayer, Rules};
+use crate::client::ClientLayer;
+use crate::rules::{Rules, Triggers};
 
 impl ClientLayer {
     /// A layer for the entry of this name: the registry's pipeline, and the entry's

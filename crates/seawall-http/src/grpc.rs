@@ -6,7 +6,7 @@ use http::header::CONTENT_TYPE;
 use http::{HeaderMap, HeaderName, HeaderValue};
 use seawall::Reason;
 
-use crate::rules::digits;
+use crate::numbers::digits;
 
 pub const OK: u16 = 0;
 pub const CANCELLED: u16 = 1;

@@ -36,31 +36,44 @@
 // On docs.rs, each item says which feature it needs.
 #![cfg_attr(docsrs, feature(doc_cfg))]
 
+// Each module is a layer, which uses only those that are listed before it.
+mod boxed;
+
+mod numbers;
+
+mod grpc;
+
+mod error;
+
+mod rules;
+
+mod body;
+
+mod readiness;
+
+mod reply;
+
+mod client;
+
+mod server;
+
+mod plain;
+
+#[cfg(feature = "config")]
+mod config;
+
 #[cfg(feature = "axum_0_8")]
 pub mod axum_0_8;
+
 #[cfg(feature = "reqwest_0_13")]
 pub mod reqwest_0_13;
+
 #[cfg(feature = "tonic_0_14")]
 pub mod tonic_0_14;
 
-mod body;
-mod causes;
-mod client;
-#[cfg(feature = "config")]
-mod config;
-mod grpc;
-mod plain;
-mod readiness;
-mod reply;
-mod rules;
-mod server;
-
 pub use body::{RequestBody, ResponseBody};
-pub use causes::rejection;
 pub use client::{ClientLayer, ClientService, Overrides};
+pub use error::{HandlerError, TransportFault, rejection};
 pub use plain::{PipelineLayer, PipelineService};
-pub use rules::{Classifier, Rules, Statuses, TransportFault};
-pub use server::{HandlerError, ServerLayer, ServerService};
-
-type BoxError = Box<dyn std::error::Error + Send + Sync>;
-type BoxFuture<T> = std::pin::Pin<Box<dyn Future<Output = T> + Send>>;
+pub use rules::{Classifier, Rules, Statuses};
+pub use server::{ServerLayer, ServerService};

@@ -8,8 +8,8 @@ use seawall::{Pipeline, Verdict};
 use tower_layer::Layer;
 use tower_service::Service;
 
+use crate::boxed::{BoxError, BoxFuture};
 use crate::readiness::Reservation;
-use crate::{BoxError, BoxFuture};
 
 type Duplicate<Request> = dyn Fn(&Request) -> Option<Request> + Send + Sync;
 type Classify<Response> = dyn Fn(&Result<Response, BoxError>) -> Option<Verdict> + Send + Sync;

@@ -7,7 +7,7 @@ use std::sync::{Mutex, PoisonError};
 
 use tower_service::Service;
 
-use crate::BoxError;
+use crate::boxed::BoxError;
 
 /// Takes the service that is ready, and leaves a clone that has reserved nothing.
 pub fn take_ready<S: Clone>(service: &mut S) -> S {

@@ -8,8 +8,10 @@ use http_body::Body;
 use seawall::{Attempt, Deadline, Permit, Verdict};
 
 use crate::body::{Prefetched, ResponseBody, Silence, Watch};
-use crate::rules::{Classifier, Rules, TransportFault};
-use crate::{BoxError, grpc};
+use crate::boxed::BoxError;
+use crate::error::TransportFault;
+use crate::grpc;
+use crate::rules::{Classifier, Rules};
 
 pub struct Reply<B> {
     response: Response<Prefetched<B>>,

@@ -2,7 +2,6 @@
 //!
 //! A server takes a [`ServerLayer`](crate::ServerLayer) as it is, around all its services or one.
 
-use std::error::Error;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 
@@ -15,11 +14,13 @@ use tonic::{Code, Status};
 use tower_layer::Layer;
 use tower_service::Service;
 
-use crate::causes::causes_of_type;
-use crate::{
-    BoxError, BoxFuture, ClientLayer, ClientService, HandlerError, RequestBody, ServerService,
-    Statuses, TransportFault, grpc,
-};
+use crate::body::RequestBody;
+use crate::boxed::{BoxError, BoxFuture};
+use crate::client::{ClientLayer, ClientService};
+use crate::error::{HandlerError, TransportFault, causes_of_type};
+use crate::grpc;
+use crate::rules::Statuses;
+use crate::server::ServerService;
 
 /// Sends each call on a channel through a pipeline.
 ///
@@ -119,7 +120,7 @@ fn local_status(error: BoxError) -> Status {
     // A connection that timed out, as it does when a ping goes unanswered, has missed no deadline.
     let is_late = TransportFault::of(&*error) == TransportFault::TimedOut
         && causes_of_type::<hyper::Error>(&*error).next().is_none();
-    let code = match crate::rejection(&*error) {
+    let code = match crate::error::rejection(&*error) {
         Some(rejection) => grpc::code_of(rejection.reason()),
         None if is_late => grpc::DEADLINE_EXCEEDED,
         None => return Status::from_error(error),
@@ -161,13 +162,4 @@ impl From<Code> for Statuses {
 
 impl<S: NamedService> NamedService for ServerService<S> {
     const NAME: &'static str = S::NAME;
-}
-
-pub(crate) fn fault_told_by(cause: &(dyn Error + 'static)) -> Option<TransportFault> {
-    if cause.is::<tonic::ConnectError>() {
-        return Some(TransportFault::while_connecting(cause));
-    }
-    cause
-        .is::<tonic::TimeoutExpired>()
-        .then_some(TransportFault::TimedOut)
 }

@@ -7,7 +7,7 @@ use std::task::{Context, Poll};
 
 use http_body::{Body, Frame, SizeHint};
 
-use crate::BoxError;
+use crate::boxed::BoxError;
 
 /// What is known of an attempt that failed, beyond what its error says.
 #[derive(Clone, Copy, Default, PartialEq)]

@@ -8,7 +8,7 @@ use bytes::Bytes;
 use http::HeaderMap;
 use http_body::{Body, Frame, SizeHint};
 
-use crate::BoxError;
+use crate::boxed::BoxError;
 
 pub struct Prefetched<B> {
     /// Most bodies are never read ahead, and this keeps their responses small.

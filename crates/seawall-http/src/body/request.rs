@@ -12,7 +12,7 @@ use http_body_util::combinators::UnsyncBoxBody;
 use http_body_util::{BodyExt, Empty};
 
 use super::{OneShot, Prefetched};
-use crate::BoxError;
+use crate::boxed::BoxError;
 
 /// No more of a body is read ahead once this much is held.
 const MOST_BUFFERED: usize = 1024 * 1024;

@@ -10,8 +10,10 @@ use http_body::{Body, Frame, SizeHint};
 use seawall::{Permit, Verdict};
 
 use super::{Prefetched, Silence};
-use crate::rules::{Classifier, Rules, TransportFault};
-use crate::{BoxError, grpc};
+use crate::boxed::BoxError;
+use crate::error::TransportFault;
+use crate::grpc;
+use crate::rules::{Classifier, Rules};
 
 /// Only a wait watches the deadline, so a body that is always ready yields after this many frames.
 const MOST_FRAMES_WITHOUT_WAIT: u8 = 64;

@@ -15,9 +15,11 @@ use seawall::{Attempt, Deadline, Fault, Pipeline, Rejection, Verdict};
 use super::pipelines::Destination;
 use super::{ClientLayer, Overrides, connecting};
 use crate::body::{Evidence, Prefetched, ResponseBody, Silence};
+use crate::boxed::BoxError;
+use crate::error::{AfterSending, TransportFault};
+use crate::grpc;
 use crate::reply::{BodyTerms, Reply, is_hurried, yields_to_deadline};
-use crate::rules::{AfterSending, Classifier, TransportFault};
-use crate::{BoxError, grpc};
+use crate::rules::Classifier;
 
 /// How far a client's own timer for a `grpc-timeout` may be ahead of the pipeline's clock.
 const TIMER_SKEW: Duration = Duration::from_millis(20);

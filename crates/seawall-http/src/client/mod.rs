@@ -17,8 +17,7 @@ pub(crate) use exchange::{Exchange, Outline, Unanswered};
 pub use overrides::Overrides;
 pub use service::ClientService;
 
-use crate::Rules;
-use crate::rules::Triggers;
+use crate::rules::{Rules, Triggers};
 use pipelines::Pipelines;
 
 /// Sends each request through a pipeline, by the [`Rules`].

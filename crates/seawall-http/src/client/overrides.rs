@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use seawall::{Pipeline, Priority};
 
-use crate::Rules;
+use crate::rules::Rules;
 
 /// Settings for one request, which it carries as an extension. What is not set is the client's.
 ///

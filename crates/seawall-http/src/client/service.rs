@@ -12,9 +12,9 @@ use tower_service::Service;
 use super::departure::Departure;
 use super::{ClientLayer, Exchange, Outline, Overrides, Unanswered};
 use crate::body::{Evidence, RequestBody, ResponseBody, Source};
+use crate::boxed::{BoxError, BoxFuture};
+use crate::error::is_turned_away;
 use crate::readiness::Reservation;
-use crate::rules::is_turned_away;
-use crate::{BoxError, BoxFuture};
 
 /// The service that a [`ClientLayer`] makes.
 ///

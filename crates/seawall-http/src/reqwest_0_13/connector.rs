@@ -6,7 +6,7 @@ use std::task::{Context, Poll};
 
 use tower_service::Service;
 
-use crate::BoxFuture;
+use crate::boxed::BoxFuture;
 use crate::client::connecting;
 
 #[derive(Clone)]

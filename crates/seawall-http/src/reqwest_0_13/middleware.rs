@@ -13,9 +13,9 @@ use reqwest::{Body, Request, Response, ResponseBuilderExt, Url};
 use reqwest_middleware::{Error, Middleware, Next};
 
 use super::replay::{Replay, Witness};
-use crate::client::{Exchange, Outline, Unanswered};
+use crate::boxed::BoxError;
+use crate::client::{ClientLayer, Exchange, Outline, Overrides, Unanswered};
 use crate::grpc::Stamp;
-use crate::{BoxError, ClientLayer, Overrides};
 
 type Sending<'a> = Pin<Box<dyn Future<Output = Result<Response, Error>> + Send + 'a>>;
 

@@ -15,7 +15,7 @@
 //!
 //! An error of reqwest's comes back as `Error::Reqwest`, with no credentials or query in its URL.
 //! When a policy or the read timeout ends the call, the error is `Error::Middleware`.
-//! [`rejection`](crate::rejection) and [`TransportFault::of`] look into both.
+//! [`rejection`](crate::rejection) and [`TransportFault::of`](crate::TransportFault::of) look into both.
 //!
 //! This crate turns on none of reqwest's features, so TLS is whatever the application chooses.
 
@@ -25,17 +25,15 @@ mod middleware;
 mod named;
 mod replay;
 
-use std::error::Error;
 use std::time::Duration;
 
-use http::StatusCode;
 #[cfg(feature = "config")]
 pub use named::{BuildError, NamedClient};
 pub use reqwest_middleware;
 use reqwest_middleware::{ClientBuilder, ClientWithMiddleware};
 
-use crate::causes::causes_of_type;
-use crate::{ClientLayer, HandlerError, TransportFault};
+use crate::client::ClientLayer;
+use crate::error::HandlerError;
 
 /// Below the standard pipeline's limit for an attempt, so that a dead host is known as one.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
@@ -88,33 +86,4 @@ impl From<reqwest::Error> for HandlerError {
     fn from(error: reqwest::Error) -> Self {
         Self::new(error.without_url())
     }
-}
-
-/// What reqwest knows that the error's causes do not show, as their types are private.
-pub(crate) fn fault_told_by(error: &reqwest::Error) -> Option<TransportFault> {
-    if error.is_builder() || error.is_redirect() || fails_in_body(error) {
-        Some(TransportFault::Invalid)
-    } else if error.is_connect() {
-        (error.is_timeout() || error.is_dns()).then_some(TransportFault::NotSent)
-    } else {
-        error.is_timeout().then_some(TransportFault::TimedOut)
-    }
-}
-
-/// Whether the request's own body failed. It may come from another request, with errors of its own.
-fn fails_in_body(error: &reqwest::Error) -> bool {
-    causes_of_type(error).any(hyper::Error::is_user)
-}
-
-pub(crate) fn wrapped_in(error: &reqwest_middleware::Error) -> &(dyn Error + 'static) {
-    match error {
-        reqwest_middleware::Error::Middleware(error) => error.as_ref(),
-        reqwest_middleware::Error::Reqwest(error) => error,
-    }
-}
-
-/// The status that `error_for_status` made an error of.
-pub(crate) fn status_in(error: &(dyn Error + 'static)) -> Option<StatusCode> {
-    let error = error.downcast_ref().map_or(error, wrapped_in);
-    error.downcast_ref::<reqwest::Error>()?.status()
 }

@@ -9,7 +9,7 @@ use reqwest_middleware::{ClientWithMiddleware, RequestBuilder};
 use seawall::{Registry, SettingsError};
 use seawall_config::{Config, UrlResolution};
 
-use crate::ClientLayer;
+use crate::client::ClientLayer;
 use crate::config::http_settings;
 
 /// A guarded client with the pipeline, the timeouts and the `base-url` of a named entry.

@@ -6,8 +6,8 @@ use std::time::Duration;
 use http::{HeaderMap, StatusCode};
 use seawall::Verdict;
 
-use super::fault::why_not_sent;
 use super::{Rules, TransportFault, Triggers, hints, kind};
+use crate::error::why_not_sent;
 use crate::grpc::{self, Pushback};
 
 /// Judges the attempts at one request by the [`Rules`]. It serves clients that have no layer of
@@ -122,7 +122,7 @@ impl<'a> Classifier<'a> {
     /// The verdict on an attempt that got no response, or only part of one.
     pub fn error(&self, error: &(dyn Error + 'static)) -> Verdict {
         #[cfg(feature = "reqwest_0_13")]
-        if let Some(status) = crate::reqwest_0_13::status_in(error) {
+        if let Some(status) = crate::error::reqwest::status_in(error) {
             return self.status(status.as_u16(), &HeaderMap::new());
         }
         match TransportFault::of(error) {

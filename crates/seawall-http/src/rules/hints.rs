@@ -5,6 +5,8 @@ use std::time::{Duration, SystemTime};
 use http::HeaderMap;
 use http::header::{DATE, RETRY_AFTER};
 
+use crate::numbers::{digits, http_date};
+
 /// `X-RateLimit-Reset` is a wait for some servers and a Unix time for others. No quota lasts longer
 /// than this, and no such time is earlier.
 const LONGEST_QUOTA: Duration = Duration::from_secs(366 * 24 * 60 * 60);
@@ -40,15 +42,4 @@ fn rate_limit_reset(headers: &HeaderMap) -> Option<Duration> {
 fn now(headers: &HeaderMap) -> SystemTime {
     let date = headers.get(DATE).and_then(|it| http_date(it.as_bytes()));
     date.unwrap_or_else(SystemTime::now)
-}
-
-pub fn http_date(text: &[u8]) -> Option<SystemTime> {
-    httpdate::parse_http_date(str::from_utf8(text).ok()?).ok()
-}
-
-/// A number with no sign or fraction. One that is too large saturates, and so stays too large.
-pub fn digits(text: &[u8]) -> Option<u64> {
-    let text = str::from_utf8(text.trim_ascii()).ok()?;
-    let is_number = !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
-    is_number.then(|| text.parse().unwrap_or(u64::MAX))
 }

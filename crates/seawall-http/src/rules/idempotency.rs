@@ -3,7 +3,7 @@
 use http::header::{IF_MATCH, IF_NONE_MATCH, IF_UNMODIFIED_SINCE};
 use http::{HeaderMap, HeaderName, Method};
 
-use super::hints::http_date;
+use crate::numbers::http_date;
 
 /// Whether it makes a change that the server is to recognise by its `Idempotency-Key`.
 pub fn has_key(method: &Method, headers: &HeaderMap) -> bool {

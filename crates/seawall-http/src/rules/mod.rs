@@ -1,7 +1,6 @@
 //! What is safe to repeat, and what an answer says about the server that gave it.
 
 mod classifier;
-mod fault;
 mod hints;
 mod idempotency;
 mod statuses;
@@ -12,23 +11,9 @@ use http::{HeaderMap, Method};
 use seawall::Verdict;
 
 pub use classifier::Classifier;
-pub use fault::TransportFault;
-pub(crate) use fault::{AfterSending, is_turned_away};
-pub(crate) use hints::digits;
 pub use statuses::Statuses;
 
-/// The names by which a policy's lists, and so configuration files, know these outcomes.
-pub(crate) mod kind {
-    pub const CLIENT_ERROR: &str = "http-4xx";
-    pub const SERVER_ERROR: &str = "http-5xx";
-    pub const THROTTLED: &str = "http-429";
-    pub const IO: &str = "io";
-    pub const CONNECT: &str = "connect";
-    pub const UNKNOWN_HOST: &str = "unknown-host";
-    pub const TLS: &str = "tls";
-    pub const RESET: &str = "reset";
-    pub const TIMEOUT: &str = "timeout";
-}
+use crate::error::{TransportFault, kind};
 
 /// Which outcomes are retried, and which count against a breaker.
 ///

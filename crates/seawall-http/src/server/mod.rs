@@ -1,7 +1,5 @@
 //! Guards the requests that a program serves.
 
-mod error;
-mod log;
 mod service;
 
 use std::borrow::Cow;
@@ -15,10 +13,10 @@ use http::request::Parts;
 use seawall::{KeyedPipelines, Pipeline, Priority, Reason, Rejection};
 use tower_layer::Layer;
 
-pub use error::HandlerError;
 pub use service::ServerService;
 
-use crate::Rules;
+use crate::error::HandlerError;
+use crate::rules::Rules;
 
 /// Admits requests to an axum, hyper or tonic service through a pipeline.
 ///

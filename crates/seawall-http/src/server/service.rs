@@ -11,10 +11,11 @@ use tower_service::Service;
 
 use super::{HandlerError, ServerLayer, Settings};
 use crate::body::{Prefetched, ResponseBody, Silence};
+use crate::boxed::{BoxError, BoxFuture};
+use crate::grpc;
 use crate::readiness::take_ready;
 use crate::reply::{BodyTerms, Reply, is_hurried, yields_to_deadline};
 use crate::rules::Classifier;
-use crate::{BoxError, BoxFuture, grpc};
 
 /// The service that a [`ServerLayer`] makes. Its errors are those of the service inside it.
 #[derive(Clone, Debug)]

@@ -36,6 +36,7 @@ pub fn is_nested() -> bool {
 
 /// Makes one attempt the innermost on this thread, until it is ended or dropped.
 #[must_use]
+#[derive(Debug)]
 pub struct Frame {
     /// What `SHIELDED` was before, if this frame is a shield.
     outer_shield: Option<usize>,

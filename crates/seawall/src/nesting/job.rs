@@ -13,6 +13,7 @@ pub type Release = Box<dyn FnOnce() + Send>;
 pub struct JobWatch(Arc<Mutex<Option<Vec<Release>>>>);
 
 /// The job's own half. Dropping it says that the job has ended.
+#[derive(Debug)]
 pub struct JobEnd(JobWatch);
 
 impl JobWatch {

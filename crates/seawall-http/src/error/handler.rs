@@ -10,8 +10,9 @@ use http::{HeaderMap, HeaderValue, Response, StatusCode};
 use seawall::{Reason, Rejection};
 
 use super::log::{self, Chain, Gravity};
-use crate::causes::causes_of_type;
-use crate::{BoxError, grpc};
+use super::{causes, causes_of_type};
+use crate::boxed::BoxError;
+use crate::grpc;
 
 /// The wait that is asked for when a policy cannot tell when it will have room.
 const UNKNOWN_WAIT: Duration = Duration::from_secs(1);
@@ -49,7 +50,7 @@ impl HandlerError {
         let error = error.into();
         let status = causes_of_type(&*error).find_map(|inner: &Self| inner.status);
         Self {
-            rejection: crate::rejection(&*error).cloned(),
+            rejection: rejection(&*error).cloned(),
             error: error.into(),
             status,
             is_logged: false,
@@ -113,7 +114,7 @@ impl HandlerError {
     }
 
     /// Gives a refusal its status, unless one has been chosen already.
-    pub(super) fn choose_rejection_status(
+    pub(crate) fn choose_rejection_status(
         &mut self,
         status_of: &dyn Fn(Reason) -> StatusCode,
     ) -> Option<StatusCode> {
@@ -217,4 +218,23 @@ impl Error for HandlerError {
     fn source(&self) -> Option<&(dyn Error + 'static)> {
         self.error.source()
     }
+}
+
+/// The rejection that an error of a guarded client or service stands for, if a policy ended the call.
+///
+/// ```no_run
+/// # async fn example() -> anyhow::Result<()> {
+/// # let client = seawall_http::reqwest_0_13::client(seawall::Pipeline::standard("shop"))?;
+/// if let Err(error) = client.get("https://shop.example/stock").send().await
+///     && let Some(rejection) = seawall_http::rejection(&error)
+/// {
+///     println!("{:?}; come back in {:?}", rejection.reason(), rejection.retry_after());
+/// }
+/// # Ok(()) }
+/// ```
+pub fn rejection<'a>(error: &'a (dyn Error + 'static)) -> Option<&'a Rejection> {
+    causes(error).find_map(|cause| {
+        let held = || cause.downcast_ref::<HandlerError>()?.rejection();
+        cause.downcast_ref().or_else(held)
+    })
 }

@@ -3,7 +3,7 @@
 use std::fmt::{self, Write};
 use std::iter;
 
-use crate::causes::{Cause, LONGEST_CHAIN};
+use super::causes::{Cause, LONGEST_CHAIN};
 
 pub enum Gravity {
     /// These come in floods under overload, and the policies count them.

@@ -3,33 +3,10 @@
 use std::error::Error;
 use std::{io, iter};
 
-use seawall::Rejection;
-
-use crate::HandlerError;
-
 pub type Cause<'a> = &'a (dyn Error + 'static);
 
 /// A chain of sources is followed no further than this, in case it is a loop.
 pub const LONGEST_CHAIN: usize = 64;
-
-/// The rejection that an error of a guarded client or service stands for, if a policy ended the call.
-///
-/// ```no_run
-/// # async fn example() -> anyhow::Result<()> {
-/// # let client = seawall_http::reqwest_0_13::client(seawall::Pipeline::standard("shop"))?;
-/// if let Err(error) = client.get("https://shop.example/stock").send().await
-///     && let Some(rejection) = seawall_http::rejection(&error)
-/// {
-///     println!("{:?}; come back in {:?}", rejection.reason(), rejection.retry_after());
-/// }
-/// # Ok(()) }
-/// ```
-pub fn rejection<'a>(error: &'a (dyn Error + 'static)) -> Option<&'a Rejection> {
-    causes(error).find_map(|cause| {
-        let held = || cause.downcast_ref::<HandlerError>()?.rejection();
-        cause.downcast_ref().or_else(held)
-    })
-}
 
 /// The causes of one type, outermost first.
 pub fn causes_of_type<T: Error + 'static>(error: Cause<'_>) -> impl Iterator<Item = &T> {
@@ -45,7 +22,7 @@ pub fn causes<'a>(error: Cause<'a>) -> impl Iterator<Item = Cause<'a>> {
 fn wrapped_in(cause: Cause<'_>) -> Option<Cause<'_>> {
     #[cfg(feature = "reqwest_0_13")]
     if let Some(error) = cause.downcast_ref() {
-        return Some(crate::reqwest_0_13::wrapped_in(error));
+        return Some(super::reqwest::wrapped_in(error));
     }
     Some(cause.downcast_ref::<io::Error>()?.get_ref()?)
 }

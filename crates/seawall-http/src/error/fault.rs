@@ -10,9 +10,9 @@ use hyper_util::client::legacy::connect::proxy::{SocksV5, Tunnel};
 use seawall::Reason;
 use tower_service::Service;
 
+use super::causes::{Cause, causes};
 use super::kind;
-use crate::BoxError;
-use crate::causes::{Cause, causes};
+use crate::boxed::BoxError;
 
 /// hyper-util does not export the errors of its connectors by name.
 type ErrorOf<Connector> = <Connector as Service<Uri>>::Error;
@@ -88,18 +88,20 @@ impl TransportFault {
         }
         #[cfg(feature = "reqwest_0_13")]
         if let Some(error) = cause.downcast_ref() {
-            return crate::reqwest_0_13::fault_told_by(error);
+            return super::reqwest::fault_told_by(error);
         }
         #[cfg(feature = "tonic_0_14")]
-        if let Some(fault) = crate::tonic_0_14::fault_told_by(cause) {
-            return Some(fault);
+        if cause.is::<tonic::ConnectError>() {
+            return Some(Self::while_connecting(cause));
+        } else if cause.is::<tonic::TimeoutExpired>() {
+            return Some(Self::TimedOut);
         }
         (io_kind(cause)? == io::ErrorKind::ConnectionRefused).then_some(Self::NotSent)
     }
 
     /// Connectors report bad URLs and TLS errors as they do a network that is down. Only the network
     /// gives an `io::Error` of a telling kind, and rustls's errors all come as invalid data.
-    pub(crate) fn while_connecting(error: Cause<'_>) -> Self {
+    fn while_connecting(error: Cause<'_>) -> Self {
         use io::ErrorKind::{InvalidData, InvalidInput, Other};
         let mut kinds = causes(error).filter_map(io_kind);
         match kinds.find(|kind| !matches!(kind, Other | InvalidInput)) {
@@ -112,7 +114,7 @@ impl TransportFault {
 }
 
 /// The subkind of an error that is [`TransportFault::NotSent`].
-pub(super) fn why_not_sent(error: Cause<'_>) -> &'static str {
+pub fn why_not_sent(error: Cause<'_>) -> &'static str {
     if is_turned_away(error) {
         kind::RESET
     } else if causes(error).any(is_failed_lookup) {
@@ -167,7 +169,7 @@ impl Error for AfterSending {
 #[cfg(feature = "http2")]
 pub fn is_turned_away(error: Cause<'_>) -> bool {
     // h2 gives a GOAWAY only to the streams after the last one that the server took.
-    crate::causes::causes_of_type::<h2::Error>(error).any(|it| {
+    super::causes_of_type::<h2::Error>(error).any(|it| {
         it.is_remote() && (it.is_go_away() || it.reason() == Some(h2::Reason::REFUSED_STREAM))
     })
 }
