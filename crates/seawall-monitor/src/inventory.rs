@@ -9,7 +9,7 @@ use seawall::{
     Policy, PolicyKind, Registry, RetryBudget,
 };
 
-use crate::redact::redact;
+use crate::names::redact;
 
 #[derive(Default)]
 pub struct Inventory {

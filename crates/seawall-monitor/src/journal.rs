@@ -7,7 +7,7 @@ use std::time::{Duration, Instant, SystemTime};
 use seawall::{Event, EventKind, PolicyKind};
 
 use crate::lock;
-use crate::redact::{excerpt, redact};
+use crate::names::{excerpt, redact};
 
 /// Keys come and go, so the names that have been quiet for longest are forgotten beyond this.
 const MAX_NAMES: usize = 4096;

@@ -39,13 +39,13 @@ mod inventory;
 mod journal;
 mod meters;
 mod monitor;
+mod names;
 #[cfg(feature = "prometheus_0_14")]
 pub mod prometheus_0_14;
 #[cfg(feature = "prometheus_client_0_26")]
 pub mod prometheus_client_0_26;
 #[cfg(feature = "axum_0_8")]
-mod recording;
-mod redact;
+mod recorder;
 mod route;
 mod settings;
 

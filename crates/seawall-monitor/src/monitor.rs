@@ -7,7 +7,7 @@ use seawall::{Event, EventKind, Registry, Subscription};
 
 use crate::inventory::{Inventory, Sought};
 #[cfg(feature = "axum_0_8")]
-use crate::recording::Recording;
+use crate::recorder::Recording;
 use crate::{MonitorSettings, meters};
 
 /// Times the calls of a registry's pipelines, present and future, and keeps their recent events.
@@ -98,7 +98,7 @@ impl Monitor {
     /// It has the policy that is published under `name`, even if that is of a key that is not shown.
     #[cfg(feature = "axum_0_8")]
     pub(crate) fn inventory_naming(&self, name: &str) -> Inventory {
-        self.inventory_with(&|_, policy| crate::redact::redact(policy.name()) == name)
+        self.inventory_with(&|_, policy| crate::names::redact(policy.name()) == name)
     }
 }
 

@@ -11,11 +11,11 @@ use serde_json::{Value, json};
 
 use super::Report;
 use super::card::{Figures, History, Sum, Traffic};
-use super::happenings::EVENTS_SHOWN;
+use super::event_lines::EVENTS_SHOWN;
 use super::instance::{Instance, Status};
 use super::report::{Detail, MAX_PIPELINES};
 use crate::lock;
-use crate::redact::{excerpt, redact};
+use crate::names::{excerpt, redact};
 
 pub const MAX_OPENED: usize = 8;
 /// For how many ticks a pipeline counts as opened after a page has asked for it.

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use seawall::{BreakerState, EventKind, Policy, PolicyKind};
 
-use super::happenings::happenings;
+use super::event_lines::happenings;
 use super::report::{
     Contents, Detail, Limit, MAX_PIPELINES, PipelineReport, Transition, VERSION, finite_bounds,
     urgency,

@@ -4,9 +4,9 @@
 //! each, and turns their differences into cards. One process is a fleet of one.
 
 mod card;
+mod event_lines;
 mod exposition;
 mod fleet;
-mod happenings;
 mod instance;
 mod local;
 mod report;

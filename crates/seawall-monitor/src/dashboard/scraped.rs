@@ -7,7 +7,7 @@ use super::report::{Contents, Limit, MAX_PIPELINES, PipelineReport, TOO_MANY, ur
 use super::totals::{Counts, Totals, rebucket};
 use super::{Report, ReportError};
 use crate::meters::STATES;
-use crate::redact::excerpt;
+use crate::names::excerpt;
 
 const PREFIX: &str = "resilience4j_";
 const KEYED_CALLS: &str = "seawall_keyed_calls_total";

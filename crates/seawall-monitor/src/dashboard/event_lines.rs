@@ -7,7 +7,7 @@ use seawall::{EventKind, PolicyKind};
 
 use super::report::Happening;
 use crate::journal::Journal;
-use crate::redact::redact;
+use crate::names::redact;
 
 pub const EVENTS_SHOWN: usize = 50;
 

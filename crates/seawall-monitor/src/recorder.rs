@@ -11,7 +11,7 @@ use crate::feed::Feed;
 use crate::inventory::possible_owners;
 use crate::journal::Journal;
 use crate::monitor::Shared;
-use crate::redact::redact;
+use crate::names::redact;
 
 pub struct Recording {
     pub journal: Journal,
