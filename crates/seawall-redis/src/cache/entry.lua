@@ -17,6 +17,12 @@ local function keep_at_least(key, life)
   end
 end
 
+local function remove(version)
+  redis.call('HDEL', entry, 'at', 'value')
+  redis.call('HSET', entry, 'version', version)
+  keep_at_least(entry, longest_load)
+end
+
 local marks = redis.call('HMGET', bucket, 'cleared', 'since')
 local cleared, since = tonumber(marks[1]) or 0, tonumber(marks[2])
 if verb == 'clear' then
@@ -33,18 +39,19 @@ if verb == 'get' then
   local at = tonumber(fields[2]) or 0
   return { next_version, math.max(now - at, 0), written > cleared and at >= (since or math.huge) and fields[3] }
 elseif verb == 'remove' then
-  redis.call('HDEL', entry, 'at', 'value')
-  redis.call('HSET', entry, 'version', next_version)
-  return keep_at_least(entry, longest_load)
+  return remove(next_version)
 end
 
-local version, life = tonumber(ARGV[3]), tonumber(ARGV[4])
-if version > latest and now - version < longest_load then
-  -- The store's clock may have been set back since the bucket was made.
-  since = math.min(since or now, now)
-  redis.call('HSET', entry, 'version', version, 'at', now, 'value', ARGV[5])
-  keep_at_least(entry, life)
-  -- A clearing has to be remembered for as long as any entry that it hides.
-  redis.call('HSET', bucket, 'since', since)
-  keep_at_least(bucket, life + 1000000)
+local version, life, value = tonumber(ARGV[3]), tonumber(ARGV[4]), ARGV[5]
+if version <= latest or now - version >= longest_load then
+  return
+elseif not value then
+  -- The load gave a value that cannot be stored. It still makes the older one out of date.
+  return remove(version)
 end
+redis.call('HSET', entry, 'version', version, 'at', now, 'value', value)
+keep_at_least(entry, life)
+-- The store's clock may have been set back since the bucket was made.
+redis.call('HSET', bucket, 'since', math.min(since or now, now))
+-- A clearing has to be remembered for as long as any entry that it hides.
+keep_at_least(bucket, life + 1000000)

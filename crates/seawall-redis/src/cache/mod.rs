@@ -1,5 +1,8 @@
 //! A cache's entries in the store.
 
+mod fingerprint;
+mod json;
+
 use std::fmt;
 use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
@@ -26,9 +29,14 @@ const REST: Duration = Duration::from_secs(1);
 
 /// Keeps the entries of a [`Cache`](seawall::Cache) where a whole fleet can read them.
 ///
-/// Keys and values are written as JSON. A value that cannot be read back, such as one from a release
-/// with another type, counts as missing and is replaced. An invalidation on any node keeps the loads
-/// that had begun from writing their results. Its futures run on any executor.
+/// Keys and values are written as JSON. Each value is read back before it is written, and one that
+/// comes back different, such as `Some(None)` or `Some(f64::NAN)`, is not stored: its callers get it,
+/// the key's older entry is removed, and the cache reports `StoreFailed`. Values are compared by what
+/// their `Serialize` shows, so a `#[serde(skip)]` field is no part of one, and a hit has its default.
+///
+/// An entry that cannot be read, such as one from a release with another type, counts as missing and
+/// is replaced. An invalidation on any node keeps the loads that had begun from writing their
+/// results. Its futures run on any executor.
 ///
 /// ```no_run
 /// use seawall::Cache;
@@ -77,7 +85,7 @@ impl RedisCache {
     }
 
     fn entry(&self, key: &impl Serialize) -> Result<Location, CacheStoreError> {
-        let key = serde_json::to_string(key).map_err(CacheStoreError::new)?;
+        let key = json::encode_key(key)?;
         let hash = crc16::State::<crc16::XMODEM>::calculate(key.as_bytes());
         let mut location = self.bucket(usize::from(hash) % BUCKETS);
         location.keys.push(keys::of_entry(&location.keys[0], &key));
@@ -140,7 +148,7 @@ where
         self.check_health(location.bucket)?;
         let (version, age, json): (u64, u64, Option<Vec<u8>>) =
             self.run("get", location, Vec::new()).await?;
-        let lookup = match json.and_then(|json| serde_json::from_slice(&json).ok()) {
+        let lookup = match json.and_then(|json| json::decode_value(&json)) {
             Some(value) => CacheLookup::found(value, Duration::from_micros(age)),
             None => CacheLookup::missing(),
         };
@@ -148,14 +156,20 @@ where
     }
 
     async fn put(&self, key: &K, value: &V, write: CacheWrite) -> Result<(), CacheStoreError> {
-        let json = serde_json::to_string(value).map_err(CacheStoreError::new)?;
         let life = micros(write.keep_for()).max(1);
-        let terms = vec![write.version().to_string(), life.to_string(), json];
-        self.run("put", self.entry(key)?, terms).await
+        let mut terms = vec![write.version().to_string(), life.to_string()];
+        // Without a value, the script removes the entry that the value would have replaced.
+        let encoded = json::encode_value(value).map(|json| terms.push(json));
+        self.run::<()>("put", self.entry(key)?, terms).await?;
+        encoded
     }
 
     async fn remove(&self, key: &K) -> Result<(), CacheStoreError> {
-        self.run("remove", self.entry(key)?, Vec::new()).await
+        match self.entry(key) {
+            Ok(location) => self.run("remove", location, Vec::new()).await,
+            // Nothing is ever stored under a key that is refused.
+            Err(_) => Ok(()),
+        }
     }
 
     async fn clear(&self) -> Result<(), CacheStoreError> {

@@ -1,7 +1,9 @@
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fmt::Debug;
+use std::sync::mpsc;
 use std::thread::sleep;
 
-use seawall::{Cache, CacheSettings};
+use seawall::{Cache, CacheSettings, EventKind};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -118,4 +120,115 @@ fn another_node_reads_exactly_the_floats_that_were_loaded() {
     let rates: Vec<_> = (1..100).map(|each| 1.0 / f64::from(each)).collect();
     read(&first, "all", rates.clone());
     assert_eq!(read(&second, "all", Vec::new()), rates);
+}
+
+/// Whether a second node finds `value`. If it does, it must find it unchanged.
+fn is_shared<V: Value>(server: &Server, value: V) -> bool {
+    let (name, settings) = (std::any::type_name::<V>(), Cache::builder());
+    let [first, second] = [(); 2].map(|()| node(server, name, settings.clone().time_to_live(AGES)));
+    let key = format!("{value:?}");
+    assert_eq!(format!("{:?}", read(&first, &key, value)), key);
+    let hit = second.call(&key, || Err("missed"));
+    assert_eq!(first.metrics().store_errors, u64::from(hit.is_err()));
+    hit.map(|hit| assert_eq!(format!("{:?}", *hit), key))
+        .is_ok()
+}
+
+#[test]
+#[ignore = "starts redis-server"]
+fn a_hit_equals_what_was_loaded_or_the_value_is_not_stored() {
+    #[derive(Clone, Debug, Serialize, serde::Deserialize)]
+    #[serde(untagged)]
+    enum Id {
+        User(u32),
+        Order(u32),
+    }
+    let server = Server::start();
+    assert!(!is_shared(&server, Some(None::<u8>)));
+    assert!(!is_shared(&server, Some(())));
+    assert!(!is_shared(&server, Some(f64::INFINITY)));
+    assert!(!is_shared(&server, f64::NAN));
+    assert!(!is_shared(&server, vec![(1, Some(f32::NAN))]));
+    assert!(!is_shared(&server, BTreeMap::from([((1, 2), 3)])));
+    assert!(!is_shared(&server, Id::Order(1)));
+
+    assert!(is_shared(&server, Id::User(1)));
+    assert!(is_shared(&server, None::<Option<u8>>));
+    assert!(is_shared(&server, Some(Some(1_u8))));
+    assert!(is_shared(&server, (u128::MAX, i128::MIN, -0.0)));
+    assert!(is_shared(&server, BTreeMap::from([(1, 2)])));
+
+    let sets = HashMap::<u32, HashSet<u32>>::from_iter((0..50).map(|n| (n, (0..n).collect())));
+    let [first, second] = [(); 2].map(|()| node(&server, "sets", Cache::builder()));
+    read(&first, "all", sets.clone());
+    assert_eq!(read(&second, "all", HashMap::new()), sets);
+}
+
+#[test]
+#[ignore = "starts redis-server"]
+fn a_value_that_is_not_stored_is_reported_and_ends_the_older_entry() {
+    let server = Server::start();
+    let settings = Cache::builder().max_stale(AGES);
+    let [reloading, patient] =
+        [ms(0), AGES].map(|life| node(&server, "rates", settings.clone().time_to_live(life)));
+    let (tell, told) = mpsc::channel();
+    let _subscription = reloading.events().subscribe(move |event| {
+        if let EventKind::StoreFailed { error, .. } = event.kind() {
+            tell.send(error.clone()).unwrap();
+        }
+    });
+    assert_eq!(read(&reloading, "tea", Some(1.0)), Some(1.0));
+    let endless = Some(f64::INFINITY);
+    assert_eq!(read(&reloading, "tea", endless), endless);
+    assert!(
+        told.try_recv()
+            .unwrap()
+            .contains("Option<f64>` is not stored")
+    );
+    assert!(reloading.call("tea", || Err("down")).is_err());
+    assert!(patient.call("tea", || Err("down")).is_err());
+
+    // The store is not taken to be down, so the next value is written at once.
+    assert_eq!(read(&reloading, "tea", Some(2.0)), Some(2.0));
+    assert_eq!(read(&patient, "tea", None), Some(2.0));
+    assert_eq!(reloading.metrics().store_errors, 1);
+}
+
+#[test]
+#[ignore = "starts redis-server"]
+fn a_value_that_is_not_stored_keeps_its_place_among_other_loads() {
+    let server = Server::start();
+    let [slow, quick] = [(); 2].map(|()| node(&server, "rates", Cache::builder()));
+    let (finite, endless) = (Some(1.0), Some(f64::INFINITY));
+    for (key, earlier, later, kept) in
+        [("a", finite, endless, None), ("b", endless, finite, finite)]
+    {
+        let overtaken = slow.call(key, || {
+            read(&quick, key, later);
+            Ok::<_, String>(earlier)
+        });
+        assert_eq!(
+            (*overtaken.unwrap(), read(&quick, key, None)),
+            (earlier, kept)
+        );
+    }
+}
+
+#[test]
+#[ignore = "starts redis-server"]
+fn keys_with_the_same_json_do_not_share_an_entry() {
+    let server = Server::start();
+    let settings = Cache::builder().store_timeout(PATIENCE);
+    let cache = (settings
+        .store(server.store().cache("parents"))
+        .build("parents"))
+    .unwrap();
+    let read =
+        |key: Option<Option<u8>>, loaded: u8| *cache.call(&key, || Ok::<_, ()>(loaded)).unwrap();
+    assert_eq!(
+        [read(None, 1), read(Some(None), 2), read(None, 3)],
+        [1, 2, 1]
+    );
+    cache.invalidate_blocking(&Some(None)).unwrap();
+    assert_eq!(read(None, 4), 1);
 }
