@@ -4,7 +4,8 @@ use std::fmt;
 
 use redis::io::tcp::TcpSettings;
 use redis::{
-    Client, ClientTlsConfig, ConnectionAddr, ConnectionInfo, IntoConnectionInfo, TlsCertificates,
+    Client, ClientTlsConfig, ConnectionAddr, ConnectionInfo, ErrorKind, IntoConnectionInfo,
+    RedisError, TlsCertificates,
 };
 use rustls::crypto::CryptoProvider;
 use rustls::pki_types::CertificateDer;
@@ -67,18 +68,35 @@ impl Addresses {
         self.seeds.iter().map(Client::get_connection_info)
     }
 
-    /// A server may quote a command that it does not know, such as the one that logs in. Redis
-    /// shortens and alters what it quotes, so looking for the password would not be enough.
-    pub fn error(&self, cause: impl fmt::Display) -> StoreError {
-        let mut cause = cause.to_string();
-        if let Some(quotation) = cause.find(", with args beginning with") {
-            cause.truncate(quotation);
-        }
-        let passwords = (self.servers()).filter_map(|server| server.redis_settings().password());
-        let cause = passwords
-            .filter(|password| !password.is_empty())
-            .fold(cause, |cause, password| cause.replace(password, "<hidden>"));
+    pub fn failure(&self, cause: impl fmt::Display) -> StoreError {
         StoreError::new(format_args!("the store at {self} failed: {cause}"))
+    }
+
+    /// The error's summary has only a reply's code, a socket's error or the kind of fault. A
+    /// server's own words may quote the command, with its password or its cached value.
+    pub fn error(&self, cause: &RedisError) -> StoreError {
+        let is_code = |code: &&str| code.bytes().all(|byte| byte.is_ascii_uppercase());
+        let mut error = match cause.code().filter(is_code) {
+            Some(code) => self.failure(format_args!("it answered {code}")),
+            None if cause.is_io_error() && cause.detail().is_none() => self.failure(cause),
+            None => self.failure(cause.category()),
+        };
+        // These two quote the reply, which may be a cached value.
+        if ![ErrorKind::Parse, ErrorKind::UnexpectedReturnType].contains(&cause.kind()) {
+            error.detail = cause.detail().map(|detail| self.without_arguments(detail));
+        }
+        error
+    }
+
+    /// Redis quotes the arguments of a command that it does not know, such as the one that logs
+    /// in. It shortens and alters them, so looking for the password would not be enough.
+    fn without_arguments(&self, reply: &str) -> String {
+        let end = reply.find(", with args beginning with");
+        let reply = reply[..end.unwrap_or(reply.len())].to_owned();
+        (self.servers())
+            .filter_map(|server| server.redis_settings().password())
+            .filter(|password| !password.is_empty())
+            .fold(reply, |reply, password| reply.replace(password, "<hidden>"))
     }
 }
 

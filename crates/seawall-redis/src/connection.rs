@@ -130,7 +130,7 @@ impl Connection {
             })
         };
         let result = timeout_at(deadline, attempt).await;
-        let result = result.unwrap_or_else(|_| Err(self.addresses.error("no answer in time")));
+        let result = result.unwrap_or_else(|_| Err(self.addresses.failure("no answer in time")));
         result.inspect_err(|_| self.is_needed.notify_one())
     }
 
@@ -189,8 +189,8 @@ impl Connection {
 
     async fn connect(&self, seed: &Client) -> Result<Channel, StoreError> {
         match timeout(3 * self.patience, self.open(seed)).await {
-            Ok(channel) => channel.map_err(|error| self.addresses.error(error)),
-            Err(_) => Err(self.addresses.error("no connection in time")),
+            Ok(channel) => channel.map_err(|error| self.addresses.error(&error)),
+            Err(_) => Err(self.addresses.failure("no connection in time")),
         }
     }
 

@@ -8,6 +8,8 @@ use std::fmt;
 pub struct StoreError {
     setting: Option<&'static str>,
     message: String,
+    /// What the server said. It is kept apart because events that are published must not quote it.
+    pub(crate) detail: Option<String>,
     /// The server answered, with this error.
     pub(crate) is_reply: bool,
 }
@@ -22,22 +24,28 @@ impl StoreError {
         Self {
             setting: None,
             message: message.to_string(),
+            detail: None,
             is_reply: false,
         }
+    }
+
+    /// The message without anything that the server wrote.
+    pub(crate) fn summary(&self) -> &str {
+        &self.message
     }
 
     pub(crate) fn invalid(setting: &'static str, problem: impl fmt::Display) -> Self {
         Self {
             setting: Some(setting),
-            message: format!("`{setting}` {problem}"),
-            is_reply: false,
+            ..Self::new(format_args!("`{setting}` {problem}"))
         }
     }
 }
 
 impl fmt::Display for StoreError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.message)
+        f.write_str(&self.message)?;
+        (self.detail.iter()).try_for_each(|detail| write!(f, ": {detail}"))
     }
 }
 

@@ -108,7 +108,7 @@ impl<P: Party> Driver<P> {
                 Err(_) if was_degraded => {}
                 Err(error) => {
                     party.lose_store(scene);
-                    let degrade = move || member.degrade(&error);
+                    let degrade = move || member.degrade(&error.summary());
                     scene.errands.push(Errand::new(Topic::Health, degrade));
                 }
             }

@@ -1,9 +1,10 @@
 //! Passwords and TLS.
 
 use std::fs;
+use std::sync::{Arc, Mutex};
 
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
-use seawall::{Bulkhead, Pipeline};
+use seawall::{Bulkhead, Cache, Pipeline};
 use seawall_redis::{RedisStore, RedisStoreSettings};
 
 use crate::support::*;
@@ -83,6 +84,38 @@ fn a_server_that_quotes_the_password_does_not_get_it_into_an_error() {
     for password in ["hunter2", &"hunter2".repeat(30), "hunter2\n", "hunter2\"\\"] {
         let error = refusal(server.settings().password(password));
         assert!(!error.contains("hunter2"), "{error}");
+    }
+}
+
+#[test]
+#[ignore = "starts redis-server"]
+fn no_event_quotes_a_password_or_a_cached_value() {
+    // Each server quotes the arguments of the command that it no longer knows.
+    for options in [
+        "--rename-command AUTH other",
+        "--requirepass hunter2 --rename-command EVALSHA other",
+    ] {
+        let server = Server::with(|| options.into());
+        let store = server.settings().password("hunter2").build().unwrap();
+        let limiter = quota(2).build("partner").unwrap();
+        let cache = Cache::builder().store_timeout(PATIENCE);
+        let cache = cache.store(store.cache("tokens")).build("tokens").unwrap();
+        let heard = Arc::new(Mutex::new(Vec::new()));
+        let _subscriptions = [limiter.events(), cache.events()].map(|events| {
+            let heard = Arc::clone(&heard);
+            events.subscribe(move |event| heard.lock().unwrap().push(event.to_string()))
+        });
+        let shared = limiter.settings().shared(&store);
+        limiter.reconfigure(shared).unwrap();
+        let secret = "hunter2".to_owned();
+        cache.call(&secret, || Ok::<_, ()>(secret.clone())).unwrap();
+
+        let degraded = format!("the store at {store} failed: it answered ERR");
+        let is_degraded = |line: &String| line.contains("alone") && line.ends_with(&degraded);
+        eventually(|| heard.lock().unwrap().iter().any(is_degraded));
+        let heard = heard.lock().unwrap().join("\n");
+        assert!(heard.contains("unknown command"), "{heard}");
+        assert!(!heard.contains("hunter2"), "{heard}");
     }
 }
 
