@@ -57,6 +57,8 @@ async fn main() -> anyhow::Result<()> {
         .build()?;
     let monitor = Monitor::builder()
         .label("application", "shop")
+        // Its errors are made up, and hold no secret.
+        .error_messages(true)
         .build(&registry)?;
 
     let named = [

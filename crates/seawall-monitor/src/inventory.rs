@@ -9,7 +9,7 @@ use seawall::{
     Policy, PolicyKind, Registry, RetryBudget,
 };
 
-use crate::names::redact;
+use crate::names::public_name;
 
 #[derive(Default)]
 pub struct Inventory {
@@ -166,7 +166,7 @@ pub fn budget_of(policy: &Policy) -> Option<RetryBudget> {
 impl<T: Clone + PartialEq> Roster<T> {
     /// Prometheus refuses a series that stands twice, so a name that is taken gets a number.
     fn enter(&mut self, kind: PolicyKind, name: &str, item: &T) -> &Named<T> {
-        let public = redact(name);
+        let public = public_name(name);
         let (mut name, mut number) = (Arc::<str>::from(&*public), 1);
         loop {
             match self.places.entry((kind, Arc::clone(&name))) {

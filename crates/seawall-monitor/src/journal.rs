@@ -6,8 +6,8 @@ use std::time::{Duration, Instant, SystemTime};
 
 use seawall::{Event, EventKind, PolicyKind};
 
-use crate::lock;
-use crate::names::{excerpt, redact};
+use crate::names::public_name;
+use crate::{lock, shorten};
 
 /// Keys come and go, so the names that have been quiet for longest are forgotten beyond this.
 const MAX_NAMES: usize = 4096;
@@ -15,7 +15,7 @@ const TRANSITIONS_KEPT: usize = 16;
 /// How long a log trusts its size, which a reload may change.
 const SIZE_TRUSTED: Duration = Duration::from_secs(1);
 
-/// An event that is fit to publish.
+/// An event as the routes publish it.
 #[derive(Debug)]
 pub struct Entry {
     pub name: Arc<str>,
@@ -46,7 +46,7 @@ struct Log {
 
 impl Journal {
     pub fn write(&self, event: &Event, size: impl Fn() -> usize) -> Arc<Entry> {
-        let (name, policy_kind) = (self.name(&redact(event.policy())), event.policy_kind());
+        let (name, policy_kind) = (self.name(&public_name(event.policy())), event.policy_kind());
         let mut entry = Entry {
             name: Arc::clone(&name.text),
             policy_kind,
@@ -56,7 +56,7 @@ impl Journal {
             last_retry: None,
         };
         if let Some(error) = error_of(&mut entry.kind) {
-            *error = excerpt(error);
+            *error = shorten(error);
         }
         let mut logs = lock(&name.logs);
         let index = logs.iter().position(|log| log.policy_kind == policy_kind);

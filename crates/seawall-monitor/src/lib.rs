@@ -9,7 +9,8 @@
 //! let app: axum::Router = axum::Router::new().merge(Routes::all(&registry));
 //! ```
 //!
-//! A [`Monitor`] takes the settings: labels, the health check, and which events to keep.
+//! A [`Monitor`] takes the settings: labels, the health check, and which events to keep. No route
+//! shows an error's message unless [`error_messages`](MonitorSettings::error_messages) is on.
 //! `docs/monitoring.md` in the repository lists every route, series and limit.
 //!
 //! # Features
@@ -59,6 +60,15 @@ pub use settings::{HealthRole, MonitorError, MonitorSettings};
 pub mod __command {
     pub use crate::axum_0_8::dashboard::fleet_router;
     pub use crate::dashboard::{Fleet, Report, ReportError};
+}
+
+/// Cuts text from outside the monitor to 500 bytes, so that what is kept of it has a bound.
+#[cfg(feature = "axum_0_8")]
+fn shorten(text: &str) -> String {
+    match text.split_at(text.floor_char_boundary(500)) {
+        (whole, "") => whole.to_owned(),
+        (start, _) => format!("{start}…"),
+    }
 }
 
 /// No user code runs under our locks, so none is left half-updated.

@@ -98,7 +98,7 @@ impl Monitor {
     /// It has the policy that is published under `name`, even if that is of a key that is not shown.
     #[cfg(feature = "axum_0_8")]
     pub(crate) fn inventory_naming(&self, name: &str) -> Inventory {
-        self.inventory_with(&|_, policy| crate::names::redact(policy.name()) == name)
+        self.inventory_with(&|_, policy| crate::names::public_name(policy.name()) == name)
     }
 }
 

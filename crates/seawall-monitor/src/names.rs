@@ -1,19 +1,15 @@
-//! Takes the secrets out of the URLs in a name or a message.
+//! The name under which a pipeline or a policy is published.
 //!
-//! These come inside other text, often without a scheme and with passwords that are not escaped,
-//! so a URL parser would pass over the very ones that matter.
+//! A name is what routes and series are looked up by, so it cannot be withheld as a message is. But
+//! a key is often a URL, whose credentials, query and fragment are left out. It stands inside other
+//! text, often with no scheme or an unescaped password, so a URL parser would not find it.
 
 use std::borrow::Cow;
 
-/// How much of a message is kept, and how much is looked at to find that.
-#[cfg(feature = "axum_0_8")]
-const LONGEST_MESSAGE: usize = 500;
-#[cfg(feature = "axum_0_8")]
-const LONGEST_READ: usize = 8 * LONGEST_MESSAGE;
 const QUERY_MARKS: [char; 3] = ['?', '#', ';'];
 
 /// `text` without credentials, query strings and fragments.
-pub fn redact(text: &str) -> Cow<'_, str> {
+pub fn public_name(text: &str) -> Cow<'_, str> {
     if !text.contains(['@', '?', '#', ';', '~']) {
         return text.into();
     }
@@ -46,24 +42,6 @@ fn add_word(public: &mut String, word: &str) {
         true => *public += without_query(rest, true),
         false => *public += without_query(&without_bare_credentials(rest), false),
     }
-}
-
-/// A redacted message of bounded length.
-#[cfg(feature = "axum_0_8")]
-pub fn excerpt(message: &str) -> String {
-    let (mut read, unread) = message.split_at(message.floor_char_boundary(LONGEST_READ));
-    // Half a URL may be a password without the `@` that gives it away.
-    if unread
-        .split(char::is_whitespace)
-        .next()
-        .is_some_and(|end| end.contains('@'))
-    {
-        read = read.trim_end_matches(|last: char| !last.is_whitespace());
-    }
-    let public = redact(read);
-    let kept = &public[..public.floor_char_boundary(LONGEST_MESSAGE)];
-    let is_whole = kept.len() == public.len() && read.len() == message.len();
-    [kept, if is_whole { "" } else { "…" }].concat()
 }
 
 /// `rest` is what follows a `://`.
@@ -154,24 +132,14 @@ mod tests {
                 "hosts[https://shop.test]",
             ),
         ] {
-            assert_eq!(redact(text), public);
+            assert_eq!(public_name(text), public);
         }
         for harmless in [
             "why? ask ann@shop.test; see #7",
             "https://shop.test/@ann",
             "é?\n",
         ] {
-            assert_eq!(redact(harmless), harmless);
+            assert_eq!(public_name(harmless), harmless);
         }
-    }
-
-    #[test]
-    fn a_long_message_is_cut_after_its_secrets_have_gone() {
-        let long_password = format!("at http://ann:{}@shop.test", "p".repeat(1000));
-        assert_eq!(excerpt(&long_password), "at http://shop.test");
-        let endless_password = format!("at http://ann:{}@shop.test", "p".repeat(9000));
-        assert_eq!(excerpt(&endless_password), "at …");
-        assert_eq!(excerpt(&"é".repeat(9000)), "é".repeat(250) + "…");
-        assert_eq!(excerpt(&"é".repeat(400)), "é".repeat(250) + "…");
     }
 }

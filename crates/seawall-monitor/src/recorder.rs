@@ -11,7 +11,7 @@ use crate::feed::Feed;
 use crate::inventory::possible_owners;
 use crate::journal::Journal;
 use crate::monitor::Shared;
-use crate::names::redact;
+use crate::names::public_name;
 
 pub struct Recording {
     pub journal: Journal,
@@ -36,8 +36,12 @@ impl Shared {
     pub fn record(&self, event: &Event) {
         let (Recording { journal, feed, .. }, kind) = (&self.recording, event.policy_kind());
         if matches!(event.kind(), EventKind::Removed { .. }) && kind == PolicyKind::Pipeline {
-            return self.forget(&redact(event.policy()));
+            return self.forget(&public_name(event.policy()));
         }
+        // Every route reads its events from the journal or the feed, so what is withheld here
+        // reaches none of them.
+        let redacted = (!self.settings.error_messages).then(|| event.redacted());
+        let event = redacted.as_ref().unwrap_or(event);
         feed.offer(&journal.write(event, || self.events_kept(kind, event.policy())));
     }
 
@@ -52,7 +56,7 @@ impl Shared {
     pub fn forget_evicted_keys(&self) {
         let journal = &self.recording.journal;
         for family in self.registry.keyed_pipelines() {
-            let start = format!("{}[", redact(family.name()));
+            let start = format!("{}[", public_name(family.name()));
             let names = journal.names_starting_with(&start);
             if names.is_empty() {
                 continue;
@@ -61,7 +65,7 @@ impl Shared {
             for key in family.pipelines() {
                 let policies = key.policies();
                 let names = policies.iter().map(Policy::name).chain([key.name()]);
-                living.extend(names.map(|name| redact(name).into_owned()));
+                living.extend(names.map(|name| public_name(name).into_owned()));
             }
             let exists = |owner: &str| {
                 living.contains(owner)

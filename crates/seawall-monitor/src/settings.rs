@@ -17,6 +17,7 @@ use crate::meters::OWN_LABELS;
 pub struct MonitorSettings {
     pub(crate) labels: BTreeMap<String, String>,
     pub(crate) success_events: bool,
+    pub(crate) error_messages: bool,
     pub(crate) keys_shown: usize,
     pub(crate) files: Option<Arc<dyn Files>>,
     pub(crate) events_kept: usize,
@@ -41,6 +42,7 @@ impl Default for MonitorSettings {
         Self {
             labels: BTreeMap::new(),
             success_events: false,
+            error_messages: false,
             keys_shown: 20,
             files: None,
             events_kept: 100,
@@ -73,6 +75,16 @@ impl MonitorSettings {
     /// the default is not to.
     pub fn success_events(mut self, keep: bool) -> Self {
         self.success_events = keep;
+        self
+    }
+
+    /// Publishes each error's own message, up to 500 bytes, in the events and on the dashboard.
+    ///
+    /// A message is the application's and may hold a password, a token or a whole URL, so by
+    /// default the routes show only [what Seawall itself knows](seawall::Event::redacted) of a
+    /// failure. Turn this on only where everyone who can reach them may read your logs.
+    pub fn error_messages(mut self, publish: bool) -> Self {
+        self.error_messages = publish;
         self
     }
 

@@ -7,7 +7,6 @@ use seawall::{EventKind, PolicyKind};
 
 use super::report::Happening;
 use crate::journal::Journal;
-use crate::names::redact;
 
 pub const EVENTS_SHOWN: usize = 50;
 
@@ -37,10 +36,7 @@ pub fn happenings(journal: &Journal, policies: &[(PolicyKind, &str)]) -> Vec<Hap
 
     let (mut events, mut since_change) = (Vec::<Happening>::new(), 0);
     for entry in entries {
-        let (policy, text) = (
-            entry.policy_kind.to_string(),
-            redact(&entry.kind.to_string()).into_owned(),
-        );
+        let (policy, text) = (entry.policy_kind.to_string(), entry.kind.to_string());
         let is_alike =
             |event: &&mut Happening| event.policy == policy && gist(&event.text).eq(gist(&text));
         let is_change = matches!(entry.kind, EventKind::StateChanged { .. });

@@ -14,8 +14,8 @@ use super::card::{Figures, History, Sum, Traffic};
 use super::event_lines::EVENTS_SHOWN;
 use super::instance::{Instance, Status};
 use super::report::{Detail, MAX_PIPELINES};
-use crate::lock;
-use crate::names::{excerpt, redact};
+use crate::names::public_name;
+use crate::{lock, shorten};
 
 pub const MAX_OPENED: usize = 8;
 /// For how many ticks a pipeline counts as opened after a page has asked for it.
@@ -62,7 +62,7 @@ impl Fleet {
     pub fn new(instances: impl IntoIterator<Item = impl Into<String>>) -> Self {
         let instances = instances
             .into_iter()
-            .map(|name| Instance::new(redact(&name.into()).into_owned()));
+            .map(|name| Instance::new(public_name(&name.into()).into_owned()));
         Self(Arc::new(Mutex::new(Board {
             instances: instances.collect(),
             ..Board::default()
@@ -79,13 +79,14 @@ impl Fleet {
     }
 
     /// Notes why an instance gave no report. After two of these in a row, or ten seconds without a
-    /// report, it is marked gone and leaves the sums.
+    /// report, it is marked gone and leaves the sums. The page shows `problem` as it is, so it must
+    /// hold no secret.
     ///
     /// # Panics
     ///
     /// If there is no instance with this number.
     pub fn record_failure(&self, instance: usize, problem: &str) {
-        lock(&self.0).instances[instance].fail(excerpt(problem));
+        lock(&self.0).instances[instance].fail(shorten(problem));
     }
 
     /// Brings the cards up to date, and moves their charts on by one point.

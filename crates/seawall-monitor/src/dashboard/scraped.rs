@@ -7,7 +7,8 @@ use super::report::{Contents, Limit, MAX_PIPELINES, PipelineReport, TOO_MANY, ur
 use super::totals::{Counts, Totals, rebucket};
 use super::{Report, ReportError};
 use crate::meters::STATES;
-use crate::names::excerpt;
+use crate::names::public_name;
+use crate::shorten;
 
 const PREFIX: &str = "resilience4j_";
 const KEYED_CALLS: &str = "seawall_keyed_calls_total";
@@ -58,7 +59,9 @@ impl Report {
             .filter_map(Sample::parse)
         {
             if let Some(name) = sample.label("name").filter(|_| all.len() <= MAX_NAMES) {
-                all.entry(excerpt(name)).or_default().add(&sample);
+                all.entry(shorten(&public_name(name)))
+                    .or_default()
+                    .add(&sample);
             }
             if contents.application.is_none() {
                 contents.application = sample.label("application").map(str::to_owned);

@@ -9,7 +9,7 @@ use seawall_monitor::axum_0_8::Routes;
 use seawall_monitor::{Monitor, Route};
 use serde_json::{Value, json};
 
-use crate::support::{Service, breaker, fail, ms, registry, send, succeed};
+use crate::support::{Service, breaker, fail, ms, registry, send, succeed, with_messages};
 
 const FORCE_OPEN: &str = r#"{"updateState": "FORCE_OPEN"}"#;
 
@@ -17,7 +17,7 @@ const FORCE_OPEN: &str = r#"{"updateState": "FORCE_OPEN"}"#;
 fn actuator_routes_follow_a_breaker() {
     let clock = TestClock::manual();
     let (registry, pay) = registry(breaker(), &clock);
-    let service = Service::start(Routes::all(&registry));
+    let service = Service::start(Routes::all(with_messages(&registry)));
     let details = || service.json("/circuitbreakers")["circuitBreakers"]["pay"].clone();
     let health = || service.json("/health/circuitBreakers")["details"]["pay"]["status"].clone();
 

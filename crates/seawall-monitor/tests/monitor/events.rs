@@ -47,6 +47,7 @@ fn a_retry_reports_as_resilience4js_does() {
     let (registry, pay) = registry(stages, &TestClock::sleepless());
     let monitor = Monitor::builder()
         .success_events(true)
+        .error_messages(true)
         .build(&registry)
         .unwrap();
     let service = Service::start(Routes::all(monitor));

@@ -145,10 +145,7 @@ fn a_slow_instance_keeps_its_rate_and_a_dead_one_is_subtracted() {
         json!([10.0, 15.0, 15.0, 15.0, 15.0, 15.0, 15.0])
     );
 
-    (0..2).for_each(|_| {
-        wall.fleet
-            .record_failure(1, "refused by http://ann:hush@shop-1")
-    });
+    (0..2).for_each(|_| wall.fleet.record_failure(1, "refused by http://shop-1"));
     let card = second(&mut wall, None);
     assert_eq!(
         [

@@ -10,6 +10,7 @@ mod lifetime;
 mod promises;
 mod real;
 mod safety;
+mod secrets;
 mod series;
 mod shared;
 mod support;

@@ -7,13 +7,13 @@ use seawall_monitor::{Monitor, Route};
 
 use crate::events::Stream;
 use crate::series::assert_has;
-use crate::support::{Service, breaker, eventually, fail, open, registry};
+use crate::support::{Service, breaker, eventually, fail, open, registry, with_messages};
 
 #[test]
 fn a_name_or_a_message_cannot_start_a_line_of_its_own() {
     let name = "a\"} 1\n\nevent:x\\";
     let (registry, _) = registry(breaker(), &TestClock::manual());
-    let monitor = Monitor::new(&registry);
+    let monitor = with_messages(&registry);
     let service = Service::start(Routes::all(&monitor));
     let mut stream = Stream::open(&service, "");
     fail(&registry.pipeline(name).unwrap(), "one\r\n\r\ndata:two");
@@ -48,7 +48,7 @@ fn no_route_publishes_credentials_or_query_strings() {
         "no answer from (https://ann:hush@pay.test/charge?key=hush)",
     );
 
-    let message = r#""no answer from (https://pay.test/charge)""#;
+    let message = r#""errorMessage":"an error""#;
     assert!(stream.event()[2].contains(message));
     assert!(
         service
@@ -59,7 +59,7 @@ fn no_route_publishes_credentials_or_query_strings() {
     let opened = "?open=https://pay.test";
     let view = || Some(service.get(&format!("/dashboard/view{opened}")).1);
     eventually("its card", || {
-        view().filter(|view| view.contains("pay.test/charge"))
+        view().filter(|view| view.contains("failed: an error"))
     });
     let routes = Route::ALL
         .iter()

@@ -124,7 +124,7 @@ fn a_degraded_policy_shows_in_its_series_and_on_its_card() {
     let service = Service::start(Routes::all(&monitor));
     let member = switch.0.get().unwrap();
 
-    member.degrade(&"redis://:hush@cache:6379 is down");
+    member.degrade(&"redis://cache:6379 is down");
     assert_has(
         &monitor,
         r#"seawall_fleet_degraded{name="pay",policy="circuit_breaker"} 1"#,

@@ -9,6 +9,7 @@ use axum::Router;
 use reqwest::Method;
 use reqwest::blocking::{Client, RequestBuilder};
 use seawall::{CircuitBreaker, Pipeline, PipelineSettings, Registry, TestClock, Window};
+use seawall_monitor::Monitor;
 use serde_json::Value;
 use tokio::net::TcpListener;
 use tokio::runtime::{Builder, Runtime};
@@ -117,6 +118,11 @@ pub fn registry(stages: PipelineSettings, clock: &TestClock) -> (Registry, Pipel
         .unwrap();
     let pay = registry.pipeline("pay").unwrap();
     (registry, pay)
+}
+
+pub fn with_messages(registry: &Registry) -> Monitor {
+    let settings = Monitor::builder().error_messages(true);
+    settings.build(registry).unwrap()
 }
 
 /// It opens when half of the last four calls have failed, and one probe decides after five seconds.

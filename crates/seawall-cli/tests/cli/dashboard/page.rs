@@ -1,6 +1,7 @@
 //! The page in a real browser.
 
 use seawall::{Pipeline, Registry, TestClock};
+use seawall_monitor::Monitor;
 use seawall_monitor::axum_0_8::Routes;
 use serde_json::json;
 
@@ -60,7 +61,9 @@ fn the_page_takes_500_pipelines_and_a_keyboard_and_says_when_it_is_cut_off() {
         "http://{}/actuator/dashboard",
         listener.local_addr().unwrap()
     );
-    runtime.spawn(axum::serve(listener, axum::Router::from(Routes::all(&registry))).into_future());
+    let monitor = Monitor::builder().error_messages(true).build(&registry);
+    let router = axum::Router::from(Routes::all(monitor.unwrap()));
+    runtime.spawn(axum::serve(listener, router).into_future());
     (0..10).for_each(|_| drop(troubled.call(|| Err::<(), _>(markup))));
 
     let browser = Browser::open(&url);
