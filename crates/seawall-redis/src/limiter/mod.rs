@@ -4,9 +4,9 @@
 //! left. Otherwise it joins the line, and the next message asks for it and for a new batch.
 
 mod demand;
-mod exchange;
-mod pace;
 mod period;
+mod protocol;
+mod quota;
 mod share;
 
 use std::mem;
@@ -18,9 +18,9 @@ use seawall::fleet::{Answer, Claim, LimiterLink, Ruling};
 use crate::WhenUnreachable;
 use crate::link::{Decision, FOREVER, Link, RETRY, Scene};
 use demand::Demand;
-use exchange::Asked;
-use pace::Pace;
 use period::Period;
+use protocol::Asked;
+use quota::Pace;
 use share::{Call, Share};
 
 /// Further calls are refused while this many are waiting for the store.

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use seawall::fleet::Ruling;
 
-use super::pace::Pace;
+use super::quota::Pace;
 use crate::link::FOREVER;
 
 pub(super) struct Share {

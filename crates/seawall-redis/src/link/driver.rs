@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use seawall::fleet::Member;
 use tokio::time::timeout_at;
 
-use super::errands::{Errand, Errands, Topic};
+use super::notifications::{Errand, Errands, Topic};
 use super::{Party, Question, RETRY, Reply, Scene, Shared, micros};
 use crate::node::Node;
 use crate::{StoreError, keys};

@@ -5,10 +5,10 @@
 //! message at a time, so however many calls arrive meanwhile go into the next message together.
 
 mod driver;
-mod errands;
-mod line;
-mod place;
-mod reply;
+mod notifications;
+mod protocol;
+mod queue;
+mod queued_call;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Mutex, PoisonError};
@@ -18,14 +18,14 @@ use std::time::{Duration, Instant};
 use seawall::fleet::{Answer, Member, Ruling};
 use tokio::sync::Notify;
 
-pub(crate) use errands::{Errand, Topic};
-pub(crate) use line::Line;
-pub(crate) use reply::Reply;
+pub(crate) use notifications::{Errand, Topic};
+pub(crate) use protocol::Reply;
+pub(crate) use queue::Line;
 
 use crate::connection::Script;
 use crate::node::Node;
 use crate::{RedisStoreSettings, WhenUnreachable};
-use place::Place;
+use queued_call::Place;
 
 /// Longer spans are cut to this, which neither `Instant` nor Lua's numbers overflow on.
 pub(crate) const FOREVER: Duration = Duration::from_secs(100 * 365 * 24 * 60 * 60);
