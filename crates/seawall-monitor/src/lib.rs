@@ -30,7 +30,7 @@ mod actuator;
 #[cfg(feature = "axum_0_8")]
 pub mod axum_0_8;
 #[cfg(feature = "axum_0_8")]
-mod dashboard;
+pub mod dashboard;
 #[cfg(feature = "axum_0_8")]
 mod feed;
 mod files;
@@ -53,14 +53,6 @@ mod settings;
 pub use monitor::Monitor;
 pub use route::{ParseRouteError, Route};
 pub use settings::{HealthRole, MonitorError, MonitorSettings};
-
-/// What `seawall dashboard` is made of. It is not part of the API, and may change in any release.
-#[cfg(feature = "axum_0_8")]
-#[doc(hidden)]
-pub mod __command {
-    pub use crate::axum_0_8::dashboard::fleet_router;
-    pub use crate::dashboard::{Fleet, Report, ReportError};
-}
 
 /// Cuts text from outside the monitor to 500 bytes, so that what is kept of it has a bound.
 #[cfg(feature = "axum_0_8")]

@@ -9,7 +9,8 @@ use std::time::{Duration, Instant};
 
 use anyhow::ensure;
 use clap::{Args, ValueHint};
-use seawall_monitor::__command::{Fleet, fleet_router};
+use seawall_monitor::axum_0_8::fleet_router;
+use seawall_monitor::dashboard::Fleet;
 use tokio::task::spawn_blocking;
 use tokio::time::{Interval, MissedTickBehavior, interval_at};
 

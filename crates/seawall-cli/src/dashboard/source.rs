@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::Context;
 use reqwest::StatusCode;
 use reqwest::header::ACCEPT;
-use seawall_monitor::__command::Report;
+use seawall_monitor::dashboard::Report;
 use tokio::task::block_in_place;
 use url::Url;
 

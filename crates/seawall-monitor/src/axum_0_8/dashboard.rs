@@ -14,7 +14,8 @@ use crate::{Monitor, Route};
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; \
                       img-src data:; base-uri 'none'; form-action 'none'";
 
-/// The dashboard of a [`Fleet`], at `/` and at `/actuator/dashboard`.
+/// The dashboard of a [`Fleet`], at `/` and at `/actuator/dashboard`. Anyone who can reach it
+/// can read it.
 pub fn fleet_router<S: Clone + Send + Sync + 'static>(fleet: &Fleet) -> Router<S> {
     let fleet = fleet.clone();
     page_router(true, move |opened| fleet.view(opened, None))

@@ -1,7 +1,7 @@
 //! The routes, for axum 0.8.
 
 mod actuator;
-pub(crate) mod dashboard;
+mod dashboard;
 mod reply;
 mod stream;
 
@@ -14,6 +14,8 @@ use axum::http::request::Parts;
 use subtle::ConstantTimeEq;
 
 use crate::{Monitor, Route};
+
+pub use dashboard::fleet_router;
 
 const BASE: &str = "/actuator";
 

@@ -3,9 +3,9 @@
 use std::time::{Duration, Instant};
 
 use seawall::{Bulkhead, PipelineSettings, TestClock};
-use seawall_monitor::__command::{Fleet, Report, fleet_router};
 use seawall_monitor::Monitor;
-use seawall_monitor::axum_0_8::Routes;
+use seawall_monitor::axum_0_8::{Routes, fleet_router};
+use seawall_monitor::dashboard::{Fleet, Report};
 use serde_json::{Value, json};
 
 use crate::support::{Service, breaker, eventually, fail, ms, registry, succeed};

@@ -8,9 +8,9 @@ use seawall::{
     Bulkhead, Cache, CircuitBreaker, FaultInjector, Hedge, Pipeline, TestClock, ThreadPool,
 };
 use seawall_config::Config;
-use seawall_monitor::__command::{Fleet, Report, fleet_router};
 use seawall_monitor::Monitor;
-use seawall_monitor::axum_0_8::Routes;
+use seawall_monitor::axum_0_8::{Routes, fleet_router};
+use seawall_monitor::dashboard::{Fleet, Report};
 use serde_json::{Value, json};
 
 use crate::series::every_policy;

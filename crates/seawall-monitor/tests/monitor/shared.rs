@@ -11,9 +11,9 @@ use seawall::{
     Bulkhead, BulkheadSettings, CircuitBreaker, CircuitBreakerSettings, Pipeline, RateLimiter,
     RateLimiterSettings, TestClock,
 };
-use seawall_monitor::__command::{Fleet, Report, fleet_router};
 use seawall_monitor::Monitor;
-use seawall_monitor::axum_0_8::Routes;
+use seawall_monitor::axum_0_8::{Routes, fleet_router};
+use seawall_monitor::dashboard::{Fleet, Report};
 use serde_json::json;
 
 use crate::series::assert_has;
