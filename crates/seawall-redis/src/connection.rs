@@ -19,19 +19,20 @@ use tokio::time::{Instant, sleep, timeout, timeout_at};
 use crate::StoreError;
 use crate::address::{Addresses, tcp_settings};
 
-/// The least time allowed for a handshake, however impatient calls are.
-const HANDSHAKE: Duration = Duration::from_secs(2);
-const FIRST_PAUSE: Duration = Duration::from_millis(50);
-const LONGEST_PAUSE: Duration = Duration::from_secs(1);
+/// A handshake gets at least this long, however short the store's `timeout` is.
+const MIN_HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(2);
+const MIN_BACKOFF: Duration = Duration::from_millis(50);
+const MAX_BACKOFF: Duration = Duration::from_secs(1);
 
 pub(crate) struct Connection {
     pub addresses: Addresses,
-    patience: Duration,
+    handshake_timeout: Duration,
     current: watch::Sender<Latest>,
-    is_needed: Notify,
+    reconnect_needed: Notify,
 }
 
-/// `None` until an attempt to connect has ended, and again once its failure is old.
+/// The result of the latest attempt to connect. It is `None` before the first, and once a failure
+/// has been forgotten.
 type Latest = Option<Result<Channel, StoreError>>;
 
 #[derive(Clone)]
@@ -66,9 +67,9 @@ impl Connection {
     pub fn new(addresses: Addresses, timeout: Duration) -> Self {
         Self {
             addresses,
-            patience: timeout.max(HANDSHAKE),
+            handshake_timeout: timeout.max(MIN_HANDSHAKE_TIMEOUT),
             current: watch::Sender::new(None),
-            is_needed: Notify::new(),
+            reconnect_needed: Notify::new(),
         }
     }
 
@@ -120,7 +121,7 @@ impl Connection {
             // Servers and proxies close idle connections, which is no outage. A script that has
             // run already is refused or harmless the second time. A Cluster's channel does this itself.
             if is_single && (result.as_ref()).is_err_and(RedisError::is_connection_dropped) {
-                self.ask_for_another(&mut current).await;
+                self.request_reconnect(&mut current).await;
                 result = work(self.channel(&mut current).await?).await;
             }
             result.map_err(|cause| {
@@ -131,7 +132,7 @@ impl Connection {
         };
         let result = timeout_at(deadline, attempt).await;
         let result = result.unwrap_or_else(|_| Err(self.addresses.failure("no answer in time")));
-        result.inspect_err(|_| self.is_needed.notify_one())
+        result.inspect_err(|_| self.reconnect_needed.notify_one())
     }
 
     async fn channel(&self, current: &mut watch::Receiver<Latest>) -> Result<Channel, StoreError> {
@@ -139,34 +140,35 @@ impl Connection {
             if let Some(channel) = current.borrow_and_update().clone() {
                 return channel;
             }
-            self.ask_for_another(current).await;
+            self.request_reconnect(current).await;
         }
     }
 
-    async fn ask_for_another(&self, current: &mut watch::Receiver<Latest>) {
-        self.is_needed.notify_one();
+    async fn request_reconnect(&self, current: &mut watch::Receiver<Latest>) {
+        self.reconnect_needed.notify_one();
         current.changed().await.expect("`self` holds the sender");
     }
 
-    /// A failure to connect says nothing of a later time, so it is forgotten if nobody is asking.
+    /// While nobody needs a connection, the last failure is forgotten, so that the next caller
+    /// waits for a new attempt and does not get an old error.
     async fn wait_until_needed(&self) {
-        if timeout(Duration::ZERO, self.is_needed.notified())
+        if timeout(Duration::ZERO, self.reconnect_needed.notified())
             .await
             .is_err()
         {
             (self.current).send_if_modified(|current| current.take_if(|it| it.is_err()).is_some());
-            self.is_needed.notified().await;
+            self.reconnect_needed.notified().await;
         }
     }
 
     /// Connects whenever that is needed, and never ends.
     pub async fn maintain(&self) {
-        let mut pause = FIRST_PAUSE;
+        let mut backoff = MIN_BACKOFF;
         for seed in self.addresses.seeds.iter().cycle() {
             let idle_since = Instant::now();
             self.wait_until_needed().await;
-            if idle_since.elapsed() > 2 * LONGEST_PAUSE {
-                pause = FIRST_PAUSE;
+            if idle_since.elapsed() > 2 * MAX_BACKOFF {
+                backoff = MIN_BACKOFF;
             }
             let mut channel = self.connect(seed).await;
             for other in &self.addresses.seeds {
@@ -174,21 +176,21 @@ impl Connection {
                     channel = self.connect(other).await;
                 }
             }
-            // Those who asked meanwhile have their answer.
-            let _stale = timeout(Duration::ZERO, self.is_needed.notified()).await;
+            // This attempt also serves the requests to reconnect that came while it ran.
+            let _stale = timeout(Duration::ZERO, self.reconnect_needed.notified()).await;
             self.current.send_modify(|current| {
-                // A Cluster's channel knows servers that the seeds do not name.
+                // Keep a Cluster's channel if the seeds are down, since it knows other servers too.
                 if channel.is_ok() || !matches!(current, Some(Ok(Channel::Cluster(_)))) {
                     *current = Some(channel);
                 }
             });
-            sleep(pause.mul_f64(0.5 + fastrand::f64() / 2.0)).await;
-            pause = LONGEST_PAUSE.min(pause * 2);
+            sleep(backoff.mul_f64(0.5 + fastrand::f64() / 2.0)).await;
+            backoff = MAX_BACKOFF.min(backoff * 2);
         }
     }
 
     async fn connect(&self, seed: &Client) -> Result<Channel, StoreError> {
-        match timeout(3 * self.patience, self.open(seed)).await {
+        match timeout(3 * self.handshake_timeout, self.open(seed)).await {
             Ok(channel) => channel.map_err(|error| self.addresses.error(&error)),
             Err(_) => Err(self.addresses.failure("no connection in time")),
         }
@@ -196,8 +198,8 @@ impl Connection {
 
     async fn open(&self, seed: &Client) -> Result<Channel, RedisError> {
         let config = AsyncConnectionConfig::new()
-            .set_connection_timeout(Some(self.patience))
-            .set_response_timeout(Some(self.patience));
+            .set_connection_timeout(Some(self.handshake_timeout))
+            .set_response_timeout(Some(self.handshake_timeout));
         let mut single = (seed.get_multiplexed_async_connection_with_config(&config)).await?;
         let greeting: HashMap<String, Value> = redis::cmd("HELLO").query_async(&mut single).await?;
         if greeting.get("mode") != Some(&Value::BulkString(b"cluster".to_vec())) {
@@ -205,8 +207,8 @@ impl Connection {
         }
         let mut cluster = ClusterClient::builder([seed.get_connection_info().clone()])
             .tcp_settings(tcp_settings())
-            .connection_timeout(self.patience)
-            .response_timeout(self.patience)
+            .connection_timeout(self.handshake_timeout)
+            .response_timeout(self.handshake_timeout)
             .retries(3)
             .min_retry_wait(5)
             .max_retry_wait(50);

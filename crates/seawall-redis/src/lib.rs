@@ -49,3 +49,10 @@ pub use cache::RedisCache;
 pub use error::StoreError;
 pub use settings::{RedisStoreSettings, WhenUnreachable};
 pub use store::RedisStore;
+
+/// No user code runs under our locks, so a poisoned one holds nothing that is half-updated.
+fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex
+        .lock()
+        .unwrap_or_else(std::sync::PoisonError::into_inner)
+}

@@ -14,17 +14,17 @@ use crate::RedisStoreSettings;
 use crate::address::Addresses;
 use crate::connection::Connection;
 
-/// Fewer policies than this can have a listener that is stuck before the others are held up.
-const MOST_LISTENERS: u32 = 16;
+/// Each blocked listener takes one thread, so this many must block before other policies wait.
+const LISTENER_THREADS: u32 = 16;
 
 /// Its threads end when this is dropped.
 pub(crate) struct Node {
     pub settings: RedisStoreSettings,
     pub connection: Arc<Connection>,
     pub runtime: Handle,
-    /// The links whose policies have gone, and which have yet to tell the store.
-    pub farewells: watch::Sender<usize>,
-    /// Where news reaches the application's listeners.
+    /// How many dropped policies have yet to give their permits or slots back to the store.
+    pub releasing: watch::Sender<usize>,
+    /// The threads that run the application's listeners.
     pub listeners: ThreadPool,
     started: Instant,
     _keeps_running: oneshot::Sender<()>,
@@ -33,8 +33,8 @@ pub(crate) struct Node {
 impl Node {
     pub fn start(addresses: Addresses, settings: RedisStoreSettings) -> io::Result<Self> {
         let listeners = ThreadPool::builder()
-            .core_threads(MOST_LISTENERS)
-            .max_threads(MOST_LISTENERS);
+            .core_threads(LISTENER_THREADS)
+            .max_threads(LISTENER_THREADS);
         // Each link has at most one job in it.
         let listeners = listeners.queue_capacity(u32::MAX).build("seawall-fleet");
         let listeners = listeners.map_err(io::Error::other)?;
@@ -60,7 +60,7 @@ impl Node {
             settings,
             connection,
             runtime: runtime.recv().map_err(io::Error::other)??,
-            farewells: watch::Sender::new(0),
+            releasing: watch::Sender::new(0),
             listeners,
             started: Instant::now(),
             _keeps_running: keeps_running,
@@ -77,10 +77,10 @@ impl Node {
             .expect("the store's thread lives as long as its node")
     }
 
-    /// Routine messages fall on a common beat, so that those of all policies go out in one write.
-    pub fn next_beat(&self, interval: Duration) -> Instant {
+    /// Heartbeats fall on multiples of `interval`, so that those of all policies share one write.
+    pub fn next_heartbeat(&self, interval: Duration) -> Instant {
         let now = Instant::now();
-        let into_beat = (now - self.started).as_nanos() % interval.as_nanos();
-        now + interval - Duration::from_nanos(into_beat as u64)
+        let into_interval = (now - self.started).as_nanos() % interval.as_nanos();
+        now + interval - Duration::from_nanos(into_interval as u64)
     }
 }

@@ -1,4 +1,4 @@
-//! What a store can be told.
+//! The settings of a store.
 
 use std::fmt;
 use std::ops::RangeInclusive;

@@ -11,9 +11,9 @@ use seawall::{BulkheadSettings, CircuitBreakerSettings, RateLimiterSettings};
 use tokio::time::{Instant, timeout};
 
 use crate::address::Addresses;
-use crate::breaker::Breaker;
-use crate::bulkhead::Slots;
-use crate::limiter::Permits;
+use crate::breaker::BreakerProtocol;
+use crate::bulkhead::BulkheadProtocol;
+use crate::limiter::LimiterProtocol;
 use crate::link::{FOREVER, Link};
 use crate::node::Node;
 use crate::{RedisStoreSettings, StoreError};
@@ -22,7 +22,7 @@ use crate::{RedisStoreSettings, StoreError};
 ///
 /// Pass it to the `shared` setting of a rate limiter, a bulkhead or a circuit breaker. Clones use
 /// the same connection. It talks to the server on a thread of its own, and starts others while it has
-/// news for listeners. All end once it and its policies have been dropped.
+/// events for listeners. All end once it and its policies have been dropped.
 ///
 /// ```
 /// use std::time::Duration;
@@ -70,7 +70,7 @@ impl RedisStore {
     ///
     /// Why there is no connection, or that `timeout` passed first.
     pub async fn ping(&self, timeout: Duration) -> Result<(), StoreError> {
-        let pinged = self.node.runtime.spawn(self.pinging(timeout));
+        let pinged = self.node.runtime.spawn(self.send_ping(timeout));
         pinged.await.map_err(StoreError::new)?
     }
 
@@ -80,20 +80,20 @@ impl RedisStore {
     ///
     /// Why there is no connection, or that `timeout` passed first.
     pub fn ping_blocking(&self, timeout: Duration) -> Result<(), StoreError> {
-        self.node.block_on(self.pinging(timeout))
+        self.node.block_on(self.send_ping(timeout))
     }
 
     /// Blocks until the policies that have been dropped have given back their permits and slots, or
     /// for at most the [`timeout`](RedisStoreSettings::timeout). A program that exits without this
     /// leaves them to expire.
     pub fn wait_for_release(&self) {
-        let (mut owed, limit) = (self.node.farewells.subscribe(), self.settings().timeout);
+        let (mut pending, limit) = (self.node.releasing.subscribe(), self.settings().timeout);
         self.node.block_on(async move {
-            let _in_time = timeout(limit, owed.wait_for(|owed| *owed == 0)).await;
+            let _in_time = timeout(limit, pending.wait_for(|pending| *pending == 0)).await;
         });
     }
 
-    fn pinging(&self, timeout: Duration) -> impl Future<Output = Result<(), StoreError>> + use<> {
+    fn send_ping(&self, timeout: Duration) -> impl Future<Output = Result<(), StoreError>> + use<> {
         let connection = Arc::clone(&self.node.connection);
         let deadline = Instant::now() + timeout.min(FOREVER);
         async move { connection.send(&redis::cmd("PING"), deadline).await }
@@ -107,7 +107,7 @@ impl RedisStore {
             StoreError::new(format_args!("cannot start the store's threads: {error}"))
         })?;
         let node = Arc::new(node);
-        let store = Store::new(Links(Arc::clone(&node)));
+        let store = Store::new(RedisBackend(Arc::clone(&node)));
         Ok(Self { node, store })
     }
 }
@@ -132,15 +132,16 @@ impl fmt::Debug for RedisStore {
     }
 }
 
-struct Links(Arc<Node>);
+struct RedisBackend(Arc<Node>);
 
-impl Backend for Links {
+impl Backend for RedisBackend {
     fn rate_limiter(&self, member: Member, settings: &RateLimiterSettings) -> Box<dyn LimiterLink> {
-        Box::new(Link::start(&self.0, member, Permits::new(settings)))
+        Box::new(Link::start(&self.0, member, LimiterProtocol::new(settings)))
     }
 
     fn bulkhead(&self, member: Member, settings: &BulkheadSettings) -> Box<dyn BulkheadLink> {
-        Box::new(Link::start(&self.0, member, Slots::new(settings)))
+        let protocol = BulkheadProtocol::new(settings);
+        Box::new(Link::start(&self.0, member, protocol))
     }
 
     fn circuit_breaker(
@@ -149,8 +150,8 @@ impl Backend for Links {
         settings: &CircuitBreakerSettings,
     ) -> Box<dyn BreakerLink> {
         let member = breaker.member().clone();
-        let party = Breaker::new(breaker, settings);
-        Box::new(Link::start(&self.0, member, party))
+        let protocol = BreakerProtocol::new(breaker, settings);
+        Box::new(Link::start(&self.0, member, protocol))
     }
 
     fn timeout(&self) -> Duration {
@@ -158,7 +159,7 @@ impl Backend for Links {
     }
 }
 
-impl fmt::Debug for Links {
+impl fmt::Debug for RedisBackend {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "RedisStore({})", self.0.connection.addresses)
     }

@@ -2,8 +2,8 @@
 --
 -- An opening, a closing and an order are each known by their time, which only grows.
 local state, votes, orders = KEYS[3], KEYS[4], KEYS[5]
-local quorum, known_nodes, wait, vote_life, known_closing, wants_trial, verdict, verdict_on,
-  command, command_age, known_order, known_ordered, joined, own_wait = unpack(given)
+local quorum, known_nodes, wait, vote_life, known_closing, wants_trial, trial_result, tried_opening,
+  command, command_age, known_order, known_ordered, joined, own_wait = unpack(args)
 local OPEN, RECOVERED, FAILED = 2, 1, 2
 
 local fields = redis.call('HMGET', state,
@@ -22,7 +22,7 @@ local function close()
   redis.call('UNLINK', votes)
 end
 
--- Every node repeats the latest order, which so outlives a store that loses its data.
+-- Every node repeats the latest order that it knows, so the order survives a loss of the store's data.
 if known_ordered > ordered then
   ordered, order = known_ordered, known_order
 end
@@ -35,10 +35,10 @@ if command > 0 and (command_age < 1000000 or now - command_age > ordered) then
   end
 end
 
-if opened > 0 and verdict_on == opened then
-  if verdict == RECOVERED then
+if opened > 0 and tried_opening == opened then
+  if trial_result == RECOVERED then
     close()
-  elseif verdict == FAILED then
+  elseif trial_result == FAILED then
     open()
     failed_by = node
   end
@@ -47,13 +47,14 @@ end
 -- A vote from before the latest closing has been overruled. A node that has had no reply yet
 -- cannot say when it joined, so it would be taken for a newcomer with every message.
 if vote_life > 0 and lease > 0 and joined > 0 and known_closing == closed then
-  -- A newcomer may be a voter that was killed and has restarted. Only the living vote again.
+  -- A new node may be a restarted one whose old vote still stands. So the votes are cleared, and the
+  -- living nodes send theirs again.
   if joined > recounted then
     recounted = math.max(now, joined)
     redis.call('UNLINK', votes)
   end
   redis.call('ZADD', votes, now + math.min(vote_life, lease), node)
-  keep(votes, fleet_life)
+  expire_in(votes, fleet_life)
 else
   redis.call('ZREM', votes, node)
 end
@@ -92,10 +93,10 @@ end
 
 redis.call('HSET', state, 'opened', opened, 'closed', closed, 'recounted', recounted, 'trial_from', trial_from,
   'trial_until', trial_until, 'contested_until', contested_until, 'prober', prober, 'failed_by', failed_by)
-keep(state, fleet_life)
+expire_in(state, fleet_life)
 if ordered > 0 then
   redis.call('HSET', orders, 'at', ordered, 'state', order)
-  keep(orders, 86400 * 1000000)
+  expire_in(orders, 86400 * 1000000)
 end
 return {
   nodes, now, ordered, order, opened, closed,

@@ -14,15 +14,15 @@ use seawall::BreakerState::{self, Closed, Disabled, ForcedOpen, HalfOpen, Metric
 use seawall::CircuitBreakerSettings;
 use seawall::fleet::{BreakerLink, BreakerMember, Cause, Change};
 
-use crate::link::{Errand, FOREVER, Link, Party, Question, Reply, Scene, Topic, micros, script};
+use crate::link::{FOREVER, Link, LinkState, Protocol, Reply, Request, Topic, micros, script};
 use trial::Trial;
 
-/// The store knows a state by its place here, counted from 1.
+/// The store holds a state as its position in this list, counted from 1.
 const STATES: [BreakerState; 6] = [Closed, Open, HalfOpen, ForcedOpen, Disabled, MetricsOnly];
 
 fn number_of(state: BreakerState) -> u64 {
-    let place = STATES.iter().position(|each| *each == state);
-    place.map_or(0, |place| place as u64 + 1)
+    let index = STATES.iter().position(|each| *each == state);
+    index.map_or(0, |index| index as u64 + 1)
 }
 
 const SHORTEST_VOTE: Duration = Duration::from_secs(1);
@@ -31,45 +31,46 @@ fn vote_ends(now: Instant, wait: Duration) -> Instant {
     now + SHORTEST_VOTE.max(wait.min(FOREVER) * 2)
 }
 
-pub(crate) struct Breaker {
+pub(crate) struct BreakerProtocol {
     member: BreakerMember,
     open_wait: Duration,
     has_ramp: bool,
-    /// That of the latest change, since threads may report theirs out of order.
+    /// The serial number of the latest change, since threads may report changes out of order.
     serial: u64,
-    /// Its own calls opened it, so another node's success does not close it.
-    has_evidence: bool,
+    /// While this is set, another node's successful trial does not close this breaker.
+    opened_by_own_calls: bool,
     votes_until: Option<Instant>,
     trial: Trial,
-    verdict: Option<Verdict>,
+    trial_result: Option<TrialResult>,
     command: Option<Command>,
-    /// How many this node's operator has given. Each overrules the moves that are still held up.
+    /// The number of commands given on this node. A transition that is still queued is skipped if
+    /// this has changed since.
     commands: Arc<AtomicU64>,
     /// `None` until the store's first reply.
-    fleet: Option<Fleet>,
-    has_news: bool,
+    fleet: Option<FleetState>,
+    has_unsent_changes: bool,
 }
 
 /// What the store said in its latest reply. Each time is on its clock, and zero if there is none.
 #[derive(Clone, Copy, Default)]
-struct Fleet {
-    joined: u64,
-    opened: u64,
-    closed: u64,
-    ordered: u64,
-    order: u64,
+struct FleetState {
+    joined_at: u64,
+    opened_at: u64,
+    closed_at: u64,
+    commanded_at: u64,
+    commanded_state: u64,
 }
 
 /// How this node's trial for the fleet ended.
 #[derive(Clone, Copy)]
-struct Verdict {
+struct TrialResult {
     at: Instant,
     opening: u64,
     /// The next wait, if it failed.
     wait: Option<Duration>,
 }
 
-/// An operator's, which the store has not heard yet.
+/// An operator's command that the store has not acknowledged yet.
 #[derive(Clone, Copy)]
 struct Command {
     at: Instant,
@@ -77,199 +78,204 @@ struct Command {
     state: BreakerState,
 }
 
-impl Breaker {
+impl BreakerProtocol {
     pub fn new(member: BreakerMember, settings: &CircuitBreakerSettings) -> Self {
         Self {
             member,
             open_wait: settings.get_open_wait(),
             has_ramp: settings.get_ramp_up().is_some(),
             serial: 0,
-            has_evidence: false,
+            opened_by_own_calls: false,
             votes_until: None,
             trial: Trial::default(),
-            verdict: None,
+            trial_result: None,
             command: None,
             commands: Arc::default(),
             fleet: None,
-            has_news: false,
+            has_unsent_changes: false,
         }
     }
 
     /// Whether the fleet is open, and the store can say who probes.
-    fn must_take_turns(&self, scene: &Scene) -> bool {
-        self.fleet.is_some_and(|fleet| fleet.opened > 0) && !scene.is_degraded
+    fn shares_trial(&self, link: &LinkState) -> bool {
+        self.fleet.is_some_and(|fleet| fleet.opened_at > 0) && !link.is_degraded
     }
 
-    fn note(&mut self, change: &Change, scene: &Scene) {
-        let (at, serial, state) = (scene.now, change.serial, change.to);
+    fn record_change(&mut self, change: &Change, link: &LinkState) {
+        let (at, serial, state) = (link.now, change.serial, change.to);
         let is_latest = serial > self.serial;
         self.serial = self.serial.max(serial);
         match change.cause {
             Cause::Operator if self.command.is_none_or(|last| last.serial < serial) => {
                 self.command = Some(Command { at, serial, state });
                 self.commands.fetch_add(1, Relaxed);
-                self.withdraw();
+                self.withdraw_vote_and_trial();
             }
-            Cause::Calls if is_latest && state != HalfOpen => self.note_result(change, scene),
+            Cause::Calls if is_latest && state != HalfOpen => self.record_result(change, link),
             _ => return,
         }
-        self.has_news = true;
+        self.has_unsent_changes = true;
     }
 
-    fn note_result(&mut self, change: &Change, scene: &Scene) {
+    fn record_result(&mut self, change: &Change, link: &LinkState) {
         let wait = change.wait.map(|wait| wait.min(FOREVER));
-        let opening = self.fleet.map_or(0, |fleet| fleet.opened);
+        let opening = self.fleet.map_or(0, |fleet| fleet.opened_at);
         let has_probed = mem::take(&mut self.trial.has_probed);
         // A recovery always counts, or a fleet whose nodes all closed alone would stay open.
-        let is_verdict = opening > 0 && (has_probed || change.to == Closed);
-        if !is_verdict && change.from == HalfOpen && self.must_take_turns(scene) {
+        let ends_trial = opening > 0 && (has_probed || change.to == Closed);
+        if !ends_trial && change.from == HalfOpen && self.shares_trial(link) {
             // A trial that ran out of time while another node probed has shown nothing.
             return;
         }
-        let at = scene.now;
-        self.verdict = is_verdict.then_some(Verdict { at, opening, wait });
+        let at = link.now;
+        self.trial_result = ends_trial.then_some(TrialResult { at, opening, wait });
         self.trial.give_up();
-        self.has_evidence = wait.is_some();
-        self.votes_until = wait.map(|wait| vote_ends(scene.now, wait));
+        self.opened_by_own_calls = wait.is_some();
+        self.votes_until = wait.map(|wait| vote_ends(link.now, wait));
     }
 
-    /// Takes a new wait. A shorter one also bounds what the old one has left behind.
+    /// A shorter wait also cuts short the vote and the trial's result that the old one produced.
     fn set_open_wait(&mut self, wait: Duration, now: Instant) {
         if wait < mem::replace(&mut self.open_wait, wait) {
             self.votes_until = (self.votes_until).map(|until| until.min(vote_ends(now, wait)));
-            if let Some(verdict) = &mut self.verdict {
-                verdict.wait = verdict.wait.map(|next| next.min(wait));
+            if let Some(trial_result) = &mut self.trial_result {
+                trial_result.wait = trial_result.wait.map(|next| next.min(wait));
             }
         }
     }
 
-    fn withdraw(&mut self) {
-        (self.has_evidence, self.votes_until) = (false, None);
+    fn withdraw_vote_and_trial(&mut self) {
+        (self.opened_by_own_calls, self.votes_until) = (false, None);
         self.trial = Trial::default();
     }
 
-    fn errand(&self, topic: Topic, to: BreakerState, from: &'static [BreakerState]) -> Errand {
+    /// A job that moves the local breaker to `to`, if it is then in one of the states `from`.
+    fn transition(&self, to: BreakerState, from: &'static [BreakerState]) -> impl FnOnce() + use<> {
         let (member, commands) = (self.member.clone(), Arc::clone(&self.commands));
         let given = commands.load(Relaxed);
-        Errand::new(topic, move || {
+        move || {
             if commands.load(Relaxed) == given {
                 member.move_to(to, from);
             }
-        })
+        }
     }
 
-    /// Returns whether it did. A newcomer obeys a state that lasts, but not a past command to move.
-    fn obey(&mut self, fleet: Fleet, scene: &mut Scene) -> bool {
-        let state = STATES.get((fleet.order as usize).wrapping_sub(1));
+    /// Applies an operator's command from another node, and returns whether it did. Of the commands
+    /// from before it joined, a node applies only forced open, disabled and metrics only.
+    fn apply_command(&mut self, fleet: FleetState, link: &mut LinkState) -> bool {
+        let state = STATES.get((fleet.commanded_state as usize).wrapping_sub(1));
         let lasts = |state: &&_| matches!(state, ForcedOpen | Disabled | MetricsOnly);
-        let state = state.filter(|state| lasts(state) || fleet.ordered > fleet.joined);
+        let state = state.filter(|state| lasts(state) || fleet.commanded_at > fleet.joined_at);
         let Some(&state) = state.filter(|_| self.command.is_none()) else {
             return false;
         };
-        self.withdraw();
-        (scene.errands).push(self.errand(Topic::Order, state, &STATES));
+        self.withdraw_vote_and_trial();
+        link.notify(Topic::Command, self.transition(state, &STATES));
         true
     }
 
-    fn follow(&mut self, before: Fleet, fleet: Fleet, scene: &mut Scene) {
-        let has_closed = fleet.closed > before.closed && self.fleet.is_some();
+    fn follow_fleet(&mut self, before: FleetState, fleet: FleetState, link: &mut LinkState) {
+        let has_closed = fleet.closed_at > before.closed_at && self.fleet.is_some();
         if has_closed {
             self.votes_until = None;
         }
-        let has_obeyed = fleet.ordered > before.ordered && self.obey(fleet, scene);
-        if fleet.opened != before.opened {
+        let was_commanded =
+            fleet.commanded_at > before.commanded_at && self.apply_command(fleet, link);
+        if fleet.opened_at != before.opened_at {
             self.trial.has_probed = false;
         }
-        if fleet.opened == 0 {
+        if fleet.opened_at == 0 {
             self.trial = Trial::default();
-            if has_closed && !has_obeyed && !self.has_evidence && self.command.is_none() {
+            if has_closed && !was_commanded && !self.opened_by_own_calls && self.command.is_none() {
                 let to = if self.has_ramp { HalfOpen } else { Closed };
-                (scene.errands).push(self.errand(Topic::Opening, to, &[Open, HalfOpen]));
+                link.notify(Topic::Opening, self.transition(to, &[Open, HalfOpen]));
             }
-        } else if fleet.opened != before.opened && self.command.is_none() {
-            (scene.errands).push(self.errand(Topic::Opening, Open, &[Closed, HalfOpen]));
+        } else if fleet.opened_at != before.opened_at && self.command.is_none() {
+            link.notify(Topic::Opening, self.transition(Open, &[Closed, HalfOpen]));
         }
     }
 }
 
-impl Party for Breaker {
+impl Protocol for BreakerProtocol {
     const KIND: &str = "breaker";
     const KEYS: &[&str] = &["state", "votes", "order"];
-    const BEAT: Duration = Duration::from_millis(400);
+    const HEARTBEAT: Duration = Duration::from_millis(400);
 
-    fn due(&self, scene: &Scene) -> Option<Instant> {
-        self.has_news.then_some(scene.now)
+    fn next_request_at(&self, link: &LinkState) -> Option<Instant> {
+        self.has_unsent_changes.then_some(link.now)
     }
 
-    fn ask(&mut self, scene: &mut Scene) -> Question {
-        let (now, fleet) = (scene.now, self.fleet.unwrap_or_default());
-        self.has_news = false;
-        let wait = self.verdict.and_then(|verdict| verdict.wait);
-        let verdict = self.verdict.map_or([0, 0], |verdict| {
-            [1 + u64::from(verdict.wait.is_some()), verdict.opening]
-        });
+    fn next_request(&mut self, link: &mut LinkState) -> Request {
+        let (now, fleet) = (link.now, self.fleet.unwrap_or_default());
+        self.has_unsent_changes = false;
+        let wait = self.trial_result.and_then(|it| it.wait);
+        let trial_result = self
+            .trial_result
+            .map_or([0, 0], |it| [1 + u64::from(it.wait.is_some()), it.opening]);
         let command = self.command.map_or([0, 0], |command| {
             [number_of(command.state), micros(now - command.at)]
         });
         let mut numbers = vec![
-            (scene.settings().quorum * 1e4) as u64,
-            scene.nodes.into(),
+            (link.settings().quorum * 1e4) as u64,
+            link.nodes.into(),
             micros(wait.unwrap_or(self.open_wait)),
             self.votes_until.map_or(0, |until| micros(until - now)),
-            fleet.closed,
-            (self.trial.renew(now) && !scene.is_leaving).into(),
+            fleet.closed_at,
+            (self.trial.renew(now) && !link.is_leaving).into(),
         ];
-        numbers.extend([verdict, command, [fleet.order, fleet.ordered]].concat());
-        numbers.extend([fleet.joined, micros(self.open_wait)]);
-        Question {
+        numbers.extend([trial_result, command].concat());
+        numbers.extend([fleet.commanded_state, fleet.commanded_at]);
+        numbers.extend([fleet.joined_at, micros(self.open_wait)]);
+        Request {
             script: script!("breaker.lua"),
             numbers,
         }
     }
 
-    fn hear(&mut self, reply: &mut Reply, scene: &mut Scene) {
+    fn handle_reply(&mut self, reply: &mut Reply, link: &mut LinkState) {
         let (stores_time, before) = (reply.number(), self.fleet.unwrap_or_default());
-        let fleet = Fleet {
-            joined: self.fleet.map_or(stores_time, |fleet| fleet.joined),
-            ordered: reply.number(),
-            order: reply.number(),
-            opened: reply.number(),
-            closed: reply.number(),
+        let fleet = FleetState {
+            joined_at: self.fleet.map_or(stores_time, |fleet| fleet.joined_at),
+            commanded_at: reply.number(),
+            commanded_state: reply.number(),
+            opened_at: reply.number(),
+            closed_at: reply.number(),
         };
-        let held_until = (reply.flag()).then(|| scene.asked_at + scene.settings().lease);
-        self.trial.hear(held_until, reply.flag(), scene.now);
-        self.verdict = self.verdict.filter(|verdict| verdict.at > scene.asked_at);
-        let heard = self.command.take_if(|command| command.at <= scene.asked_at);
-        // Its calls may have opened it again since it carried out its own command.
-        if heard.is_none_or(|command| number_of(command.state) != fleet.order) {
-            self.follow(before, fleet, scene);
+        let held_until = (reply.flag()).then(|| link.sent_at + link.settings().lease);
+        self.trial.update(held_until, reply.flag(), link.now);
+        self.trial_result = self.trial_result.filter(|it| it.at > link.sent_at);
+        let acknowledged = self.command.take_if(|command| command.at <= link.sent_at);
+        // The node skips its own command, as its calls may have opened the breaker again since.
+        if acknowledged.is_none_or(|command| number_of(command.state) != fleet.commanded_state) {
+            self.follow_fleet(before, fleet, link);
         }
-        // The store did not count a vote from before its first reply, or one that knew of another closing.
-        let was_ignored = self.fleet.is_none() || fleet.closed != before.closed;
-        self.has_news |= was_ignored && self.votes_until.is_some();
+        // The store ignores a vote that was sent before its first reply, or before this node knew
+        // of the latest closing. Such a vote has to be sent again.
+        let was_ignored = self.fleet.is_none() || fleet.closed_at != before.closed_at;
+        self.has_unsent_changes |= was_ignored && self.votes_until.is_some();
         self.fleet = Some(fleet);
     }
 }
 
-impl BreakerLink for Link<Breaker> {
+impl BreakerLink for Link<BreakerProtocol> {
     fn reconfigure(&self, settings: &CircuitBreakerSettings) {
-        self.with(|breaker, scene| {
-            breaker.set_open_wait(settings.get_open_wait(), scene.now);
+        self.with(|breaker, link| {
+            breaker.set_open_wait(settings.get_open_wait(), link.now);
             breaker.has_ramp = settings.get_ramp_up().is_some();
         });
     }
 
     fn hear(&self, change: &Change) {
-        self.with(|breaker, scene| breaker.note(change, scene));
+        self.with(|breaker, link| breaker.record_change(change, link));
     }
 
     fn may_probe(&self) -> bool {
-        self.with(|breaker, scene| {
-            if !breaker.must_take_turns(scene) {
+        self.with(|breaker, link| {
+            if !breaker.shares_trial(link) {
                 return true;
             }
-            breaker.has_news |= !breaker.trial.is_claimed();
-            breaker.trial.try_probe(scene.now)
+            breaker.has_unsent_changes |= !breaker.trial.is_claimed();
+            breaker.trial.try_probe(link.now)
         })
     }
 }

@@ -9,41 +9,41 @@ use seawall::BulkheadSettings;
 use seawall::fleet::{Answer, BulkheadLink, Claim, Ruling};
 
 use crate::WhenUnreachable;
-use crate::link::{Decision, FOREVER, Link, Party, Question, Reply, Scene, script};
+use crate::link::{Decision, FOREVER, Link, LinkState, Protocol, Reply, Request, script};
 
 /// How often a node that holds idle slots looks at whether to give them back.
-const REVIEW: Duration = Duration::from_millis(50);
+const REVIEW_INTERVAL: Duration = Duration::from_millis(50);
 /// How often the node that has waited longest asks for a slot. Those behind it ask less often.
-const POLL: Duration = Duration::from_millis(10);
+const POLL_INTERVAL: Duration = Duration::from_millis(10);
 
-pub(crate) struct Slots {
+pub(crate) struct BulkheadProtocol {
     limit: u64,
     max_waiting: usize,
     running: u64,
     /// The slots that it may use until `owned_until`.
     owned: u64,
     owned_until: Instant,
-    /// What the store believes it to own.
-    told: u64,
+    /// The number of slots that the store has on record for this node.
+    reported: u64,
     /// The most that have run at once since `reviewed_at`.
     peak: u64,
     reviewed_at: Instant,
-    fleet: Fleet,
-    /// The last place in the line that the message under way asks for, and how many it needs.
-    asked: (u64, u64),
+    fleet: FleetUsage,
+    /// The id of the last call that the request in flight covers, and the slots that it asks for.
+    in_flight: (u64, u64),
 }
 
 /// What the store said in its latest reply.
 #[derive(Default)]
-struct Fleet {
+struct FleetUsage {
     in_use: u64,
-    /// Some node has lately gone short.
-    is_wanted: bool,
-    /// It could not meet this node's need, and is not asked again before this.
+    /// Some node has lately been given fewer slots than it asked for.
+    is_contended: bool,
+    /// The store could not give this node all it needed, and is not asked again before this time.
     full_until: Option<Instant>,
 }
 
-impl Slots {
+impl BulkheadProtocol {
     pub fn new(settings: &BulkheadSettings) -> Self {
         let now = Instant::now();
         Self {
@@ -52,56 +52,56 @@ impl Slots {
             running: 0,
             owned: 0,
             owned_until: now,
-            told: 0,
+            reported: 0,
             peak: 0,
             reviewed_at: now,
-            fleet: Fleet::default(),
-            asked: (0, 0),
+            fleet: FleetUsage::default(),
+            in_flight: (0, 0),
         }
     }
 
-    fn share(&self, scene: &Scene) -> u64 {
-        self.limit / u64::from(scene.nodes)
+    fn share(&self, link: &LinkState) -> u64 {
+        self.limit / u64::from(link.nodes)
     }
 
-    /// How many calls may run without a word from the store.
-    fn capacity(&self, scene: &Scene) -> u64 {
-        if !scene.is_degraded {
-            let is_valid = scene.now < self.owned_until;
+    /// How many calls may run without asking the store.
+    fn capacity(&self, link: &LinkState) -> u64 {
+        if !link.is_degraded {
+            let is_valid = link.now < self.owned_until;
             return u64::from(is_valid) * self.owned.min(self.limit);
         }
-        match scene.settings().when_unreachable {
-            WhenUnreachable::Share => self.share(scene).max(1).min(self.limit),
+        match link.settings().when_unreachable {
+            WhenUnreachable::Share => self.share(link).max(1).min(self.limit),
             WhenUnreachable::Refuse => 0,
             WhenUnreachable::Admit => u64::MAX,
         }
     }
 
-    fn is_roomy(&self) -> bool {
-        !self.fleet.is_wanted && self.fleet.in_use <= self.limit / 2
+    fn has_spare_capacity(&self) -> bool {
+        !self.fleet.is_contended && self.fleet.in_use <= self.limit / 2
     }
 
     fn is_full(&self, now: Instant) -> bool {
         self.running >= self.limit || self.fleet.full_until.is_some_and(|until| now < until)
     }
 
-    fn decide(&mut self, patience: Duration, scene: &mut Scene) -> Decision {
-        let (now, capacity) = (scene.now, self.capacity(scene));
-        if scene.line.is_empty() && self.running < capacity {
+    fn decide(&mut self, max_wait: Duration, link: &mut LinkState) -> Decision {
+        let (now, capacity) = (link.now, self.capacity(link));
+        if link.queue.is_empty() && self.running < capacity {
             self.start_call();
             return Decision::Made(Ruling::Granted);
         }
-        let asks = !scene.is_degraded && !self.is_full(now);
-        let may_wait = !patience.is_zero() && (capacity > 0 || !scene.is_degraded);
-        let mut places = if may_wait { self.max_waiting } else { 0 };
-        if asks {
-            places = places.saturating_add((self.limit - self.running) as usize);
+        let asks_store = !link.is_degraded && !self.is_full(now);
+        let may_wait = !max_wait.is_zero() && (capacity > 0 || !link.is_degraded);
+        let mut queue_capacity = if may_wait { self.max_waiting } else { 0 };
+        if asks_store {
+            queue_capacity = queue_capacity.saturating_add((self.limit - self.running) as usize);
         }
-        if scene.line.len() >= places {
+        if link.queue.len() >= queue_capacity {
             return Decision::Made(Ruling::Refused(None));
         }
-        let until = now + patience.min(FOREVER);
-        Decision::Queued(scene.line.join(1, until, asks.then_some(now)))
+        let until = now + max_wait.min(FOREVER);
+        Decision::Queued(link.queue.join(1, until, asks_store.then_some(now)))
     }
 
     fn start_call(&mut self) {
@@ -109,37 +109,38 @@ impl Slots {
         self.peak = self.peak.max(self.running);
     }
 
-    fn serve_line(&mut self, scene: &mut Scene) {
-        while self.running < self.capacity(scene)
-            && let Some((place, _)) = scene.line.first()
+    fn serve_queue(&mut self, link: &mut LinkState) {
+        while self.running < self.capacity(link)
+            && let Some((id, _)) = link.queue.first()
         {
-            scene.line.answer(place, Ruling::Granted);
+            link.queue.answer(id, Ruling::Granted);
             self.start_call();
         }
     }
 
-    /// The calls up to `last` have had all that they will get without waiting for a slot.
-    fn turn_away(&self, last: u64, scene: &mut Scene) {
-        let (now, mut waiting) = (scene.now, 0);
-        scene.line.review(|place, waiter| {
-            if place > last {
+    /// The store has answered for the calls up to the id `last`. Those still without a slot are
+    /// refused, unless `max_wait` and `max_waiting` let them wait for one.
+    fn refuse_unserved(&self, last: u64, link: &mut LinkState) {
+        let (now, mut waiting) = (link.now, 0);
+        link.queue.review(|id, waiter| {
+            if id > last {
                 return None;
             }
-            let is_new = waiter.unheard_since.take().is_some();
+            let is_new = waiter.awaits_store_since.take().is_some();
             let stays = now < waiter.until && (!is_new || waiting < self.max_waiting);
             waiting += usize::from(stays);
             (!stays).then_some(Ruling::Refused(None))
         });
     }
 
-    fn end_call(&mut self, scene: &mut Scene) {
+    fn end_call(&mut self, link: &mut LinkState) {
         self.running = self.running.saturating_sub(1);
         self.fleet.full_until = None;
-        let is_within_share = self.owned <= self.share(scene) && self.fleet.in_use <= self.limit;
-        if self.is_roomy() || is_within_share || scene.is_degraded {
-            self.serve_line(scene);
+        let is_within_share = self.owned <= self.share(link) && self.fleet.in_use <= self.limit;
+        if self.has_spare_capacity() || is_within_share || link.is_degraded {
+            self.serve_queue(link);
         }
-        if !self.is_roomy() {
+        if !self.has_spare_capacity() {
             self.give_back_above(0);
         }
     }
@@ -149,116 +150,117 @@ impl Slots {
     }
 
     /// How many more slots its calls need.
-    fn lacking(&self, scene: &Scene) -> u64 {
-        let wanted = self.running + scene.line.len() as u64;
-        u64::from(!scene.is_degraded) * wanted.min(self.limit).saturating_sub(self.owned)
+    fn shortfall(&self, link: &LinkState) -> u64 {
+        let wanted = self.running + link.queue.len() as u64;
+        u64::from(!link.is_degraded) * wanted.min(self.limit).saturating_sub(self.owned)
     }
 }
 
-impl Party for Slots {
+impl Protocol for BulkheadProtocol {
     const KIND: &str = "bulkhead";
     const KEYS: &[&str] = &["holders", "line", "wanted"];
 
-    fn due(&self, scene: &Scene) -> Option<Instant> {
-        let has_unheard = (scene.line.last()).is_some_and(|(_, last)| last.unheard_since.is_some());
-        let has_lapsed = !scene.line.is_empty() && scene.now >= self.owned_until;
-        if self.owned != self.told || has_unheard || has_lapsed {
-            return Some(scene.now);
+    fn next_request_at(&self, link: &LinkState) -> Option<Instant> {
+        let awaits_store =
+            (link.queue.last()).is_some_and(|(_, last)| last.awaits_store_since.is_some());
+        let has_lapsed = !link.queue.is_empty() && link.now >= self.owned_until;
+        if self.owned != self.reported || awaits_store || has_lapsed {
+            return Some(link.now);
         }
-        if self.lacking(scene) > 0 {
-            return Some(self.fleet.full_until.unwrap_or(scene.now));
+        if self.shortfall(link) > 0 {
+            return Some(self.fleet.full_until.unwrap_or(link.now));
         }
-        // It may be in the store's line for calls that have since left.
+        // The store may still list this node as waiting, for calls that have since left.
         let is_stale = self.fleet.full_until.is_some();
-        (self.owned > self.running || is_stale).then_some(scene.asked_at + REVIEW)
+        (self.owned > self.running || is_stale).then_some(link.sent_at + REVIEW_INTERVAL)
     }
 
-    fn ask(&mut self, scene: &mut Scene) -> Question {
-        if scene.now >= self.owned_until || scene.is_leaving {
+    fn next_request(&mut self, link: &mut LinkState) -> Request {
+        if link.now >= self.owned_until || link.is_leaving {
             self.owned = self.running;
-        } else if !self.is_roomy() {
+        } else if !self.has_spare_capacity() {
             self.give_back_above(0);
-        } else if scene.now >= self.reviewed_at + REVIEW {
+        } else if link.now >= self.reviewed_at + REVIEW_INTERVAL {
             self.give_back_above(self.peak);
-            (self.peak, self.reviewed_at) = (self.running, scene.now);
+            (self.peak, self.reviewed_at) = (self.running, link.now);
         }
-        let needed = self.lacking(scene);
-        let most = if scene.is_settling() {
-            self.share(scene).max(1)
+        let needed = self.shortfall(link);
+        let most = if link.is_rejoining() {
+            self.share(link).max(1)
         } else {
             self.limit
         };
-        let waits = needed > 0 && scene.line.iter().any(|(_, call)| call.until > scene.now);
-        self.told = self.owned;
-        self.asked = (scene.line.last().map_or(0, |(place, _)| place), needed);
-        Question {
+        let waits = needed > 0 && link.queue.iter().any(|(_, call)| call.until > link.now);
+        self.reported = self.owned;
+        self.in_flight = (link.queue.last().map_or(0, |(id, _)| id), needed);
+        Request {
             script: script!("slots.lua"),
             numbers: vec![self.limit, self.owned, needed, most, waits.into()],
         }
     }
 
-    fn hear(&mut self, reply: &mut Reply, scene: &mut Scene) {
+    fn handle_reply(&mut self, reply: &mut Reply, link: &mut LinkState) {
         let (granted, in_use, ahead) = (reply.number(), reply.number(), reply.number());
-        let (last_asked, needed) = self.asked;
-        // A slot that was freed meanwhile is as good as one more.
-        let is_short = granted < needed && self.owned == self.told;
-        self.fleet = Fleet {
+        let (last_asked, needed) = self.in_flight;
+        // A slot that was freed during the round trip makes up for one that was not granted.
+        let is_short = granted < needed && self.owned == self.reported;
+        self.fleet = FleetUsage {
             in_use,
-            is_wanted: reply.flag(),
-            full_until: is_short.then(|| scene.now + POLL * (1 + ahead.min(99) as u32)),
+            is_contended: reply.flag(),
+            full_until: is_short.then(|| link.now + POLL_INTERVAL * (1 + ahead.min(99) as u32)),
         };
-        self.told += granted;
-        // A degraded link goes on admitting calls while it asks.
+        self.reported += granted;
+        // A degraded link admits calls during the round trip, so more may be running than it owns.
         self.owned = (self.owned + granted).max(self.running);
-        self.owned_until = scene.asked_at + scene.settings().lease;
-        self.serve_line(scene);
-        if self.is_full(scene.now) {
-            self.turn_away(u64::MAX, scene);
+        self.owned_until = link.sent_at + link.settings().lease;
+        self.serve_queue(link);
+        if self.is_full(link.now) {
+            self.refuse_unserved(u64::MAX, link);
         } else if granted >= needed {
-            self.turn_away(last_asked, scene);
+            self.refuse_unserved(last_asked, link);
         }
-        if !self.is_roomy() {
+        if !self.has_spare_capacity() {
             self.give_back_above(0);
         }
     }
 
-    fn lose_store(&mut self, scene: &mut Scene) {
-        self.owned_until = scene.now;
-        self.serve_line(scene);
-        self.turn_away(u64::MAX, scene);
+    fn on_degraded(&mut self, link: &mut LinkState) {
+        self.owned_until = link.now;
+        self.serve_queue(link);
+        self.refuse_unserved(u64::MAX, link);
     }
 
-    fn take_back(&mut self, scene: &mut Scene) {
-        self.end_call(scene);
+    fn cancel_admission(&mut self, link: &mut LinkState) {
+        self.end_call(link);
     }
 }
 
-impl BulkheadLink for Link<Slots> {
+impl BulkheadLink for Link<BulkheadProtocol> {
     fn take(&self, claim: &Claim) -> Answer {
-        self.admit(|slots, scene| slots.decide(claim.patience(), scene))
+        self.admit(|slots, link| slots.decide(claim.patience(), link))
     }
 
     fn give_back(&self) {
-        self.with(Slots::end_call);
+        self.with(BulkheadProtocol::end_call);
     }
 
     fn reconfigure(&self, settings: &BulkheadSettings) {
-        let new = Slots::new(settings);
-        self.with_policy_locked(|slots, scene| {
+        let new = BulkheadProtocol::new(settings);
+        self.with_policy_locked(|slots, link| {
             if new.limit < slots.limit {
                 slots.owned = slots.owned.min(slots.running);
             }
             (slots.limit, slots.max_waiting) = (new.limit, new.max_waiting);
             slots.fleet.full_until = None;
-            slots.serve_line(scene);
+            slots.serve_queue(link);
         });
     }
 
     fn available(&self) -> u32 {
-        self.with(|slots, scene| {
-            let here = slots.capacity(scene).min(slots.limit);
-            let others = slots.fleet.in_use.saturating_sub(slots.told);
-            let anywhere = u64::from(!scene.is_degraded) * slots.limit.saturating_sub(others);
+        self.with(|slots, link| {
+            let here = slots.capacity(link).min(slots.limit);
+            let others = slots.fleet.in_use.saturating_sub(slots.reported);
+            let anywhere = u64::from(!link.is_degraded) * slots.limit.saturating_sub(others);
             here.max(anywhere).saturating_sub(slots.running) as u32
         })
     }

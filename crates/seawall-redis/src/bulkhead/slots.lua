@@ -3,9 +3,10 @@
 -- A node says how many it holds, and the store corrects its count to that. So one rule covers slots
 -- given back, a reply that was lost, and a store that has lost its data.
 local holders, line, wanted = KEYS[3], KEYS[4], KEYS[5]
-local limit, held, needed, most_held, waits = unpack(given)
+local limit, held, needed, most_held, waits = unpack(args)
 
--- A node that is leaving is not counted, so the one that is would be another.
+-- The first node of a fleet clears what an earlier fleet left. A node that is leaving is not
+-- counted, so for it a count of 1 means another node.
 if has_joined and lease > 0 and nodes == 1 then
   redis.call('UNLINK', holders, line)
 end
@@ -45,6 +46,6 @@ if held + granted > 0 then
   redis.call('HSET', holders, node, held + granted)
 end
 redis.call('HSET', holders, 'total', total)
-keep(holders, fleet_life)
-keep(line, fleet_life)
+expire_in(holders, fleet_life)
+expire_in(line, fleet_life)
 return { nodes, granted, total, ahead, is_wanted }

@@ -4,7 +4,7 @@ mod fingerprint;
 mod json;
 
 use std::fmt;
-use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, LazyLock, Mutex};
 use std::time::Duration;
 
 use redis::FromRedisValue;
@@ -16,7 +16,7 @@ use tokio::time::Instant;
 use crate::connection::Script;
 use crate::link::micros;
 use crate::node::Node;
-use crate::{StoreError, keys};
+use crate::{StoreError, keys, lock};
 
 static ENTRY: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("entry.lua")));
 
@@ -25,7 +25,7 @@ const BUCKETS: usize = 64;
 /// A removal is remembered for this long, so a load that took longer is not written.
 const LONGEST_LOAD: Duration = Duration::from_secs(300);
 /// A bucket that failed is not read for this long.
-const REST: Duration = Duration::from_secs(1);
+const FAILURE_PAUSE: Duration = Duration::from_secs(1);
 
 /// Keeps the entries of a [`Cache`](seawall::Cache) where a whole fleet can read them.
 ///
@@ -92,14 +92,15 @@ impl RedisCache {
         Ok(location)
     }
 
-    /// Lets one call through after each rest, so that the others do not wait for a store that hangs.
+    /// Fails at once if the bucket has failed lately. One call is let through after each pause, so
+    /// that the others do not wait for a store that hangs.
     fn check_health(&self, bucket: usize) -> Result<(), CacheStoreError> {
-        if let Some(failure) = &mut self.0.failures()[bucket] {
+        if let Some(failure) = &mut lock(&self.0.failures)[bucket] {
             let now = Instant::now();
             if now < failure.retry_at {
                 return Err(CacheStoreError::new(failure.error.clone()));
             }
-            failure.retry_at = now + self.0.node.settings.timeout + REST;
+            failure.retry_at = now + self.0.node.settings.timeout + FAILURE_PAUSE;
         }
         Ok(())
     }
@@ -109,10 +110,10 @@ impl RedisCache {
         &self,
         verb: &str,
         location: Location,
-        terms: Vec<String>,
+        extra_arguments: Vec<String>,
     ) -> impl Future<Output = Result<T, CacheStoreError>> + use<T> {
         let mut arguments = vec![verb.to_owned(), micros(LONGEST_LOAD).to_string()];
-        arguments.extend(terms);
+        arguments.extend(extra_arguments);
         let (shared, is_write) = (Arc::clone(&self.0), verb != "get");
         let deadline = Instant::now() + shared.node.settings.timeout;
         let task = self.0.node.runtime.spawn(async move {
@@ -121,20 +122,14 @@ impl RedisCache {
             let error = reply.as_ref().err();
             // A server that refuses writes, such as a full one, may well serve reads.
             if !(is_write && error.is_some_and(|error| error.is_reply)) {
-                shared.failures()[location.bucket] = error.map(|error| Failure {
+                lock(&shared.failures)[location.bucket] = error.map(|error| Failure {
                     error: error.clone(),
-                    retry_at: Instant::now() + REST,
+                    retry_at: Instant::now() + FAILURE_PAUSE,
                 });
             }
             reply
         });
         async { (task.await.map_err(CacheStoreError::new)?).map_err(CacheStoreError::new) }
-    }
-}
-
-impl Shared {
-    fn failures(&self) -> MutexGuard<'_, [Option<Failure>; BUCKETS]> {
-        self.failures.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -157,10 +152,10 @@ where
 
     async fn put(&self, key: &K, value: &V, write: CacheWrite) -> Result<(), CacheStoreError> {
         let life = micros(write.keep_for()).max(1);
-        let mut terms = vec![write.version().to_string(), life.to_string()];
+        let mut arguments = vec![write.version().to_string(), life.to_string()];
         // Without a value, the script removes the entry that the value would have replaced.
-        let encoded = json::encode_value(value).map(|json| terms.push(json));
-        self.run::<()>("put", self.entry(key)?, terms).await?;
+        let encoded = json::encode_value(value).map(|json| arguments.push(json));
+        self.run::<()>("put", self.entry(key)?, arguments).await?;
         encoded
     }
 

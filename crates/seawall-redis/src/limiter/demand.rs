@@ -33,7 +33,8 @@ impl Demand {
         }
     }
 
-    /// What the next horizon is likely to need. One call alone promises no second.
+    /// The permits that the next horizon is likely to need. The latest call is left out, so that a
+    /// single call leases nothing extra.
     pub fn expected(&self) -> u64 {
         (self.current.max(self.previous)).saturating_sub(self.latest_cost)
     }

@@ -1,7 +1,7 @@
 //! A rate limiter's link: permits leased from the store in batches.
 //!
-//! A call is decided here if the lease covers it, or if the store has just said that nothing is
-//! left. Otherwise it joins the line, and the next message asks for it and for a new batch.
+//! A call is decided locally if the lease covers it, or if the store has just said that nothing is
+//! left. Otherwise it is queued, and the next request asks for its permits and for a new batch.
 
 mod demand;
 mod period;
@@ -16,65 +16,65 @@ use seawall::RateLimiterSettings;
 use seawall::fleet::{Answer, Claim, LimiterLink, Ruling};
 
 use crate::WhenUnreachable;
-use crate::link::{Decision, FOREVER, Link, RETRY, Scene};
+use crate::link::{Decision, FOREVER, Link, LinkState, RETRY_INTERVAL};
 use demand::Demand;
 use period::Period;
-use protocol::Asked;
-use quota::Pace;
-use share::{Call, Share};
+use protocol::InFlight;
+use quota::Quota;
+use share::{Call, LocalShare};
 
 /// Further calls are refused while this many are waiting for the store.
-const LONGEST_LINE: usize = 16_384;
+const MAX_QUEUED: usize = 16_384;
 
-pub(crate) struct Permits {
-    pace: Pace,
+pub(crate) struct LimiterProtocol {
+    quota: Quota,
     lease: u64,
-    /// Never later than the end of the period on the store's clock.
+    /// When the leased permits expire, which is never after the period's end on the store's clock.
     lease_ends: Instant,
-    /// The lease, and any on its way, is from other settings. The next message gives it back.
+    /// The settings have changed since the lease was asked for, so the next request gives it back.
     is_lease_void: bool,
     period: Period,
-    pool: Pool,
+    balance: StoreBalance,
     demand: Demand,
-    share: Share,
-    asked: Asked,
-    /// Set by each drain, until the store has heard of it.
+    share: LocalShare,
+    in_flight: InFlight,
+    /// When the limiter was last drained, until the store has acknowledged that.
     drained_at: Option<Instant>,
-    /// It has used permits, or taken settings, that the store has not heard of.
-    has_news: bool,
+    /// The node has used permits, or has new settings, that the store does not know of yet.
+    has_unsent_changes: bool,
 }
 
 /// What the store had left at its latest reply.
-struct Pool {
+struct StoreBalance {
     left: u64,
     /// When there will be more.
     refills_at: Instant,
     /// Other nodes may give permits back, so it is asked again after this.
     trusted_until: Instant,
-    /// It gave a smaller batch than was asked for.
+    /// The store gave a smaller batch than was asked for.
     is_low: bool,
 }
 
-impl Permits {
+impl LimiterProtocol {
     pub fn new(settings: &RateLimiterSettings) -> Self {
-        let (pace, now) = (Pace::new(settings), Instant::now());
+        let (quota, now) = (Quota::new(settings), Instant::now());
         Self {
-            pace,
+            quota,
             lease: 0,
             lease_ends: now,
             is_lease_void: false,
-            period: Period::guessed(now, pace.period),
-            pool: Pool {
-                left: pace.burst.unwrap_or(pace.limit),
+            period: Period::guessed(now, quota.period),
+            balance: StoreBalance {
+                left: quota.burst.unwrap_or(quota.limit),
                 refills_at: now,
                 trusted_until: now,
                 is_low: false,
             },
             demand: Demand::new(now),
-            share: Share::new(now),
-            asked: Asked::default(),
+            share: LocalShare::new(now),
+            in_flight: InFlight::default(),
             drained_at: None,
-            has_news: false,
+            has_unsent_changes: false,
         }
     }
 
@@ -82,9 +82,9 @@ impl Permits {
         u64::from(now < self.lease_ends && !self.is_lease_void) * self.lease
     }
 
-    /// Whether the store is known not to have the rest of `cost`.
-    fn is_dry(&self, cost: u64, now: Instant) -> bool {
-        now < self.pool.trusted_until && cost > self.pool.left + self.leased(now)
+    /// Whether the lease and the store's last known balance together fall short of `cost`.
+    fn is_exhausted(&self, cost: u64, now: Instant) -> bool {
+        now < self.balance.trusted_until && cost > self.balance.left + self.leased(now)
     }
 
     /// The ruling on a call, unless that needs the store.
@@ -93,36 +93,36 @@ impl Permits {
             self.lease -= cost;
             return Some(Ruling::Granted);
         }
-        let is_hopeless = self.is_dry(cost, now) && until < self.pool.refills_at;
-        is_hopeless.then(|| Ruling::Refused(Some(self.pool.refills_at - now)))
+        let is_too_late = self.is_exhausted(cost, now) && until < self.balance.refills_at;
+        is_too_late.then(|| Ruling::Refused(Some(self.balance.refills_at - now)))
     }
 
-    fn decide(&mut self, permits: u32, patience: Duration, scene: &mut Scene) -> Decision {
-        let (cost, now) = (u64::from(permits), scene.now);
-        let until = now + patience.min(FOREVER);
+    fn decide(&mut self, permits: u32, max_wait: Duration, link: &mut LinkState) -> Decision {
+        let (cost, now) = (u64::from(permits), link.now);
+        let until = now + max_wait.min(FOREVER);
         let call = Call { cost, now, until };
-        if scene.is_degraded {
-            return Decision::Made(self.decide_alone(call, scene));
+        if link.is_degraded {
+            return Decision::Made(self.decide_locally(call, link));
         }
-        self.demand.add(cost, now, self.pace.horizon);
-        match self.try_decide(call, scene.line.is_empty()) {
+        self.demand.add(cost, now, self.quota.horizon);
+        match self.try_decide(call, link.queue.is_empty()) {
             Some(ruling) => Decision::Made(ruling),
-            None if scene.line.len() >= LONGEST_LINE => Decision::Made(Ruling::Refused(None)),
-            None => Decision::Queued(scene.line.join(permits, until, Some(now))),
+            None if link.queue.len() >= MAX_QUEUED => Decision::Made(Ruling::Refused(None)),
+            None => Decision::Queued(link.queue.join(permits, until, Some(now))),
         }
     }
 
-    fn decide_alone(&mut self, call: Call, scene: &Scene) -> Ruling {
-        let (pace, nodes) = (self.pace, scene.nodes);
-        self.keep_time_alone(scene);
-        let ruling = match (scene.settings().when_unreachable, pace.burst) {
-            (WhenUnreachable::Refuse, _) => Ruling::Refused(Some(RETRY)),
+    fn decide_locally(&mut self, call: Call, link: &LinkState) -> Ruling {
+        let (quota, nodes) = (self.quota, link.nodes);
+        self.advance_period_locally(link);
+        let ruling = match (link.settings().when_unreachable, quota.burst) {
+            (WhenUnreachable::Refuse, _) => Ruling::Refused(Some(RETRY_INTERVAL)),
             (WhenUnreachable::Admit, _) => Ruling::Granted,
             (WhenUnreachable::Share, Some(burst)) => {
-                self.share.take_smoothly(call, burst, &pace, nodes)
+                self.share.take_smoothly(call, burst, &quota, nodes)
             }
             (WhenUnreachable::Share, None) => {
-                (self.share).take_in_period(call, self.period.ends, &pace, nodes)
+                (self.share).take_in_period(call, self.period.ends, &quota, nodes)
             }
         };
         if ruling == Ruling::Granted {
@@ -131,77 +131,78 @@ impl Permits {
         ruling
     }
 
-    fn keep_time_alone(&mut self, scene: &Scene) {
-        if scene.is_degraded && !self.share.has_promised() {
-            self.period.shorten(scene.now, self.pace.period);
+    fn advance_period_locally(&mut self, link: &LinkState) {
+        if link.is_degraded && !self.share.has_promised() {
+            self.period.shorten(link.now, self.quota.period);
         }
-        if let Some(skipped) = self.period.advance(scene.now, self.pace.period) {
-            let permits = self.share_of_period(scene);
+        if let Some(skipped) = self.period.advance(link.now, self.quota.period) {
+            let permits = self.share_of_period(link);
             self.period.held = self.share.begin_period(permits, skipped);
         }
     }
 
-    fn share_of_period(&self, scene: &Scene) -> u64 {
-        let number = self.period.number(self.pace.period);
-        self.share.of_period(number, &self.pace, scene.nodes)
+    fn share_of_period(&self, link: &LinkState) -> u64 {
+        let number = self.period.number(self.quota.period);
+        self.share.of_period(number, &self.quota, link.nodes)
     }
 
-    fn drain(&mut self, scene: &Scene) {
-        self.keep_time_alone(scene);
-        (self.lease, self.pool.left) = (0, 0);
-        self.share.drain(scene.now, &self.pace);
-        self.drained_at = Some(scene.now);
+    fn drain(&mut self, link: &LinkState) {
+        self.advance_period_locally(link);
+        (self.lease, self.balance.left) = (0, 0);
+        self.share.drain(link.now, &self.quota);
+        self.drained_at = Some(link.now);
     }
 
-    fn reconfigure(&mut self, pace: Pace, scene: &Scene) {
-        let before = mem::replace(&mut self.pace, pace);
-        if before == pace {
+    fn reconfigure(&mut self, quota: Quota, link: &LinkState) {
+        let before = mem::replace(&mut self.quota, quota);
+        if before == quota {
             return;
         }
-        self.pool.trusted_until = scene.now;
-        self.has_news = true;
+        self.balance.trusted_until = link.now;
+        self.has_unsent_changes = true;
         self.is_lease_void = true;
-        self.share.change_pace(scene.now, &before, &pace);
-        if pace.limit < before.limit {
-            let unspent = self.share_of_period(scene).saturating_sub(self.period.held);
+        self.share.change_quota(link.now, &before, &quota);
+        if quota.limit < before.limit {
+            let unspent = self.share_of_period(link).saturating_sub(self.period.held);
             self.share.left = self.share.left.min(unspent);
         }
     }
 
-    fn available(&self, scene: &Scene) -> u64 {
-        let is_over = scene.now >= self.period.ends;
+    fn available(&self, link: &LinkState) -> u64 {
+        let is_over = link.now >= self.period.ends;
         match (
-            scene.is_degraded,
-            scene.settings().when_unreachable,
-            self.pace.burst,
+            link.is_degraded,
+            link.settings().when_unreachable,
+            self.quota.burst,
         ) {
-            (false, _, None) if is_over => self.pace.limit,
-            (false, ..) => self.leased(scene.now) + self.pool.left,
+            (false, _, None) if is_over => self.quota.limit,
+            (false, ..) => self.leased(link.now) + self.balance.left,
             (_, WhenUnreachable::Refuse, _) => 0,
-            (_, WhenUnreachable::Admit, _) => self.pace.limit,
-            (.., Some(burst)) => self
-                .share
-                .saved_up(scene.now, burst, &self.pace, scene.nodes),
-            _ if is_over => self.share_of_period(scene),
+            (_, WhenUnreachable::Admit, _) => self.quota.limit,
+            (.., Some(burst)) => {
+                self.share
+                    .available_smoothly(link.now, burst, &self.quota, link.nodes)
+            }
+            _ if is_over => self.share_of_period(link),
             _ => self.share.left,
         }
     }
 }
 
-impl LimiterLink for Link<Permits> {
+impl LimiterLink for Link<LimiterProtocol> {
     fn take(&self, claim: &Claim) -> Answer {
-        self.admit(|permits, scene| permits.decide(claim.permits(), claim.patience(), scene))
+        self.admit(|permits, link| permits.decide(claim.permits(), claim.patience(), link))
     }
 
     fn drain(&self) {
-        self.with(|permits, scene| permits.drain(scene));
+        self.with(|permits, link| permits.drain(link));
     }
 
     fn available(&self) -> u32 {
-        self.with(|permits, scene| permits.available(scene).min(permits.pace.limit) as u32)
+        self.with(|permits, link| permits.available(link).min(permits.quota.limit) as u32)
     }
 
     fn reconfigure(&self, settings: &RateLimiterSettings) {
-        self.with(|permits, scene| permits.reconfigure(Pace::new(settings), scene));
+        self.with(|permits, link| permits.reconfigure(Quota::new(settings), link));
     }
 }

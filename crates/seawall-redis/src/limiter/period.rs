@@ -5,16 +5,16 @@ use std::time::{Duration, Instant, SystemTime};
 use crate::link::micros;
 
 pub(super) struct Period {
-    /// Its end on the store's clock, which is also how the store knows it.
+    /// The period's end on the store's clock, which also identifies it there.
     pub id: u64,
-    /// By when it has certainly ended.
+    /// The local time by which the period has certainly ended.
     pub ends: Instant,
-    /// Its permits that this node has used or still holds.
+    /// How many of the period's permits this node has used or still holds.
     pub held: u64,
 }
 
 impl Period {
-    /// Until the store has said, the node's own wall clock is the best guess.
+    /// The period by the node's own wall clock, for use until the store's first reply.
     pub fn guessed(now: Instant, length: Duration) -> Self {
         let wall = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
         let wall = wall.as_micros() as u64;
@@ -30,7 +30,7 @@ impl Period {
         self.id / micros(length)
     }
 
-    /// Ends a period that other settings began at the next boundary of `length`.
+    /// Cuts a period that began under longer settings at the next multiple of `length`.
     pub fn shorten(&mut self, now: Instant, length: Duration) {
         let left = self.ends.saturating_duration_since(now);
         if left > 2 * length {

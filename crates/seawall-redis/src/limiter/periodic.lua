@@ -4,9 +4,9 @@
 -- count to that. So one rule covers permits given back, a reply that was lost, calls made while the
 -- store was out of reach, and a store that has lost its data.
 --
--- After the fixed numbers comes a cost and a patience for each waiting call.
+-- After the fixed numbers comes a cost and a longest wait for each waiting call.
 local state, holders, cuts = KEYS[3], KEYS[4], KEYS[6]
-local limit, period, drains, spare, held, held_until, most_held = unpack(given, 1, 7)
+local limit, period, drains, spare, held, held_until, most_held = unpack(args, 1, 7)
 local ends, length, used, owed, is_drained, kept_until =
   unpack(numbers(redis.call('HMGET', state, 'ends', 'length', 'used', 'owed', 'drained', 'kept_until')))
 
@@ -42,7 +42,7 @@ if period >= length then
 elseif now >= kept_until and owed == 0 and ends > boundary + period then
   local ends_field, used_field = cut_fields()
   redis.call('HSET', cuts, ends_field, ends, used_field, is_drained == 1 and 2 ^ 32 or used)
-  keep(cuts, math.max(ends - now, redis.call('PTTL', cuts) * 1000))
+  expire_in(cuts, math.max(ends - now, redis.call('PTTL', cuts) * 1000))
   ends, length = boundary + period, 2 * period
 end
 
@@ -58,12 +58,12 @@ end
 
 -- Zero is a grant, a positive wait a promise, and a negative one a refusal.
 local waits = {}
-for index = 8, #given, 2 do
-  local cost, patience = given[index], given[index + 1]
+for index = 8, #args, 2 do
+  local cost, max_wait = args[index], args[index + 1]
   local wait = cost > left and wait_for(cost) or 0
   if wait == 0 then
     take(cost)
-  elseif wait <= patience then
+  elseif wait <= max_wait then
     left, used, owed = 0, used + left, owed + cost - left
   else
     wait = -wait
@@ -77,9 +77,9 @@ take(spare)
 
 redis.call('HSET', state, 'ends', ends, 'length', length, 'used', used, 'owed', owed, 'drained', is_drained,
   'kept_until', kept_until)
-keep(state, ends - now + math.ceil(owed / limit) * period)
+expire_in(state, ends - now + math.ceil(owed / limit) * period)
 if held ~= counted then
   redis.call('HSET', holders, node, held)
-  keep(holders, ends - now)
+  expire_in(holders, ends - now)
 end
 return { nodes, spare, left, wait_for(left + 1), ends - now, ends, held, unpack(waits) }

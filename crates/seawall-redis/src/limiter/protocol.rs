@@ -1,4 +1,4 @@
-//! When a rate limiter turns to the store, what it asks, and what it makes of the reply.
+//! When a rate limiter sends a request, what it asks for, and how it applies the reply.
 
 use std::mem;
 use std::time::{Duration, Instant};
@@ -8,17 +8,17 @@ use seawall::fleet::Ruling;
 use super::demand::Demand;
 use super::period::Period;
 use super::share::Call;
-use super::{Permits, Pool};
-use crate::link::{FOREVER, Party, Question, Reply, Scene, micros, script};
+use super::{LimiterProtocol, StoreBalance};
+use crate::link::{FOREVER, LinkState, Protocol, Reply, Request, micros, script};
 
 const CALLS_PER_MESSAGE: usize = 1024;
-/// Calls that will have to wait for their permits anyway are gathered for this long.
-const GATHERING: Duration = Duration::from_millis(10);
+/// While the store has no permits, calls are collected for this long to share one request.
+const BATCH_DELAY: Duration = Duration::from_millis(10);
 
-/// What the message under way says.
+/// What the request in flight asks for, which is needed to read its reply.
 #[derive(Default)]
-pub(super) struct Asked {
-    /// A place in the line and a cost.
+pub(super) struct InFlight {
+    /// The id and the cost of each queued call.
     calls: Vec<(u64, u64)>,
     spare: u64,
     held: u64,
@@ -26,16 +26,16 @@ pub(super) struct Asked {
     is_smooth: bool,
 }
 
-impl Permits {
-    /// The lease that it would like to hold.
-    fn batch(&self, scene: &Scene) -> u64 {
-        if scene.is_leaving || scene.is_degraded {
+impl LimiterProtocol {
+    /// How many permits the node should hold for the calls that it expects.
+    fn wanted_lease(&self, link: &LinkState) -> u64 {
+        if link.is_leaving || link.is_degraded {
             return 0;
         }
-        let (expected, horizon) = (self.demand.expected(), self.pace.horizon);
+        let (expected, horizon) = (self.demand.expected(), self.quota.horizon);
         match (
-            self.pace.burst,
-            self.period.ends.checked_duration_since(scene.now),
+            self.quota.burst,
+            self.period.ends.checked_duration_since(link.now),
         ) {
             (Some(burst), _) => expected.min(burst / 2),
             (None, Some(left)) if left < horizon => {
@@ -45,183 +45,185 @@ impl Permits {
         }
     }
 
-    /// In smooth mode they are lost instead.
+    /// Gives back the leased permits beyond `kept`. A smooth limiter loses them instead.
     fn give_back_above(&mut self, kept: u64) {
         let excess = self.lease.saturating_sub(kept);
         self.lease -= excess;
-        if !self.asked.is_smooth {
+        if !self.in_flight.is_smooth {
             self.period.held = self.period.held.saturating_sub(excess);
         }
     }
 
-    fn hear_of_period(&mut self, time_left: Duration, id: u64, held: u64, scene: &Scene) {
+    fn update_period(&mut self, time_left: Duration, id: u64, held: u64, link: &LinkState) {
         if id != self.period.id {
             self.lease = 0;
         }
-        // A degraded link goes on admitting calls while it asks.
-        let unheard = match self.period.id {
+        // A degraded link admits calls during the round trip, so the store's count may lag.
+        let unreported = match self.period.id {
             own if own != id => 0,
-            own if own == self.asked.period => self.period.held.saturating_sub(self.asked.held),
+            own if own == self.in_flight.period => {
+                self.period.held.saturating_sub(self.in_flight.held)
+            }
             _ => self.period.held,
         };
-        self.has_news |= unheard > 0;
+        self.has_unsent_changes |= unreported > 0;
         self.period = Period {
             id,
-            ends: scene.now + time_left,
-            held: held + unheard,
+            ends: link.now + time_left,
+            held: held + unreported,
         };
     }
 
-    fn hear_of_calls(&mut self, reply: &mut Reply, scene: &mut Scene) {
-        // If periods are this short, no reply would come back within its own.
-        let is_blurred = 2 * (scene.now - scene.asked_at) > self.pace.period;
-        for (place, cost) in mem::take(&mut self.asked.calls) {
+    fn answer_calls(&mut self, reply: &mut Reply, link: &mut LinkState) {
+        // With periods this short, a permit would always expire before its reply arrived.
+        let outlasts_period = 2 * (link.now - link.sent_at) > self.quota.period;
+        for (id, cost) in mem::take(&mut self.in_flight.calls) {
             let Some(wait) = reply.signed() else { return };
             let span = Duration::from_micros(wait.unsigned_abs()).min(FOREVER);
             match wait {
-                0 if self.asked.is_smooth || is_blurred => {
-                    scene.line.answer(place, Ruling::Granted);
+                0 if self.in_flight.is_smooth || outlasts_period => {
+                    link.queue.answer(id, Ruling::Granted);
                 }
-                // By way of the lease, whose period may have ended while the reply was on its way.
+                // The permits go through the lease, so that they expire if their period ended
+                // during the round trip.
                 0 => self.lease += cost,
-                1.. => scene.line.answer(place, Ruling::Promised(span)),
-                _ => scene.line.answer(place, Ruling::Refused(Some(span))),
+                1.. => link.queue.answer(id, Ruling::Promised(span)),
+                _ => link.queue.answer(id, Ruling::Refused(Some(span))),
             }
         }
     }
 }
 
-/// Rules on the calls in the line, in order.
-fn review(scene: &mut Scene, mut judge: impl FnMut(Call, &Scene) -> Option<Ruling>) {
-    let (mut line, now) = (mem::take(&mut scene.line), scene.now);
-    line.review(|_, waiter| {
+/// Offers each queued call to `judge` in order, and answers those that it rules on.
+fn review(link: &mut LinkState, mut judge: impl FnMut(Call, &LinkState) -> Option<Ruling>) {
+    let (mut queue, now) = (mem::take(&mut link.queue), link.now);
+    queue.review(|_, waiter| {
         let (cost, until) = (waiter.cost.into(), waiter.until);
-        judge(Call { cost, now, until }, scene)
+        judge(Call { cost, now, until }, link)
     });
-    scene.line = line;
+    link.queue = queue;
 }
 
-impl Party for Permits {
+impl Protocol for LimiterProtocol {
     const KIND: &str = "limiter";
     const KEYS: &[&str] = &["period", "holders", "smooth", "cuts"];
 
-    fn due(&self, scene: &Scene) -> Option<Instant> {
-        let now = scene.now;
-        if self.has_news || self.drained_at.is_some() {
+    fn next_request_at(&self, link: &LinkState) -> Option<Instant> {
+        let now = link.now;
+        if self.has_unsent_changes || self.drained_at.is_some() {
             return Some(now);
         }
-        if let Some((_, first)) = scene.line.first() {
-            let gathering = GATHERING.min(scene.settings().timeout / 4);
-            return Some(match self.is_dry(first.cost.into(), now) {
-                true => self.pool.refills_at.min(scene.asked_at + gathering),
+        if let Some((_, first)) = link.queue.first() {
+            let delay = BATCH_DELAY.min(link.settings().timeout / 4);
+            return Some(match self.is_exhausted(first.cost.into(), now) {
+                true => self.balance.refills_at.min(link.sent_at + delay),
                 false => now,
             });
         }
-        if self.pace.burst.is_some() || now >= self.lease_ends {
+        if self.quota.burst.is_some() || now >= self.lease_ends {
             return None;
         }
-        if !self.pool.is_low && self.lease < self.batch(scene) / 2 {
+        if !self.balance.is_low && self.lease < self.wanted_lease(link) / 2 {
             return Some(now);
         }
-        (self.lease > 0).then(|| scene.asked_at + self.pace.horizon)
+        (self.lease > 0).then(|| link.sent_at + self.quota.horizon)
     }
 
-    fn ask(&mut self, scene: &mut Scene) -> Question {
-        let (now, pace) = (scene.now, self.pace);
-        if scene.is_degraded {
-            self.keep_time_alone(scene);
+    fn next_request(&mut self, link: &mut LinkState) -> Request {
+        let (now, quota) = (link.now, self.quota);
+        if link.is_degraded {
+            self.advance_period_locally(link);
         }
         if mem::take(&mut self.is_lease_void) {
             self.give_back_above(0);
         }
         self.lease = self.leased(now);
-        self.demand.advance(now, pace.horizon);
-        let batch = self.batch(scene);
-        if !scene.line.is_empty() {
-            // It is too small for the first call, which may need it on top of what the store has.
+        self.demand.advance(now, quota.horizon);
+        let wanted_lease = self.wanted_lease(link);
+        if !link.queue.is_empty() {
+            // The lease is too small for the first queued call. Giving it back lets the store add
+            // it to what it has left.
             self.give_back_above(0);
-        } else if self.lease > batch.saturating_mul(2) && pace.burst.is_none() {
-            self.give_back_above(batch);
+        } else if self.lease > wanted_lease.saturating_mul(2) && quota.burst.is_none() {
+            self.give_back_above(wanted_lease);
         }
-        let tops_up = pace.burst.is_none() || !scene.line.is_empty();
-        let spare = u64::from(tops_up) * batch.saturating_sub(self.lease);
+        let tops_up = quota.burst.is_none() || !link.queue.is_empty();
+        let spare = u64::from(tops_up) * wanted_lease.saturating_sub(self.lease);
 
         // A drain that the store missed means nothing once its period is over.
-        let is_current = |at: &Instant| !scene.is_degraded || *at + pace.period > self.period.ends;
+        let is_current = |at: &Instant| !link.is_degraded || *at + quota.period > self.period.ends;
         self.drained_at = self.drained_at.filter(is_current);
         let drains = self.drained_at.is_some().into();
-        let mut numbers = vec![pace.limit, micros(pace.period), drains, spare];
-        let script = if let Some(burst) = pace.burst {
-            numbers.extend([burst, micros(pace.horizon)]);
+        let mut numbers = vec![quota.limit, micros(quota.period), drains, spare];
+        let script = if let Some(burst) = quota.burst {
+            numbers.extend([burst, micros(quota.horizon)]);
             script!("smooth.lua")
         } else {
-            let most = match scene.is_settling() {
-                true => self.share_of_period(scene),
-                false => pace.limit,
+            let most = match link.is_rejoining() {
+                true => self.share_of_period(link),
+                false => quota.limit,
             };
             numbers.extend([self.period.held, self.period.id, most]);
             script!("periodic.lua")
         };
-        let calls = || scene.line.iter().take(CALLS_PER_MESSAGE);
+        let calls = || link.queue.iter().take(CALLS_PER_MESSAGE);
         numbers.extend(calls().flat_map(|(_, call)| [call.cost.into(), micros(call.until - now)]));
-        self.has_news = false;
-        self.asked = Asked {
-            calls: calls()
-                .map(|(place, call)| (place, call.cost.into()))
-                .collect(),
+        self.has_unsent_changes = false;
+        self.in_flight = InFlight {
+            calls: calls().map(|(id, call)| (id, call.cost.into())).collect(),
             spare,
             held: self.period.held,
             period: self.period.id,
-            is_smooth: pace.burst.is_some(),
+            is_smooth: quota.burst.is_some(),
         };
-        Question { script, numbers }
+        Request { script, numbers }
     }
 
-    fn hear(&mut self, reply: &mut Reply, scene: &mut Scene) {
+    fn handle_reply(&mut self, reply: &mut Reply, link: &mut LinkState) {
         let (spare, left, refill, life) =
             (reply.number(), reply.number(), reply.span(), reply.span());
         let (period, held) = (reply.number(), reply.number());
-        let (now, horizon) = (scene.now, self.pace.horizon);
-        // The store read its clock some time after the question left.
-        let lease_ends = scene.asked_at + life;
-        let (refills_at, trusted_until) = if self.asked.is_smooth {
+        let (now, horizon) = (link.now, self.quota.horizon);
+        // Counting from when the request was sent errs early, as the store read its clock later.
+        let lease_ends = link.sent_at + life;
+        let (refills_at, trusted_until) = if self.in_flight.is_smooth {
             if spare > 0 {
                 self.lease_ends = lease_ends;
             }
             // Asking for each permit as it is earned would take a round trip for each.
-            let refills_at = now + refill.max(horizon.min(2 * GATHERING));
+            let refills_at = now + refill.max(horizon.min(2 * BATCH_DELAY));
             (refills_at, refills_at)
         } else {
-            self.hear_of_period(life, period, held, scene);
+            self.update_period(life, period, held, link);
             // The store may cut short a period that is longer than this node's.
-            self.lease_ends = lease_ends.min(scene.asked_at + self.pace.period);
+            self.lease_ends = lease_ends.min(link.sent_at + self.quota.period);
             (now + refill, lease_ends.min(now + horizon))
         };
-        self.pool = Pool {
+        self.balance = StoreBalance {
             left,
             refills_at,
             trusted_until,
-            is_low: spare < self.asked.spare,
+            is_low: spare < self.in_flight.spare,
         };
         if self.is_lease_void {
-            // The question was asked under the old settings.
-            self.pool.trusted_until = now;
+            // The request was sent under the old settings.
+            self.balance.trusted_until = now;
         }
         self.lease += spare;
-        self.hear_of_calls(reply, scene);
-        self.drained_at = self.drained_at.filter(|at| *at > scene.asked_at);
+        self.answer_calls(reply, link);
+        self.drained_at = self.drained_at.filter(|at| *at > link.sent_at);
         if self.drained_at.is_some() {
-            (self.lease, self.pool.left) = (0, 0);
+            (self.lease, self.balance.left) = (0, 0);
         }
-        review(scene, |call, _| self.try_decide(call, true));
+        review(link, |call, _| self.try_decide(call, true));
     }
 
-    fn lose_store(&mut self, scene: &mut Scene) {
-        let unclaimed = self.share_of_period(scene).saturating_sub(self.period.held);
-        (self.share).resume(self.leased(scene.now) + unclaimed.min(self.pool.left));
+    fn on_degraded(&mut self, link: &mut LinkState) {
+        let unclaimed = self.share_of_period(link).saturating_sub(self.period.held);
+        (self.share).begin_outage(self.leased(link.now) + unclaimed.min(self.balance.left));
         self.give_back_above(0);
-        // It is not followed meanwhile, and a lease for calls that are past would be stranded.
-        self.demand = Demand::new(scene.now);
-        review(scene, |call, scene| Some(self.decide_alone(call, scene)));
+        // Demand is not tracked while degraded. Old figures would lease permits that nobody uses.
+        self.demand = Demand::new(link.now);
+        review(link, |call, link| Some(self.decide_locally(call, link)));
     }
 }

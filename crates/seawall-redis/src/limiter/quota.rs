@@ -7,7 +7,7 @@ use seawall::RateLimiterSettings;
 use crate::link::FOREVER;
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) struct Pace {
+pub(super) struct Quota {
     pub limit: u64,
     /// In whole microseconds, like the store's clock.
     pub period: Duration,
@@ -16,7 +16,7 @@ pub(super) struct Pace {
     pub horizon: Duration,
 }
 
-impl Pace {
+impl Quota {
     pub fn new(settings: &RateLimiterSettings) -> Self {
         let period = settings.get_period().min(FOREVER).as_nanos().div_ceil(1000);
         let period = Duration::from_micros(period as u64);

@@ -4,106 +4,113 @@ use std::time::{Duration, Instant};
 
 use seawall::fleet::Ruling;
 
-use super::quota::Pace;
+use super::quota::Quota;
 use crate::link::FOREVER;
 
-pub(super) struct Share {
+pub(super) struct LocalShare {
     /// What is left of this period's share.
     pub left: u64,
-    /// Promised from the shares of later periods.
-    owed: u64,
+    /// Permits that waiting calls have been promised from the shares of later periods.
+    promised_ahead: u64,
     /// In smooth mode, when every spent permit will have been earned back.
-    rested_at: Instant,
-    /// Spreads the nodes' turns when there are more of them than permits.
-    turn: u64,
+    refilled_at: Instant,
+    /// A random offset, so that nodes use different periods when they outnumber the permits.
+    phase: u64,
 }
 
-impl Share {
+impl LocalShare {
     pub fn new(now: Instant) -> Self {
         Self {
             left: 0,
-            owed: 0,
-            rested_at: now,
-            turn: fastrand::u32(..).into(),
+            promised_ahead: 0,
+            refilled_at: now,
+            phase: fastrand::u32(..).into(),
         }
     }
 
-    /// Rounded down, or else one permit in as many periods as it takes to earn it.
-    pub fn of_period(&self, number: u64, pace: &Pace, nodes: u32) -> u64 {
-        match pace.limit / u64::from(nodes) {
+    /// The node's share of period `number`: the limit divided by the nodes, rounded down. If that
+    /// is zero, the node gets one permit every few periods.
+    pub fn of_period(&self, number: u64, quota: &Quota, nodes: u32) -> u64 {
+        match quota.limit / u64::from(nodes) {
             0 => {
-                let periods = u64::from(nodes).div_ceil(pace.limit);
-                (number + self.turn).is_multiple_of(periods).into()
+                let periods = u64::from(nodes).div_ceil(quota.limit);
+                (number + self.phase).is_multiple_of(periods).into()
             }
             share => share,
         }
     }
 
-    /// Begins an outage. What was promised in an earlier one has been used.
-    pub fn resume(&mut self, left: u64) {
-        (self.left, self.owed) = (left, 0);
+    /// Promises from an earlier outage are forgotten, since they have come due by now.
+    pub fn begin_outage(&mut self, left: u64) {
+        (self.left, self.promised_ahead) = (left, 0);
     }
 
     pub fn has_promised(&self) -> bool {
-        self.owed > 0
+        self.promised_ahead > 0
     }
 
-    /// In smooth mode, a faster pace earns back what has been spent that much sooner.
-    pub fn change_pace(&mut self, now: Instant, before: &Pace, after: &Pace) {
-        let interval = |pace: &Pace| pace.period.as_secs_f64() / pace.limit as f64;
-        let debt = self.rested_at.saturating_duration_since(now);
-        self.rested_at = now + debt.min(times(debt, interval(after) / interval(before)));
+    /// In smooth mode, a faster quota earns back what has been spent that much sooner.
+    pub fn change_quota(&mut self, now: Instant, before: &Quota, after: &Quota) {
+        let interval = |quota: &Quota| quota.period.as_secs_f64() / quota.limit as f64;
+        let debt = self.refilled_at.saturating_duration_since(now);
+        self.refilled_at = now + debt.min(times(debt, interval(after) / interval(before)));
     }
 
     /// Begins a period with `permits`, after `skipped` others. Returns how many were promised.
     pub fn begin_period(&mut self, permits: u64, skipped: u64) -> u64 {
-        self.owed = self.owed.saturating_sub(permits.saturating_mul(skipped));
-        let promised = self.owed.min(permits);
-        (self.left, self.owed) = (permits - promised, self.owed - promised);
+        let ahead = (self.promised_ahead).saturating_sub(permits.saturating_mul(skipped));
+        let promised = ahead.min(permits);
+        (self.left, self.promised_ahead) = (permits - promised, ahead - promised);
         promised
     }
 
-    pub fn take_in_period(&mut self, call: Call, ends: Instant, pace: &Pace, nodes: u32) -> Ruling {
+    pub fn take_in_period(
+        &mut self,
+        call: Call,
+        ends: Instant,
+        quota: &Quota,
+        nodes: u32,
+    ) -> Ruling {
         if call.cost <= self.left {
             self.left -= call.cost;
             return Ruling::Granted;
         }
-        let short = self.owed + call.cost - self.left;
-        let later_periods = match pace.limit / u64::from(nodes) {
-            0 => short.saturating_mul(u64::from(nodes).div_ceil(pace.limit)),
+        let short = self.promised_ahead + call.cost - self.left;
+        let later_periods = match quota.limit / u64::from(nodes) {
+            0 => short.saturating_mul(u64::from(nodes).div_ceil(quota.limit)),
             share => short.div_ceil(share),
         };
-        let answer = call.answer(ends + times(pace.period, (later_periods - 1) as f64));
-        if matches!(answer, Ruling::Promised(_)) {
-            (self.left, self.owed) = (0, short);
+        let ruling = call.ruling_at(ends + times(quota.period, (later_periods - 1) as f64));
+        if matches!(ruling, Ruling::Promised(_)) {
+            (self.left, self.promised_ahead) = (0, short);
         }
-        answer
+        ruling
     }
 
-    pub fn take_smoothly(&mut self, call: Call, burst: u64, pace: &Pace, nodes: u32) -> Ruling {
+    pub fn take_smoothly(&mut self, call: Call, burst: u64, quota: &Quota, nodes: u32) -> Ruling {
         let earning = |permits: u64| {
-            let periods = permits as f64 * f64::from(nodes) / pace.limit as f64;
-            times(pace.period, periods)
+            let periods = permits as f64 * f64::from(nodes) / quota.limit as f64;
+            times(quota.period, periods)
         };
-        let debt = self.rested_at.saturating_duration_since(call.now);
+        let debt = self.refilled_at.saturating_duration_since(call.now);
         let room = earning((burst / u64::from(nodes)).saturating_sub(call.cost));
-        let answer = call.answer(call.now + debt.saturating_sub(room));
-        if !matches!(answer, Ruling::Refused(_)) {
-            self.rested_at = call.now + debt + earning(call.cost);
+        let ruling = call.ruling_at(call.now + debt.saturating_sub(room));
+        if !matches!(ruling, Ruling::Refused(_)) {
+            self.refilled_at = call.now + debt + earning(call.cost);
         }
-        answer
+        ruling
     }
 
-    pub fn saved_up(&self, now: Instant, burst: u64, pace: &Pace, nodes: u32) -> u64 {
-        let periods = (self.rested_at - now).div_duration_f64(pace.period);
-        let spent = (periods * pace.limit as f64 / f64::from(nodes)).ceil() as u64;
+    pub fn available_smoothly(&self, now: Instant, burst: u64, quota: &Quota, nodes: u32) -> u64 {
+        let periods = (self.refilled_at - now).div_duration_f64(quota.period);
+        let spent = (periods * quota.limit as f64 / f64::from(nodes)).ceil() as u64;
         (burst / u64::from(nodes)).max(1).saturating_sub(spent)
     }
 
-    pub fn drain(&mut self, now: Instant, pace: &Pace) {
+    pub fn drain(&mut self, now: Instant, quota: &Quota) {
         self.left = 0;
-        let refill = pace.burst.unwrap_or(0) as f64 / pace.limit as f64;
-        self.rested_at = self.rested_at.max(now + times(pace.period, refill));
+        let refill = quota.burst.unwrap_or(0) as f64 / quota.limit as f64;
+        self.refilled_at = self.refilled_at.max(now + times(quota.period, refill));
     }
 }
 
@@ -116,7 +123,7 @@ pub(super) struct Call {
 }
 
 impl Call {
-    fn answer(self, due: Instant) -> Ruling {
+    fn ruling_at(self, due: Instant) -> Ruling {
         if due <= self.now {
             Ruling::Granted
         } else if due <= self.until {

@@ -1,9 +1,9 @@
 -- Permits that arrive one at a time: the generic cell rate algorithm.
 --
 -- The debt is the permits that are spent and not yet earned back. After the fixed numbers
--- comes a cost and a patience for each waiting call.
+-- comes a cost and a longest wait for each waiting call.
 local state = KEYS[5]
-local limit, period, drains, spare, burst, spare_life = unpack(given, 1, 6)
+local limit, period, drains, spare, burst, spare_life = unpack(args, 1, 6)
 local at, debt, largest_burst, earned_by =
   unpack(numbers(redis.call('HMGET', state, 'at', 'debt', 'burst', 'earned_by')))
 
@@ -22,10 +22,10 @@ end
 
 -- Zero is a grant, a positive wait a promise, and a negative one a refusal.
 local waits = {}
-for index = 7, #given, 2 do
-  local cost, patience = given[index], given[index + 1]
+for index = 7, #args, 2 do
+  local cost, max_wait = args[index], args[index + 1]
   local wait = wait_for(cost)
-  if wait <= patience then
+  if wait <= max_wait then
     debt, earned_by = debt + cost, math.max(earned_by, now + wait)
   else
     wait = -wait
@@ -45,6 +45,6 @@ if burst >= largest_burst then
   largest_burst, earned_by = burst, now + math.min(math.ceil(debt * interval), 2 ^ 52)
 end
 redis.call('HSET', state, 'at', now, 'debt', debt, 'burst', largest_burst, 'earned_by', earned_by)
-keep(state, debt * interval)
+expire_in(state, debt * interval)
 local left = math.max(math.floor(burst - debt), 0)
 return { nodes, spare, left, wait_for(left + 1), spare_life, 0, 0, unpack(waits) }

@@ -1,4 +1,4 @@
-//! The task that carries one link's questions to the store, and notices when it is lost.
+//! The task that sends one link's requests to the store, and degrades and heals the link.
 
 use std::mem;
 use std::sync::Arc;
@@ -7,15 +7,15 @@ use std::time::{Duration, Instant};
 use seawall::fleet::Member;
 use tokio::time::timeout_at;
 
-use super::notifications::{Errand, Errands, Topic};
-use super::{Party, Question, RETRY, Reply, Scene, Shared, micros};
+use super::notifications::{Notifier, Topic};
+use super::{LinkState, Protocol, RETRY_INTERVAL, Reply, Request, Shared, micros};
 use crate::node::Node;
 use crate::{StoreError, keys};
 
 const RENEWALS_PER_LEASE: u32 = 5;
 
-/// The time within which every node is back with a store that has returned.
-const SETTLING: Duration = Duration::from_secs(2);
+/// Every node reconnects within this time of the store's return.
+const REJOIN_TIME: Duration = Duration::from_secs(2);
 
 pub(super) struct Driver<P> {
     node: Arc<Node>,
@@ -24,12 +24,12 @@ pub(super) struct Driver<P> {
     keys: Vec<String>,
     id: String,
     serial: u64,
-    /// When the fleet was last seen to be as large as it is believed to be.
+    /// When the store last confirmed the fleet's size.
     counted_at: Option<Instant>,
-    errands: Errands,
+    notifier: Notifier,
 }
 
-impl<P: Party> Driver<P> {
+impl<P: Protocol> Driver<P> {
     pub fn new(node: Arc<Node>, member: Member, shared: Arc<Shared<P>>) -> Self {
         let key =
             |part: &&str| keys::of_policy(&node.settings.namespace, P::KIND, member.name(), part);
@@ -42,7 +42,7 @@ impl<P: Party> Driver<P> {
             id: random_id(),
             serial: 0,
             counted_at: None,
-            errands: Errands::default(),
+            notifier: Notifier::default(),
             node,
             member,
             shared,
@@ -51,33 +51,32 @@ impl<P: Party> Driver<P> {
 
     pub async fn run(mut self) {
         let timeout = self.node.settings.timeout;
-        let beat = P::BEAT.min(self.node.settings.lease / RENEWALS_PER_LEASE);
+        let heartbeat = P::HEARTBEAT.min(self.node.settings.lease / RENEWALS_PER_LEASE);
         loop {
-            let (deadline, question, is_last) = self.shared.with(|party, scene| {
-                // A store that only just answers in time would be lost again at once.
-                let timeout = timeout / (1 + u32::from(scene.is_degraded));
-                let deadline = scene.line.deadline(scene.now, timeout);
-                let question = party.ask(scene);
-                scene.asked_at = scene.now;
-                (deadline, question, scene.is_leaving)
+            let (deadline, request, is_last) = self.shared.with(|protocol, link| {
+                // A store must answer in half the time to heal, or a marginal one would flap.
+                let timeout = timeout / (1 + u32::from(link.is_degraded));
+                let deadline = link.queue.request_deadline(link.now, timeout);
+                let request = protocol.next_request(link);
+                link.sent_at = link.now;
+                (deadline, request, link.is_leaving)
             });
-            let result = self.ask(question, is_last, deadline).await;
+            let result = self.send(request, is_last, deadline).await;
             if is_last {
-                return self.node.farewells.send_modify(|owed| *owed -= 1);
+                return self.node.releasing.send_modify(|count| *count -= 1);
             }
-            let interval = if result.is_ok() {
-                beat
-            } else {
-                RETRY.min(beat)
+            let interval = match result {
+                Ok(_) => heartbeat,
+                Err(_) => RETRY_INTERVAL.min(heartbeat),
             };
-            self.settle(result);
-            self.rest(self.node.next_beat(interval)).await;
+            self.apply_result(result);
+            self.sleep(self.node.next_heartbeat(interval)).await;
         }
     }
 
-    async fn ask(
+    async fn send(
         &mut self,
-        Question { script, numbers }: Question,
+        Request { script, numbers }: Request,
         is_last: bool,
         deadline: Instant,
     ) -> Result<Reply, StoreError> {
@@ -90,55 +89,56 @@ impl<P: Party> Driver<P> {
         reply.await.map(Reply::new)
     }
 
-    fn settle(&mut self, result: Result<Reply, StoreError>) {
+    fn apply_result(&mut self, result: Result<Reply, StoreError>) {
         let (member, shared) = (self.member.clone(), Arc::clone(&self.shared));
-        let (nodes, errands) = shared.with(|party, scene| {
-            let was_degraded = mem::replace(&mut scene.is_degraded, result.is_err());
+        let (nodes, notifications) = shared.with(|protocol, link| {
+            let was_degraded = mem::replace(&mut link.is_degraded, result.is_err());
             match result {
                 Ok(mut reply) => {
                     if was_degraded {
-                        self.counted_at = self.counted_at.and(Some(scene.now));
-                        scene.settled_at = scene.now + SETTLING;
+                        self.counted_at = self.counted_at.and(Some(link.now));
+                        link.rejoined_at = link.now + REJOIN_TIME;
                         let heal = move || member.heal();
-                        scene.errands.push(Errand::new(Topic::Health, heal));
+                        link.notify(Topic::Health, heal);
                     }
-                    self.count(reply.number() as u32, scene);
-                    party.hear(&mut reply, scene);
+                    self.update_fleet_size(reply.number() as u32, link);
+                    protocol.handle_reply(&mut reply, link);
                 }
                 Err(_) if was_degraded => {}
                 Err(error) => {
-                    party.lose_store(scene);
+                    protocol.on_degraded(link);
                     let degrade = move || member.degrade(&error.summary());
-                    scene.errands.push(Errand::new(Topic::Health, degrade));
+                    link.notify(Topic::Health, degrade);
                 }
             }
-            (scene.nodes, mem::take(&mut scene.errands))
+            (link.nodes, mem::take(&mut link.notifications))
         });
         self.member.count_nodes(nodes);
-        self.errands.run(errands, &self.node.listeners);
+        self.notifier.run(notifications, &self.node.listeners);
     }
 
     /// A fleet shrinks only after a whole lease, because a store that has just come back has not
     /// heard from everyone yet.
-    fn count(&mut self, nodes: u32, scene: &mut Scene) {
-        let is_stale = |counted_at| scene.now > counted_at + self.node.settings.lease;
-        if nodes >= scene.nodes || self.counted_at.is_none_or(is_stale) {
-            scene.nodes = nodes.max(1);
-            self.counted_at = Some(scene.now);
+    fn update_fleet_size(&mut self, nodes: u32, link: &mut LinkState) {
+        let is_stale = |counted_at| link.now > counted_at + self.node.settings.lease;
+        if nodes >= link.nodes || self.counted_at.is_none_or(is_stale) {
+            link.nodes = nodes.max(1);
+            self.counted_at = Some(link.now);
         }
     }
 
-    async fn rest(&mut self, beat: Instant) {
+    /// Sleeps until `heartbeat`, or until the protocol needs a request sooner.
+    async fn sleep(&mut self, heartbeat: Instant) {
         loop {
-            let alarm = self.shared.with(|party, scene| {
-                let due = party.due(scene).filter(|_| !scene.is_degraded);
-                let alarm = due.map_or(beat, |due| due.min(beat));
-                let rests = alarm > scene.now && !scene.is_leaving;
-                scene.alarm = (rests && !scene.is_degraded).then_some(alarm);
-                rests.then_some(alarm)
+            let wakes_at = self.shared.with(|protocol, link| {
+                let due = protocol.next_request_at(link).filter(|_| !link.is_degraded);
+                let wakes_at = due.map_or(heartbeat, |due| due.min(heartbeat));
+                let sleeps = wakes_at > link.now && !link.is_leaving;
+                link.wakes_at = (sleeps && !link.is_degraded).then_some(wakes_at);
+                sleeps.then_some(wakes_at)
             });
-            let Some(alarm) = alarm else { return };
-            let _rung = timeout_at(alarm.into(), self.shared.bell.notified()).await;
+            let Some(wakes_at) = wakes_at else { return };
+            let _woken = timeout_at(wakes_at.into(), self.shared.wakeup.notified()).await;
         }
     }
 }

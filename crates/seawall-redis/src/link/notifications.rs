@@ -1,65 +1,60 @@
-//! News for a policy. It reaches the application's listeners, which may block or make calls of their
-//! own, and so must not run on the thread that talks to the store.
+//! Changes that a link passes on to its policy. They run the application's listeners, which may
+//! block or make calls of their own, so they run on a pool and not on the store's thread.
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use seawall::ThreadPool;
 
-pub(crate) struct Errand {
-    topic: Topic,
-    work: Box<dyn FnOnce() + Send>,
+use crate::lock;
+
+pub(super) struct Notification {
+    pub topic: Topic,
+    pub work: Box<dyn FnOnce() + Send>,
 }
 
-/// The latest errand on a topic leaves the policy right, whether or not the earlier ones ran.
+/// A notification supersedes the earlier ones on its topic, which can therefore be dropped.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Topic {
     /// The link is degraded, or has healed.
     Health,
     /// An operator has moved the fleet's breaker.
-    Order,
+    Command,
     /// The fleet's breaker has opened or closed.
     Opening,
 }
 
-impl Errand {
-    pub fn new(topic: Topic, work: impl FnOnce() + Send + 'static) -> Self {
-        let work = Box::new(work);
-        Self { topic, work }
-    }
-}
-
-/// If a listener is stuck for this many of a link's errands, each new one displaces the oldest on
+/// Once a blocked listener has let this many pile up, each new notification replaces the oldest on
 /// its topic.
-const MOST_WAITING: usize = 16;
+const MAX_WAITING: usize = 16;
 
-/// One link's errands. They run in order, and take up at most one of the pool's threads.
+/// Runs one link's notifications in order, on at most one of the pool's threads.
 #[derive(Clone, Default)]
-pub(super) struct Errands(Arc<Mutex<Queue>>);
+pub(super) struct Notifier(Arc<Mutex<Queue>>);
 
 #[derive(Default)]
 struct Queue {
-    waiting: VecDeque<Errand>,
+    waiting: VecDeque<Notification>,
     has_runner: bool,
 }
 
 impl Queue {
-    fn push(&mut self, errand: Errand) {
-        if self.waiting.len() >= MOST_WAITING {
-            let outdated = self.waiting.iter().position(|it| it.topic == errand.topic);
-            if let Some(place) = outdated {
-                self.waiting.remove(place);
+    fn push(&mut self, new: Notification) {
+        if self.waiting.len() >= MAX_WAITING {
+            let outdated = self.waiting.iter().position(|it| it.topic == new.topic);
+            if let Some(index) = outdated {
+                self.waiting.remove(index);
             }
         }
-        self.waiting.push_back(errand);
+        self.waiting.push_back(new);
     }
 }
 
-impl Errands {
-    /// If the pool cannot start a thread, they wait for the next time.
-    pub fn run(&self, errands: Vec<Errand>, pool: &ThreadPool) {
-        let mut queue = self.lock();
-        errands.into_iter().for_each(|errand| queue.push(errand));
+impl Notifier {
+    /// If the pool cannot start a thread, the notifications stay queued until the next `run`.
+    pub fn run(&self, notifications: Vec<Notification>, pool: &ThreadPool) {
+        let mut queue = lock(&self.0);
+        notifications.into_iter().for_each(|it| queue.push(it));
         if !queue.has_runner && !queue.waiting.is_empty() {
             let this = self.clone();
             let runner =
@@ -68,32 +63,29 @@ impl Errands {
         }
     }
 
-    fn next(&self) -> Option<Errand> {
-        let mut queue = self.lock();
+    fn next(&self) -> Option<Notification> {
+        let mut queue = lock(&self.0);
         queue.has_runner = !queue.waiting.is_empty();
         queue.waiting.pop_front()
-    }
-
-    fn lock(&self) -> MutexGuard<'_, Queue> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use super::Topic::{Health, Opening, Order};
+    use super::Topic::{Command, Health, Opening};
     use super::*;
 
     #[test]
     fn a_full_queue_stays_bounded_and_keeps_the_latest_on_each_topic_in_order() {
         let (mut queue, (tell, told)) = (Queue::default(), std::sync::mpsc::channel());
-        let topics = [[Order; 100], [Opening; 100], [Health; 100]].concat();
+        let topics = [[Command; 100], [Opening; 100], [Health; 100]].concat();
         for (number, topic) in topics.into_iter().enumerate() {
             let tell = tell.clone();
-            queue.push(Errand::new(topic, move || tell.send(number).unwrap()));
+            let work = Box::new(move || tell.send(number).unwrap());
+            queue.push(Notification { topic, work });
         }
         queue.waiting.into_iter().for_each(|it| (it.work)());
-        let expected = (100 - MOST_WAITING..100).chain([199, 299]);
+        let expected = (100 - MAX_WAITING..100).chain([199, 299]);
         assert_eq!(Vec::from_iter(told.try_iter()), Vec::from_iter(expected));
     }
 }

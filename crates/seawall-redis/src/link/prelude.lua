@@ -14,11 +14,11 @@ local function numbers(values, first)
   return all
 end
 
-local function keep(key, life)
+local function expire_in(key, life)
   redis.call('PEXPIRE', key, string.format('%.0f', math.min(life / 1000, 1e14) + 1000))
 end
 
--- A message states the node's whole position, so one that was held up must not undo a later one.
+-- Each message replaces all that is known of its node, so a delayed one must not undo a later one.
 if serial <= (tonumber(redis.call('HGET', KEYS[2], node)) or 0) then
   return redis.error_reply('ERR a later message from this node came first')
 end
@@ -33,8 +33,8 @@ local nodes = math.max(redis.call('ZCARD', KEYS[1]), 1)
 
 -- Nodes may have leases of different lengths, and their keys have to outlast the longest.
 local fleet_life = (tonumber(redis.call('ZRANGE', KEYS[1], -1, -1, 'WITHSCORES')[2]) or now) - now
-keep(KEYS[1], fleet_life)
-keep(KEYS[2], fleet_life)
+expire_in(KEYS[1], fleet_life)
+expire_in(KEYS[2], fleet_life)
 
-local given = numbers(ARGV, 4)
+local args = numbers(ARGV, 4)
 

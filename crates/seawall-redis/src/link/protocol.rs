@@ -1,10 +1,41 @@
-//! A script's answer: a list of numbers, read in order.
+//! What each kind of policy implements to talk to the store, and the messages that it exchanges.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use std::vec;
 
-use super::FOREVER;
+use super::{FOREVER, LinkState};
+use crate::connection::Script;
 
+/// The state machine that keeps one policy in step with the store. It does no I/O of its own.
+pub(crate) trait Protocol: Send + 'static {
+    /// The kind of policy, as it stands in the names of its keys.
+    const KIND: &str;
+    /// The last part of each key that its script uses.
+    const KEYS: &[&str];
+    /// The longest gap between its requests. Renewing the lease may make that shorter.
+    const HEARTBEAT: Duration = FOREVER;
+
+    /// When to send the next request, if it cannot wait for the next heartbeat.
+    fn next_request_at(&self, link: &LinkState) -> Option<Instant>;
+
+    /// Builds the next request. Only one is in flight at a time.
+    fn next_request(&mut self, link: &mut LinkState) -> Request;
+
+    fn handle_reply(&mut self, reply: &mut Reply, link: &mut LinkState);
+
+    /// The link has just become degraded. No call may be left waiting for the store.
+    fn on_degraded(&mut self, _link: &mut LinkState) {}
+
+    /// A queued call was admitted, but its caller had gone before it learned of that.
+    fn cancel_admission(&mut self, _link: &mut LinkState) {}
+}
+
+pub(crate) struct Request {
+    pub script: &'static Script,
+    pub numbers: Vec<u64>,
+}
+
+/// A script's result: a list of numbers, which are read in order.
 pub(crate) struct Reply(vec::IntoIter<i64>);
 
 impl Reply {

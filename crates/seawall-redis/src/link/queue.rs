@@ -8,24 +8,24 @@ use std::time::{Duration, Instant};
 use seawall::fleet::Ruling;
 
 #[derive(Default)]
-pub(crate) struct Line {
+pub(crate) struct WaitQueue {
     waiting: BTreeMap<u64, Waiter>,
-    /// Until their callers collect them.
+    /// Rulings that their callers have not collected yet.
     answered: BTreeMap<u64, Ruling>,
     to_wake: Vec<Waker>,
-    joined_so_far: u64,
+    last_id: u64,
 }
 
 pub(crate) struct Waiter {
     pub cost: u32,
     /// The end of the wait that its policy allows.
     pub until: Instant,
-    /// Since when it has been waiting for the store's word, which it may do past `until`.
-    pub unheard_since: Option<Instant>,
+    /// When it began to wait for the store's reply, if it still does. That may outlast `until`.
+    pub awaits_store_since: Option<Instant>,
     waker: Option<Waker>,
 }
 
-impl Line {
+impl WaitQueue {
     pub fn len(&self) -> usize {
         self.waiting.len()
     }
@@ -46,19 +46,19 @@ impl Line {
         self.iter().next_back()
     }
 
-    pub fn join(&mut self, cost: u32, until: Instant, unheard_since: Option<Instant>) -> u64 {
-        self.joined_so_far += 1;
+    pub fn join(&mut self, cost: u32, until: Instant, awaits_store_since: Option<Instant>) -> u64 {
+        self.last_id += 1;
         let waiter = Waiter {
             cost,
             until,
-            unheard_since,
+            awaits_store_since,
             waker: None,
         };
-        self.waiting.insert(self.joined_so_far, waiter);
-        self.joined_so_far
+        self.waiting.insert(self.last_id, waiter);
+        self.last_id
     }
 
-    /// The call may have left.
+    /// Does nothing if the call has already left the queue.
     pub fn answer(&mut self, id: u64, ruling: Ruling) {
         if let Some(waiter) = self.waiting.remove(&id) {
             self.answered.insert(id, ruling);
@@ -77,12 +77,12 @@ impl Line {
         }
     }
 
-    /// By when a question that is asked now has to be answered, for no call to wait too long. A
-    /// call that would leave the store less than a tenth of its time is refused instead.
-    pub(super) fn deadline(&mut self, now: Instant, timeout: Duration) -> Instant {
+    /// The deadline for a request that is sent now, such that no queued call waits too long. A call
+    /// that would leave the store less than a tenth of `timeout` is refused instead.
+    pub(super) fn request_deadline(&mut self, now: Instant, timeout: Duration) -> Instant {
         let mut deadline = now + timeout;
         self.review(|_, waiter| {
-            let latest = waiter.until.max(waiter.unheard_since? + timeout);
+            let latest = waiter.until.max(waiter.awaits_store_since? + timeout);
             if latest < now + timeout / 10 {
                 return Some(Ruling::Refused(None));
             }
@@ -92,10 +92,10 @@ impl Line {
         deadline
     }
 
-    /// When the call's own wait ends, unless there is none to time.
+    /// When the call's `max_wait` ends, or `None` if it waits only for the store.
     pub(super) fn until(&self, id: u64) -> Option<Instant> {
         let waiter = self.waiting.get(&id)?;
-        (waiter.unheard_since != Some(waiter.until)).then_some(waiter.until)
+        (waiter.awaits_store_since != Some(waiter.until)).then_some(waiter.until)
     }
 
     /// Exchanges `waker` for the previous one, which is to be dropped outside the lock.
@@ -106,7 +106,7 @@ impl Line {
         waker: &mut Option<Waker>,
     ) -> Option<Ruling> {
         if let Some(waiter) = self.waiting.get_mut(&id) {
-            if waiter.unheard_since.is_some() || now < waiter.until {
+            if waiter.awaits_store_since.is_some() || now < waiter.until {
                 mem::swap(&mut waiter.waker, waker);
                 return None;
             }
@@ -115,7 +115,7 @@ impl Line {
         self.answered.remove(&id)
     }
 
-    /// Returns whether the call had been granted, and had not collected that.
+    /// Returns whether the call had been admitted without learning of it.
     pub(super) fn leave(&mut self, id: u64) -> bool {
         self.answer(id, Ruling::Refused(None));
         self.answered.remove(&id) == Some(Ruling::Granted)

@@ -1,4 +1,4 @@
-//! A call's wait in a link's line.
+//! The future of a call that waits in a link's queue.
 
 use std::future::{pending, poll_fn};
 use std::pin::pin;
@@ -9,18 +9,18 @@ use std::time::Instant;
 use seawall::Clock;
 use seawall::fleet::Ruling;
 
-use super::{Party, Shared};
+use super::{Protocol, Shared};
 
-/// The call leaves the line when this is dropped.
-pub(super) struct Place<P: Party> {
+/// The call leaves the queue when this is dropped.
+pub(super) struct QueuedCall<P: Protocol> {
     pub shared: Arc<Shared<P>>,
     pub id: u64,
 }
 
-impl<P: Party> Place<P> {
+impl<P: Protocol> QueuedCall<P> {
     pub async fn wait(self) -> Ruling {
-        let until = self.shared.with(|_, scene| scene.line.until(self.id));
-        let mut patience = pin!(async {
+        let until = self.shared.with(|_, link| link.queue.until(self.id));
+        let mut timer = pin!(async {
             match until {
                 Some(until) => sleep_until(until).await,
                 None => pending().await,
@@ -28,27 +28,27 @@ impl<P: Party> Place<P> {
         });
         let mut is_over = false;
         poll_fn(|context| {
-            is_over = is_over || patience.as_mut().poll(context).is_ready();
+            is_over = is_over || timer.as_mut().poll(context).is_ready();
             let mut waker = Some(context.waker().clone());
             let ruling =
-                (self.shared).with(|_, scene| scene.line.poll(self.id, scene.now, &mut waker));
+                (self.shared).with(|_, link| link.queue.poll(self.id, link.now, &mut waker));
             ruling.map_or(Poll::Pending, Poll::Ready)
         })
         .await
     }
 }
 
-impl<P: Party> Drop for Place<P> {
+impl<P: Protocol> Drop for QueuedCall<P> {
     fn drop(&mut self) {
-        self.shared.with(|party, scene| {
-            if scene.line.leave(self.id) {
-                party.take_back(scene);
+        self.shared.with(|protocol, link| {
+            if link.queue.leave(self.id) {
+                protocol.cancel_admission(link);
             }
         });
     }
 }
 
-/// Needs no runtime. The core's clock may run a little ahead of `Instant`.
+/// Sleeps without a runtime. It loops because the core's clock may run a little ahead of `Instant`.
 async fn sleep_until(moment: Instant) {
     while let Some(left) = moment.checked_duration_since(Instant::now()) {
         Clock::system().sleep(left).await;
