@@ -19,22 +19,25 @@ struct Reader {
     dropped: Arc<AtomicU64>,
 }
 
-/// A reader's end.
-pub struct Unread {
+/// The receiving end of one reader's queue.
+pub struct FeedReceiver {
     pub entries: Receiver<Arc<Entry>>,
     dropped: Arc<AtomicU64>,
 }
 
-impl Unread {
-    /// How many events found no room since this was last asked.
+impl FeedReceiver {
+    /// How many events were dropped for a full queue since the last call.
     pub fn take_dropped(&self) -> u64 {
         self.dropped.swap(0, Relaxed)
     }
 }
 
 impl Feed {
-    /// Returns `None` if there is no room for another reader. Dropping its end makes room.
-    pub fn join(&self, wants: impl Fn(&Entry) -> bool + Send + Sync + 'static) -> Option<Unread> {
+    /// Returns `None` if there are too many readers. Dropping a receiver makes room for another.
+    pub fn join(
+        &self,
+        wants: impl Fn(&Entry) -> bool + Send + Sync + 'static,
+    ) -> Option<FeedReceiver> {
         let mut readers = self.0.write().unwrap_or_else(PoisonError::into_inner);
         readers.retain(|reader| !reader.queue.is_closed());
         (readers.len() < MAX_READERS).then(|| {
@@ -45,7 +48,7 @@ impl Feed {
                 queue,
                 dropped: Arc::clone(&dropped),
             });
-            Unread { entries, dropped }
+            FeedReceiver { entries, dropped }
         })
     }
 

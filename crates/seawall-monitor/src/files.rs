@@ -1,4 +1,4 @@
-//! What configuration files have to say to a monitor.
+//! The monitor's settings and reload counts that come from configuration files.
 
 use std::fmt::Debug;
 
@@ -18,8 +18,8 @@ pub struct Reloads {
     pub error_at: Option<String>,
 }
 
-/// Stands between the monitor and `seawall-config`, which is optional.
-pub trait Files: Debug + Send + Sync {
+/// Hides `seawall-config` from the rest of the crate, since that dependency is optional.
+pub trait ConfigFiles: Debug + Send + Sync {
     /// `None` if the files do not cover the pipeline.
     fn health(&self, pipeline: &str, kind: PolicyKind) -> Option<HealthRole>;
     #[cfg(feature = "axum_0_8")]
@@ -34,7 +34,7 @@ mod config {
 
     use seawall_config::{Config, MonitoringConfig, Watcher};
 
-    use super::{Files, HealthRole, PolicyKind, Reloads};
+    use super::{ConfigFiles, HealthRole, PolicyKind, Reloads};
     use crate::MonitorSettings;
 
     #[derive(Debug)]
@@ -61,7 +61,8 @@ mod config {
     }
 
     impl Source {
-        /// What is said of the first of `names` that is declared.
+        /// The monitoring keys of the first of `names` that the files declare, or else of their
+        /// defaults.
         fn monitoring<'a>(
             &self,
             names: impl IntoIterator<Item = &'a str>,
@@ -76,7 +77,7 @@ mod config {
         }
     }
 
-    impl Files for Source {
+    impl ConfigFiles for Source {
         fn health(&self, pipeline: &str, kind: PolicyKind) -> Option<HealthRole> {
             let said = self.monitoring([pipeline], kind)?;
             let is_listed = said.register_health_indicator;

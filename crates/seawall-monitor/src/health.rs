@@ -18,7 +18,8 @@ impl Monitor {
             })
     }
 
-    /// It has a key that fails the check, even if that is not shown.
+    /// An inventory that includes a key that fails the check, even if that key is not among those
+    /// shown.
     pub(crate) fn inventory_for_health(&self) -> Inventory {
         self.inventory_with(&|owner, policy| self.fails_check(owner, policy))
     }
@@ -41,7 +42,7 @@ pub fn has_queue(now: &RateLimiterMetrics) -> bool {
     now.available <= 0 && now.waiting > 0
 }
 
-/// Calls are waiting, and a newcomer could not wait its turn.
+/// Whether calls are waiting, and a new call would be refused because its wait would be too long.
 pub fn is_limited(limiter: &RateLimiter, now: &RateLimiterMetrics) -> bool {
     has_queue(now) && now.next_permit_in > Some(limiter.settings().get_max_wait())
 }

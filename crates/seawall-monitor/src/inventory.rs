@@ -1,4 +1,4 @@
-//! What a registry holds at one moment, each thing once and under the name that is published.
+//! A snapshot of a registry, with each pipeline and policy once and under its published name.
 
 use std::collections::hash_map::Entry;
 use std::collections::{HashMap, HashSet};
@@ -14,14 +14,15 @@ use crate::names::public_name;
 #[derive(Default)]
 pub struct Inventory {
     pub pipelines: Vec<PipelineView>,
-    pub policies: Roster<Policy>,
-    pub budgets: Roster<RetryBudget>,
+    pub policies: UniqueNames<Policy>,
+    pub budgets: UniqueNames<RetryBudget>,
     pub caches: Vec<Named<Cache>>,
-    /// Those of pipelines and caches, each with its place in their list.
-    names: Roster<usize>,
+    /// The published names of pipelines and caches, each with its index in its own list.
+    names: UniqueNames<usize>,
 }
 
-/// It holds no handle to its pipeline, as that would keep a key from being evicted.
+/// One pipeline's figures. It holds no handle to the pipeline, which would keep a key from being
+/// evicted.
 pub struct PipelineView {
     pub name: Arc<str>,
     /// Its name in the registry, which for a key is that of its keyed pipelines.
@@ -29,7 +30,7 @@ pub struct PipelineView {
     pub metrics: PipelineMetrics,
     pub latency: LatencyHistogram,
     pub stages: Vec<Named<Policy>>,
-    /// Those of the keyed pipelines that have its name.
+    /// The metrics of the keyed pipelines of the same name, if there are any.
     pub keyed: Option<KeyedMetrics>,
     /// Its calls are also in the totals of a set of keyed pipelines.
     pub is_key: bool,
@@ -41,12 +42,13 @@ pub struct Named<T> {
     pub item: T,
 }
 
-/// Picks out a policy, given the owner of its pipeline, that must not be missed for being a key's.
-pub type Sought<'a> = &'a dyn Fn(&str, &Policy) -> bool;
+/// Given a pipeline's name in the registry and one of its policies, says whether the inventory must
+/// include that policy even if its key is not shown.
+pub type PolicyFilter<'a> = &'a dyn Fn(&str, &Policy) -> bool;
 
-pub struct Roster<T> {
+pub struct UniqueNames<T> {
     pub all: Vec<Named<T>>,
-    places: HashMap<(PolicyKind, Arc<str>), usize>,
+    indices: HashMap<(PolicyKind, Arc<str>), usize>,
 }
 
 /// The names and handles of one kind of policy.
@@ -62,8 +64,9 @@ macro_rules! each {
 pub(crate) use each;
 
 impl Inventory {
-    /// Beside the keys that are shown, it has the first of each set with a policy that is `sought`.
-    pub fn of(registry: &Registry, keys_shown: usize, sought: Option<Sought<'_>>) -> Self {
+    /// Takes up to `keys_shown` keys of each keyed pipeline, and also its first key that `filter`
+    /// accepts.
+    pub fn of(registry: &Registry, keys_shown: usize, filter: Option<PolicyFilter<'_>>) -> Self {
         let mut inventory = Self::default();
         let keyed = registry.keyed_pipelines();
         for pipeline in registry.pipelines() {
@@ -77,13 +80,13 @@ impl Inventory {
                 inventory.add_keys(family, &owner, keys_shown);
             }
         }
-        if let Some(is_sought) = sought {
+        if let Some(filter) = filter {
             keyed
                 .iter()
-                .for_each(|family| inventory.add_sought_key(family, is_sought));
+                .for_each(|family| inventory.add_matching_key(family, filter));
         }
         for (place, item) in registry.caches().into_iter().enumerate() {
-            let named = (inventory.names).enter(PolicyKind::Cache, item.name(), &place);
+            let named = (inventory.names).insert(PolicyKind::Cache, item.name(), &place);
             let name = Arc::clone(&named.name);
             inventory.caches.push(Named { name, item });
         }
@@ -113,10 +116,9 @@ impl Inventory {
         }
     }
 
-    /// A key that is shown already has the same policies, which are entered only once.
-    fn add_sought_key(&mut self, family: &KeyedPipelines, is_sought: Sought<'_>) {
-        let has_it =
-            |key: &Pipeline| (key.policies().iter()).any(|it| is_sought(family.name(), it));
+    /// If that key is shown anyway, its policies are still listed only once.
+    fn add_matching_key(&mut self, family: &KeyedPipelines, filter: PolicyFilter<'_>) {
+        let has_it = |key: &Pipeline| (key.policies().iter()).any(|it| filter(family.name(), it));
         if let Some(key) = family.pipelines().find(has_it) {
             self.add(&key, &family.name().into()).is_key = true;
         }
@@ -125,14 +127,14 @@ impl Inventory {
     fn add(&mut self, pipeline: &Pipeline, owner: &Arc<str>) -> &mut PipelineView {
         let stages = pipeline.policies().into_iter().map(|policy| {
             if let Some(budget) = budget_of(&policy) {
-                (self.budgets).enter(PolicyKind::RetryBudget, budget.name(), &budget);
+                (self.budgets).insert(PolicyKind::RetryBudget, budget.name(), &budget);
             }
             self.policies
-                .enter(policy.kind(), policy.name(), &policy)
+                .insert(policy.kind(), policy.name(), &policy)
                 .clone()
         });
         let (stages, place) = (stages.collect(), self.pipelines.len());
-        let named = (self.names).enter(PolicyKind::Pipeline, pipeline.name(), &place);
+        let named = (self.names).insert(PolicyKind::Pipeline, pipeline.name(), &place);
         self.pipelines.push_mut(PipelineView {
             name: Arc::clone(&named.name),
             owner: Arc::clone(owner),
@@ -163,13 +165,13 @@ pub fn budget_of(policy: &Policy) -> Option<RetryBudget> {
     }
 }
 
-impl<T: Clone + PartialEq> Roster<T> {
+impl<T: Clone + PartialEq> UniqueNames<T> {
     /// Prometheus refuses a series that stands twice, so a name that is taken gets a number.
-    fn enter(&mut self, kind: PolicyKind, name: &str, item: &T) -> &Named<T> {
+    fn insert(&mut self, kind: PolicyKind, name: &str, item: &T) -> &Named<T> {
         let public = public_name(name);
         let (mut name, mut number) = (Arc::<str>::from(&*public), 1);
         loop {
-            match self.places.entry((kind, Arc::clone(&name))) {
+            match self.indices.entry((kind, Arc::clone(&name))) {
                 Entry::Occupied(place) if self.all[*place.get()].item == *item => {
                     return &self.all[*place.get()];
                 }
@@ -187,11 +189,11 @@ impl<T: Clone + PartialEq> Roster<T> {
     }
 }
 
-impl<T> Default for Roster<T> {
+impl<T> Default for UniqueNames<T> {
     fn default() -> Self {
         Self {
             all: Vec::new(),
-            places: HashMap::new(),
+            indices: HashMap::new(),
         }
     }
 }

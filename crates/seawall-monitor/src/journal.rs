@@ -12,8 +12,8 @@ use crate::{lock, shorten};
 /// Keys come and go, so the names that have been quiet for longest are forgotten beyond this.
 const MAX_NAMES: usize = 4096;
 const TRANSITIONS_KEPT: usize = 16;
-/// How long a log trusts its size, which a reload may change.
-const SIZE_TRUSTED: Duration = Duration::from_secs(1);
+/// How often a log looks up its size again, since a reload may change it.
+const SIZE_REFRESH_INTERVAL: Duration = Duration::from_secs(1);
 
 /// An event as the routes publish it.
 #[derive(Debug)]
@@ -28,9 +28,9 @@ pub struct Entry {
 }
 
 #[derive(Default)]
-pub struct Journal(RwLock<HashMap<Arc<str>, Arc<Name>>>);
+pub struct Journal(RwLock<HashMap<Arc<str>, Arc<NamedLogs>>>);
 
-struct Name {
+struct NamedLogs {
     text: Arc<str>,
     logs: Mutex<Vec<Log>>,
 }
@@ -40,7 +40,8 @@ struct Log {
     size: usize,
     sized_at: Instant,
     entries: VecDeque<Arc<Entry>>,
-    /// Kept apart too, since an open breaker's rejections push everything else out in moments.
+    /// A second copy of the changes of state, since an open breaker's rejections soon fill
+    /// `entries`.
     transitions: VecDeque<Arc<Entry>>,
 }
 
@@ -108,12 +109,12 @@ impl Journal {
         of_kind.flat_map(part).cloned().collect()
     }
 
-    fn find(&self, name: &str) -> Option<Arc<Name>> {
+    fn find(&self, name: &str) -> Option<Arc<NamedLogs>> {
         let names = self.0.read().unwrap_or_else(PoisonError::into_inner);
         names.get(name).cloned()
     }
 
-    fn name(&self, text: &str) -> Arc<Name> {
+    fn name(&self, text: &str) -> Arc<NamedLogs> {
         if let Some(name) = self.find(text) {
             return name;
         }
@@ -126,11 +127,11 @@ impl Journal {
         let text = Arc::<str>::from(text);
         let logs = Mutex::default();
         let name = names.entry(Arc::clone(&text));
-        Arc::clone(name.or_insert_with(|| Arc::new(Name { text, logs })))
+        Arc::clone(name.or_insert_with(|| Arc::new(NamedLogs { text, logs })))
     }
 }
 
-impl Name {
+impl NamedLogs {
     fn last_written(&self) -> Option<Instant> {
         let logs = lock(&self.logs);
         (logs.iter().filter_map(|log| Some(log.entries.back()?.at))).max()
@@ -139,7 +140,7 @@ impl Name {
 
 impl Log {
     fn add(&mut self, mut entry: Entry, size: impl Fn() -> usize) -> Arc<Entry> {
-        if entry.at.duration_since(self.sized_at) > SIZE_TRUSTED {
+        if entry.at.duration_since(self.sized_at) > SIZE_REFRESH_INTERVAL {
             (self.size, self.sized_at) = (size(), entry.at);
         }
         if let EventKind::Completed {

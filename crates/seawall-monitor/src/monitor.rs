@@ -1,13 +1,13 @@
-//! The watch over one registry.
+//! The monitor of one registry.
 
 use std::fmt;
 use std::sync::{Arc, Weak};
 
 use seawall::{Event, EventKind, Registry, Subscription};
 
-use crate::inventory::{Inventory, Sought};
+use crate::inventory::{Inventory, PolicyFilter};
 #[cfg(feature = "axum_0_8")]
-use crate::recorder::Recording;
+use crate::recorder::Recorder;
 use crate::{MonitorSettings, meters};
 
 /// Times the calls of a registry's pipelines, present and future, and keeps their recent events.
@@ -38,7 +38,7 @@ pub(crate) struct Shared {
     pub registry: Registry,
     pub settings: MonitorSettings,
     #[cfg(feature = "axum_0_8")]
-    pub recording: Recording,
+    pub recorder: Recorder,
     _subscription: Subscription,
 }
 
@@ -70,13 +70,13 @@ impl Monitor {
             Shared {
                 _subscription: events.subscribe(move |event| {
                     if let Some(shared) = this.upgrade() {
-                        shared.hear(event);
+                        shared.on_event(event);
                     }
                 }),
                 registry: registry.clone(),
                 settings,
                 #[cfg(feature = "axum_0_8")]
-                recording: Recording::start(),
+                recorder: Recorder::start(),
             }
         });
         for pipeline in registry.pipelines() {
@@ -91,19 +91,20 @@ impl Monitor {
         Inventory::of(&self.0.registry, self.0.settings.keys_shown, None)
     }
 
-    pub(crate) fn inventory_with(&self, sought: Sought<'_>) -> Inventory {
-        Inventory::of(&self.0.registry, self.0.settings.keys_shown, Some(sought))
+    pub(crate) fn inventory_with(&self, filter: PolicyFilter<'_>) -> Inventory {
+        Inventory::of(&self.0.registry, self.0.settings.keys_shown, Some(filter))
     }
 
-    /// It has the policy that is published under `name`, even if that is of a key that is not shown.
+    /// An inventory that has the policy published as `name`, even if its key is not among those
+    /// shown.
     #[cfg(feature = "axum_0_8")]
-    pub(crate) fn inventory_naming(&self, name: &str) -> Inventory {
+    pub(crate) fn inventory_including(&self, name: &str) -> Inventory {
         self.inventory_with(&|_, policy| crate::names::public_name(policy.name()) == name)
     }
 }
 
 impl Shared {
-    fn hear(&self, event: &Event) {
+    fn on_event(&self, event: &Event) {
         if !matches!(event.kind(), EventKind::Added { .. }) {
             #[cfg(feature = "axum_0_8")]
             self.record(event);

@@ -68,12 +68,14 @@ fn room_for_credentials(rest: &str) -> &str {
     let authority = rest.split(['/', '?', '#', ';']).next().unwrap_or(rest);
     let host = authority.rsplit('@').next().unwrap_or(authority);
     let port = host.rsplit_once(':').filter(|_| !host.ends_with(']'));
-    // What stands where the port should is the start of a password with a delimiter in it.
+    // A port that is not a number is really the start of a password with a `/`, `?`, `#` or `;` in
+    // it.
     let is_cut_short = port.is_some_and(|(_, port)| port.parse::<u16>().is_err());
     if is_cut_short { rest } else { authority }
 }
 
-/// Where the hash starts that takes the place of a long key's end, and perhaps of its `@`.
+/// Where the hash starts in a key that was cut short. The cut may have taken the `@`, so everything
+/// before the hash may be credentials.
 fn cut_in(text: &str) -> Option<usize> {
     let at = text.rfind('~')?;
     let hash = text.as_bytes().get(at + 1..at + 17)?;

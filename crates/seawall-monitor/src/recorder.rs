@@ -1,4 +1,4 @@
-//! What a monitor remembers for its routes.
+//! Records a registry's events for the routes, and forgets those of pipelines that have gone.
 
 use std::collections::HashSet;
 use std::sync::OnceLock;
@@ -13,20 +13,20 @@ use crate::journal::Journal;
 use crate::monitor::Shared;
 use crate::names::public_name;
 
-pub struct Recording {
+pub struct Recorder {
     pub journal: Journal,
     pub feed: Feed,
     /// A fleet of one, which is sampled from the moment that a dashboard is mounted.
-    pub board: OnceLock<Fleet>,
+    pub dashboard: OnceLock<Fleet>,
     pub started: Instant,
 }
 
-impl Recording {
+impl Recorder {
     pub fn start() -> Self {
         Self {
             journal: Journal::default(),
             feed: Feed::default(),
-            board: OnceLock::new(),
+            dashboard: OnceLock::new(),
             started: Instant::now(),
         }
     }
@@ -34,7 +34,7 @@ impl Recording {
 
 impl Shared {
     pub fn record(&self, event: &Event) {
-        let (Recording { journal, feed, .. }, kind) = (&self.recording, event.policy_kind());
+        let (Recorder { journal, feed, .. }, kind) = (&self.recorder, event.policy_kind());
         if matches!(event.kind(), EventKind::Removed { .. }) && kind == PolicyKind::Pipeline {
             return self.forget(&public_name(event.policy()));
         }
@@ -51,10 +51,11 @@ impl Shared {
         from_files.unwrap_or(self.settings.events_kept)
     }
 
-    /// No route shows their events, which would push those of quiet policies out of the journal.
-    /// Eviction is routine, so the monitor does not hear of it.
+    /// Forgets the events of evicted keys, which would push those of quiet policies out of the
+    /// journal. This runs at each scrape, because the monitor does not subscribe to routine events
+    /// such as evictions.
     pub fn forget_evicted_keys(&self) {
-        let journal = &self.recording.journal;
+        let journal = &self.recorder.journal;
         for family in self.registry.keyed_pipelines() {
             let start = format!("{}[", public_name(family.name()));
             let names = journal.names_starting_with(&start);
@@ -80,9 +81,10 @@ impl Shared {
         }
     }
 
-    /// The name of a pipeline that has left starts afresh, as do those of its stages and keys.
+    /// Forgets the events of a removed pipeline and of its stages and keys, so that a new one of
+    /// that name starts with none.
     fn forget(&self, pipeline: &str) {
-        let journal = &self.recording.journal;
+        let journal = &self.recorder.journal;
         for name in journal.names_starting_with(pipeline) {
             let exists = |owner: &&str| *owner == pipeline || self.registry.get(owner).is_some();
             if possible_owners(&name).find(exists) == Some(pipeline) {

@@ -1,4 +1,4 @@
-//! What a monitor can be told.
+//! The settings of a monitor.
 
 use std::collections::BTreeMap;
 use std::error::Error;
@@ -8,7 +8,7 @@ use std::sync::Arc;
 use seawall::{PolicyKind, Registry};
 
 use crate::Monitor;
-use crate::files::Files;
+use crate::files::ConfigFiles;
 use crate::meters::OWN_LABELS;
 
 /// The settings of a [`Monitor`].
@@ -19,7 +19,7 @@ pub struct MonitorSettings {
     pub(crate) success_events: bool,
     pub(crate) error_messages: bool,
     pub(crate) keys_shown: usize,
-    pub(crate) files: Option<Arc<dyn Files>>,
+    pub(crate) files: Option<Arc<dyn ConfigFiles>>,
     pub(crate) events_kept: usize,
     health: BTreeMap<String, HealthRole>,
 }

@@ -62,9 +62,9 @@ async fn serve(targets: &[Target], address: SocketAddr) -> anyhow::Result<Infall
     let sources = sources.collect::<anyhow::Result<Vec<_>>>()?;
     listen::serve(address, fleet_router(&fleet)).await?;
     for (number, source) in sources.into_iter().enumerate() {
-        tokio::spawn(follow(source, number, fleet.clone()));
+        tokio::spawn(poll_instance(source, number, fleet.clone()));
     }
-    Ok(draw(fleet).await)
+    Ok(refresh_cards(fleet).await)
 }
 
 /// An instance that is named twice would be counted twice.
@@ -87,7 +87,7 @@ fn targets(urls: &[String]) -> anyhow::Result<Vec<Target>> {
     Ok(targets)
 }
 
-/// Any part of a URL but its host and port may be a secret.
+/// Names each instance by its host and port, since any other part of a URL may be a secret.
 fn names(targets: &[Target]) -> impl Iterator<Item = String> {
     let mut uses = HashMap::<_, u32>::new();
     targets.iter().map(move |target| {
@@ -104,7 +104,7 @@ fn names(targets: &[Target]) -> impl Iterator<Item = String> {
 }
 
 /// Each instance has a task of its own, so that a slow one holds up no other.
-async fn follow(mut source: Source, number: usize, fleet: Fleet) {
+async fn poll_instance(mut source: Source, number: usize, fleet: Fleet) {
     let mut seconds = every_second(Duration::ZERO);
     loop {
         seconds.tick().await;
@@ -115,8 +115,8 @@ async fn follow(mut source: Source, number: usize, fleet: Fleet) {
     }
 }
 
-/// Half a second behind the requests, by when most have been answered.
-async fn draw(fleet: Fleet) -> Infallible {
+/// Runs half a second after the requests go out, by when most have been answered.
+async fn refresh_cards(fleet: Fleet) -> Infallible {
     let mut seconds = every_second(SECOND / 2);
     loop {
         seconds.tick().await;

@@ -11,14 +11,14 @@ use url::Url;
 
 use crate::target::Target;
 
-const PATIENCE: Duration = Duration::from_secs(5);
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(5);
 const MAX_MEBIBYTES: usize = 32;
 
 pub struct Source {
     http: reqwest::Client,
     /// In the order in which they are tried.
     addresses: Vec<(Format, Url)>,
-    /// The one that gave the last report.
+    /// The index of the address that gave the last report.
     known: Option<usize>,
 }
 
@@ -28,16 +28,16 @@ enum Format {
     Prometheus,
 }
 
-enum Miss {
+enum ReadError {
     /// The instance itself does not answer, so its other addresses would not either.
-    Silent(String),
-    Absent,
+    Unreachable(String),
+    NotFound,
     Unusable(String),
 }
 
 impl Source {
     pub fn new(target: &Target) -> anyhow::Result<Self> {
-        let http = target.client("dashboard")?.timeout(PATIENCE).build();
+        let http = target.client("dashboard")?.timeout(REQUEST_TIMEOUT).build();
         Ok(Self {
             http: http.context("cannot set up the HTTP client")?,
             addresses: addresses(target.url()),
@@ -45,7 +45,7 @@ impl Source {
         })
     }
 
-    /// No problem quotes the URL or the answer.
+    /// The error is shown on the page, so it never quotes the URL or the answer.
     pub async fn read(&mut self, opened: &[String]) -> Result<Report, String> {
         // After a failure all are tried again, as another program may now be there.
         let to_try = (self.known.take()).map_or(0..self.addresses.len(), |known| known..known + 1);
@@ -56,15 +56,15 @@ impl Source {
                     self.known = Some(index);
                     return Ok(report);
                 }
-                Err(Miss::Silent(cause)) => return Err(cause),
-                Err(Miss::Unusable(cause)) => problem = cause,
-                Err(Miss::Absent) => {}
+                Err(ReadError::Unreachable(cause)) => return Err(cause),
+                Err(ReadError::Unusable(cause)) => problem = cause,
+                Err(ReadError::NotFound) => {}
             }
         }
         Err(problem)
     }
 
-    async fn get(&self, index: usize, opened: &[String]) -> Result<Report, Miss> {
+    async fn get(&self, index: usize, opened: &[String]) -> Result<Report, ReadError> {
         let (format, mut url) = self.addresses[index].clone();
         let (accept, parse): (_, fn(&str) -> _) = match format {
             Format::Seawall => ("application/json", Report::from_json),
@@ -79,27 +79,27 @@ impl Source {
         let mut response = self.http.get(url).header(ACCEPT, accept).send().await?;
         match response.status() {
             StatusCode::OK => {}
-            StatusCode::NOT_FOUND => return Err(Miss::Absent),
-            status => return Err(Miss::Unusable(format!("it answers {status}"))),
+            StatusCode::NOT_FOUND => return Err(ReadError::NotFound),
+            status => return Err(ReadError::Unusable(format!("it answers {status}"))),
         }
         let mut body = Vec::new();
         while let Some(chunk) = response.chunk().await? {
             body.extend_from_slice(&chunk);
             if body.len() > MAX_MEBIBYTES << 20 {
-                return Err(Miss::Unusable(format!(
+                return Err(ReadError::Unusable(format!(
                     "its answer is over {MAX_MEBIBYTES} MiB"
                 )));
             }
         }
         let report = block_in_place(|| parse(&String::from_utf8_lossy(&body)));
-        report.map_err(|error| Miss::Unusable(error.to_string()))
+        report.map_err(|error| ReadError::Unusable(error.to_string()))
     }
 }
 
-impl From<reqwest::Error> for Miss {
+impl From<reqwest::Error> for ReadError {
     fn from(error: reqwest::Error) -> Self {
-        Self::Silent(match error.is_timeout() {
-            true => format!("no answer in {} s", PATIENCE.as_secs()),
+        Self::Unreachable(match error.is_timeout() {
+            true => format!("no answer in {} s", REQUEST_TIMEOUT.as_secs()),
             false => anyhow::Error::new(error.without_url())
                 .root_cause()
                 .to_string(),

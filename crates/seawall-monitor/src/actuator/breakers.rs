@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use seawall::{BreakerState, CircuitBreaker, CircuitBreakerMetrics};
 use serde_json::{Value, json};
 
-use super::Refusal;
+use super::RequestError;
 use crate::Monitor;
 use crate::inventory::{Inventory, each};
 use crate::meters::state_label;
@@ -53,21 +53,22 @@ fn percent(rate: f64) -> String {
 }
 
 impl Monitor {
-    pub(crate) fn change_state(&self, name: &str, command: &Value) -> Result<Value, Refusal> {
+    pub(crate) fn change_state(&self, name: &str, command: &Value) -> Result<Value, RequestError> {
         let word = command["updateState"].as_str().map(str::to_ascii_uppercase);
         let state = match word.as_deref() {
             Some("CLOSE") => BreakerState::Closed,
             Some("FORCE_OPEN") => BreakerState::ForcedOpen,
             Some("DISABLE") => BreakerState::Disabled,
             _ => {
-                return Err(Refusal::Malformed(
+                return Err(RequestError::Malformed(
                     "updateState must be CLOSE, FORCE_OPEN or DISABLE".into(),
                 ));
             }
         };
-        let inventory = self.inventory_naming(name);
+        let inventory = self.inventory_including(name);
         let found = each!(inventory, CircuitBreaker).find(|(named, _)| *named.name == *name);
-        let (_, breaker) = found.ok_or(Refusal::NotFound("no circuit breaker has this name"))?;
+        let (_, breaker) =
+            found.ok_or(RequestError::NotFound("no circuit breaker has this name"))?;
         breaker.transition_to(state);
         Ok(json!({
             "circuitBreakerName": name,

@@ -5,7 +5,7 @@ use seawall::{EventKind, PolicyKind};
 use serde_json::{Value, json};
 
 use super::breakers::state_name;
-use super::{Module, Refusal};
+use super::{Module, RequestError};
 use crate::Monitor;
 use crate::journal::Entry;
 
@@ -24,12 +24,12 @@ impl Selection {
         module: &'static Module,
         name: Option<String>,
         event_type: Option<&str>,
-    ) -> Result<Self, Refusal> {
+    ) -> Result<Self, RequestError> {
         let types = module.event_types;
         let known = |asked: &str| {
             let known = types.iter().find(|known| known.eq_ignore_ascii_case(asked));
             let unknown =
-                || Refusal::Malformed(format!("the type must be one of {}", types.join(", ")));
+                || RequestError::Malformed(format!("the type must be one of {}", types.join(", ")));
             known.copied().ok_or_else(unknown)
         };
         let event_type = event_type.map(known).transpose()?;
@@ -40,13 +40,13 @@ impl Selection {
         })
     }
 
-    pub fn takes(&self, entry: &Entry) -> bool {
+    pub fn matches(&self, entry: &Entry) -> bool {
         self.module.kinds.contains(&entry.policy_kind)
-            && self.takes_name(&entry.name)
+            && self.matches_name(&entry.name)
             && type_of(entry).is_some_and(|it| self.event_type.is_none_or(|asked| asked == it))
     }
 
-    fn takes_name(&self, name: &str) -> bool {
+    fn matches_name(&self, name: &str) -> bool {
         self.name.as_deref().is_none_or(|asked| asked == name)
     }
 
@@ -74,12 +74,12 @@ impl Selection {
 impl Monitor {
     pub(crate) fn events(&self, selection: &Selection) -> Value {
         let inventory = match &selection.name {
-            Some(name) => self.inventory_naming(name),
+            Some(name) => self.inventory_including(name),
             None => self.inventory(),
         };
-        let journal = &self.0.recording.journal;
+        let journal = &self.0.recorder.journal;
         let mut entries: Vec<_> = (selection.module.members(&inventory))
-            .filter(|(_, name)| selection.takes_name(name))
+            .filter(|(_, name)| selection.matches_name(name))
             .flat_map(|(kind, name)| {
                 let mut entries = journal.recent(kind, name);
                 if selection.event_type == Some(TRANSITION) {
@@ -89,7 +89,7 @@ impl Monitor {
                 }
                 entries
             })
-            .filter(|entry| selection.takes(entry))
+            .filter(|entry| selection.matches(entry))
             .collect();
         entries.sort_by_key(|entry| entry.at);
         let events: Value = entries

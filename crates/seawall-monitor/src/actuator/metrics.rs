@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value as Json, json};
 
-use super::Refusal;
+use super::RequestError;
 use crate::Monitor;
 use crate::meters::{Kind, Value};
 
@@ -19,18 +19,19 @@ impl Monitor {
         &self,
         name: &str,
         tags: impl Iterator<Item = &'a str>,
-    ) -> Result<Json, Refusal> {
+    ) -> Result<Json, RequestError> {
         let tags: Option<Vec<_>> = tags.map(|tag| tag.split_once(':')).collect();
-        let tags = tags.ok_or_else(|| Refusal::Malformed("each tag must be label:value".into()))?;
+        let tags =
+            tags.ok_or_else(|| RequestError::Malformed("each tag must be label:value".into()))?;
         let meter = self.meters().into_iter().find(|meter| meter.name == name);
-        let meter = meter.ok_or(Refusal::NotFound("no meter has this name"))?;
+        let meter = meter.ok_or(RequestError::NotFound("no meter has this name"))?;
         let matching: Vec<_> = (meter.series.iter())
             .filter(|series| {
                 (tags.iter()).all(|tag| self.labels_of(series).any(|label| label == *tag))
             })
             .collect();
         if matching.is_empty() {
-            return Err(Refusal::NotFound("no series has these tags"));
+            return Err(RequestError::NotFound("no series has these tags"));
         }
 
         let (mut sum, mut seconds, mut longest) = (0.0, 0.0, 0.0_f64);

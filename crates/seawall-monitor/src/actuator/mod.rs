@@ -15,7 +15,7 @@ use crate::{Monitor, Route};
 
 /// Why a request gets no answer.
 #[derive(Debug)]
-pub enum Refusal {
+pub enum RequestError {
     Malformed(String),
     NotFound(&'static str),
 }

@@ -9,37 +9,38 @@ use axum::{Json, Router};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::reply::{Wanted, aside, error, reply};
+use super::reply::{JsonMediaType, error, reply, run_blocking};
 use super::{Authorise, BASE, Routes, path};
-use crate::actuator::{MODULES, Module, Refusal, Selection};
+use crate::actuator::{MODULES, Module, RequestError, Selection};
 use crate::{Monitor, Route};
 
-pub const SELECTIONS: [&str; 3] = ["", "/{name}", "/{name}/{event_type}"];
+pub const EVENT_PATHS: [&str; 3] = ["", "/{name}", "/{name}/{event_type}"];
 const LONGEST_COMMAND: usize = 4096;
 
-pub type Parameters = Query<Vec<(String, String)>>;
+pub type QueryParameters = Query<Vec<(String, String)>>;
 
 #[derive(Deserialize)]
-pub struct Asked {
+pub struct PathParameters {
     name: Option<String>,
     event_type: Option<String>,
 }
 
-impl Asked {
-    pub fn of(self, module: &'static Module) -> Result<Selection, Refusal> {
+impl PathParameters {
+    pub fn selection(self, module: &'static Module) -> Result<Selection, RequestError> {
         Selection::new(module, self.name, self.event_type.as_deref())
     }
 }
 
-pub fn values<'a>(parameters: &'a Parameters, name: &str) -> impl Iterator<Item = &'a str> {
+pub fn values<'a>(parameters: &'a QueryParameters, name: &str) -> impl Iterator<Item = &'a str> {
     let named = parameters.iter().filter(move |(key, _)| key == name);
     named.map(|(_, value)| &**value)
 }
 
 pub fn router(routes: &Routes) -> Router<Monitor> {
     let exposed = routes.exposed.clone();
-    let index =
-        async move |wanted: Wanted, uri: OriginalUri| wanted.reply(&links(&exposed, uri.path()));
+    let index = async move |media_type: JsonMediaType, uri: OriginalUri| {
+        media_type.reply(&links(&exposed, uri.path()))
+    };
     let mut router = Router::new().route(BASE, get(index));
     let mut add = |route, rest, handler| {
         if routes.exposes(route) {
@@ -50,24 +51,24 @@ pub fn router(routes: &Routes) -> Router<Monitor> {
     add(Route::Metrics, "", get(meter_names));
     add(Route::Metrics, "/{name}", get(meter));
     for module in MODULES {
-        let list = async move |State(monitor): State<Monitor>, wanted: Wanted| {
-            wanted.answer(move || Ok(monitor.list(module))).await
+        let list = async move |State(monitor): State<Monitor>, media_type: JsonMediaType| {
+            media_type.answer(move || Ok(monitor.list(module))).await
         };
         let events = async move |State(monitor): State<Monitor>,
-                                 wanted: Wanted,
-                                 Path(asked): Path<Asked>| {
-            wanted
-                .answer(move || Ok(monitor.events(&asked.of(module)?)))
+                                 media_type: JsonMediaType,
+                                 Path(path): Path<PathParameters>| {
+            media_type
+                .answer(move || Ok(monitor.events(&path.selection(module)?)))
                 .await
         };
         add(module.list_route, "", get(list));
-        for selection in SELECTIONS {
+        for selection in EVENT_PATHS {
             add(module.events_route, selection, get(events));
         }
     }
     let authorise = routes.authorise.clone();
-    let change = post(move |monitor, wanted, name, request| {
-        change_state(monitor, wanted, name, request, authorise)
+    let change = post(move |monitor, media_type, name, request| {
+        change_state(monitor, media_type, name, request, authorise)
     });
     add(
         Route::CircuitBreakers,
@@ -77,7 +78,8 @@ pub fn router(routes: &Routes) -> Router<Monitor> {
 
     let has_details = routes.exposes(Route::HealthDetails);
     if has_details || routes.exposes(Route::Health) {
-        let health = get(move |monitor, wanted, asked| health(monitor, wanted, asked, has_details));
+        let health =
+            get(move |monitor, media_type, path| health(monitor, media_type, path, has_details));
         router = router.route(&path(Route::Health, ""), health.clone());
         if has_details {
             router = router.route(&path(Route::Health, "/{name}"), health);
@@ -101,47 +103,47 @@ fn links(exposed: &[Route], base: &str) -> Value {
 }
 
 async fn prometheus(State(monitor): State<Monitor>) -> Response {
-    let text = aside(move || monitor.prometheus()).await;
+    let text = run_blocking(move || monitor.prometheus()).await;
     reply("text/plain; version=0.0.4; charset=utf-8", text)
 }
 
-async fn meter_names(State(monitor): State<Monitor>, wanted: Wanted) -> Response {
-    wanted.answer(move || Ok(monitor.meter_names())).await
+async fn meter_names(State(monitor): State<Monitor>, media_type: JsonMediaType) -> Response {
+    media_type.answer(move || Ok(monitor.meter_names())).await
 }
 
 async fn meter(
     State(monitor): State<Monitor>,
-    wanted: Wanted,
+    media_type: JsonMediaType,
     Path(name): Path<String>,
-    query: Parameters,
+    query: QueryParameters,
 ) -> Response {
-    wanted
+    media_type
         .answer(move || monitor.meter(&name, values(&query, "tag")))
         .await
 }
 
 async fn health(
     State(monitor): State<Monitor>,
-    wanted: Wanted,
-    Path(asked): Path<Asked>,
+    media_type: JsonMediaType,
+    Path(path): Path<PathParameters>,
     has_details: bool,
 ) -> Response {
-    let health = aside(move || monitor.health()).await;
-    let body = match asked.name {
+    let health = run_blocking(move || monitor.health()).await;
+    let body = match path.name {
         Some(component) => &health["components"][component],
         None if has_details => &health,
         None => &json!({ "status": health["status"] }),
     };
     match body["status"].as_str() {
-        None => Refusal::NotFound("no component has this name").into_response(),
-        Some("DOWN") => (StatusCode::SERVICE_UNAVAILABLE, wanted.reply(body)).into_response(),
-        Some(_) => wanted.reply(body),
+        None => RequestError::NotFound("no component has this name").into_response(),
+        Some("DOWN") => (StatusCode::SERVICE_UNAVAILABLE, media_type.reply(body)).into_response(),
+        Some(_) => media_type.reply(body),
     }
 }
 
 async fn change_state(
     State(monitor): State<Monitor>,
-    wanted: Wanted,
+    media_type: JsonMediaType,
     Path(name): Path<String>,
     request: Request,
     authorise: Option<Authorise>,
@@ -163,7 +165,7 @@ async fn change_state(
     // Insisting on JSON's media type keeps another site's form from using a browser's cookies.
     match Json::<Value>::from_request(Request::from_parts(head, body), &()).await {
         Ok(command) => {
-            wanted
+            media_type
                 .answer(move || monitor.change_state(&name, &command))
                 .await
         }

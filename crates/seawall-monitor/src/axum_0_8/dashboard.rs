@@ -5,8 +5,8 @@ use axum::http::header::CONTENT_SECURITY_POLICY;
 use axum::routing::{MethodRouter, get};
 use axum::{Json, Router};
 
-use super::actuator::{Parameters, values};
-use super::reply::{JSON, aside, reply};
+use super::actuator::{QueryParameters, values};
+use super::reply::{JSON, reply, run_blocking};
 use super::{Routes, path};
 use crate::dashboard::{ASSETS, Fleet, MAX_OPENED, page};
 use crate::{Monitor, Route};
@@ -24,13 +24,13 @@ pub fn fleet_router<S: Clone + Send + Sync + 'static>(fleet: &Fleet) -> Router<S
 pub fn router(routes: &Routes) -> Router<Monitor> {
     let monitor = routes.monitor.clone();
     // Sampling starts now, so that the first visitor finds the last minute.
-    monitor.board();
-    let report = async |State(monitor): State<Monitor>, query: Parameters| {
+    monitor.dashboard();
+    let report = async |State(monitor): State<Monitor>, query: QueryParameters| {
         let report = move || {
             let opened: Vec<_> = values(&query, "open").take(MAX_OPENED).collect();
             reply(JSON, Json(monitor.report(&opened)))
         };
-        aside(report).await
+        run_blocking(report).await
     };
     page_router(routes.dashboard_at_root, move |opened| monitor.view(opened))
         .route(&path(Route::Dashboard, "/report"), get(report))
@@ -41,8 +41,9 @@ fn page_router<S: Clone + Send + Sync + 'static>(
     view: impl Fn(Option<&str>) -> String + Clone + Send + Sync + 'static,
 ) -> Router<S> {
     let at = |rest: &str| path(Route::Dashboard, rest);
-    let view =
-        move |query: Parameters| aside(move || reply(JSON, view(values(&query, "open").next())));
+    let view = move |query: QueryParameters| {
+        run_blocking(move || reply(JSON, view(values(&query, "open").next())))
+    };
     let mut router = Router::new()
         .route(&at(""), html("dashboard"))
         .route(&at("/"), html("."))

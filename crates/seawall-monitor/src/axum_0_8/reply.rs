@@ -1,4 +1,4 @@
-//! What all the answers have in common.
+//! The media types, headers and error bodies that all routes share.
 
 use std::convert::Infallible;
 use std::panic::resume_unwind;
@@ -10,15 +10,15 @@ use axum::http::request::Parts;
 use axum::response::{IntoResponse, Response};
 use serde_json::{Value, json};
 
-use crate::actuator::Refusal;
+use crate::actuator::RequestError;
 
 pub const JSON: &str = "application/json";
 const ACTUATOR_JSON: &str = "application/vnd.spring-boot.actuator.v3+json";
 
 /// The media type of the JSON that a request gets.
-pub struct Wanted(&'static str);
+pub struct JsonMediaType(&'static str);
 
-impl<S: Sync> FromRequestParts<S> for Wanted {
+impl<S: Sync> FromRequestParts<S> for JsonMediaType {
     type Rejection = Infallible;
 
     async fn from_request_parts(request: &mut Parts, _: &S) -> Result<Self, Infallible> {
@@ -31,12 +31,12 @@ impl<S: Sync> FromRequestParts<S> for Wanted {
     }
 }
 
-impl Wanted {
+impl JsonMediaType {
     pub async fn answer(
         self,
-        work: impl FnOnce() -> Result<Value, Refusal> + Send + 'static,
+        work: impl FnOnce() -> Result<Value, RequestError> + Send + 'static,
     ) -> Response {
-        aside(move || work().map(|json| self.reply(&json)).into_response()).await
+        run_blocking(move || work().map(|json| self.reply(&json)).into_response()).await
     }
 
     pub fn reply(&self, json: &Value) -> Response {
@@ -45,7 +45,7 @@ impl Wanted {
 }
 
 /// Reading a thousand pipelines takes milliseconds, which the application's tasks must not wait for.
-pub async fn aside<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+pub async fn run_blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
     let done = tokio::task::spawn_blocking(work).await;
     match done.map_err(tokio::task::JoinError::try_into_panic) {
         Ok(result) => result,
@@ -69,7 +69,7 @@ pub fn error(status: StatusCode, message: &str) -> Response {
     (status, reply(JSON, body.to_string())).into_response()
 }
 
-impl IntoResponse for Refusal {
+impl IntoResponse for RequestError {
     fn into_response(self) -> Response {
         match self {
             Self::Malformed(message) => error(StatusCode::BAD_REQUEST, &message),

@@ -12,16 +12,16 @@ use axum::routing::get;
 use futures_util::stream::unfold;
 use tokio::time::{MissedTickBehavior, interval};
 
-use super::actuator::{Asked, SELECTIONS};
+use super::actuator::{EVENT_PATHS, PathParameters};
 use super::reply::{error, reply};
 use super::{Routes, path};
-use crate::actuator::{BREAKERS, Refusal};
+use crate::actuator::{BREAKERS, RequestError};
 use crate::feed::MAX_READERS;
 use crate::{Monitor, Route};
 
 pub fn router(routes: &Routes) -> Router<Monitor> {
     let route = Route::CircuitBreakerStream;
-    let paths = SELECTIONS.iter().filter(|_| routes.exposes(route));
+    let paths = EVENT_PATHS.iter().filter(|_| routes.exposes(route));
     paths.fold(Router::new(), |router, rest| {
         router.route(&path(route, rest), get(stream))
     })
@@ -29,15 +29,15 @@ pub fn router(routes: &Routes) -> Router<Monitor> {
 
 async fn stream(
     State(monitor): State<Monitor>,
-    Path(asked): Path<Asked>,
-) -> Result<Response, Refusal> {
-    let selection = asked.of(&BREAKERS)?;
+    Path(path): Path<PathParameters>,
+) -> Result<Response, RequestError> {
+    let selection = path.selection(&BREAKERS)?;
     let filter = selection.clone();
-    let Some(unread) = monitor
+    let Some(receiver) = monitor
         .0
-        .recording
+        .recorder
         .feed
-        .join(move |entry| filter.takes(entry))
+        .join(move |entry| filter.matches(entry))
     else {
         let message = format!("there are already {MAX_READERS} readers");
         return Ok(error(StatusCode::SERVICE_UNAVAILABLE, &message));
@@ -45,11 +45,11 @@ async fn stream(
     let mut pings = interval(Duration::from_secs(1));
     pings.set_missed_tick_behavior(MissedTickBehavior::Delay);
     // The stream keeps the monitor, which would otherwise end with a router that has been dropped.
-    let frames = unfold((unread, pings, selection, monitor), async |mut state| {
-        let (unread, pings, selection, _) = &mut state;
+    let frames = unfold((receiver, pings, selection, monitor), async |mut state| {
+        let (receiver, pings, selection, _) = &mut state;
         let frame = tokio::select! {
-            entry = unread.entries.recv() => selection.frame(&*entry?),
-            _ = pings.tick() => match unread.take_dropped() {
+            entry = receiver.entries.recv() => selection.frame(&*entry?),
+            _ = pings.tick() => match receiver.take_dropped() {
                 0 => "event:ping\n\n".to_owned(),
                 // A line that starts with a colon is a comment, which clients pass over.
                 dropped => format!(":dropped {dropped}\nevent:ping\n\n"),

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, VecDeque};
 
 use serde::{Serialize, Serializer};
 
-use super::instance::Track;
+use super::instance::PipelineReadings;
 use super::local::TRANSITIONS_SHOWN;
 use super::report::{Limit, Transition};
 use super::totals::{Counts, Totals};
@@ -14,7 +14,7 @@ pub const CHART_LENGTH: usize = 60;
 const FAILING_FROM: f64 = 0.25;
 const STRAINED_FROM: f64 = 0.02;
 
-/// In the order of the page.
+/// A card's health. The page sorts cards in this order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Condition {
@@ -26,7 +26,7 @@ pub enum Condition {
 }
 
 #[derive(Debug, Default)]
-pub struct Sum {
+pub struct CardSum {
     rates: Totals,
     pub fresh_rates: Totals,
     pub instances: usize,
@@ -81,11 +81,11 @@ pub struct Latency {
 #[derive(Debug, Default)]
 struct Line(VecDeque<f32>);
 
-impl Sum {
-    /// `silence` is the age of the track's report.
-    pub fn add(&mut self, track: &Track, instance: usize, silence: f64) {
-        let report = &track.latest;
-        self.rates.add(&track.rates());
+impl CardSum {
+    /// Adds one instance's figures. `report_age` is in seconds.
+    pub fn add(&mut self, readings: &PipelineReadings, instance: usize, report_age: f64) {
+        let report = &readings.latest;
+        self.rates.add(&readings.rates());
         self.instances += 1;
         self.is_counted_elsewhere = report.is_counted_elsewhere;
         if let Some(state) = &report.breaker {
@@ -100,7 +100,7 @@ impl Sum {
                 .or_insert_with(|| limit.clone());
         }
         for Transition { age, to } in report.transitions.iter().flatten() {
-            let (age, to) = ((age + silence).round(), to.clone());
+            let (age, to) = ((age + report_age).round(), to.clone());
             self.transitions.push((Transition { age, to }, instance));
         }
     }
@@ -153,7 +153,8 @@ impl Sum {
     }
 }
 
-/// Every instance sees the whole of a shared limit, and the fullest of their views stands for it.
+/// Limits are added up, except that every instance reports the whole of a shared one. For that, the
+/// instance with the least to spare counts.
 fn merge(sum: &mut Limit, limit: &Limit) {
     let capacities = sum.capacity.zip(limit.capacity);
     (sum.free, sum.capacity) = match limit.is_shared {

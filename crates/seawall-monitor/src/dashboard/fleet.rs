@@ -10,7 +10,7 @@ use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Value, json};
 
 use super::Report;
-use super::card::{Figures, History, Sum, Traffic};
+use super::card::{CardSum, Figures, History, Traffic};
 use super::event_lines::EVENTS_SHOWN;
 use super::instance::{Instance, Status};
 use super::report::{Detail, MAX_PIPELINES};
@@ -27,15 +27,15 @@ const PLAIN_DATA: &str = "plain data with text for keys is always JSON";
 /// It fetches nothing itself: hand it each instance's report about once a second, and
 /// [`tick`](Self::tick) it once a second. Clones share their figures.
 #[derive(Clone)]
-pub struct Fleet(Arc<Mutex<Board>>);
+pub struct Fleet(Arc<Mutex<FleetState>>);
 
 #[derive(Default)]
-struct Board {
+struct FleetState {
     instances: Vec<Instance>,
     is_local: bool,
     histories: BTreeMap<String, History>,
-    /// The time of the last tick, and what it drew.
-    drawn: Option<(Instant, Box<RawValue>)>,
+    /// The time of the last tick, and the JSON of the cards that it made.
+    rendered: Option<(Instant, Box<RawValue>)>,
     ticks: u64,
     opened: VecDeque<(String, u64)>,
 }
@@ -63,9 +63,9 @@ impl Fleet {
         let instances = instances
             .into_iter()
             .map(|name| Instance::new(public_name(&name.into()).into_owned()));
-        Self(Arc::new(Mutex::new(Board {
+        Self(Arc::new(Mutex::new(FleetState {
             instances: instances.collect(),
-            ..Board::default()
+            ..FleetState::default()
         })))
     }
 
@@ -106,19 +106,20 @@ impl Fleet {
         fleet
     }
 
-    /// What the page shows, as JSON. This process can give its own `detail` with no delay.
+    /// What the page shows, as JSON. A monitor passes its own `detail`, so that an opened card need
+    /// not wait for the next report.
     pub(crate) fn view(&self, opened: Option<&str>, detail: Option<Detail>) -> String {
-        let board = &mut *lock(&self.0);
-        let now = board
-            .drawn
+        let state = &mut *lock(&self.0);
+        let now = state
+            .rendered
             .as_ref()
             .map_or_else(Instant::now, |(at, _)| *at);
-        let opened = opened.and_then(|name| board.open(name, detail, now));
-        let instances = board.instances.iter().map(|instance| {
+        let opened = opened.and_then(|name| state.open(name, detail, now));
+        let instances = state.instances.iter().map(|instance| {
             json!({
                 "name": instance.name,
                 "status": instance.status(now),
-                "silence": instance.silence(now),
+                "silence": instance.report_age(now),
                 "problem": instance.problem,
                 "is_seawall": instance.report.seawall > 0,
                 "restarts": instance.restarts,
@@ -127,28 +128,26 @@ impl Fleet {
             })
         });
         let view = View {
-            tick: board.ticks,
-            is_fleet: !board.is_local,
+            tick: state.ticks,
+            is_fleet: !state.is_local,
             instances: instances.collect(),
-            cards: board.drawn.as_ref().map(|(_, cards)| &**cards),
+            cards: state.rendered.as_ref().map(|(_, cards)| &**cards),
             opened,
         };
         serde_json::to_string(&view).expect(PLAIN_DATA)
     }
 }
 
-impl Board {
+impl FleetState {
     fn tick(&mut self, now: Instant) {
         self.ticks += 1;
         self.opened
             .retain(|(_, asked)| self.ticks - asked <= OPENED_FOR);
-        let mut sums = BTreeMap::<&str, Sum>::new();
+        let mut sums = BTreeMap::<&str, CardSum>::new();
         for (number, instance) in self.instances.iter_mut().enumerate() {
-            let (status, silence) = (
-                instance.status(now),
-                instance.silence(now).unwrap_or_default(),
-            );
-            for (name, track) in &mut instance.pipelines {
+            let status = instance.status(now);
+            let report_age = instance.report_age(now).unwrap_or_default();
+            for (name, readings) in &mut instance.pipelines {
                 if sums.len() >= MAX_PIPELINES && !sums.contains_key(&**name) {
                     continue;
                 }
@@ -156,8 +155,8 @@ impl Board {
                 if status == Status::Gone {
                     sum.gone += 1;
                 } else {
-                    sum.fresh_rates.add(&track.take_fresh_rates());
-                    sum.add(track, number, silence);
+                    sum.fresh_rates.add(&readings.take_fresh_rates());
+                    sum.add(readings, number, report_age);
                 }
             }
         }
@@ -177,7 +176,7 @@ impl Board {
             .collect();
         // Within a condition they stay in the order of their names, so that they do not jump about.
         cards.sort_by_key(|card| card.figures.condition);
-        self.drawn = Some((now, to_raw_value(&cards).expect(PLAIN_DATA)));
+        self.rendered = Some((now, to_raw_value(&cards).expect(PLAIN_DATA)));
     }
 
     fn open(&mut self, name: &str, own: Option<Detail>, now: Instant) -> Option<Value> {
@@ -188,22 +187,23 @@ impl Board {
 
         let (mut rows, mut details) = (Vec::new(), Vec::new());
         for (number, instance) in self.instances.iter().enumerate() {
-            let Some(track) = instance.pipelines.get(name) else {
+            let Some(readings) = instance.pipelines.get(name) else {
                 continue;
             };
-            let (mut sum, silence) = (Sum::default(), instance.silence(now).unwrap_or_default());
+            let mut sum = CardSum::default();
+            let report_age = instance.report_age(now).unwrap_or_default();
             if instance.status(now) != Status::Gone {
-                sum.add(track, number, silence);
+                sum.add(readings, number, report_age);
             }
             let figures = sum.finish();
             if let Some(detail) = own.as_ref().or(instance.report.details.get(name)) {
-                details.push((figures.condition, number, silence, detail));
+                details.push((figures.condition, number, report_age, detail));
             }
             rows.push(json!({ "instance": number, "figures": figures }));
         }
         let mut events: Vec<_> = (details.iter())
-            .flat_map(|(_, number, silence, detail)| {
-                (detail.events.iter()).map(move |event| (event.age + silence, number, event))
+            .flat_map(|(_, number, report_age, detail)| {
+                (detail.events.iter()).map(move |event| (event.age + report_age, number, event))
             })
             .collect();
         events.sort_by(|one, other| one.0.total_cmp(&other.0));

@@ -7,12 +7,12 @@ use std::time::{Duration, Instant};
 use serde::Serialize;
 
 use super::local::TRANSITIONS_SHOWN;
-use super::report::{Contents, PipelineReport, Transition};
+use super::report::{PipelineReport, ReportBody, Transition};
 use super::totals::Totals;
 
 /// Rates, error rates and percentiles are over about this many seconds.
 const WINDOW: f64 = 10.0;
-/// An instance's own clock ends the window, and may be wrong.
+/// The window is measured on the instance's clock, so this bounds it if that clock is wrong.
 const MAX_READINGS: usize = 32;
 const LATE_AFTER: Duration = Duration::from_secs(3);
 const GONE_AFTER: Duration = Duration::from_secs(10);
@@ -23,9 +23,9 @@ const GONE_AFTER_FAILURES: u32 = 2;
 pub enum Status {
     Connecting,
     Live,
-    /// Its last figures still stand in for it.
+    /// Its report is overdue, and its last figures are used meanwhile.
     Late,
-    /// It counts for nothing until it answers again.
+    /// It is left out of the sums until it answers again.
     Gone,
 }
 
@@ -33,19 +33,19 @@ pub enum Status {
 pub struct Instance {
     pub name: String,
     /// The last report, less its pipelines.
-    pub report: Contents,
-    pub pipelines: BTreeMap<String, Track>,
+    pub report: ReportBody,
+    pub pipelines: BTreeMap<String, PipelineReadings>,
     pub problem: Option<String>,
     pub restarts: u32,
-    heard: Option<Instant>,
-    /// When that was, in seconds on the clock that its totals are read against.
+    reported_at: Option<Instant>,
+    /// The time of the last report, in seconds of the instance's uptime if it gives one.
     time: f64,
     failures: u32,
 }
 
 /// One pipeline of one process.
 #[derive(Debug, Default)]
-pub struct Track {
+pub struct PipelineReadings {
     pub latest: PipelineReport,
     readings: VecDeque<(f64, Totals)>,
     /// The time of the last reading that the chart has taken in.
@@ -61,18 +61,18 @@ impl Instance {
     }
 
     pub fn status(&self, now: Instant) -> Status {
-        match self.heard.map(|heard| now.duration_since(heard)) {
+        match self.reported_at.map(|at| now.duration_since(at)) {
             _ if self.failures >= GONE_AFTER_FAILURES => Status::Gone,
             None => Status::Connecting,
-            Some(silence) if silence > GONE_AFTER => Status::Gone,
-            Some(silence) if silence > LATE_AFTER || self.failures > 0 => Status::Late,
+            Some(age) if age > GONE_AFTER => Status::Gone,
+            Some(age) if age > LATE_AFTER || self.failures > 0 => Status::Late,
             Some(_) => Status::Live,
         }
     }
 
     /// The seconds since its last report.
-    pub fn silence(&self, now: Instant) -> Option<f64> {
-        Some(now.duration_since(self.heard?).as_secs_f64())
+    pub fn report_age(&self, now: Instant) -> Option<f64> {
+        Some(now.duration_since(self.reported_at?).as_secs_f64())
     }
 
     pub fn fail(&mut self, problem: String) {
@@ -80,40 +80,40 @@ impl Instance {
         self.problem = Some(problem);
     }
 
-    pub fn record(&mut self, mut report: Contents, now: Instant) {
-        let (before, silence) = (self.time, self.silence(now).unwrap_or_default());
-        self.time = report.uptime.unwrap_or(before + silence);
+    pub fn record(&mut self, mut report: ReportBody, now: Instant) {
+        let (before, report_age) = (self.time, self.report_age(now).unwrap_or_default());
+        self.time = report.uptime.unwrap_or(before + report_age);
         let has_restarted = self.time < before;
         let was_counted = matches!(self.status(now), Status::Live | Status::Late);
         let is_unbroken = was_counted && !has_restarted && report.seawall == self.report.seawall;
 
-        let mut tracks = mem::take(&mut self.pipelines);
+        let mut earlier_pipelines = mem::take(&mut self.pipelines);
         for (name, mut latest) in mem::take(&mut report.pipelines) {
-            let mut track = tracks.remove(&name).unwrap_or_else(|| {
-                // All the calls of a new pipeline are since the last report, but a key may only
-                // have come into view.
+            let mut pipeline = earlier_pipelines.remove(&name).unwrap_or_else(|| {
+                // A new pipeline's totals count from zero at the last report. A key's do not, as it
+                // may be old and only now among those shown.
                 let start = (!latest.is_counted_elsewhere).then(|| (before, Totals::default()));
-                Track {
+                PipelineReadings {
                     readings: start.into_iter().collect(),
-                    ..Track::default()
+                    ..PipelineReadings::default()
                 }
             });
             if !is_unbroken {
-                track.readings.clear();
+                pipeline.readings.clear();
             }
-            track.read(self.time, mem::take(&mut latest.totals));
+            pipeline.read(self.time, mem::take(&mut latest.totals));
             if latest.transitions.is_none() {
-                latest.transitions = Some(track.infer_transitions(&latest, silence));
+                latest.transitions = Some(pipeline.infer_transitions(&latest, report_age));
             }
-            track.latest = latest;
-            self.pipelines.insert(name, track);
+            pipeline.latest = latest;
+            self.pipelines.insert(name, pipeline);
         }
         self.restarts += u32::from(has_restarted);
-        (self.report, self.heard, self.failures, self.problem) = (report, Some(now), 0, None);
+        (self.report, self.reported_at, self.failures, self.problem) = (report, Some(now), 0, None);
     }
 }
 
-impl Track {
+impl PipelineReadings {
     fn read(&mut self, time: f64, totals: Totals) {
         let continues = |(then, earlier): &(f64, Totals)| *then < time && totals.continues(earlier);
         if !self.readings.back().is_some_and(continues) {
@@ -151,7 +151,8 @@ impl Track {
         self.rates_from(0)
     }
 
-    /// Its rates since this was last asked, or else those of its last two reports.
+    /// Its rates since the last call of this, or between its last two reports if none has come
+    /// since.
     pub fn take_fresh_rates(&mut self) -> Totals {
         let seen = self
             .readings

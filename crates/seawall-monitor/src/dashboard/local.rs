@@ -7,10 +7,10 @@ use std::time::{Duration, Instant};
 
 use seawall::{BreakerState, EventKind, Policy, PolicyKind};
 
-use super::event_lines::happenings;
+use super::event_lines::event_lines;
 use super::report::{
-    Contents, Detail, Limit, MAX_PIPELINES, PipelineReport, Transition, VERSION, finite_bounds,
-    urgency,
+    Detail, Limit, MAX_PIPELINES, PipelineReport, ReportBody, Transition, VERSION, finite_bounds,
+    severity_rank,
 };
 use super::totals::{Counts, Totals, trimmed};
 use super::{Fleet, Report, stages};
@@ -24,26 +24,26 @@ const BUDGET: &str = "retry budget";
 const DEGRADED: &str = "degraded: no shared store";
 
 impl Monitor {
-    pub(crate) fn board(&self) -> &Fleet {
-        self.0.recording.board.get_or_init(|| {
-            let (board, monitor) = (Fleet::of_this_process(), Arc::downgrade(&self.0));
-            let (sampled, thread) = (board.clone(), thread::Builder::new());
+    pub(crate) fn dashboard(&self) -> &Fleet {
+        self.0.recorder.dashboard.get_or_init(|| {
+            let (dashboard, monitor) = (Fleet::of_this_process(), Arc::downgrade(&self.0));
+            let (sampled, thread) = (dashboard.clone(), thread::Builder::new());
             (thread.name("seawall-monitor".to_owned()))
                 .spawn(move || sample(&monitor, &sampled))
                 .expect("the operating system gives the dashboard a thread");
-            board
+            dashboard
         })
     }
 
     /// What the page shows, as JSON.
     pub(crate) fn view(&self, opened: Option<&str>) -> String {
         let detail = opened.and_then(|name| self.detail(&self.inventory(), name));
-        self.board().view(opened, detail)
+        self.dashboard().view(opened, detail)
     }
 
-    pub(crate) fn report(&self, opened: &[&str]) -> Contents {
+    pub(crate) fn report(&self, opened: &[&str]) -> ReportBody {
         let (inventory, settings) = (self.inventory(), &self.0.settings);
-        let uptime = self.0.recording.started.elapsed().as_secs_f64();
+        let uptime = self.0.recorder.started.elapsed().as_secs_f64();
         let summaries =
             (inventory.pipelines.iter()).map(|it| (it.name.to_string(), self.summary(it)));
         let mut pipelines: BTreeMap<_, _> = summaries.collect();
@@ -61,7 +61,7 @@ impl Monitor {
             pipelines.pop_last();
         }
         let detail = |name: &&str| Some((name.to_string(), self.detail(&inventory, name)?));
-        Contents {
+        ReportBody {
             seawall: VERSION,
             application: settings.labels.get("application").cloned(),
             uptime: Some(uptime),
@@ -83,11 +83,12 @@ impl Monitor {
             add_stage(&mut report, stage, &pipeline.name);
             if let Policy::CircuitBreaker(breaker) = &stage.item {
                 states.push(breaker.state());
-                transitions.extend(self.0.recording.journal.transitions(&stage.name));
+                transitions.extend(self.0.recorder.journal.transitions(&stage.name));
             }
         }
         if let Some(keyed) = &pipeline.keyed {
-            // Its own stages are only the pattern for those of its keys.
+            // The stages of a keyed pipeline are a template for its keys, and have nothing to show
+            // if no call uses them.
             if pipeline.latency.calls() == 0 {
                 report.limits.clear();
                 states.retain(|state| *state != BreakerState::Closed);
@@ -97,7 +98,9 @@ impl Monitor {
                 .push(limit("keys", keyed.keys.into(), keyed.max_keys.into(), 0));
         }
         let states = states.into_iter().map(state_label);
-        report.breaker = states.min_by_key(|state| urgency(state)).map(str::to_owned);
+        report.breaker = states
+            .min_by_key(|state| severity_rank(state))
+            .map(str::to_owned);
         transitions.sort_by_key(|entry| entry.at);
         let latest = transitions
             .iter()
@@ -131,16 +134,16 @@ impl Monitor {
             stages: stages
                 .chain(policies.iter().map(stages::describe))
                 .collect(),
-            events: happenings(&self.0.recording.journal, &sources),
+            events: event_lines(&self.0.recorder.journal, &sources),
         })
     }
 }
 
-fn sample(monitor: &Weak<Shared>, board: &Fleet) {
+fn sample(monitor: &Weak<Shared>, dashboard: &Fleet) {
     while let Some(shared) = monitor.upgrade() {
         let now = Instant::now();
-        board.record(0, Report(Monitor(shared).report(&[])), now);
-        board.tick(now);
+        dashboard.record(0, Report(Monitor(shared).report(&[])), now);
+        dashboard.tick(now);
         thread::sleep(Duration::from_secs(1).saturating_sub(now.elapsed()));
     }
 }

@@ -1,4 +1,4 @@
-//! What one process says about itself.
+//! The report that one process gives of its pipelines, and its JSON format.
 
 use std::collections::BTreeMap;
 use std::error::Error;
@@ -10,7 +10,8 @@ use super::totals::{Totals, rebucket};
 use crate::files::Reloads;
 use crate::meters::bounds;
 
-/// It changes only with the meaning of a member. Readers pass over members that they do not know.
+/// The format's version, which changes only if a member changes its meaning. Readers skip unknown
+/// members.
 pub const VERSION: u32 = 1;
 pub const MAX_PIPELINES: usize = 5000;
 const MAX_BOUNDS: usize = 1000;
@@ -18,11 +19,11 @@ pub const TOO_MANY: ReportError = ReportError("it has more than 5000 pipelines")
 
 /// The totals and states of one process's pipelines at one moment, for a [`Fleet`](super::Fleet).
 #[derive(Debug)]
-pub struct Report(pub(super) Contents);
+pub struct Report(pub(super) ReportBody);
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Contents {
+pub struct ReportBody {
     pub seawall: u32,
     pub application: Option<String>,
     /// Seconds on the process's own clock, which unlike the time of arrival has no jitter.
@@ -31,7 +32,7 @@ pub struct Contents {
     /// The upper bound of every bucket but the last, in seconds. Versions may differ in these.
     pub bounds: Option<Vec<f64>>,
     pub pipelines: BTreeMap<String, PipelineReport>,
-    /// Only of the pipelines that somebody has opened.
+    /// The stages and events of the pipelines whose cards are open on some page.
     pub details: BTreeMap<String, Detail>,
 }
 
@@ -72,7 +73,7 @@ pub struct Transition {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Detail {
     pub stages: Vec<Stage>,
-    pub events: Vec<Happening>,
+    pub events: Vec<EventLine>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -84,7 +85,7 @@ pub struct Stage {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Happening {
+pub struct EventLine {
     pub age: f64,
     pub policy: String,
     pub text: String,
@@ -99,22 +100,23 @@ impl Report {
     ///
     /// If it is not a report in the format of this version, or has more than 5000 pipelines.
     pub fn from_json(body: &str) -> Result<Self, ReportError> {
-        let contents = serde_json::from_str::<Contents>(body).ok();
-        let contents =
-            (contents.filter(|it| it.seawall == VERSION)).and_then(Contents::in_our_buckets);
-        Self::checked(contents.ok_or(ReportError("it is not a report that this version reads"))?)
+        let report = serde_json::from_str::<ReportBody>(body).ok();
+        let report =
+            (report.filter(|it| it.seawall == VERSION)).and_then(ReportBody::in_our_buckets);
+        Self::checked(report.ok_or(ReportError("it is not a report that this version reads"))?)
     }
 
-    pub(super) fn checked(contents: Contents) -> Result<Self, ReportError> {
-        match contents.pipelines.len() <= MAX_PIPELINES {
-            true => Ok(Self(contents)),
+    pub(super) fn checked(report: ReportBody) -> Result<Self, ReportError> {
+        match report.pipelines.len() <= MAX_PIPELINES {
+            true => Ok(Self(report)),
             false => Err(TOO_MANY),
         }
     }
 }
 
-impl Contents {
-    /// `None` if its buckets do not fit its bounds.
+impl ReportBody {
+    /// Converts its histograms to this version's buckets, or gives `None` if they do not fit its
+    /// bounds.
     fn in_our_buckets(mut self) -> Option<Self> {
         let mut theirs = self.bounds.take().unwrap_or_else(finite_bounds);
         let is_ours = theirs == finite_bounds();
@@ -156,7 +158,7 @@ impl fmt::Display for ReportError {
 impl Error for ReportError {}
 
 /// Orders the states of breakers, the most troubled first.
-pub fn urgency(state: &str) -> usize {
+pub fn severity_rank(state: &str) -> usize {
     let order = [
         "open",
         "forced_open",

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::exposition::Sample;
-use super::report::{Contents, Limit, MAX_PIPELINES, PipelineReport, TOO_MANY, urgency};
+use super::report::{Limit, MAX_PIPELINES, PipelineReport, ReportBody, TOO_MANY, severity_rank};
 use super::totals::{Counts, Totals, rebucket};
 use super::{Report, ReportError};
 use crate::meters::STATES;
@@ -13,13 +13,14 @@ use crate::shorten;
 const PREFIX: &str = "resilience4j_";
 const KEYED_CALLS: &str = "seawall_keyed_calls_total";
 const FLEET_NODES: &str = "seawall_fleet_nodes";
-/// Reading stops taking names here. A pipeline's labelled stages each have one.
+/// The most policy names to read. It is above the limit on pipelines, since each labelled stage has
+/// its own.
 const MAX_NAMES: usize = 8 * MAX_PIPELINES;
 const OWN_PREFIX: &str = "seawall_call";
 
 /// The policies that share a name. Series that differ in other labels are added up.
 #[derive(Default)]
-struct Namesakes {
+struct PolicyGroup {
     state: Option<&'static str>,
     breaker: Option<Counts>,
     retry: Option<Counts>,
@@ -48,7 +49,8 @@ impl Report {
     ///
     /// If it has no such series, or more than 5000 names.
     pub fn from_prometheus(body: &str) -> Result<Self, ReportError> {
-        let (mut contents, mut all) = (Contents::default(), BTreeMap::<String, Namesakes>::new());
+        let mut report = ReportBody::default();
+        let mut all = BTreeMap::<String, PolicyGroup>::new();
         let lines = body.lines().map(str::trim_start);
         for sample in lines
             .filter(|line| {
@@ -63,8 +65,8 @@ impl Report {
                     .or_default()
                     .add(&sample);
             }
-            if contents.application.is_none() {
-                contents.application = sample.label("application").map(str::to_owned);
+            if report.application.is_none() {
+                report.application = sample.label("application").map(str::to_owned);
             }
         }
         if all.is_empty() {
@@ -73,7 +75,8 @@ impl Report {
         if all.len() > MAX_NAMES {
             return Err(TOO_MANY);
         }
-        // Beside whole pipelines, a policy with a name of its own would count their calls again.
+        // If there are series of whole pipelines, those already count the calls of a policy that
+        // has a name of its own.
         let has_pipelines = all.values().any(|it| it.pipeline.is_some());
         let keyed = all.iter().filter(|(_, it)| it.is_keyed);
         let keyed: BTreeSet<_> = keyed.map(|(name, _)| name.clone()).collect();
@@ -91,8 +94,8 @@ impl Report {
                 )
             })
         });
-        contents.pipelines = cards.collect();
-        Self::checked(contents)
+        report.pipelines = cards.collect();
+        Self::checked(report)
     }
 }
 
@@ -101,7 +104,7 @@ fn is_key(name: &str, keyed: &BTreeSet<String>) -> bool {
     (before_keys.chain(name.strip_suffix(":overflow"))).any(|family| keyed.contains(family))
 }
 
-impl Namesakes {
+impl PolicyGroup {
     fn add(&mut self, sample: &Sample<'_>) {
         let (kind, value) = (sample.label("kind").unwrap_or_default(), sample.value);
         if let Some(part) = sample.name.strip_prefix("seawall_call_duration_seconds_") {
@@ -130,7 +133,7 @@ impl Namesakes {
                     .state
                     .into_iter()
                     .chain(state)
-                    .min_by_key(|it| urgency(it));
+                    .min_by_key(|it| severity_rank(it));
             }
             "circuitbreaker_calls_seconds_count" => count(&mut self.breaker, kind, value),
             "circuitbreaker_not_permitted_calls_total" => self.rejected += value,
