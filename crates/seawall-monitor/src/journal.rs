@@ -6,16 +6,16 @@ use std::time::{Duration, Instant, SystemTime};
 
 use seawall::{Event, EventKind, PolicyKind};
 
-use crate::lock;
-use crate::redact::{excerpt, redact};
+use crate::names::public_name;
+use crate::{lock, shorten};
 
 /// Keys come and go, so the names that have been quiet for longest are forgotten beyond this.
 const MAX_NAMES: usize = 4096;
 const TRANSITIONS_KEPT: usize = 16;
-/// How long a log trusts its size, which a reload may change.
-const SIZE_TRUSTED: Duration = Duration::from_secs(1);
+/// How often a log looks up its size again, since a reload may change it.
+const SIZE_REFRESH_INTERVAL: Duration = Duration::from_secs(1);
 
-/// An event that is fit to publish.
+/// An event as the routes publish it.
 #[derive(Debug)]
 pub struct Entry {
     pub name: Arc<str>,
@@ -28,9 +28,9 @@ pub struct Entry {
 }
 
 #[derive(Default)]
-pub struct Journal(RwLock<HashMap<Arc<str>, Arc<Name>>>);
+pub struct Journal(RwLock<HashMap<Arc<str>, Arc<NamedLogs>>>);
 
-struct Name {
+struct NamedLogs {
     text: Arc<str>,
     logs: Mutex<Vec<Log>>,
 }
@@ -40,13 +40,14 @@ struct Log {
     size: usize,
     sized_at: Instant,
     entries: VecDeque<Arc<Entry>>,
-    /// Kept apart too, since an open breaker's rejections push everything else out in moments.
+    /// A second copy of the changes of state, since an open breaker's rejections soon fill
+    /// `entries`.
     transitions: VecDeque<Arc<Entry>>,
 }
 
 impl Journal {
     pub fn write(&self, event: &Event, size: impl Fn() -> usize) -> Arc<Entry> {
-        let (name, policy_kind) = (self.name(&redact(event.policy())), event.policy_kind());
+        let (name, policy_kind) = (self.name(&public_name(event.policy())), event.policy_kind());
         let mut entry = Entry {
             name: Arc::clone(&name.text),
             policy_kind,
@@ -56,7 +57,7 @@ impl Journal {
             last_retry: None,
         };
         if let Some(error) = error_of(&mut entry.kind) {
-            *error = excerpt(error);
+            *error = shorten(error);
         }
         let mut logs = lock(&name.logs);
         let index = logs.iter().position(|log| log.policy_kind == policy_kind);
@@ -108,12 +109,12 @@ impl Journal {
         of_kind.flat_map(part).cloned().collect()
     }
 
-    fn find(&self, name: &str) -> Option<Arc<Name>> {
+    fn find(&self, name: &str) -> Option<Arc<NamedLogs>> {
         let names = self.0.read().unwrap_or_else(PoisonError::into_inner);
         names.get(name).cloned()
     }
 
-    fn name(&self, text: &str) -> Arc<Name> {
+    fn name(&self, text: &str) -> Arc<NamedLogs> {
         if let Some(name) = self.find(text) {
             return name;
         }
@@ -126,11 +127,11 @@ impl Journal {
         let text = Arc::<str>::from(text);
         let logs = Mutex::default();
         let name = names.entry(Arc::clone(&text));
-        Arc::clone(name.or_insert_with(|| Arc::new(Name { text, logs })))
+        Arc::clone(name.or_insert_with(|| Arc::new(NamedLogs { text, logs })))
     }
 }
 
-impl Name {
+impl NamedLogs {
     fn last_written(&self) -> Option<Instant> {
         let logs = lock(&self.logs);
         (logs.iter().filter_map(|log| Some(log.entries.back()?.at))).max()
@@ -139,7 +140,7 @@ impl Name {
 
 impl Log {
     fn add(&mut self, mut entry: Entry, size: impl Fn() -> usize) -> Arc<Entry> {
-        if entry.at.duration_since(self.sized_at) > SIZE_TRUSTED {
+        if entry.at.duration_since(self.sized_at) > SIZE_REFRESH_INTERVAL {
             (self.size, self.sized_at) = (size(), entry.at);
         }
         if let EventKind::Completed {

@@ -9,7 +9,8 @@
 //! let app: axum::Router = axum::Router::new().merge(Routes::all(&registry));
 //! ```
 //!
-//! A [`Monitor`] takes the settings: labels, the health check, and which events to keep.
+//! A [`Monitor`] takes the settings: labels, the health check, and which events to keep. No route
+//! shows an error's message unless [`error_messages`](MonitorSettings::error_messages) is on.
 //! `docs/monitoring.md` in the repository lists every route, series and limit.
 //!
 //! # Features
@@ -29,7 +30,7 @@ mod actuator;
 #[cfg(feature = "axum_0_8")]
 pub mod axum_0_8;
 #[cfg(feature = "axum_0_8")]
-mod dashboard;
+pub mod dashboard;
 #[cfg(feature = "axum_0_8")]
 mod feed;
 mod files;
@@ -39,13 +40,13 @@ mod inventory;
 mod journal;
 mod meters;
 mod monitor;
+mod names;
 #[cfg(feature = "prometheus_0_14")]
 pub mod prometheus_0_14;
 #[cfg(feature = "prometheus_client_0_26")]
 pub mod prometheus_client_0_26;
 #[cfg(feature = "axum_0_8")]
-mod recording;
-mod redact;
+mod recorder;
 mod route;
 mod settings;
 
@@ -53,12 +54,13 @@ pub use monitor::Monitor;
 pub use route::{ParseRouteError, Route};
 pub use settings::{HealthRole, MonitorError, MonitorSettings};
 
-/// What `seawall dashboard` is made of. It is not part of the API, and may change in any release.
+/// Cuts text from outside the monitor to 500 bytes, so that what is kept of it has a bound.
 #[cfg(feature = "axum_0_8")]
-#[doc(hidden)]
-pub mod __command {
-    pub use crate::axum_0_8::dashboard::fleet_router;
-    pub use crate::dashboard::{Fleet, Report, ReportError};
+fn shorten(text: &str) -> String {
+    match text.split_at(text.floor_char_boundary(500)) {
+        (whole, "") => whole.to_owned(),
+        (start, _) => format!("{start}…"),
+    }
 }
 
 /// No user code runs under our locks, so none is left half-updated.

@@ -11,9 +11,9 @@ use seawall::{
     Bulkhead, BulkheadSettings, CircuitBreaker, CircuitBreakerSettings, Pipeline, RateLimiter,
     RateLimiterSettings, TestClock,
 };
-use seawall_monitor::__command::{Fleet, Report, fleet_router};
 use seawall_monitor::Monitor;
-use seawall_monitor::axum_0_8::Routes;
+use seawall_monitor::axum_0_8::{Routes, fleet_router};
+use seawall_monitor::dashboard::{Fleet, Report};
 use serde_json::json;
 
 use crate::series::assert_has;
@@ -124,7 +124,7 @@ fn a_degraded_policy_shows_in_its_series_and_on_its_card() {
     let service = Service::start(Routes::all(&monitor));
     let member = switch.0.get().unwrap();
 
-    member.degrade(&"redis://:hush@cache:6379 is down");
+    member.degrade(&"redis://cache:6379 is down");
     assert_has(
         &monitor,
         r#"seawall_fleet_degraded{name="pay",policy="circuit_breaker"} 1"#,

@@ -1,7 +1,10 @@
 //! A cache's entries in the store.
 
+mod fingerprint;
+mod json;
+
 use std::fmt;
-use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, LazyLock, Mutex};
 use std::time::Duration;
 
 use redis::FromRedisValue;
@@ -13,7 +16,7 @@ use tokio::time::Instant;
 use crate::connection::Script;
 use crate::link::micros;
 use crate::node::Node;
-use crate::{StoreError, keys};
+use crate::{StoreError, keys, lock};
 
 static ENTRY: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("entry.lua")));
 
@@ -22,13 +25,18 @@ const BUCKETS: usize = 64;
 /// A removal is remembered for this long, so a load that took longer is not written.
 const LONGEST_LOAD: Duration = Duration::from_secs(300);
 /// A bucket that failed is not read for this long.
-const REST: Duration = Duration::from_secs(1);
+const FAILURE_PAUSE: Duration = Duration::from_secs(1);
 
 /// Keeps the entries of a [`Cache`](seawall::Cache) where a whole fleet can read them.
 ///
-/// Keys and values are written as JSON. A value that cannot be read back, such as one from a release
-/// with another type, counts as missing and is replaced. An invalidation on any node keeps the loads
-/// that had begun from writing their results. Its futures run on any executor.
+/// Keys and values are written as JSON. Each value is read back before it is written, and one that
+/// comes back different, such as `Some(None)` or `Some(f64::NAN)`, is not stored: its callers get it,
+/// the key's older entry is removed, and the cache reports `StoreFailed`. Values are compared by what
+/// their `Serialize` shows, so a `#[serde(skip)]` field is no part of one, and a hit has its default.
+///
+/// An entry that cannot be read, such as one from a release with another type, counts as missing and
+/// is replaced. An invalidation on any node keeps the loads that had begun from writing their
+/// results. Its futures run on any executor.
 ///
 /// ```no_run
 /// use seawall::Cache;
@@ -77,21 +85,22 @@ impl RedisCache {
     }
 
     fn entry(&self, key: &impl Serialize) -> Result<Location, CacheStoreError> {
-        let key = serde_json::to_string(key).map_err(CacheStoreError::new)?;
+        let key = json::encode_key(key)?;
         let hash = crc16::State::<crc16::XMODEM>::calculate(key.as_bytes());
         let mut location = self.bucket(usize::from(hash) % BUCKETS);
         location.keys.push(keys::of_entry(&location.keys[0], &key));
         Ok(location)
     }
 
-    /// Lets one call through after each rest, so that the others do not wait for a store that hangs.
+    /// Fails at once if the bucket has failed lately. One call is let through after each pause, so
+    /// that the others do not wait for a store that hangs.
     fn check_health(&self, bucket: usize) -> Result<(), CacheStoreError> {
-        if let Some(failure) = &mut self.0.failures()[bucket] {
+        if let Some(failure) = &mut lock(&self.0.failures)[bucket] {
             let now = Instant::now();
             if now < failure.retry_at {
                 return Err(CacheStoreError::new(failure.error.clone()));
             }
-            failure.retry_at = now + self.0.node.settings.timeout + REST;
+            failure.retry_at = now + self.0.node.settings.timeout + FAILURE_PAUSE;
         }
         Ok(())
     }
@@ -101,10 +110,10 @@ impl RedisCache {
         &self,
         verb: &str,
         location: Location,
-        terms: Vec<String>,
+        extra_arguments: Vec<String>,
     ) -> impl Future<Output = Result<T, CacheStoreError>> + use<T> {
         let mut arguments = vec![verb.to_owned(), micros(LONGEST_LOAD).to_string()];
-        arguments.extend(terms);
+        arguments.extend(extra_arguments);
         let (shared, is_write) = (Arc::clone(&self.0), verb != "get");
         let deadline = Instant::now() + shared.node.settings.timeout;
         let task = self.0.node.runtime.spawn(async move {
@@ -113,20 +122,14 @@ impl RedisCache {
             let error = reply.as_ref().err();
             // A server that refuses writes, such as a full one, may well serve reads.
             if !(is_write && error.is_some_and(|error| error.is_reply)) {
-                shared.failures()[location.bucket] = error.map(|error| Failure {
+                lock(&shared.failures)[location.bucket] = error.map(|error| Failure {
                     error: error.clone(),
-                    retry_at: Instant::now() + REST,
+                    retry_at: Instant::now() + FAILURE_PAUSE,
                 });
             }
             reply
         });
         async { (task.await.map_err(CacheStoreError::new)?).map_err(CacheStoreError::new) }
-    }
-}
-
-impl Shared {
-    fn failures(&self) -> MutexGuard<'_, [Option<Failure>; BUCKETS]> {
-        self.failures.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -140,7 +143,7 @@ where
         self.check_health(location.bucket)?;
         let (version, age, json): (u64, u64, Option<Vec<u8>>) =
             self.run("get", location, Vec::new()).await?;
-        let lookup = match json.and_then(|json| serde_json::from_slice(&json).ok()) {
+        let lookup = match json.and_then(|json| json::decode_value(&json)) {
             Some(value) => CacheLookup::found(value, Duration::from_micros(age)),
             None => CacheLookup::missing(),
         };
@@ -148,14 +151,20 @@ where
     }
 
     async fn put(&self, key: &K, value: &V, write: CacheWrite) -> Result<(), CacheStoreError> {
-        let json = serde_json::to_string(value).map_err(CacheStoreError::new)?;
         let life = micros(write.keep_for()).max(1);
-        let terms = vec![write.version().to_string(), life.to_string(), json];
-        self.run("put", self.entry(key)?, terms).await
+        let mut arguments = vec![write.version().to_string(), life.to_string()];
+        // Without a value, the script removes the entry that the value would have replaced.
+        let encoded = json::encode_value(value).map(|json| arguments.push(json));
+        self.run::<()>("put", self.entry(key)?, arguments).await?;
+        encoded
     }
 
     async fn remove(&self, key: &K) -> Result<(), CacheStoreError> {
-        self.run("remove", self.entry(key)?, Vec::new()).await
+        match self.entry(key) {
+            Ok(location) => self.run("remove", location, Vec::new()).await,
+            // Nothing is ever stored under a key that is refused.
+            Err(_) => Ok(()),
+        }
     }
 
     async fn clear(&self) -> Result<(), CacheStoreError> {
