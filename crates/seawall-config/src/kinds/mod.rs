@@ -1,17 +1,18 @@
 //! The names by which files speak of errors.
 
+mod built_in;
 mod names;
 
 use std::collections::{HashMap, HashSet};
-use std::io;
 
-use seawall::{ErrorKind, Reason};
+use seawall::ErrorKind;
 
 use crate::diagnostic::{Diagnostics, Severity, quoted};
 use crate::document::{Place, suggestion};
 use crate::keys::Type;
+use built_in::built_in;
 pub(crate) use names::BUILT_IN;
-use names::{CLIENT_TIMEOUT, JAVA_CLASSES};
+use names::JAVA_CLASSES;
 
 const LONGEST_NAME: usize = 256;
 
@@ -36,19 +37,29 @@ impl Kinds {
         self.waives_all || self.waived.contains(&dotted(name))
     }
 
-    /// What a name matches. It is empty if the name is unknown.
-    pub fn resolve(&self, name: &str) -> Vec<ErrorKind> {
-        let name = dotted(name);
-        if let Some(declared) = self.declared.get(&name) {
-            return declared.clone();
+    /// What a list of kinds and classes matches. An unknown name matches nothing.
+    pub fn resolve<'a>(&self, list: impl IntoIterator<Item = &'a str>) -> Vec<ErrorKind> {
+        let mut names = Vec::new();
+        for name in list.into_iter().map(dotted) {
+            let class = JAVA_CLASSES.iter().find(|(_, it)| it.contains(&&*name));
+            match class.filter(|_| !self.declared.contains_key(&name)) {
+                Some((kinds, _)) => names.extend(kinds.iter().map(|&kind| kind.to_owned())),
+                None => names.push(name),
+            }
         }
-        match JAVA_CLASSES
-            .iter()
-            .find(|(_, classes)| classes.contains(&&*name))
+        // Beside the other two, `policy-timeout` matches exactly what `timeout` does. The list takes
+        // that name, because `[IOException, TimeoutException]` has it in released effective settings.
+        let position = |wanted: &str| names.iter().position(|name| name == wanted);
+        if let [Some(_), Some(_), Some(at)] =
+            ["io", "client-timeout", "policy-timeout"].map(position)
         {
-            Some((kinds, _)) => kinds.iter().flat_map(|kind| self.resolve(kind)).collect(),
-            None => Vec::from_iter(built_in(&name)),
+            names[at] = "timeout".to_owned();
         }
+        let kinds = |name: &String| match self.declared.get(name) {
+            Some(declared) => declared.clone(),
+            None => Vec::from_iter(built_in(name)),
+        };
+        names.iter().flat_map(kinds).collect()
     }
 
     /// Whether a name that a file gives has a meaning. If not, that is reported.
@@ -63,7 +74,13 @@ impl Kinds {
         if name.len() > LONGEST_NAME {
             let message = format_args!("{shown} is longer than the limit of {LONGEST_NAME} bytes");
             diagnostics.error(place, message);
-        } else if !self.resolve(name).is_empty() {
+        } else if !self.resolve([name]).is_empty() {
+            if let Some(difference) = difference_from_java(name)
+                && !self.declared.contains_key(name)
+            {
+                let remedy = "to say what it means here, declare it with `Loader::java_class`";
+                diagnostics.warn(place, format_args!("{shown} {difference}; {remedy}"));
+            }
             return true;
         } else if role != Type::Kinds && !is_class_name(name) {
             let hint = match name.contains(['[', ']']) {
@@ -98,8 +115,8 @@ impl Kinds {
         let shown = quoted(name);
         let (problem, method, hint) = match role {
             Type::Kinds => {
-                let built_in = BUILT_IN.iter().copied();
-                let known = built_in.chain(self.declared.keys().map(String::as_str));
+                let known =
+                    (BUILT_IN.iter().copied()).chain(self.declared.keys().map(String::as_str));
                 (
                     format!("{shown} is not a known error kind"),
                     "error_kind",
@@ -127,6 +144,31 @@ impl Kinds {
     }
 }
 
+/// How a class differs from its kinds, if Java decides by something that cannot be seen here.
+fn difference_from_java(class: &str) -> Option<&'static str> {
+    Some(match class {
+        "java.lang.RuntimeException" => {
+            "stands for every error but those of I/O and timeouts, though in Java a client may \
+             have wrapped those, and errors of your own may have been checked"
+        }
+        "java.io.UncheckedIOException" => {
+            "stands for every I/O error, though in Java it is only one that some code has wrapped"
+        }
+        "java.util.concurrent.RejectedExecutionException" => {
+            "stands for any full bulkhead or pool, though Resilience4j reports its own pools with \
+             `BulkheadFullException`"
+        }
+        "java.net.http.HttpTimeoutException" => {
+            "leaves out an HTTP client's connect timeout, which is a `ConnectException` here"
+        }
+        "feign.RetryableException" => {
+            "stands for network faults, though Feign also throws it for a response with \
+             `Retry-After`"
+        }
+        _ => return None,
+    })
+}
+
 fn dotted(name: &str) -> String {
     name.replace('$', ".")
 }
@@ -135,32 +177,6 @@ fn is_class_name(name: &str) -> bool {
     name.split('.').all(|part| {
         part.starts_with(|first: char| !first.is_numeric())
             && (part.chars()).all(|letter| letter.is_alphanumeric() || matches!(letter, '_' | '$'))
-    })
-}
-
-fn built_in(name: &str) -> Option<ErrorKind> {
-    let rejection =
-        |wanted: Reason| ErrorKind::matching(name, move |reason: &Reason| *reason == wanted);
-    let is_timeout = |error: &io::Error| error.kind() == io::ErrorKind::TimedOut;
-    Some(match name {
-        "any" => ErrorKind::any(),
-        "io" => ErrorKind::of::<io::Error>(name),
-        "timeout" => ErrorKind::any_of(
-            name,
-            [
-                rejection(Reason::TimedOut),
-                ErrorKind::matching(name, is_timeout),
-            ],
-        ),
-        CLIENT_TIMEOUT => ErrorKind::any_of(name, [ErrorKind::named("timeout")]),
-        "breaker-open" => rejection(Reason::BreakerOpen),
-        "rate-limited" => rejection(Reason::RateLimited),
-        "bulkhead-full" => rejection(Reason::BulkheadFull),
-        "overloaded" => rejection(Reason::Overloaded),
-        "throttled" => rejection(Reason::Throttled),
-        "http-4xx" => ErrorKind::any_of(name, [ErrorKind::named("http-429")]),
-        "http-429" | "http-5xx" => ErrorKind::named(name),
-        _ => return None,
     })
 }
 
@@ -173,8 +189,14 @@ mod tests {
         for name in BUILT_IN {
             assert_eq!(built_in(name).unwrap().name(), *name);
         }
-        for class in JAVA_CLASSES.iter().flat_map(|(_, classes)| *classes) {
-            assert!(!Kinds::default().resolve(class).is_empty(), "{class}");
+        for (kinds, classes) in JAVA_CLASSES {
+            for class in *classes {
+                assert_eq!(
+                    Kinds::default().resolve([*class]).len(),
+                    kinds.len(),
+                    "{class}"
+                );
+            }
         }
     }
 }

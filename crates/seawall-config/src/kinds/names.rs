@@ -1,11 +1,18 @@
-//! The names that need no declaration.
+//! The names that need no declaration. The manual's tests include this file, so it imports nothing.
 
 /// The kinds that every file may name.
 pub(crate) const BUILT_IN: &[&str] = &[
     "any",
+    "unchecked",
     "io",
+    "socket",
+    "connect",
+    "unknown-host",
+    "tls",
     "timeout",
-    CLIENT_TIMEOUT,
+    "policy-timeout",
+    "io-timeout",
+    "client-timeout",
     "breaker-open",
     "rate-limited",
     "bulkhead-full",
@@ -16,47 +23,47 @@ pub(crate) const BUILT_IN: &[&str] = &[
     "http-5xx",
 ];
 
-/// Java reports a bad status, and a client's own timeout, by throwing.
-const ANY_EXCEPTION: &[&str] = &["any", "http-4xx", "http-5xx"];
-const HTTP_STATUS: &[&str] = &["http-4xx", "http-5xx"];
-const TRANSPORT: &[&str] = &["io", CLIENT_TIMEOUT];
-pub(crate) const CLIENT_TIMEOUT: &str = "client-timeout";
-
 /// Java's classes by the kinds that they stand for. Nested classes are written with a dot.
+///
+/// Resilience4j matches a class and its subclasses, so a class covers the outcomes for which Java
+/// would have thrown one of those. Its HTTP clients throw an unchecked exception for a bad status.
 pub(crate) const JAVA_CLASSES: &[(&[&str], &[&str])] = &[
     (
-        ANY_EXCEPTION,
+        &["any", "http-4xx", "http-5xx"],
+        &["java.lang.Throwable", "java.lang.Exception"],
+    ),
+    (
+        &["unchecked", "http-4xx", "http-5xx"],
+        &["java.lang.RuntimeException"],
+    ),
+    (
+        &["io", "client-timeout"],
+        &["java.io.IOException", "java.io.UncheckedIOException"],
+    ),
+    (&["socket"], &["java.net.SocketException"]),
+    (&["connect"], &["java.net.ConnectException"]),
+    (&["unknown-host"], &["java.net.UnknownHostException"]),
+    (
+        &["io-timeout"],
         &[
-            "java.lang.Throwable",
-            "java.lang.Exception",
-            "java.lang.RuntimeException",
+            "java.net.SocketTimeoutException",
+            "java.net.http.HttpTimeoutException",
         ],
     ),
     (
-        TRANSPORT,
+        &["client-timeout"],
+        &["io.netty.handler.timeout.ReadTimeoutException"],
+    ),
+    (
+        &["policy-timeout"],
+        &["java.util.concurrent.TimeoutException"],
+    ),
+    (
+        &["socket", "unknown-host", "tls", "io-timeout"],
         &[
-            "java.io.IOException",
-            "java.io.UncheckedIOException",
             "org.springframework.web.client.ResourceAccessException",
             "org.springframework.web.reactive.function.client.WebClientRequestException",
             "feign.RetryableException",
-        ],
-    ),
-    (
-        &["io"],
-        &[
-            "java.net.SocketException",
-            "java.net.ConnectException",
-            "java.net.UnknownHostException",
-        ],
-    ),
-    (
-        &["timeout"],
-        &[
-            "java.util.concurrent.TimeoutException",
-            "java.net.SocketTimeoutException",
-            "java.net.http.HttpTimeoutException",
-            "io.netty.handler.timeout.ReadTimeoutException",
         ],
     ),
     (
@@ -97,7 +104,7 @@ pub(crate) const JAVA_CLASSES: &[(&[&str], &[&str])] = &[
         ],
     ),
     (
-        HTTP_STATUS,
+        &["http-4xx", "http-5xx"],
         &[
             "org.springframework.web.client.HttpStatusCodeException",
             "org.springframework.web.client.RestClientResponseException",
@@ -105,7 +112,14 @@ pub(crate) const JAVA_CLASSES: &[(&[&str], &[&str])] = &[
         ],
     ),
     (
-        &["http-4xx", "http-5xx", "io", CLIENT_TIMEOUT],
+        &[
+            "http-4xx",
+            "http-5xx",
+            "socket",
+            "unknown-host",
+            "tls",
+            "io-timeout",
+        ],
         &[
             "org.springframework.web.client.RestClientException",
             "feign.FeignException",

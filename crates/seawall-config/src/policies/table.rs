@@ -95,7 +95,7 @@ macro_rules! kinds {
             .core(stringify!($adder))
             .read(|settings, names, kinds| {
                 let names = names.items().iter().filter_map(|name| name.text());
-                let kinds = names.flat_map(|name| kinds.resolve(name));
+                let kinds = kinds.resolve(names).into_iter();
                 kinds.fold(settings, |settings, kind| settings.$adder(kind))
             })
             .show(|settings| $crate::policies::table::names_of(&settings.$getter()))

@@ -35,8 +35,9 @@ fn common_java_classes_match_what_the_http_layers_report() {
     for (class, expected) in [
         ("java.lang.Exception", &KINDS[..]),
         ("java.io.IOException", &["io", "timeout"]),
-        ("java.net.ConnectException", &["io"]),
-        ("java.util.concurrent.TimeoutException", &["timeout"]),
+        ("java.net.ConnectException", &[]),
+        ("java.net.SocketTimeoutException", &["timeout"]),
+        ("java.util.concurrent.TimeoutException", &[]),
         (
             "org.springframework.web.client.HttpClientErrorException",
             &["http-4xx", "http-429"],
@@ -69,7 +70,7 @@ fn common_java_classes_match_what_the_http_layers_report() {
 
 #[test]
 fn they_match_rusts_errors_too() {
-    let timeouts = || retrying("retry-exceptions: java.util.concurrent.TimeoutException");
+    let timeouts = || retrying("retry-exceptions: java.net.SocketTimeoutException");
     assert!(is_retried(timeouts(), io::ErrorKind::TimedOut));
     assert!(!is_retried(timeouts(), io::ErrorKind::NotFound));
     assert!(!is_retried(
@@ -124,7 +125,7 @@ fn a_list_that_is_waived_whole_says_what_then_happens() {
 #[test]
 fn a_predicate_adds_to_its_list_but_one_of_results_starts_none() {
     let with = |keys| retrying(keys).java_class("com.example.Test", not_found());
-    let both = "retry-exceptions: java.util.concurrent.TimeoutException, retry-exception-predicate: com.example.Test";
+    let both = "retry-exceptions: java.net.SocketTimeoutException, retry-exception-predicate: com.example.Test";
     assert!(
         is_retried(with(both), io::ErrorKind::NotFound)
             && is_retried(with(both), io::ErrorKind::TimedOut)
@@ -144,4 +145,28 @@ fn our_format_names_the_applications_kinds() {
     };
     assert!(is_retried(files("missing"), io::ErrorKind::NotFound));
     Checked::of(files("mising")).errors(&[(1, "did you mean `missing`?")]);
+}
+
+#[test]
+fn a_class_that_cannot_be_matched_exactly_gets_a_warning_until_it_is_declared() {
+    for (class, difference) in [
+        ("java.lang.RuntimeException", "may have been checked"),
+        ("java.io.UncheckedIOException", "some code has wrapped"),
+        (
+            "java.util.concurrent.RejectedExecutionException",
+            "its own pools",
+        ),
+        ("java.net.http.HttpTimeoutException", "connect timeout"),
+        ("feign.RetryableException", "Retry-After"),
+    ] {
+        let files = || retrying(&format!("ignore-exceptions: {class}"));
+        Checked::of(files())
+            .errors(&[])
+            .warnings(&[(1, difference)]);
+
+        let declared = || files().java_class(class, not_found());
+        Checked::of(declared()).is_clean();
+        assert!(!is_retried(declared(), io::ErrorKind::NotFound));
+        assert!(is_retried(declared(), io::ErrorKind::ConnectionReset));
+    }
 }

@@ -190,7 +190,7 @@ fn variables_reach_every_format() {
     (checked.is_clean().has(
         "my-api",
         "retry",
-        json!({"max-attempts": 4, "ignore-exceptions": ["io"]}),
+        json!({"max-attempts": 4, "ignore-exceptions": ["connect"]}),
     ))
     .has("new", "bulkhead", json!({"max-concurrent-calls": 5}))
     .has(

@@ -6,6 +6,7 @@ mod extras;
 mod firefly;
 mod garbage;
 mod hystrix;
+mod java_classes;
 mod kinds;
 mod layers;
 mod limits;

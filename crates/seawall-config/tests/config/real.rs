@@ -162,7 +162,7 @@ fn resilience4j(checked: &Checked, module: &str, name: &str, key: &str, value: &
             let kinds = items(value).flat_map(|class| match class.as_str().unwrap() {
                 "java.lang.Exception" => vec!["any", "http-4xx", "http-5xx"],
                 "java.io.IOException" => vec!["io", "client-timeout"],
-                "java.net.ConnectException" => vec!["io"],
+                "java.net.ConnectException" => vec!["connect"],
                 "java.util.concurrent.TimeoutException" => vec!["timeout"],
                 "org.springframework.web.client.HttpServerErrorException" => vec!["http-5xx"],
                 unknown => {

@@ -12,6 +12,7 @@ mod faults;
 mod files;
 mod grpc;
 mod http2;
+mod java_classes;
 mod keys;
 mod logs;
 mod redirects;
