@@ -33,45 +33,44 @@
 // On docs.rs, each item says which feature it needs.
 #![cfg_attr(docsrs, feature(doc_cfg))]
 
-mod analysis;
-mod builder;
-mod config;
+// The layers, lowest first. Each imports only from those before it, and never through the
+// re-exports below. The blank lines keep rustfmt from sorting them.
+mod source;
+
 mod diagnostic;
-mod document;
-mod edit;
-mod effective;
-mod extras;
-mod formats;
-mod http;
-mod json;
-mod keys;
+
+mod syntax;
+
+mod tree;
+
 mod kinds;
+
+mod keys;
+
+mod tables;
+
+mod formats;
+
 mod layers;
-mod loader;
-mod monitoring;
-mod pipeline;
-mod policies;
-mod recent;
-#[cfg(all(test, feature = "redis", feature = "simulate"))]
-mod released;
-mod report;
+
+mod analysis;
+
+mod registry;
+
+mod reload;
+
 #[cfg(feature = "simulate")]
 mod scenario_file;
-mod schema;
-mod store;
-mod watch;
+
+#[cfg(all(test, feature = "redis", feature = "simulate"))]
+mod released;
 
 pub use analysis::{Analysis, Finding};
-pub use config::Config;
 pub use diagnostic::{ConfigError, Diagnostic, Severity};
-pub use effective::{EffectiveSettings, Setting};
-pub use http::{HttpConfig, UrlResolution};
-pub use keys::SettingValue;
-pub use loader::{Loader, Section};
-pub use monitoring::MonitoringConfig;
-pub use pipeline::PipelineConfig;
-pub use report::CheckReport;
+pub use formats::schema::json_schema;
+pub use keys::{Setting, SettingValue};
+pub use registry::{CheckReport, Config, Loader, PipelineConfig, Section};
+pub use reload::{ReloadMetrics, Watcher};
 #[cfg(feature = "simulate")]
 pub use scenario_file::ScenarioFile;
-pub use schema::json_schema;
-pub use watch::{ReloadMetrics, Watcher};
+pub use tables::{EffectiveSettings, HttpConfig, MonitoringConfig, UrlResolution};

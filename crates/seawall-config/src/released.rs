@@ -10,10 +10,10 @@ use seawall_simulate::Scenario;
 use serde_json::{Value, json};
 
 use crate::diagnostic::Diagnostics;
-use crate::document::Node;
 use crate::formats::{self, native};
-use crate::scenario_file::{FAULT, SERVICE, TOP, TRAFFIC};
-use crate::{Config, Loader, ScenarioFile};
+use crate::registry::{Config, Loader};
+use crate::scenario_file::{FAULT, SERVICE, ScenarioFile, TOP, TRAFFIC};
+use crate::tree::Node;
 
 const RELEASED: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/released");
 const EXPECTED: &str = ".expected.json";

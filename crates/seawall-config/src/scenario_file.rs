@@ -6,10 +6,12 @@ use std::time::Duration;
 use seawall::Preset;
 use seawall_simulate::{Fault, InvalidField, Scenario};
 
-use crate::diagnostic::{Diagnostics, Severity, quoted};
-use crate::document::scalar::Percentage;
-use crate::document::{Merger, Node, Place, Scalar, Source, syntax};
-use crate::{ConfigError, Diagnostic};
+use crate::diagnostic::{ConfigError, Diagnostic, Diagnostics, Severity, quoted};
+use crate::layers::Merger;
+use crate::source::{Place, Source};
+use crate::syntax;
+use crate::tree::scalar::Percentage;
+use crate::tree::{Node, Scalar};
 
 pub(crate) const TOP: &[&str] = &[
     "name",

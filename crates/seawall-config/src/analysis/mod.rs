@@ -10,7 +10,7 @@ use seawall::{PipelineSettings, Stage, StageSource};
 
 pub use findings::Finding;
 
-use crate::policies;
+use crate::tables;
 use latency::Bound;
 
 /// The worst that one call through a pipeline can do, and the settings that defeat each other.
@@ -124,7 +124,7 @@ pub(crate) fn findings_of<'a>(
 
 fn sources_of<'a>(stages: impl Iterator<Item = &'a Stage>) -> Vec<StageSource> {
     stages
-        .map(|stage| policies::settings_of(stage.source()))
+        .map(|stage| tables::settings_of(stage.source()))
         .collect()
 }
 

@@ -8,7 +8,7 @@ use std::fmt;
 
 use serde::ser::{Serialize, SerializeMap, Serializer};
 
-use crate::document::Place;
+use crate::source::Place;
 use snippet::Snippet;
 pub(crate) use snippet::mask_urls;
 

@@ -5,7 +5,7 @@ use std::ops::Range;
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer};
 
 use super::{Diagnostic, Severity};
-use crate::document::Place;
+use crate::source::Place;
 
 /// How many bytes of a long line are shown on each side of the place.
 const CONTEXT: usize = 160;

@@ -4,10 +4,11 @@ use std::time::Duration;
 
 use super::{Declare, Draft, Family, Format, StageDraft, java_breaker};
 use crate::diagnostic::Severity;
-use crate::document::{Node, Place};
 use crate::keys::Type::{Count, Flag, Millis, Number, SpringDuration};
 use crate::keys::{AT_LEAST_ONE, Block, Field, PERCENTAGE, POSITIVE, Reader};
-use crate::policies::{self, Described};
+use crate::source::Place;
+use crate::tables::{self, Described};
+use crate::tree::Node;
 
 pub(super) const FORMAT: Format = Format {
     root: "firefly",
@@ -122,28 +123,28 @@ fn draft(keys: &Block, place: &Place) -> Draft {
                 stages.push(StageDraft::new(policy, with_defaults(block), place));
             }
         };
-    add(policies::BULKHEAD, false, |bulkhead| {
+    add(tables::BULKHEAD, false, |bulkhead| {
         bulkhead
             .or("max-concurrent-calls", 25_u32)
             .or("max-wait-duration", SECOND / 2)
     });
-    add(policies::LIMITER, false, |limiter| {
+    add(tables::LIMITER, false, |limiter| {
         limiter
             .or("limit-for-period", 100_u32)
             .or("limit-refresh-period", SECOND)
             .or("timeout-duration", 5 * SECOND)
     });
-    add(policies::BREAKER, true, |breaker| {
+    add(tables::BREAKER, true, |breaker| {
         java_breaker(breaker.or("minimum-number-of-calls", 10_u32))
     });
-    add(policies::RETRY, true, |retry| {
+    add(tables::RETRY, true, |retry| {
         retry
             .or("max-attempts", 3_u32)
             .or("wait-duration", 5 * SECOND)
     });
     if keys.has(TIMEOUT) {
         stages.push(StageDraft::new(
-            policies::TIMEOUT,
+            tables::TIMEOUT,
             keys.only(&[TIMEOUT]),
             place,
         ));

@@ -8,10 +8,11 @@ use indexmap::IndexMap;
 
 use super::{Declare, Draft, Family, Format, StageDraft};
 use crate::diagnostic::{Diagnostics, Severity, quoted};
-use crate::document::{Node, Place, relaxed};
 use crate::keys::Type::{Choice, Count, Flag, Integer, Millis, Text};
 use crate::keys::{AT_LEAST_ONE, Block, Field, PERCENTAGE, POSITIVE, Reader};
-use crate::policies;
+use crate::source::Place;
+use crate::tables;
+use crate::tree::{Node, relaxed};
 
 pub(super) const FORMAT: Format = Format {
     root: "hystrix",
@@ -194,23 +195,23 @@ fn draft(command: &Block, pool: &Block, place: &Place, diagnostics: &mut Diagnos
     let mut stages = Vec::new();
     let mut add = |policy, block| stages.push(StageDraft::new(policy, block, place));
     if command.get(HAS_BREAKER).unwrap_or(true) {
-        add(policies::BREAKER, breaker(command));
+        add(tables::BREAKER, breaker(command));
     }
     if command.get(HAS_TIMEOUT).unwrap_or(true) {
         let timeout = command.renamed(&[(TIMEOUT, "timeout-duration")]);
         add(
-            policies::TIMEOUT,
+            tables::TIMEOUT,
             timeout.or("timeout-duration", Duration::from_secs(1)),
         );
     }
     if command.is(STRATEGY, "SEMAPHORE") {
         let bulkhead = command.renamed(&[(PERMITS, "max-concurrent-calls")]);
         add(
-            policies::BULKHEAD,
+            tables::BULKHEAD,
             bulkhead.or("max-concurrent-calls", 10_u32),
         );
     } else {
-        add(policies::POOL, thread_pool(pool, diagnostics));
+        add(tables::POOL, thread_pool(pool, diagnostics));
     }
     Draft::new(place, stages)
 }

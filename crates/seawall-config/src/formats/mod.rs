@@ -6,6 +6,7 @@ pub(crate) mod native;
 mod resilience4j;
 mod riptide;
 pub(crate) mod roots;
+pub(crate) mod schema;
 
 use std::collections::HashMap;
 use std::rc::Rc;
@@ -14,9 +15,10 @@ use std::time::Duration;
 use seawall::StageSource;
 
 use crate::diagnostic::Severity;
-use crate::document::{Node, Place};
 use crate::keys::{Block, Field, Reader};
-use crate::policies::Described;
+use crate::source::Place;
+use crate::tables::Described;
+use crate::tree::Node;
 
 pub(crate) struct Format {
     /// Its top-level key.
@@ -93,7 +95,7 @@ pub(crate) struct StageDraft {
     /// What the keys are laid over, if not the policy's defaults.
     pub base: Option<Rc<StageSource>>,
     pub block: Block,
-    pub place: Option<Place>,
+    pub place: Place,
 }
 
 impl StageDraft {
@@ -111,7 +113,7 @@ impl StageDraft {
             label: None,
             base: None,
             block,
-            place: Some(place.clone()),
+            place: place.clone(),
         }
     }
 }

@@ -7,10 +7,10 @@ use seawall::{Preset, Stage, StageSource};
 
 use super::{Declare, Draft, Family, Format, StageDraft};
 use crate::diagnostic::{Diagnostics, Severity, quoted};
-use crate::document::{Node, Place, relaxed, spells};
 use crate::keys::{Block, Field, Reader, Type, set_in_code};
-use crate::policies::{self, Described};
-use crate::{extras, http};
+use crate::source::Place;
+use crate::tables::{self, Described, extras, http};
+use crate::tree::{Node, relaxed, spells};
 
 pub(crate) const FORMAT: Format = Format {
     root: "seawall",
@@ -43,7 +43,7 @@ macro_rules! slots {
         pub(crate) static SLOTS: &[Slot] = &[$(Slot {
             name: $name,
             aliases: &[$($alias),*],
-            policy: policies::$policy,
+            policy: tables::$policy,
             label: $label,
             form: Form::$form($text),
             doc: $doc,
@@ -405,6 +405,6 @@ fn families() -> Vec<Family> {
     };
     let mut families = vec![family("defaults", false), family("pipelines", true)];
     families.extend(extras::groups().map(|group| Family::new(group.name, true, &group.fields)));
-    families.push(Family::new("store", false, crate::store::FIELDS));
+    families.push(Family::new("store", false, crate::tables::store::FIELDS));
     families
 }

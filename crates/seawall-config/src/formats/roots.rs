@@ -2,7 +2,7 @@
 
 use super::{ALL, Family, Format, is_section};
 use crate::diagnostic::{Diagnostics, Severity, quoted};
-use crate::document::Node;
+use crate::tree::Node;
 
 const MOST_EDITS: usize = 2;
 const MOST_LOOKED_AT: usize = 100;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{Convert, Field, SettingValue};
 use crate::diagnostic::{Diagnostics, quoted};
-use crate::document::Place;
+use crate::source::Place;
 
 /// A value and its origin. One that comes from a format's defaults has no place.
 #[derive(Clone, Debug)]

@@ -1,17 +1,18 @@
 //! Keys: how one is described, and how a mapping of them is read.
 
 mod block;
+mod parse;
 mod reader;
-mod spelling;
 mod value;
 
-pub use value::SettingValue;
+pub use value::{Setting, SettingValue};
 
 pub(crate) use block::{Block, Given};
-pub(crate) use reader::{Reader, set_in_code};
+pub(crate) use reader::{Reader, check_name, set_in_code};
 pub(crate) use value::Convert;
 
-use crate::document::{Place, relaxed};
+use crate::source::Place;
+use crate::tree::relaxed;
 
 /// What a key holds.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -3,13 +3,12 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use super::spelling::{expectation, parse};
+use super::parse::{expectation, parse};
 use super::{Block, Convert, Field, Given, SettingValue, Type};
 use crate::diagnostic::{Diagnostics, Severity, quoted};
-use crate::document::scalar::Percentage;
-use crate::document::{Node, Scalar, Written, after_spelling, relaxed, suggestion};
 use crate::kinds::Kinds;
-use crate::layers::Placeholders;
+use crate::tree::scalar::Percentage;
+use crate::tree::{Node, Placeholders, Scalar, Written, after_spelling, relaxed, suggestion};
 
 const MOST_ITEMS: usize = 256;
 
@@ -316,9 +315,12 @@ impl Reader<'_> {
         let value = match field.kind {
             Type::Kinds | Type::Classes | Type::Code if !is_unresolved => {
                 let name = text.trim();
-                let is_kept = self
-                    .kinds
-                    .admit(name, field.kind, &node.place, self.diagnostics);
+                let is_kept = self.kinds.admit(
+                    name,
+                    field.kind != Type::Kinds,
+                    &node.place,
+                    self.diagnostics,
+                );
                 // A predicate that is left out still overrides the one that would be inherited.
                 let left_out = (field.kind == Type::Code).then_some(SettingValue::None);
                 return is_kept.then(|| name.into_value()).or(left_out);
@@ -353,5 +355,30 @@ impl Reader<'_> {
         };
         node.error(message, self.diagnostics);
         None
+    }
+}
+
+/// A name that was saved in another encoding would never match the one in the code.
+pub(crate) fn check_name(name: &str, place: &crate::source::Place, diagnostics: &mut Diagnostics) {
+    let shown = || quoted(name);
+    if name.contains(char::REPLACEMENT_CHARACTER) {
+        diagnostics.error(
+            place,
+            format_args!(
+                "the name {} is not valid UTF-8; save the file as UTF-8",
+                shown()
+            ),
+        );
+    } else if !name.is_ascii()
+        && let (bytes, _, false) = encoding_rs::WINDOWS_1252.encode(name)
+        && let Ok(meant) = str::from_utf8(&bytes)
+    {
+        let message = format_args!(
+            "the name {} is probably {}, but a .properties file is read as ISO-8859-1; write \
+             `\\u` escapes, or save it as UTF-8 with a byte-order mark",
+            shown(),
+            quoted(meant)
+        );
+        diagnostics.warn(place, message);
     }
 }

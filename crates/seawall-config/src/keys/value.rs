@@ -6,6 +6,37 @@ use std::time::Duration;
 
 use serde::ser::{Serialize, SerializeMap, Serializer};
 
+use super::Field;
+
+/// One key and its value.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Setting {
+    key: &'static str,
+    pub(crate) is_duration: bool,
+    value: SettingValue,
+}
+
+impl Setting {
+    pub(crate) fn new(field: &Field, value: SettingValue) -> Self {
+        let (key, is_duration) = (field.name, field.kind.is_duration());
+        Self {
+            key,
+            is_duration,
+            value,
+        }
+    }
+
+    /// The key, such as `wait-duration`.
+    pub fn key(&self) -> &'static str {
+        self.key
+    }
+
+    /// Its value.
+    pub fn value(&self) -> &SettingValue {
+        &self.value
+    }
+}
+
 /// The value of a setting.
 ///
 /// It displays as a file would write it. It serialises with durations in milliseconds.

@@ -8,8 +8,8 @@ use std::collections::{HashMap, HashSet};
 use seawall::ErrorKind;
 
 use crate::diagnostic::{Diagnostics, Severity, quoted};
-use crate::document::{Place, suggestion};
-use crate::keys::Type;
+use crate::source::Place;
+use crate::tree::suggestion;
 use built_in::built_in;
 pub(crate) use names::BUILT_IN;
 use names::JAVA_CLASSES;
@@ -66,7 +66,7 @@ impl Kinds {
     pub fn admit(
         &self,
         name: &str,
-        role: Type,
+        is_class: bool,
         place: &Place,
         diagnostics: &mut Diagnostics,
     ) -> bool {
@@ -82,7 +82,7 @@ impl Kinds {
                 diagnostics.warn(place, format_args!("{shown} {difference}; {remedy}"));
             }
             return true;
-        } else if role != Type::Kinds && !is_class_name(name) {
+        } else if is_class && !is_class_name(name) {
             let hint = match name.contains(['[', ']']) {
                 true => "; a list in a .properties file is written `a,b`, without brackets",
                 false => "",
@@ -92,7 +92,7 @@ impl Kinds {
                 format_args!("{shown} is not the name of a Java class{hint}"),
             );
         } else if !self.waived.contains(&dotted(name)) {
-            self.report_undeclared(name, role, place, diagnostics);
+            self.report_undeclared(name, is_class, place, diagnostics);
         }
         false
     }
@@ -100,7 +100,7 @@ impl Kinds {
     fn report_undeclared(
         &self,
         name: &str,
-        role: Type,
+        is_class: bool,
         place: &Place,
         diagnostics: &mut Diagnostics,
     ) {
@@ -113,8 +113,8 @@ impl Kinds {
             return;
         }
         let shown = quoted(name);
-        let (problem, method, hint) = match role {
-            Type::Kinds => {
+        let (problem, method, hint) = match is_class {
+            false => {
                 let known =
                     (BUILT_IN.iter().copied()).chain(self.declared.keys().map(String::as_str));
                 (
@@ -123,7 +123,7 @@ impl Kinds {
                     suggestion(name, known),
                 )
             }
-            _ => (
+            true => (
                 format!("the Java class {shown} stands for no known error kind"),
                 "java_class",
                 String::new(),

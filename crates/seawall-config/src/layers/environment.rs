@@ -1,27 +1,14 @@
 //! Environment variables, and the keys that they override.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 
+use super::Merger;
 use crate::diagnostic::quoted;
-use crate::document::{Merger, Node, Place, Source, relaxed};
 use crate::formats::{self, Family};
-
-#[derive(Clone, Default)]
-pub(crate) struct Environment(pub BTreeMap<String, String>);
+use crate::source::{Place, Source};
+use crate::tree::{Environment, Node, relaxed};
 
 impl Environment {
-    pub fn of_process() -> Self {
-        let variables = std::env::vars_os();
-        let readable = variables.filter_map(|(name, value)| {
-            Some((name.into_string().ok()?, value.into_string().ok()?))
-        });
-        Self(readable.collect())
-    }
-
-    pub fn get(&self, name: &str) -> Option<&str> {
-        self.0.get(name).map(String::as_str)
-    }
-
     /// Sets the keys that variables name, in Spring's spelling.
     pub(super) fn apply(&self, root: &mut Node, merger: &mut Merger<'_>) {
         let mut values = Vec::new();

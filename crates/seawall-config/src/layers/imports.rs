@@ -2,9 +2,10 @@
 
 use std::path::Path;
 
-use super::{Document, Environment, Input};
+use super::{Document, Input};
 use crate::diagnostic::{Diagnostics, mask_urls, quoted};
-use crate::document::{Place, Source};
+use crate::source::{Place, Source};
+use crate::tree::Environment;
 
 const VARIABLE: &str = "SPRING_CONFIG_IMPORT";
 

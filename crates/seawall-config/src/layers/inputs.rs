@@ -7,8 +7,8 @@ use std::sync::Arc;
 
 use super::Document;
 use crate::diagnostic::Diagnostics;
-use crate::document::syntax::{Entry, Raw};
-use crate::document::{Place, Source, Syntax};
+use crate::source::{Place, Source, Syntax};
+use crate::syntax::{Entry, Raw};
 
 /// In rising priority.
 const EXTENSIONS: [&str; 5] = ["yaml", "yml", "json", "toml", "properties"];

@@ -3,19 +3,19 @@
 mod environment;
 mod imports;
 mod inputs;
-mod placeholders;
+mod merge;
 mod profiles;
 
 use std::sync::Arc;
 
-pub(crate) use environment::Environment;
 pub(crate) use inputs::{Input, Snapshot};
-pub(crate) use placeholders::Placeholders;
+pub(crate) use merge::Merger;
 
 use crate::diagnostic::Diagnostics;
-use crate::document::syntax::{self, Entry, Raw};
-use crate::document::{Merger, Node, Place, Source, relaxed, split_key};
 use crate::formats;
+use crate::source::{Place, Source};
+use crate::syntax::{self, Entry, Raw};
+use crate::tree::{Environment, Node, relaxed, split_key};
 use profiles::Profiles;
 
 /// One document of a file.

@@ -3,9 +3,10 @@
 use std::collections::HashMap;
 use std::iter::Peekable;
 
-use super::{Document, Environment, Layers, Placeholders};
+use super::{Document, Layers};
 use crate::diagnostic::{Diagnostics, quoted};
-use crate::document::{MOST_LEVELS, Node, relaxed};
+use crate::source::MOST_LEVELS;
+use crate::tree::{Environment, Node, Placeholders, relaxed};
 
 const MOST_PROFILES: usize = 64;
 const SIGNS: [char; 5] = ['!', '&', '|', '(', ')'];

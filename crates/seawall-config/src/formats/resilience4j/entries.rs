@@ -6,8 +6,9 @@ use indexmap::IndexMap;
 
 use super::keys::Module;
 use crate::diagnostic::{Diagnostics, quoted};
-use crate::document::{Node, Place, relaxed};
 use crate::keys::{Block, Field, Reader, Type};
+use crate::source::Place;
+use crate::tree::{Node, relaxed};
 
 pub(super) struct Entries<'a> {
     /// The keys beside the entries.

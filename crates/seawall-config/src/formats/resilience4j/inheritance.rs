@@ -5,12 +5,13 @@ use std::sync::Arc;
 
 use indexmap::IndexSet;
 
+use super::backoff::Usage;
 use super::entries::{Entries, Entry};
 use super::keys::Module;
-use super::waits::Usage;
 use crate::diagnostic::{Diagnostics, Severity, quoted};
-use crate::document::{MOST_LEVELS, Place, suggestion};
 use crate::keys::Block;
+use crate::source::{MOST_LEVELS, Place};
+use crate::tree::suggestion;
 
 const BASE: &str = "base-config";
 const DEFAULT: &str = "default";

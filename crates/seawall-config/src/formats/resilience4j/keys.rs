@@ -1,14 +1,14 @@
 //! Resilience4j's modules and their keys.
 
+use super::backoff::{self, Waits};
 use super::inheritance::Resolved;
 use super::stages;
-use super::waits::{self, Waits};
 use crate::diagnostic::Diagnostics;
 use crate::keys::Type::{
     Choice, Classes, Code, Count, Flag, Integer, Millis, Number, SpringDuration, Text, Unrelated,
 };
 use crate::keys::{AT_LEAST_ONE, Block, Field, PERCENTAGE, POSITIVE, Rule};
-use crate::policies::{self, Described};
+use crate::tables::{self, Described};
 
 pub(super) struct Module {
     pub name: &'static str,
@@ -54,25 +54,25 @@ pub(super) static MODULES: &[Module] = &[
         name: "retry",
         alias: Some("backends"),
         aspect_order: ("retry-aspect-order", i32::MAX - 5),
-        policy: policies::RETRY,
+        policy: tables::RETRY,
         keys: &[RETRY, BACKOFF],
-        waits: Some(waits::RETRY),
+        waits: Some(backoff::RETRY),
         translate: stages::retry,
     },
     Module {
         name: "circuitbreaker",
         alias: Some("backends"),
         aspect_order: ("circuit-breaker-aspect-order", i32::MAX - 4),
-        policy: policies::BREAKER,
+        policy: tables::BREAKER,
         keys: &[BREAKER, BACKOFF, HEALTH],
-        waits: Some(waits::BREAKER),
+        waits: Some(backoff::BREAKER),
         translate: stages::breaker,
     },
     Module {
         name: "ratelimiter",
         alias: Some("limiters"),
         aspect_order: ("rate-limiter-aspect-order", i32::MAX - 3),
-        policy: policies::LIMITER,
+        policy: tables::LIMITER,
         keys: &[LIMITER, HEALTH],
         waits: None,
         translate: stages::limiter,
@@ -81,7 +81,7 @@ pub(super) static MODULES: &[Module] = &[
         name: "timelimiter",
         alias: None,
         aspect_order: ("time-limiter-aspect-order", i32::MAX - 2),
-        policy: policies::TIMEOUT,
+        policy: tables::TIMEOUT,
         keys: &[TIME_LIMITER],
         waits: None,
         translate: stages::time_limiter,
@@ -90,7 +90,7 @@ pub(super) static MODULES: &[Module] = &[
         name: "bulkhead",
         alias: Some("backends"),
         aspect_order: ("bulkhead-aspect-order", i32::MAX - 1),
-        policy: policies::BULKHEAD,
+        policy: tables::BULKHEAD,
         keys: &[BULKHEAD],
         waits: None,
         translate: stages::bulkhead,
@@ -99,7 +99,7 @@ pub(super) static MODULES: &[Module] = &[
         name: "thread-pool-bulkhead",
         alias: Some("backends"),
         aspect_order: ("bulkhead-aspect-order", i32::MAX - 1),
-        policy: policies::POOL,
+        policy: tables::POOL,
         keys: &[POOL],
         waits: None,
         translate: stages::pool,
@@ -130,10 +130,10 @@ const HEALTH: &[Field] = &[
 ];
 
 const BACKOFF: &[Field] = &[
-    Field::new(waits::EXPONENTIAL, Flag),
-    Field::new(waits::MULTIPLIER, Number).rule(POSITIVE),
-    Field::new(waits::RANDOMIZED, Flag),
-    Field::new(waits::FACTOR, Number).rule(BELOW_ONE),
+    Field::new(backoff::EXPONENTIAL, Flag),
+    Field::new(backoff::MULTIPLIER, Number).rule(POSITIVE),
+    Field::new(backoff::RANDOMIZED, Flag),
+    Field::new(backoff::FACTOR, Number).rule(BELOW_ONE),
 ];
 
 const BREAKER: &[Field] = &[
@@ -147,15 +147,15 @@ const BREAKER: &[Field] = &[
     count("sliding-window-size"),
     count("minimum-number-of-calls"),
     count("permitted-number-of-calls-in-half-open-state"),
-    duration(waits::BREAKER.wait).rule(A_MILLISECOND_UP),
-    duration(waits::BREAKER.cap).rule(A_MILLISECOND_UP),
+    duration(backoff::BREAKER.wait).rule(A_MILLISECOND_UP),
+    duration(backoff::BREAKER.cap).rule(A_MILLISECOND_UP),
     duration("max-wait-duration-in-half-open-state"),
     Field::new(
         "transition-to-state-after-wait-duration",
         Choice(&["OPEN", "CLOSED"]),
     ),
     Field::new("automatic-transition-from-open-to-half-open-enabled", Flag),
-    Field::new("initial-state", Choice(policies::STATE_NAMES)),
+    Field::new("initial-state", Choice(tables::STATE_NAMES)),
     Field::new("record-exceptions", Classes),
     Field::new("ignore-exceptions", Classes),
     Field::new("record-failure-predicate", Code),
@@ -168,13 +168,13 @@ const BREAKER: &[Field] = &[
         .succeeded_by("permitted-number-of-calls-in-half-open-state"),
     Field::new("wait-interval", Millis)
         .rule(POSITIVE)
-        .succeeded_by(waits::BREAKER.wait),
+        .succeeded_by(backoff::BREAKER.wait),
 ];
 
 const RETRY: &[Field] = &[
     count("max-attempts"),
-    duration(waits::RETRY.wait),
-    duration(waits::RETRY.cap),
+    duration(backoff::RETRY.wait),
+    duration(backoff::RETRY.cap),
     Field::new("retry-exceptions", Classes),
     Field::new("ignore-exceptions", Classes),
     Field::new("fail-after-max-attempts", Flag),

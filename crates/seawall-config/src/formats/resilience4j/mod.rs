@@ -1,17 +1,17 @@
 //! Resilience4j for Spring Boot, under `resilience4j`.
 
+mod backoff;
 mod entries;
 mod inheritance;
 mod keys;
 mod stages;
-mod waits;
 
 use indexmap::IndexMap;
 
 use super::{Declare, Draft, Family, Format, StageDraft};
 use crate::diagnostic::Severity;
-use crate::document::Node;
 use crate::keys::Reader;
+use crate::tree::Node;
 use entries::Entries;
 use keys::{MODULES, Module};
 

@@ -5,8 +5,8 @@ use std::sync::LazyLock;
 use std::thread;
 use std::time::Duration;
 
+use super::backoff::{self, EXPONENTIAL, MULTIPLIER, RANDOMIZED, Waits};
 use super::inheritance::Resolved;
-use super::waits::{self, EXPONENTIAL, MULTIPLIER, RANDOMIZED, Waits};
 use crate::diagnostic::Diagnostics;
 use crate::formats::java_breaker;
 use crate::keys::{Block, SettingValue};
@@ -14,7 +14,7 @@ use crate::keys::{Block, SettingValue};
 const SECOND: Duration = Duration::from_secs(1);
 
 pub(super) fn retry(entry: &Resolved, _: &mut Diagnostics) -> Block {
-    let mut keys = with_waits(entry, &waits::RETRY);
+    let mut keys = with_waits(entry, &backoff::RETRY);
     add_predicates(
         &mut keys,
         "retry-exceptions",
@@ -22,11 +22,11 @@ pub(super) fn retry(entry: &Resolved, _: &mut Diagnostics) -> Block {
         Some("result-predicate"),
     );
     keys.or("max-attempts", 3_u32)
-        .or(waits::RETRY.wait, SECOND / 2)
+        .or(backoff::RETRY.wait, SECOND / 2)
 }
 
 pub(super) fn breaker(entry: &Resolved, _: &mut Diagnostics) -> Block {
-    let mut keys = with_waits(entry, &waits::BREAKER);
+    let mut keys = with_waits(entry, &backoff::BREAKER);
     add_predicates(
         &mut keys,
         "record-exceptions",

@@ -3,11 +3,11 @@
 use std::time::Duration;
 
 use crate::diagnostic::Diagnostics;
-use crate::document::Place;
 use crate::formats::{Draft, StageDraft};
 use crate::keys::{Block, Convert, SettingValue};
-use crate::policies::waits::{EXPONENTIAL, FACTOR, MULTIPLIER};
-use crate::policies::{self, Described};
+use crate::source::Place;
+use crate::tables::backoff::{EXPONENTIAL, FACTOR, MULTIPLIER};
+use crate::tables::{self, Described};
 
 const FIVE_SECONDS: Duration = Duration::from_secs(5);
 
@@ -15,10 +15,10 @@ const FIVE_SECONDS: Duration = Duration::from_secs(5);
 type Translate = fn(&Group, &mut Diagnostics) -> Option<Block>;
 
 static STAGES: [(&str, &dyn Described, Translate); 4] = [
-    ("timeouts", policies::TIMEOUT, timeout),
-    ("backup-request", policies::HEDGE, backup_request),
-    ("retry", policies::RETRY, retry),
-    ("circuit-breaker", policies::BREAKER, breaker),
+    ("timeouts", tables::TIMEOUT, timeout),
+    ("backup-request", tables::HEDGE, backup_request),
+    ("retry", tables::RETRY, retry),
+    ("circuit-breaker", tables::BREAKER, breaker),
 ];
 
 pub(super) fn draft(keys: &Block, place: &Place, diagnostics: &mut Diagnostics) -> Draft {
@@ -30,7 +30,7 @@ pub(super) fn draft(keys: &Block, place: &Place, diagnostics: &mut Diagnostics) 
     }
     if keys.get("threads.enabled").unwrap_or(true) {
         stages.push(StageDraft::new(
-            policies::POOL,
+            tables::POOL,
             pool(keys, diagnostics),
             place,
         ));

@@ -1,10 +1,10 @@
 //! The keys of a Riptide client.
 
-use crate::http::RESOLUTIONS;
 use crate::keys::Type::{
     Choice, Count, Flag, Integer, Number, Rate, Ratio, RiptideSpan, Text, Unrelated,
 };
 use crate::keys::{AT_LEAST_ONE, FRACTION, Field, POSITIVE, Rule};
+use crate::tables::http::RESOLUTIONS;
 
 pub(super) const BASE_URL: Field = Field::new("base-url", Text);
 

@@ -5,8 +5,8 @@ mod keys;
 
 use super::{Declare, Family, Format};
 use crate::diagnostic::{Diagnostics, Severity};
-use crate::document::Node;
 use crate::keys::{Block, Field, Reader};
+use crate::tree::Node;
 
 pub(super) const FORMAT: Format = Format {
     root: "riptide",

@@ -1,0 +1,74 @@
+//! How each type of value is written.
+
+use std::time::Duration;
+
+use super::{Convert, Field, SettingValue, Type};
+use crate::tree::scalar::Percentage;
+use crate::tree::{Scalar, relaxed, scalar, spells, suggestion};
+
+/// The value that `text` spells, if it is one of this type.
+pub(super) fn parse(kind: Type, text: &str) -> Option<SettingValue> {
+    Some(match kind {
+        Type::Flag => SettingValue::Flag(bool::parse(text)?),
+        Type::Count => u32::parse(text)?.into_value(),
+        Type::Integer => SettingValue::Number(i32::parse(text)?.into()),
+        Type::Number => SettingValue::Number(f64::parse(text)?),
+        Type::Percentage => SettingValue::Number(Percentage::parse(text)?.percent),
+        Type::Duration => SettingValue::Duration(Duration::parse(text)?),
+        Type::SpringDuration => SettingValue::Duration(scalar::spring_duration(text)?),
+        Type::Millis => SettingValue::Duration(Duration::from_millis(u64::parse(text)?)),
+        Type::RiptideSpan => SettingValue::Duration(scalar::riptide_span(text)?),
+        Type::Ratio => scalar::ratio(text)?.into_value(),
+        Type::Rate => {
+            let (ratio, span) = text.split_once(" in ")?;
+            vec![parse(Type::Ratio, ratio)?, parse(Type::RiptideSpan, span)?].into_value()
+        }
+        Type::Text => text.trim().into_value(),
+        Type::Choice(choices) => {
+            let written = relaxed(text);
+            choices
+                .iter()
+                .find(|choice| spells(choice, &written))?
+                .into_value()
+        }
+        Type::Kinds | Type::Classes | Type::Code | Type::List(_) | Type::Unrelated => return None,
+    })
+}
+
+/// The end of "… must be", for a `text` that is not one.
+pub(super) fn expectation(field: &Field, text: &str) -> String {
+    let expected = match field.kind {
+        _ if text != text.trim() && parse(field.kind, text.trim()).is_some() => {
+            "written without the spaces around it, which Spring keeps in the value"
+        }
+        Type::Flag => bool::EXPECTED,
+        Type::Count => u32::EXPECTED,
+        Type::Integer => i32::EXPECTED,
+        Type::Number => f64::EXPECTED,
+        Type::Percentage => Percentage::EXPECTED,
+        Type::Duration if text.trim().starts_with('-') => "a duration that is not negative",
+        Type::Duration => Duration::EXPECTED,
+        Type::SpringDuration => {
+            "a duration from zero up: milliseconds, a whole number with a unit such as 500ms or \
+             10s, or ISO 8601 such as PT1.5S"
+        }
+        Type::Millis => "a whole number of milliseconds",
+        Type::RiptideSpan => {
+            "a whole number, a space and a unit in full, such as `50 milliseconds`"
+        }
+        Type::Ratio => "a ratio such as `3 out of 5`",
+        Type::Rate => "a rate such as `50 out of 20 in 10 seconds`",
+        Type::Choice(choices) => {
+            return format!(
+                "one of {}{}",
+                choices.join(", "),
+                suggestion(text, choices.iter().copied())
+            );
+        }
+        _ => "a name",
+    };
+    match field.nothing {
+        Some(word) => format!("{expected}, or `{word}`"),
+        None => expected.to_owned(),
+    }
+}

@@ -1,0 +1,144 @@
+//! A valid configuration, and how it reaches a registry.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use seawall::{Clock, Pipeline, Registry, RegistrySettings, SettingsError};
+use serde::de::{Deserialize, Deserializer, Error};
+
+use crate::diagnostic::{ConfigError, Diagnostic};
+use crate::registry::{CheckReport, Loader, PipelineConfig, Section};
+use crate::tables::EffectiveSettings;
+
+/// The pipelines of some valid files. Clones are cheap.
+#[derive(Clone, Debug)]
+pub struct Config(pub(crate) Arc<CheckReport>, Arc<[Diagnostic]>);
+
+impl Config {
+    pub(crate) fn new(report: CheckReport) -> Self {
+        let warnings = report.diagnostics().into();
+        Self(report.into(), warnings)
+    }
+
+    /// Adds what is to be said of the edit that led to it.
+    pub(crate) fn with_warnings(self, more: Vec<Diagnostic>) -> Self {
+        Self(self.0, self.1.iter().cloned().chain(more).collect())
+    }
+
+    /// Loads one file or folder, with the process's environment.
+    ///
+    /// # Errors
+    ///
+    /// Every problem, if any is an error.
+    pub fn load(path: impl Into<PathBuf>) -> Result<Self, ConfigError> {
+        Self::loader().file(path).load()
+    }
+
+    /// A loader with no files yet, and the process's environment.
+    pub fn loader() -> Loader {
+        Loader::new()
+    }
+
+    /// What may not be as its author meant. Log these.
+    ///
+    /// After a reload, they also say what the edit took away, and what of it could not be applied.
+    pub fn warnings(&self) -> &[Diagnostic] {
+        &self.1
+    }
+
+    /// What a name gets: its own settings, or else the defaults.
+    pub fn pipeline(&self, name: &str) -> Option<&PipelineConfig> {
+        self.0.named.get(name).or(self.defaults())
+    }
+
+    /// The declared pipelines, in the order of their names.
+    pub fn pipelines(&self) -> impl Iterator<Item = (&str, &PipelineConfig)> {
+        self.0
+            .named
+            .iter()
+            .map(|(name, pipeline)| (name.as_str(), pipeline))
+    }
+
+    /// What undeclared names get. If there is nothing, a registry refuses them.
+    pub fn defaults(&self) -> Option<&PipelineConfig> {
+        self.0.defaults()
+    }
+
+    /// The store that the files name, for caches and for policies that are built in code.
+    #[cfg(feature = "redis")]
+    pub fn store(&self) -> Option<&seawall_redis::RedisStore> {
+        self.0.loader.store.redis.as_ref()
+    }
+
+    /// The settings of a registry that holds these pipelines and caches.
+    pub fn registry_settings(&self) -> RegistrySettings {
+        let mut settings = self.0.extras.declare(self.0.loader.base.clone());
+        for (name, pipeline) in self.pipelines() {
+            settings = settings.pipeline(name, pipeline.settings().clone());
+        }
+        match self.defaults() {
+            Some(defaults) => settings.defaults(defaults.settings().clone()),
+            None => settings,
+        }
+    }
+
+    /// Builds a registry on the system clock.
+    ///
+    /// # Errors
+    ///
+    /// Only if settings that came [from code](Loader::on_top_of) are bad.
+    pub fn registry(&self) -> Result<Registry, SettingsError> {
+        self.registry_with_clock(&Clock::system())
+    }
+
+    /// Like [`registry`](Self::registry), with time and randomness from `clock`.
+    ///
+    /// # Errors
+    ///
+    /// As for `registry`.
+    pub fn registry_with_clock(&self, clock: &Clock) -> Result<Registry, SettingsError> {
+        self.registry_settings().build_with_clock(clock)
+    }
+
+    /// Gives a registry these settings. Its pipelines keep their state, and those that already have
+    /// these settings are neither touched nor announced.
+    ///
+    /// # Errors
+    ///
+    /// As for [`Registry::reconfigure`]. Nothing is changed then.
+    pub fn apply(&self, registry: &Registry) -> Result<(), SettingsError> {
+        self.apply_after(None, registry)
+    }
+
+    /// A pipeline that the files give the same settings as `before` keeps what code has changed since.
+    pub(crate) fn apply_after(
+        &self,
+        before: Option<&Self>,
+        registry: &Registry,
+    ) -> Result<(), SettingsError> {
+        let is_unchanged = |pipeline: &&Pipeline| {
+            let stages = |config: &Self| {
+                Some(EffectiveSettings::of_pipeline(
+                    config.pipeline(pipeline.name())?.settings(),
+                ))
+            };
+            let (old, new) = (before.map(stages), stages(self));
+            old.as_ref() == Some(&new)
+                || new == Some(EffectiveSettings::of_pipeline(&pipeline.settings()))
+        };
+        let pipelines = registry.pipelines();
+        let unchanged = pipelines.iter().filter(is_unchanged).map(Pipeline::name);
+        registry.reconfigure_except(self.registry_settings(), unchanged)
+    }
+}
+
+/// As a [`Section`] that is loaded at once.
+impl<'de> Deserialize<'de> for Config {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let section = Section::deserialize(deserializer)?;
+        Self::loader()
+            .section(section)
+            .load()
+            .map_err(D::Error::custom)
+    }
+}

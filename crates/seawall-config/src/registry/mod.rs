@@ -1,0 +1,14 @@
+//! Loads the files into checked pipelines, and gives those to a registry.
+
+mod builder;
+mod config;
+mod json;
+mod loader;
+mod pipeline;
+mod recent;
+mod report;
+
+pub use config::Config;
+pub use loader::{Loader, Section};
+pub use pipeline::PipelineConfig;
+pub use report::CheckReport;

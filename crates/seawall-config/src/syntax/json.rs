@@ -1,0 +1,99 @@
+//! JSON. Each value is borrowed from the text, which gives its position.
+
+use std::fmt;
+use std::ops::Range;
+
+use serde::de::{Deserializer, MapAccess, Visitor};
+use serde_json::value::RawValue;
+
+use super::{Entry, Malformed, Raw, Tally};
+use crate::source::{MOST_LEVELS, Source};
+
+pub(super) fn parse(source: &Source) -> Result<Option<Raw>, Malformed> {
+    if source.text().trim().is_empty() {
+        return Ok(None);
+    }
+    let root = serde_json::from_str(source.text()).map_err(|error| {
+        let (start, line) = source.line(error.line());
+        let offset = start + line.floor_char_boundary(error.column().saturating_sub(1));
+        let (before, rest) = source.text().split_at(offset);
+        match rest.chars().next() {
+            Some('/' | '#') => Malformed::at(offset, "invalid JSON: it cannot have comments"),
+            Some('}' | ']') if before.trim_end().ends_with(',') => {
+                Malformed::at(offset, "invalid JSON: a comma cannot follow the last value")
+            }
+            _ => malformed(offset, &error),
+        }
+    })?;
+    let tally = Tally::default();
+    Reader { source, tally }.value(root, 0).map(Some)
+}
+
+fn malformed(offset: usize, error: &serde_json::Error) -> Malformed {
+    let message = error.to_string();
+    let cause = message.split(" at line ").next().unwrap_or_default();
+    Malformed::at(offset, format!("invalid JSON: {cause}"))
+}
+
+struct Reader<'a> {
+    source: &'a Source,
+    tally: Tally,
+}
+
+impl Reader<'_> {
+    fn span(&self, value: &RawValue) -> Range<usize> {
+        let start = value.get().as_ptr().addr() - self.source.text().as_ptr().addr();
+        start..start + value.get().len()
+    }
+
+    fn value(&mut self, value: &RawValue, depth: usize) -> Result<Raw, Malformed> {
+        let (text, start) = (value.get(), self.span(value).start);
+        if depth > MOST_LEVELS {
+            return Err(Malformed::too_deep(start));
+        }
+        let invalid = |error| malformed(start, &error);
+        let mut entries = Vec::new();
+        Ok(match text.as_bytes() {
+            [b'{', ..] => {
+                let members = serde_json::Deserializer::from_str(text).deserialize_map(Members);
+                for (key, value) in members.map_err(invalid)? {
+                    self.tally.count(self.span(key).start)?;
+                    let name: String = serde_json::from_str(key.get()).map_err(invalid)?;
+                    let value = self.value(value, depth + 1)?;
+                    entries.push(Entry::new(&name, Some(self.span(key)), value));
+                }
+                Raw::Map(entries.into())
+            }
+            [b'[', ..] => {
+                for item in serde_json::from_str::<Vec<&RawValue>>(text).map_err(invalid)? {
+                    self.tally.count(self.span(item).start)?;
+                    let value = self.value(item, depth + 1)?;
+                    entries.push(Entry::new("", Some(self.span(item)), value));
+                }
+                Raw::List(entries.into())
+            }
+            [b'"', ..] => Raw::Text(
+                serde_json::from_str::<String>(text)
+                    .map_err(invalid)?
+                    .into(),
+            ),
+            b"null" => Raw::Text("".into()),
+            _ => Raw::Text(text.into()),
+        })
+    }
+}
+
+/// An object's members in order, repeats included.
+struct Members;
+
+impl<'de> Visitor<'de> for Members {
+    type Value = Vec<(&'de RawValue, &'de RawValue)>;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("an object")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
+        std::iter::from_fn(|| map.next_entry().transpose()).collect()
+    }
+}

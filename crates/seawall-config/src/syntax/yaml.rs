@@ -1,0 +1,259 @@
+//! YAML, with the anchors, merges and numbers of version 1.1.
+
+use std::collections::{HashMap, HashSet};
+use std::ops::Range;
+
+use saphyr_parser::{Event, Marker, Parser, ScalarStyle, StrInput};
+
+use super::{Entry, Malformed, Raw, Tally};
+use crate::source::{MOST_BYTES, MOST_LEVELS, Source};
+
+/// No value may start with `@`, but Maven's `@project.version@` does until the build replaces it.
+const AT_SIGN: &str = "\u{e040}";
+/// What a value adds to an alias's expansion, beside its text.
+const VALUE_WEIGHT: usize = 8;
+
+pub(super) fn parse(source: &Source) -> Result<Vec<Raw>, Malformed> {
+    let text = source.text().replace('@', AT_SIGN);
+    let mut reader = Reader {
+        source,
+        parser: Parser::new_from_str(&text),
+        anchors: HashMap::new(),
+        expanded: 0,
+        tally: Tally::default(),
+        is_ascii: source.text().is_ascii(),
+        cursor: (0, 0, 0),
+    };
+    let mut documents = Vec::new();
+    loop {
+        match reader.next()? {
+            (Event::StreamEnd, _) => return Ok(documents),
+            (Event::StreamStart | Event::DocumentStart(_) | Event::DocumentEnd, _) => {}
+            (event, span) => documents.push(reader.value(event, span, 0)?.raw),
+        }
+    }
+}
+
+struct Reader<'a> {
+    source: &'a Source,
+    parser: Parser<'a, StrInput<'a>>,
+    anchors: HashMap<usize, Measured>,
+    expanded: usize,
+    tally: Tally,
+    /// Then a column is a byte.
+    is_ascii: bool,
+    /// The line, column and byte last looked up, from which a long line is walked only once.
+    cursor: (usize, usize, usize),
+}
+
+/// A value with the size and the depth that it has once its aliases are expanded.
+#[derive(Clone)]
+struct Measured {
+    raw: Raw,
+    weight: usize,
+    levels: usize,
+}
+
+impl<'a> Reader<'a> {
+    fn next(&mut self) -> Result<(Event<'a>, Range<usize>), Malformed> {
+        match self.parser.next_event() {
+            Some(Ok((event, span))) => {
+                let start = self.offset(span.start);
+                let length = span.end.index().saturating_sub(span.start.index());
+                Ok((event, start..start + length.max(1)))
+            }
+            Some(Err(error)) => {
+                let message = format!("invalid YAML: {}", error.info());
+                Err(Malformed::at(self.offset(*error.marker()), message))
+            }
+            None => Ok((Event::StreamEnd, 0..0)),
+        }
+    }
+
+    fn offset(&mut self, marker: Marker) -> usize {
+        let (start, text) = self.source.line(marker.line());
+        if self.is_ascii {
+            return start + marker.col().min(text.len());
+        }
+        let (line, column, byte) = self.cursor;
+        let byte = match marker.col().checked_sub(column) {
+            _ if line != marker.line() => bytes_in(text.chars(), marker.col()),
+            Some(ahead) => byte + bytes_in(text[byte..].chars(), ahead),
+            None => byte - bytes_in(text[..byte].chars().rev(), column - marker.col()),
+        };
+        self.cursor = (marker.line(), marker.col(), byte);
+        start + byte
+    }
+
+    fn value(
+        &mut self,
+        event: Event<'a>,
+        span: Range<usize>,
+        depth: usize,
+    ) -> Result<Measured, Malformed> {
+        if depth > MOST_LEVELS {
+            return Err(Malformed::too_deep(span.start));
+        }
+        let (value, anchor) = match event {
+            Event::Alias(anchor) => return self.alias(anchor, span.start, depth),
+            Event::Scalar(text, style, anchor, _) => (scalar(&text, style), anchor),
+            Event::SequenceStart(anchor, _) => (self.collection(false, depth)?, anchor),
+            Event::MappingStart(anchor, _) => (self.collection(true, depth)?, anchor),
+            _ => return Err(Malformed::at(span.start, "invalid YAML: expected a value")),
+        };
+        if anchor != 0 {
+            self.anchors.insert(anchor, value.clone());
+        }
+        Ok(value)
+    }
+
+    fn alias(&mut self, anchor: usize, at: usize, depth: usize) -> Result<Measured, Malformed> {
+        let value = self.anchors.get(&anchor).cloned();
+        let value =
+            value.ok_or_else(|| Malformed::at(at, "an alias cannot be inside its own anchor"))?;
+        self.expanded += value.weight;
+        if self.expanded > MOST_BYTES {
+            let limit = MOST_BYTES >> 20;
+            let message = format!("aliases expand to more than the limit of {limit} MiB");
+            return Err(Malformed::at(at, message));
+        }
+        if depth + value.levels > MOST_LEVELS {
+            return Err(Malformed::too_deep(at));
+        }
+        Ok(value)
+    }
+
+    fn collection(&mut self, is_map: bool, depth: usize) -> Result<Measured, Malformed> {
+        let (mut entries, mut weight, mut levels) = (Vec::new(), VALUE_WEIGHT, 0);
+        loop {
+            let (event, span) = self.next()?;
+            if matches!(event, Event::SequenceEnd | Event::MappingEnd) {
+                break;
+            }
+            self.tally.count(span.start)?;
+            let (key, (event, value_span)) = match is_map {
+                true => (self.key(event, span.clone(), depth + 1)?, self.next()?),
+                false => (String::new(), (event, span.clone())),
+            };
+            let value = self.value(event, value_span, depth + 1)?;
+            weight += key.len() + value.weight;
+            levels = levels.max(value.levels + 1);
+            entries.push(Entry::new(&key, Some(span), value.raw));
+        }
+        let raw = match is_map {
+            true => Raw::Map(Self::with_merges(entries)?.into()),
+            false => Raw::List(entries.into()),
+        };
+        Ok(Measured {
+            raw,
+            weight,
+            levels,
+        })
+    }
+
+    fn key(
+        &mut self,
+        event: Event<'a>,
+        span: Range<usize>,
+        depth: usize,
+    ) -> Result<String, Malformed> {
+        if let Event::Scalar(text, _, 0, _) = &event
+            && depth <= MOST_LEVELS
+        {
+            return Ok(with_at_signs(text));
+        }
+        let written = match &event {
+            Event::Scalar(text, ..) => Some(with_at_signs(text)),
+            _ => None,
+        };
+        Ok(
+            match (written, self.value(event, span.clone(), depth)?.raw) {
+                (Some(text), _) => text,
+                (None, Raw::Text(text)) => text.to_string(),
+                // Spring's `[a.b]: 1`, without quotes, is a list to YAML.
+                (None, Raw::List(ref items))
+                    if let [
+                        Entry {
+                            value: Raw::Text(text),
+                            ..
+                        },
+                    ] = &**items =>
+                {
+                    format!("[{text}]")
+                }
+                // A template's `{{name}}` is a mapping with a mapping for its key.
+                (None, _) => format!("{{{}}}", span.start),
+            },
+        )
+    }
+
+    /// A mapping's own keys win over those of `<<`, and earlier merges over later ones.
+    fn with_merges(mut own: Vec<Entry>) -> Result<Vec<Entry>, Malformed> {
+        let merges: Vec<_> = own.extract_if(.., |entry| &*entry.key == "<<").collect();
+        if merges.is_empty() {
+            return Ok(own);
+        }
+        let mut keys: HashSet<_> = own.iter().map(|entry| entry.key.clone()).collect();
+        let mut merged = Vec::new();
+        for merge in &merges {
+            let maps = match &merge.value {
+                Raw::List(items) => &items[..],
+                _ => std::slice::from_ref(merge),
+            };
+            for map in maps {
+                let Raw::Map(entries) = &map.value else {
+                    let at = merge.span.clone().unwrap_or_default().start;
+                    return Err(Malformed::at(
+                        at,
+                        "`<<` takes a mapping or a list of mappings",
+                    ));
+                };
+                let new = entries
+                    .iter()
+                    .filter(|entry| keys.insert(entry.key.clone()));
+                merged.extend(new.cloned());
+            }
+        }
+        merged.extend(own);
+        Ok(merged)
+    }
+}
+
+fn with_at_signs(text: &str) -> String {
+    match text.is_ascii() {
+        true => text.to_owned(),
+        false => text.replace(AT_SIGN, "@"),
+    }
+}
+
+fn bytes_in(letters: impl Iterator<Item = char>, count: usize) -> usize {
+    letters.take(count).map(char::len_utf8).sum()
+}
+
+fn scalar(text: &str, style: ScalarStyle) -> Measured {
+    let text = match (style, text) {
+        (ScalarStyle::Plain, "~" | "null" | "Null" | "NULL") => String::new(),
+        (ScalarStyle::Plain, _) if let Some(number) = integer(text) => number.to_string(),
+        _ => with_at_signs(text),
+    };
+    Measured {
+        weight: VALUE_WEIGHT + text.len(),
+        levels: 0,
+        raw: Raw::Text(text.into()),
+    }
+}
+
+/// `1_000`, `0x10`, `0b11` and `010`.
+fn integer(text: &str) -> Option<u64> {
+    if !text.starts_with(|first: char| first.is_ascii_digit()) {
+        return None;
+    }
+    let digits = text.replace('_', "");
+    let (digits, radix) = match digits.as_bytes() {
+        [b'0', b'x', ..] => (&digits[2..], 16),
+        [b'0', b'b', ..] => (&digits[2..], 2),
+        [b'0', ..] => (&digits[..], 8),
+        _ => (&digits[..], 10),
+    };
+    u64::from_str_radix(digits, radix).ok()
+}

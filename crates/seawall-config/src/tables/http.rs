@@ -1,0 +1,128 @@
+//! What a file says about a pipeline's HTTP client.
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::keys::{Block, POSITIVE, Setting, Type};
+use crate::tables::table::{Table, or_current, shown};
+
+type Key = crate::tables::table::Key<HttpConfig>;
+
+/// A key that is one field.
+macro_rules! field {
+    ($name:literal, $kind:expr, $field:ident) => {
+        Key::new($name, $kind)
+            .read(|mut http, value, _| {
+                http.$field = or_current(value, http.$field);
+                http
+            })
+            .show(|http| shown(http.$field.clone()))
+    };
+}
+
+pub(crate) const RESOLUTIONS: &[&str] = &["append", "rfc"];
+
+pub(crate) static TABLE: Table<HttpConfig> = Table::of(&[&[
+    // It may hold a password, so it is never shown.
+    field!("base-url", Type::Text, base_url)
+        .doc("What relative URLs are resolved against.")
+        .show(|_| None),
+    Key::new("url-resolution", Type::Choice(RESOLUTIONS))
+        .doc("Whether a relative URL is appended to the base, or resolved as by a browser.")
+        .read(|mut http, name, _| {
+            http.url_resolution = match name.text() {
+                Some("rfc") => UrlResolution::Rfc,
+                _ => UrlResolution::Append,
+            };
+            http
+        })
+        .show(|http| match http.url_resolution {
+            UrlResolution::Append => shown("append"),
+            UrlResolution::Rfc => shown("rfc"),
+        }),
+    field!("connect-timeout", Type::Duration, connect_timeout)
+        .doc(
+            "How long making a connection may take. With `none`, a client that seawall-http builds \
+             allows 2 s, and one from a builder of yours keeps its own limit.",
+        )
+        .or("none")
+        .rule(POSITIVE),
+    field!("read-timeout", Type::Duration, read_timeout)
+        .doc("How long the client waits for the next piece of a response.")
+        .or("none")
+        .rule(POSITIVE),
+    field!(
+        "transient-fault-detection",
+        Type::Flag,
+        transient_fault_detection
+    )
+    .doc("Whether transport faults are retried, where that is safe."),
+    field!("retry-default-statuses", Type::Flag, retry_default_statuses)
+        .doc("Whether the usual statuses are retried, and not only those that the code routes."),
+]]);
+
+/// The `http` block of a pipeline, or the client settings of a Riptide entry.
+#[derive(Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct HttpConfig {
+    /// What relative URLs are resolved against, as it was written. It may hold a password.
+    pub base_url: Option<Arc<str>>,
+    /// How a relative URL and the base make one URL.
+    pub url_resolution: UrlResolution,
+    /// How long making a connection may take.
+    pub connect_timeout: Option<Duration>,
+    /// How long the client waits for the next piece of a response.
+    pub read_timeout: Option<Duration>,
+    /// Whether transport faults are retried, where that is safe. Riptide's default is false.
+    pub transient_fault_detection: bool,
+    /// Whether the usual statuses are retried, and not only those that the code routes. It is false
+    /// for a Riptide entry.
+    pub retry_default_statuses: bool,
+}
+
+/// What `/stock` means beside the base URL `https://shop.example/v1`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum UrlResolution {
+    /// `https://shop.example/v1/stock`, with or without the slashes between the two.
+    Append,
+    /// `https://shop.example/stock`, by RFC 3986. It is Riptide's default.
+    Rfc,
+}
+
+impl Default for HttpConfig {
+    fn default() -> Self {
+        Self {
+            base_url: None,
+            url_resolution: UrlResolution::Append,
+            connect_timeout: None,
+            read_timeout: None,
+            transient_fault_detection: true,
+            retry_default_statuses: true,
+        }
+    }
+}
+
+impl HttpConfig {
+    /// Its keys and their values, without the base URL.
+    pub fn settings(&self) -> Vec<Setting> {
+        TABLE.show(self, &Block::default())
+    }
+
+    /// The time for a connection and one read, if both are limited.
+    pub(crate) fn attempt_limit(&self) -> Option<Duration> {
+        Some(self.connect_timeout?.saturating_add(self.read_timeout?))
+    }
+}
+
+/// Leaves out the base URL.
+impl fmt::Debug for HttpConfig {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let settings = self.settings();
+        let entries = settings
+            .iter()
+            .map(|setting| (setting.key(), setting.value()));
+        f.debug_map().entries(entries).finish()
+    }
+}

@@ -1,0 +1,139 @@
+//! The keys of the policies that limit rate and concurrency.
+
+use seawall::{
+    AdaptiveLimitSettings, AdaptiveThrottleSettings, BulkheadSettings, RateLimiterSettings,
+    ThreadPoolSettings,
+};
+
+use super::table::{Table, kinds, plain, shown};
+use crate::keys::Convert;
+use crate::keys::Type::{Count, Duration, Flag, Number, Percentage};
+use crate::tables::monitoring::{buffer_key, health_keys};
+use crate::tables::store;
+use crate::tables::store::shared_key;
+
+pub(super) static LIMITER: Table<RateLimiterSettings> = {
+    type Key = super::table::Key<RateLimiterSettings>;
+    Table::of(&[
+        &[
+            plain!("limit-for-period", Count, limit, get_limit)
+                .doc("The permits in each period.")
+                .aliases(&["limit"]),
+            plain!("limit-refresh-period", Duration, period, get_period)
+                .doc("The length of a period.")
+                .aliases(&["period"]),
+            plain!("timeout-duration", Duration, max_wait, get_max_wait)
+                .doc("How long a call may wait for a permit.")
+                .aliases(&["max-wait"]),
+            plain!("smooth-burst", Count, smooth_burst, get_smooth_burst)
+                .doc("Hands out permits evenly through the period, and saves up at most this many.")
+                .or("none"),
+            kinds!("drain-on", drain_on, get_drain_on)
+                .doc("Outcomes after which the rest of the period's permits are given up."),
+            shared_key(|limiter| store::shown(limiter.get_shared())),
+            buffer_key(),
+        ],
+        &health_keys(),
+    ])
+};
+
+pub(super) static BULKHEAD: Table<BulkheadSettings> = {
+    type Key = super::table::Key<BulkheadSettings>;
+    Table::of(&[&[
+        plain!(
+            "max-concurrent-calls",
+            Count,
+            max_concurrent_calls,
+            get_max_concurrent_calls
+        )
+        .doc("How many calls may run at once."),
+        plain!("max-wait-duration", Duration, max_wait, get_max_wait)
+            .doc("How long a call may wait for a slot.")
+            .aliases(&["max-wait"]),
+        plain!("max-waiting", Count, max_waiting, get_max_waiting)
+            .doc("How many calls may wait at once."),
+        shared_key(|bulkhead| store::shown(bulkhead.get_shared())),
+        buffer_key(),
+    ]])
+};
+
+pub(super) static POOL: Table<ThreadPoolSettings> = {
+    type Key = super::table::Key<ThreadPoolSettings>;
+    Table::of(&[&[
+        plain!(
+            "core-thread-pool-size",
+            Count,
+            core_threads,
+            get_core_threads
+        )
+        .doc(
+            "How many jobs run at once before any has to queue. Unless it is set, it is the \
+             maximum.",
+        )
+        .aliases(&["core-threads"]),
+        plain!("max-thread-pool-size", Count, max_threads, get_max_threads)
+            .doc("How many jobs may run at once when the queue is full.")
+            .aliases(&["max-threads"]),
+        plain!("queue-capacity", Count, queue_capacity, get_queue_capacity)
+            .doc("How many jobs may wait for a thread."),
+        plain!("keep-alive-duration", Duration, keep_alive, get_keep_alive)
+            .doc("How long a thread stays without work.")
+            .aliases(&["keep-alive"]),
+        plain!("grow-first", Flag, grow_first, get_grow_first)
+            .doc("Grows to the maximum before any job has to queue."),
+        Key::new("stack-size", Count)
+            .doc("The stack of each thread, in bytes.")
+            .core("stack_size")
+            .read(|pool, bytes, _| pool.stack_size(usize::from_value(bytes).unwrap_or_default()))
+            .show(|pool| shown(pool.get_stack_size()?)),
+        buffer_key(),
+    ]])
+};
+
+pub(super) static ADAPTIVE_LIMIT: Table<AdaptiveLimitSettings> = {
+    type Key = super::table::Key<AdaptiveLimitSettings>;
+    Table::of(&[&[
+        plain!("initial-limit", Count, initial_limit, get_initial_limit)
+            .doc("The calls at once that it starts with."),
+        plain!("min-limit", Count, min_limit, get_min_limit).doc("The lowest that the limit goes."),
+        plain!("max-limit", Count, max_limit, get_max_limit)
+            .doc("The highest that the limit goes."),
+        plain!("tolerance", Number, tolerance, get_tolerance)
+            .doc("How many times slower than without load calls may get before the limit falls."),
+        plain!("max-wait-duration", Duration, max_wait, get_max_wait)
+            .doc("How long a call may wait for a slot.")
+            .aliases(&["max-wait"]),
+        plain!("max-waiting", Count, max_waiting, get_max_waiting)
+            .doc("How many calls may wait at once."),
+    ]])
+};
+
+pub(super) static THROTTLE: Table<AdaptiveThrottleSettings> = {
+    type Key = super::table::Key<AdaptiveThrottleSettings>;
+    Table::of(&[&[
+        plain!("window", Duration, window, get_window).doc("How long results are remembered."),
+        plain!(
+            "minimum-number-of-calls",
+            Count,
+            minimum_calls,
+            get_minimum_calls
+        )
+        .doc("How many results the window must hold before any call is refused.")
+        .aliases(&["minimum-calls"]),
+        plain!(
+            "failure-rate-threshold",
+            Percentage,
+            failure_rate,
+            get_failure_rate
+        )
+        .doc("The percentage of failures above which it starts to refuse calls.")
+        .aliases(&["failure-rate"]),
+        plain!(
+            "max-rejection-rate",
+            Percentage,
+            max_rejection_rate,
+            get_max_rejection_rate
+        )
+        .doc("The highest percentage of calls that it refuses."),
+    ]])
+};

@@ -1,0 +1,70 @@
+//! The keys of each policy in our own format, into which every other format is translated.
+
+pub(crate) mod backoff;
+mod breaker;
+mod budget;
+pub(crate) mod cache;
+pub(crate) mod effective;
+pub(crate) mod extras;
+mod hedge;
+pub(crate) mod http;
+mod injector;
+pub(crate) mod keyed;
+mod limits;
+mod monitoring;
+mod retry;
+pub(crate) mod store;
+pub(crate) mod table;
+mod timeout;
+
+use seawall::{Policy, StageSource};
+
+pub use effective::EffectiveSettings;
+pub use http::{HttpConfig, UrlResolution};
+pub use monitoring::MonitoringConfig;
+
+pub(crate) use breaker::STATE_NAMES;
+pub(crate) use table::Described;
+use table::PolicyTable;
+
+macro_rules! policies {
+    ($($constant:ident: $name:literal, $variant:ident, $table:path;)*) => {
+        $(pub(crate) static $constant: &dyn Described = &PolicyTable {
+            name: $name,
+            table: &$table,
+            into_source: StageSource::$variant,
+            from_source: |source| match source {
+                StageSource::$variant(settings) => Some(settings),
+                _ => None,
+            },
+            from_policy: |policy| match policy {
+                Policy::$variant(policy) => Some(policy.settings()),
+                _ => None,
+            },
+        };)*
+
+        pub(crate) static ALL: &[&dyn Described] = &[$($constant),*];
+    };
+}
+
+policies! {
+    TIMEOUT: "timeout", Timeout, timeout::TABLE;
+    RETRY: "retry", Retry, retry::TABLE;
+    HEDGE: "hedge", Hedge, hedge::TABLE;
+    BREAKER: "circuit-breaker", CircuitBreaker, breaker::TABLE;
+    THROTTLE: "adaptive-throttle", AdaptiveThrottle, limits::THROTTLE;
+    LIMITER: "rate-limiter", RateLimiter, limits::LIMITER;
+    ADAPTIVE_LIMIT: "adaptive-limit", AdaptiveLimit, limits::ADAPTIVE_LIMIT;
+    BULKHEAD: "bulkhead", Bulkhead, limits::BULKHEAD;
+    POOL: "thread-pool-bulkhead", ThreadPool, limits::POOL;
+    INJECTOR: "fault-injector", FaultInjector, injector::TABLE;
+}
+
+/// A stage's own settings, or the current ones of the policy that it shares.
+pub(crate) fn settings_of(source: &StageSource) -> StageSource {
+    let shared = match source {
+        StageSource::Shared(policy) => ALL.iter().find_map(|table| table.source_of(policy)),
+        _ => None,
+    };
+    shared.unwrap_or_else(|| source.clone())
+}

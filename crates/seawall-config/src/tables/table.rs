@@ -1,0 +1,335 @@
+//! How a policy's keys are described. Reading, showing, the schema and the reference follow from it.
+
+use std::time::Duration;
+
+use seawall::{
+    ErrorKind, InvalidSetting, PipelineSettings, Policy, Registry, RegistrySettings, StageSource,
+};
+
+use crate::diagnostic::Diagnostics;
+use crate::keys::{Block, Convert, Field, Rule, Setting, SettingValue, Type};
+use crate::kinds::Kinds;
+use crate::source::Place;
+
+/// One key of our own format, and its link to the settings `S`.
+pub(crate) struct Key<S> {
+    pub field: Field,
+    /// The setter that the core names when it finds the value bad.
+    core: &'static str,
+    read: Option<fn(S, &SettingValue, &Kinds) -> S>,
+    /// Gives `None` while the key plays no part.
+    show: fn(&S) -> Option<SettingValue>,
+}
+
+impl<S> Key<S> {
+    /// A key that the table's `combine` reads together with others, or that is not the policy's own.
+    pub const fn new(name: &'static str, kind: Type) -> Self {
+        Self {
+            field: Field::new(name, kind),
+            core: "",
+            read: None,
+            show: |_| None,
+        }
+    }
+
+    pub const fn doc(mut self, doc: &'static str) -> Self {
+        self.field.doc = doc;
+        self
+    }
+
+    pub const fn core(self, core: &'static str) -> Self {
+        Self { core, ..self }
+    }
+
+    pub const fn read(self, read: fn(S, &SettingValue, &Kinds) -> S) -> Self {
+        Self {
+            read: Some(read),
+            ..self
+        }
+    }
+
+    pub const fn show(self, show: fn(&S) -> Option<SettingValue>) -> Self {
+        Self { show, ..self }
+    }
+
+    pub const fn aliases(mut self, aliases: &'static [&'static str]) -> Self {
+        self.field.aliases = aliases;
+        self
+    }
+
+    pub const fn or(mut self, nothing: &'static str) -> Self {
+        self.field.nothing = Some(nothing);
+        self
+    }
+
+    pub const fn rule(mut self, rule: Rule) -> Self {
+        self.field.rule = Some(rule);
+        self
+    }
+
+    pub const fn rivals(mut self, rivals: &'static [&'static str]) -> Self {
+        self.field.rivals = rivals;
+        self
+    }
+}
+
+/// A key that is one setter and one getter.
+macro_rules! plain {
+    ($name:literal, $kind:expr, $setter:ident, $getter:ident) => {
+        Key::new($name, $kind)
+            .core(stringify!($setter))
+            .read(|settings, value, _| {
+                let value = $crate::tables::table::or_current(value, settings.$getter());
+                settings.$setter(value)
+            })
+            .show(|settings| $crate::tables::table::shown(settings.$getter()))
+    };
+}
+
+/// A key that lists kinds of error.
+macro_rules! kinds {
+    ($name:literal, $adder:ident, $getter:ident) => {
+        Key::new($name, $crate::keys::Type::Kinds)
+            .core(stringify!($adder))
+            .read(|settings, names, kinds| {
+                let names = names.items().iter().filter_map(|name| name.text());
+                let kinds = kinds.resolve(names).into_iter();
+                kinds.fold(settings, |settings, kind| settings.$adder(kind))
+            })
+            .show(|settings| $crate::tables::table::names_of(&settings.$getter()))
+    };
+}
+
+pub(super) use {kinds, plain};
+
+pub(crate) fn or_current<T: Convert>(value: &SettingValue, current: T) -> T {
+    T::from_value(value).unwrap_or(current)
+}
+
+/// Stands for the zero that other formats allow where the core does not.
+const INSTANT: Duration = Duration::from_nanos(1);
+
+pub(super) fn zero_as_instant(value: &SettingValue) -> Duration {
+    or_current(value, INSTANT).max(INSTANT)
+}
+
+pub(super) fn instant_as_zero(duration: Duration) -> Duration {
+    if duration == INSTANT {
+        Duration::ZERO
+    } else {
+        duration
+    }
+}
+
+pub(crate) fn shown(value: impl Convert) -> Option<SettingValue> {
+    Some(value.into_value())
+}
+
+pub(crate) fn names_of(kinds: &[ErrorKind]) -> Option<SettingValue> {
+    let mut names = Vec::new();
+    for name in kinds.iter().map(ErrorKind::name) {
+        if !names.contains(&name) {
+            names.push(name);
+        }
+    }
+    shown(names)
+}
+
+/// All the keys of the settings `S`.
+pub(crate) struct Table<S: 'static> {
+    /// In groups, as some are shared between policies.
+    pub keys: &'static [&'static [Key<S>]],
+    /// Applies the keys that have a meaning only together, after the others.
+    pub combine: fn(S, &Block, &mut Diagnostics) -> S,
+}
+
+impl<S> Table<S> {
+    pub const fn of(keys: &'static [&'static [Key<S>]]) -> Self {
+        Self {
+            keys,
+            combine: |settings, _, _| settings,
+        }
+    }
+
+    fn keys(&self) -> impl Iterator<Item = &'static Key<S>> + use<S> {
+        self.keys.iter().copied().flatten()
+    }
+
+    pub fn fields(&self) -> Vec<Field> {
+        self.keys().map(|key| key.field).collect()
+    }
+
+    pub fn apply(
+        &self,
+        mut settings: S,
+        block: &Block,
+        kinds: &Kinds,
+        diagnostics: &mut Diagnostics,
+    ) -> S {
+        for key in self.keys() {
+            if let (Some(read), Some(given)) = (key.read, block.given(key.field.name)) {
+                settings = read(settings, &given.value, kinds);
+            }
+        }
+        (self.combine)(settings, block, diagnostics)
+    }
+
+    /// The effective settings, with those keys of `block` that the settings do not hold.
+    pub fn show(&self, settings: &S, block: &Block) -> Vec<Setting> {
+        let setting = |key: &Key<S>| {
+            let value = (key.show)(settings).or_else(|| block.get(key.field.name))?;
+            Some(Setting::new(&key.field, value))
+        };
+        self.keys().filter_map(setting).collect()
+    }
+
+    fn report(
+        &self,
+        problem: &InvalidSetting,
+        block: &Block,
+        place: Option<&Place>,
+        diagnostics: &mut Diagnostics,
+    ) {
+        let keys_of = |setter| self.keys().filter(move |key| key.core == setter);
+        let name = |key: &Key<S>| key.field.name_at(block.place(key.field.name));
+        let mut allowed = problem.allowed().to_owned();
+        for key in self.keys().filter(|key| !key.core.is_empty()) {
+            allowed = allowed.replace(&format!("`{}`", key.core), &format!("`{}`", name(key)));
+        }
+        let written = keys_of(problem.setting()).find_map(|key| {
+            Some((
+                name(key),
+                block.given(key.field.name)?,
+                block.place(key.field.name)?,
+            ))
+        });
+        let (key, value, place) = match written {
+            Some((key, given, place)) => (key, given.value.to_string(), Some(place)),
+            None => (
+                keys_of(problem.setting())
+                    .next()
+                    .map_or(problem.setting(), name),
+                problem.value().to_owned(),
+                place,
+            ),
+        };
+        diagnostics.error(
+            place,
+            format_args!("`{key}` is {value}, but must be {allowed}"),
+        );
+    }
+}
+
+/// A [`Table`] of a policy that can be a stage.
+pub(crate) struct PolicyTable<S: 'static> {
+    pub name: &'static str,
+    pub table: &'static Table<S>,
+    pub into_source: fn(S) -> StageSource,
+    pub from_source: fn(&StageSource) -> Option<&S>,
+    pub from_policy: fn(&Policy) -> Option<S>,
+}
+
+/// Any policy's table.
+pub(crate) trait Described: Sync {
+    fn name(&self) -> &'static str;
+    fn fields(&self) -> Vec<Field>;
+    fn default_source(&self) -> StageSource;
+    /// The settings of a running policy, if it is of this kind.
+    fn source_of(&self, policy: &Policy) -> Option<StageSource>;
+    /// As [`Table::show`], if the settings are of this kind.
+    fn show(&self, source: &StageSource, block: &Block) -> Option<Vec<Setting>>;
+    /// The draft's keys over its base or the defaults. What `checker` finds wrong with the result is
+    /// reported at the key that caused it, or else at the draft's place.
+    fn build(
+        &self,
+        base: Option<&StageSource>,
+        block: &Block,
+        place: &Place,
+        checker: &Registry,
+        kinds: &Kinds,
+        diagnostics: &mut Diagnostics,
+    ) -> StageSource;
+}
+
+impl<S: Clone + Default> Described for PolicyTable<S> {
+    fn name(&self) -> &'static str {
+        self.name
+    }
+
+    fn fields(&self) -> Vec<Field> {
+        self.table.fields()
+    }
+
+    fn default_source(&self) -> StageSource {
+        (self.into_source)(S::default())
+    }
+
+    fn source_of(&self, policy: &Policy) -> Option<StageSource> {
+        (self.from_policy)(policy).map(self.into_source)
+    }
+
+    fn show(&self, source: &StageSource, block: &Block) -> Option<Vec<Setting>> {
+        Some(self.table.show((self.from_source)(source)?, block))
+    }
+
+    fn build(
+        &self,
+        base: Option<&StageSource>,
+        block: &Block,
+        place: &Place,
+        checker: &Registry,
+        kinds: &Kinds,
+        diagnostics: &mut Diagnostics,
+    ) -> StageSource {
+        let base = base.and_then(self.from_source);
+        let base = base.cloned().unwrap_or_default();
+        let source = (self.into_source)(self.table.apply(base, block, kinds, diagnostics));
+        // A registry checks its defaults without building them.
+        let settings =
+            RegistrySettings::default().defaults(PipelineSettings::default().stage(source.clone()));
+        if let Err(error) = checker.reconfigure(settings) {
+            for problem in error.problems() {
+                self.table.report(problem, block, Some(place), diagnostics);
+            }
+        }
+        source
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Table;
+    use crate::tables::{breaker, cache, hedge, injector, keyed, limits, retry, timeout};
+
+    fn strangers<S>(table: &Table<S>) -> Vec<&'static str> {
+        /// Each takes several keys. The reference page lists them.
+        const COMBINED: [&str; 3] = ["window", "backoff", "open_backoff"];
+        let keys =
+            (table.keys()).filter(|key| !key.core.is_empty() && !COMBINED.contains(&key.core));
+        keys.filter(|key| {
+            let mut names = (key.field.names()).map(|name| name.trim_start_matches("budget."));
+            !names.any(|name| name.replace('-', "_") == key.core)
+        })
+        .map(|key| key.core)
+        .collect()
+    }
+
+    #[test]
+    fn the_name_of_a_builders_method_is_a_key() {
+        let without_a_key = [
+            strangers(&breaker::TABLE),
+            strangers(&cache::TABLE),
+            strangers(&hedge::TABLE),
+            strangers(&injector::TABLE),
+            strangers(&keyed::TABLE),
+            strangers(&limits::ADAPTIVE_LIMIT),
+            strangers(&limits::BULKHEAD),
+            strangers(&limits::LIMITER),
+            strangers(&limits::POOL),
+            strangers(&limits::THROTTLE),
+            strangers(&retry::TABLE),
+            strangers(&timeout::TABLE),
+        ];
+        assert_eq!(without_a_key.concat(), [""; 0]);
+    }
+}
