@@ -224,7 +224,9 @@ impl Reader<'_> {
                 self.0,
             );
         }
-        let value = node.text().and_then(T::parse);
+        let value = node
+            .text()
+            .and_then(|text| T::parse(&text.replace(syntax::NO_BREAK_SPACE, " ")));
         if value.is_none() {
             let found = match node.text() {
                 Some("") => "empty".to_owned(),

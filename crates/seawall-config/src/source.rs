@@ -8,7 +8,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::{fmt, iter};
 
-use encoding_rs::{UTF_8, WINDOWS_1252};
+use encoding_rs::{Encoding, UTF_8, WINDOWS_1252};
 
 /// The largest file, and the most that its aliases may add.
 pub(crate) const MOST_BYTES: usize = 4 << 20;
@@ -42,6 +42,8 @@ pub(crate) struct Source {
     name: String,
     text: String,
     line_starts: Vec<usize>,
+    /// The first line that could not be decoded, if any. The text is then only fit for a snippet.
+    pub undecodable_line: Option<usize>,
 }
 
 impl Source {
@@ -49,14 +51,15 @@ impl Source {
         if text.len() > MOST_BYTES {
             return Err(too_large());
         }
-        Ok(Self::of_any_size(name, text))
+        Ok(Self::of_any_size(name, text, None))
     }
 
     /// Stands for settings that have no text, such as the environment.
     pub fn named(name: &str) -> Arc<Self> {
-        Self::of_any_size(name, "")
+        Self::of_any_size(name, "", None)
     }
 
+    /// Reads a file as UTF-8, or a `.properties` file as Latin-1. A byte-order mark overrides both.
     pub fn read(path: &Path) -> Result<Arc<Self>, String> {
         let mut bytes = Vec::new();
         File::open(path)
@@ -70,21 +73,23 @@ impl Source {
             Syntax::Properties => WINDOWS_1252,
             _ => UTF_8,
         };
-        Ok(Self::of_any_size(&name, &encoding.decode(&bytes).0))
+        let (text, _, is_malformed) = encoding.decode(&bytes);
+        let line = is_malformed.then(|| {
+            let valid = &bytes[..Encoding::utf8_valid_up_to(&bytes)];
+            valid.split(|&byte| byte == b'\n').count()
+        });
+        Ok(Self::of_any_size(&name, &text, line))
     }
 
-    fn of_any_size(name: &str, text: &str) -> Arc<Self> {
+    fn of_any_size(name: &str, text: &str, undecodable_line: Option<usize>) -> Arc<Self> {
         let text = text.trim_start_matches('\u{feff}');
-        let mut text = text.replace("\r\n", "\n").replace('\r', "\n");
-        // Text from a web page has these for spaces. In a `.properties` file the byte may be part of a letter.
-        if Syntax::of(name) != Syntax::Properties {
-            text = text.replace('\u{a0}', " ");
-        }
+        let text = text.replace("\r\n", "\n").replace('\r', "\n");
         let breaks = text.match_indices('\n').map(|(at, _)| at + 1);
         Arc::new(Self {
             name: name.to_owned(),
             line_starts: iter::once(0).chain(breaks).collect(),
             text,
+            undecodable_line,
         })
     }
 

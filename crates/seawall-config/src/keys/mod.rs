@@ -8,7 +8,7 @@ mod value;
 pub use value::{Setting, SettingValue};
 
 pub(crate) use block::{Block, Given};
-pub(crate) use reader::{Reader, check_name, set_in_code};
+pub(crate) use reader::{Reader, set_in_code};
 pub(crate) use value::Convert;
 
 use crate::source::Place;

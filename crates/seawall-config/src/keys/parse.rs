@@ -3,11 +3,13 @@
 use std::time::Duration;
 
 use super::{Convert, Field, SettingValue, Type};
+use crate::syntax::NO_BREAK_SPACE;
 use crate::tree::scalar::Percentage;
 use crate::tree::{Scalar, relaxed, scalar, spells, suggestion};
 
-/// The value that `text` spells, if it is one of this type.
-pub(super) fn parse(kind: Type, text: &str) -> Option<SettingValue> {
+/// The value that `written` spells, if it is one of this type. Only free text keeps no-break spaces.
+pub(super) fn parse(kind: Type, written: &str) -> Option<SettingValue> {
+    let text = &written.replace(NO_BREAK_SPACE, " ");
     Some(match kind {
         Type::Flag => SettingValue::Flag(bool::parse(text)?),
         Type::Count => u32::parse(text)?.into_value(),
@@ -23,7 +25,7 @@ pub(super) fn parse(kind: Type, text: &str) -> Option<SettingValue> {
             let (ratio, span) = text.split_once(" in ")?;
             vec![parse(Type::Ratio, ratio)?, parse(Type::RiptideSpan, span)?].into_value()
         }
-        Type::Text => text.trim().into_value(),
+        Type::Text => written.trim_ascii().into_value(),
         Type::Choice(choices) => {
             let written = relaxed(text);
             choices

@@ -303,14 +303,6 @@ impl Reader<'_> {
         {
             return Some(SettingValue::None);
         }
-        if text.contains(char::REPLACEMENT_CHARACTER) {
-            let message = format_args!(
-                "`{}` is not valid UTF-8; save the file as UTF-8",
-                field.name
-            );
-            node.error(message, self.diagnostics);
-            return None;
-        }
         let is_unresolved = text.contains("${");
         let value = match field.kind {
             Type::Kinds | Type::Classes | Type::Code if !is_unresolved => {
@@ -355,30 +347,5 @@ impl Reader<'_> {
         };
         node.error(message, self.diagnostics);
         None
-    }
-}
-
-/// A name that was saved in another encoding would never match the one in the code.
-pub(crate) fn check_name(name: &str, place: &crate::source::Place, diagnostics: &mut Diagnostics) {
-    let shown = || quoted(name);
-    if name.contains(char::REPLACEMENT_CHARACTER) {
-        diagnostics.error(
-            place,
-            format_args!(
-                "the name {} is not valid UTF-8; save the file as UTF-8",
-                shown()
-            ),
-        );
-    } else if !name.is_ascii()
-        && let (bytes, _, false) = encoding_rs::WINDOWS_1252.encode(name)
-        && let Ok(meant) = str::from_utf8(&bytes)
-    {
-        let message = format_args!(
-            "the name {} is probably {}, but a .properties file is read as ISO-8859-1; write \
-             `\\u` escapes, or save it as UTF-8 with a byte-order mark",
-            shown(),
-            quoted(meant)
-        );
-        diagnostics.warn(place, message);
     }
 }

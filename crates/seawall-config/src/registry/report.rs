@@ -5,7 +5,7 @@ use std::collections::btree_map::Entry;
 
 use crate::diagnostic::{ConfigError, Diagnostic, Diagnostics, Severity, quoted};
 use crate::formats::{self, native};
-use crate::keys::{Reader, Setting, check_name};
+use crate::keys::{Reader, Setting};
 use crate::layers::Snapshot;
 use crate::registry::builder::Builder;
 use crate::registry::{Config, Loader, PipelineConfig};
@@ -93,20 +93,17 @@ impl CheckReport {
                 let winner = self.undeclared.get_or_insert(pipeline);
                 ("what undeclared names get".to_owned(), &*winner)
             }
-            Some(name) => {
-                check_name(name, place, diagnostics);
-                match self.named.entry(name.to_owned()) {
-                    Entry::Vacant(entry) => {
-                        entry.insert(pipeline);
-                        self.places.insert(name.to_owned(), place.clone());
-                        return;
-                    }
-                    Entry::Occupied(entry) => (
-                        format!("the pipeline {}", quoted(entry.key())),
-                        &*entry.into_mut(),
-                    ),
+            Some(name) => match self.named.entry(name.to_owned()) {
+                Entry::Vacant(entry) => {
+                    entry.insert(pipeline);
+                    self.places.insert(name.to_owned(), place.clone());
+                    return;
                 }
-            }
+                Entry::Occupied(entry) => (
+                    format!("the pipeline {}", quoted(entry.key())),
+                    &*entry.into_mut(),
+                ),
+            },
         };
         if winner.format() != format {
             let message = format_args!("`{}` also sets {what}, and wins", winner.format());

@@ -6,14 +6,15 @@ use std::ops::Range;
 use serde::de::{Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
-use super::{Entry, Malformed, Raw, Tally};
+use super::{Entry, Malformed, Raw, Tally, with_padded_spaces};
 use crate::source::{MOST_LEVELS, Source};
 
 pub(super) fn parse(source: &Source) -> Result<Option<Raw>, Malformed> {
-    if source.text().trim().is_empty() {
+    let text = &with_padded_spaces(source);
+    if text.trim().is_empty() {
         return Ok(None);
     }
-    let root = serde_json::from_str(source.text()).map_err(|error| {
+    let root = serde_json::from_str(text).map_err(|error| {
         let (start, line) = source.line(error.line());
         let offset = start + line.floor_char_boundary(error.column().saturating_sub(1));
         let (before, rest) = source.text().split_at(offset);
@@ -26,7 +27,13 @@ pub(super) fn parse(source: &Source) -> Result<Option<Raw>, Malformed> {
         }
     })?;
     let tally = Tally::default();
-    Reader { source, tally }.value(root, 0).map(Some)
+    Reader {
+        source,
+        text,
+        tally,
+    }
+    .value(root, 0)
+    .map(Some)
 }
 
 fn malformed(offset: usize, error: &serde_json::Error) -> Malformed {
@@ -37,13 +44,20 @@ fn malformed(offset: usize, error: &serde_json::Error) -> Malformed {
 
 struct Reader<'a> {
     source: &'a Source,
+    /// What is parsed, in which values have the same offsets as in the source.
+    text: &'a str,
     tally: Tally,
 }
 
 impl Reader<'_> {
     fn span(&self, value: &RawValue) -> Range<usize> {
-        let start = value.get().as_ptr().addr() - self.source.text().as_ptr().addr();
+        let start = value.get().as_ptr().addr() - self.text.as_ptr().addr();
         start..start + value.get().len()
+    }
+
+    /// Decodes a string from the source, where it still has its no-break spaces.
+    fn string(&self, value: &RawValue) -> serde_json::Result<String> {
+        serde_json::from_str(&self.source.text()[self.span(value)])
     }
 
     fn value(&mut self, value: &RawValue, depth: usize) -> Result<Raw, Malformed> {
@@ -58,7 +72,7 @@ impl Reader<'_> {
                 let members = serde_json::Deserializer::from_str(text).deserialize_map(Members);
                 for (key, value) in members.map_err(invalid)? {
                     self.tally.count(self.span(key).start)?;
-                    let name: String = serde_json::from_str(key.get()).map_err(invalid)?;
+                    let name = self.string(key).map_err(invalid)?;
                     let value = self.value(value, depth + 1)?;
                     entries.push(Entry::new(&name, Some(self.span(key)), value));
                 }
@@ -72,11 +86,7 @@ impl Reader<'_> {
                 }
                 Raw::List(entries.into())
             }
-            [b'"', ..] => Raw::Text(
-                serde_json::from_str::<String>(text)
-                    .map_err(invalid)?
-                    .into(),
-            ),
+            [b'"', ..] => Raw::Text(self.string(value).map_err(invalid)?.into()),
             b"null" => Raw::Text("".into()),
             _ => Raw::Text(text.into()),
         })

@@ -13,6 +13,10 @@ use std::sync::Arc;
 use crate::diagnostic::{Diagnostics, Severity, quoted};
 use crate::source::{MOST_KEYS, MOST_LEVELS, Place, Source, Syntax};
 
+/// Text that is pasted from a web page has these for spaces. YAML, TOML and JSON take one for a space
+/// between keys and values, and keep it inside them.
+pub(crate) const NO_BREAK_SPACE: char = '\u{a0}';
+
 /// A value as its file has it. Clones share their contents, as YAML's aliases do.
 #[derive(Clone, Debug)]
 pub(crate) enum Raw {
@@ -49,6 +53,11 @@ impl Entry {
         let key = key.into();
         Self { key, span, value }
     }
+}
+
+/// Turns each no-break space into two spaces, which leaves every byte offset as it was.
+fn with_padded_spaces(source: &Source) -> String {
+    source.text().replace(NO_BREAK_SPACE, "  ")
 }
 
 /// Why a file cannot be read any further.
@@ -96,6 +105,10 @@ impl Tally {
 pub(crate) fn parse(source: &Arc<Source>, diagnostics: &mut Diagnostics) -> Vec<Raw> {
     let syntax = Syntax::of(source.name());
     let documents = match syntax {
+        _ if let Some(line) = source.undecodable_line => {
+            let message = "this line is not valid UTF-8; save the file as UTF-8";
+            Err(Malformed::at(source.line(line).0, message))
+        }
         Syntax::Yaml => yaml::parse(source),
         Syntax::Json => json::parse(source).map(Vec::from_iter),
         Syntax::Toml => toml::parse(source).map(|document| vec![document]),

@@ -1,42 +1,60 @@
 //! TOML.
 
+use std::ops::Range;
+
+use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
-use super::{Entry, Malformed, Raw, too_deep};
+use super::{Entry, Malformed, NO_BREAK_SPACE, Raw, too_deep, with_padded_spaces};
 use crate::source::{MOST_LEVELS, Source};
 
 pub(super) fn parse(source: &Source) -> Result<Raw, Malformed> {
-    let table = DeTable::parse(source.text()).map_err(|error| Malformed {
+    let text = with_padded_spaces(source);
+    let table = DeTable::parse(&text).map_err(|error| Malformed {
         span: error.span().unwrap_or_default(),
         message: match error.message() {
             message if message.contains("recursion") => too_deep(),
             message => format!("invalid TOML: {message}"),
         },
     })?;
-    convert(&DeValue::Table(table.into_inner()), 0, 0)
+    convert(source, &DeValue::Table(table.into_inner()), 0..0, 0)
 }
 
-fn convert(value: &DeValue<'_>, start: usize, depth: usize) -> Result<Raw, Malformed> {
-    if depth > MOST_LEVELS {
-        return Err(Malformed::too_deep(start));
-    }
-    let entry = |key: &str, span: std::ops::Range<usize>, value| {
-        let value = convert(value, span.start, depth + 1)?;
+/// The string at `span` as the source has it, if no-break spaces make that differ from what was parsed.
+fn as_written(source: &Source, span: Range<usize>) -> Option<String> {
+    let literal = source
+        .text()
+        .get(span)
+        .filter(|it| it.contains(NO_BREAK_SPACE))?;
+    Some(DeValue::parse(literal).ok()?.get_ref().as_str()?.to_owned())
+}
+
+fn convert(
+    source: &Source,
+    value: &DeValue<'_>,
+    span: Range<usize>,
+    depth: usize,
+) -> Result<Raw, Malformed> {
+    let entry = |key: &str, span: Range<usize>, value: &Spanned<DeValue<'_>>| {
+        if depth == MOST_LEVELS {
+            return Err(Malformed::too_deep(span.start));
+        }
+        let value = convert(source, value.get_ref(), value.span(), depth + 1)?;
         Ok(Entry::new(key, Some(span), value))
     };
     let text = match value {
         DeValue::Table(table) => {
-            let entries = (table.iter())
-                .map(|(key, value)| entry(key.get_ref(), key.span(), value.get_ref()));
+            let entries = table.iter().map(|(key, value)| {
+                let name = as_written(source, key.span());
+                entry(name.as_deref().unwrap_or(key.get_ref()), key.span(), value)
+            });
             return entries.collect::<Result<_, _>>().map(Raw::Map);
         }
         DeValue::Array(array) => {
-            let items = array
-                .iter()
-                .map(|item| entry("", item.span(), item.get_ref()));
+            let items = array.iter().map(|item| entry("", item.span(), item));
             return items.collect::<Result<_, _>>().map(Raw::List);
         }
-        DeValue::String(text) => text.to_string(),
+        DeValue::String(text) => as_written(source, span).unwrap_or_else(|| text.to_string()),
         DeValue::Integer(number) => i128::from_str_radix(number.as_str(), number.radix())
             .map_or_else(|_| number.to_string(), |number| number.to_string()),
         DeValue::Float(number) => number.as_str().to_owned(),

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use saphyr_parser::{Event, Marker, Parser, ScalarStyle, StrInput};
 
-use super::{Entry, Malformed, Raw, Tally};
+use super::{Entry, Malformed, NO_BREAK_SPACE, Raw, Tally};
 use crate::source::{MOST_BYTES, MOST_LEVELS, Source};
 
 /// No value may start with `@`, but Maven's `@project.version@` does until the build replaces it.
@@ -14,7 +14,7 @@ const AT_SIGN: &str = "\u{e040}";
 const VALUE_WEIGHT: usize = 8;
 
 pub(super) fn parse(source: &Source) -> Result<Vec<Raw>, Malformed> {
-    let text = source.text().replace('@', AT_SIGN);
+    let text = with_plain_spaces(source.text().replace('@', AT_SIGN));
     let mut reader = Reader {
         source,
         parser: Parser::new_from_str(&text),
@@ -31,6 +31,48 @@ pub(super) fn parse(source: &Source) -> Result<Vec<Raw>, Malformed> {
             (Event::StreamStart | Event::DocumentStart(_) | Event::DocumentEnd, _) => {}
             (event, span) => documents.push(reader.value(event, span, 0)?.raw),
         }
+    }
+}
+
+/// Turns no-break spaces into spaces, except inside scalars. A first pass of the parser finds those.
+fn with_plain_spaces(text: String) -> String {
+    if !text.contains(NO_BREAK_SPACE) {
+        return text;
+    }
+    let plain = text.replace(NO_BREAK_SPACE, " ");
+    let (written, mut letters) = (Vec::from_iter(text.chars()), Vec::from_iter(plain.chars()));
+    for (event, span) in Parser::new_from_str(&plain).map_while(Result::ok) {
+        let start = span.start.index();
+        let (Event::Scalar(_, style, ..), Some(scalar)) =
+            (event, written.get(start..span.end.index()))
+        else {
+            continue;
+        };
+        // The span of a quoted scalar includes any spaces and comment after it.
+        let length = match style {
+            ScalarStyle::SingleQuoted | ScalarStyle::DoubleQuoted => closing_quote(scalar),
+            _ => scalar.len(),
+        };
+        let mut is_indentation = true;
+        for (index, &letter) in scalar[..length].iter().enumerate() {
+            is_indentation = letter == '\n' || (is_indentation && letter.is_whitespace());
+            if !is_indentation {
+                letters[start + index] = letter;
+            }
+        }
+    }
+    String::from_iter(letters)
+}
+
+/// The index of the quote that closes the one at index 0.
+fn closing_quote(scalar: &[char]) -> usize {
+    let mut index = scalar.len().min(1);
+    loop {
+        index += match (scalar.first(), &scalar[index..]) {
+            (Some('"'), ['\\', _, ..]) | (Some('\''), ['\'', '\'', ..]) => 2,
+            (Some(quote), [next, ..]) if next != quote => 1,
+            _ => return index,
+        };
     }
 }
 

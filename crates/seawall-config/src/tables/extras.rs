@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use seawall::{CacheSettings, KeyedSettings, RegistrySettings};
 
 use crate::diagnostic::quoted;
-use crate::keys::{Block, Field, Reader, Setting, check_name};
+use crate::keys::{Block, Field, Reader, Setting};
 use crate::source::Place;
 use crate::tables::table::Table;
 use crate::tables::{cache, keyed};
@@ -116,7 +116,6 @@ fn read_group<S: Default>(
 ) -> BTreeMap<String, S> {
     let (entries, fields) = (reader.named(group), table.fields());
     let read = |(name, node): (&str, &Node)| {
-        check_name(name, &node.place, reader.diagnostics);
         let block = reader.block_like(node, &fields, example);
         let settings = table.apply(S::default(), &block, reader.kinds, reader.diagnostics);
         (name.to_owned(), settings)

@@ -66,12 +66,72 @@ fn a_no_break_space_is_a_space() {
 }
 
 #[test]
+fn a_no_break_space_inside_a_value_is_kept() {
+    // Each `_` is a no-break space.
+    for (name, text, url) in [
+        (
+            "app.yml",
+            "# it's é\nseawall.defaults:\n__http.base-url:_\"_a\\\"_b_\"_# \"c\"\n__timeout:_'2_s'_",
+            "_a\"_b_",
+        ),
+        (
+            "app.yml",
+            "seawall.defaults:_{http.base-url:_'a''_b'_,_timeout:_2_s_}",
+            "a'_b",
+        ),
+        (
+            "app.yml",
+            "seawall.defaults:\n__http.base-url:_a_b_\n__timeout:_2_s",
+            "a_b",
+        ),
+        (
+            "app.yml",
+            "seawall.defaults:\n__http.base-url:_>-\n____a_b\n____c\n__timeout:_2s",
+            "a_b c",
+        ),
+        (
+            "app.toml",
+            "[seawall.defaults]_# it's\nhttp.base-url_=_'_a_b'_\ntimeout_=_\"2_s\"",
+            "_a_b",
+        ),
+        (
+            "app.json",
+            r#"{"seawall.defaults":_{"http.base-url":_"a\"_b_",_"timeout":_"2_s"}}"#,
+            "a\"_b_",
+        ),
+        (
+            "app.properties",
+            "seawall.defaults.http.base-url=a_b\nseawall.defaults.timeout=2_s",
+            "a_b",
+        ),
+    ] {
+        let [text, url] = [text, url].map(|it| it.replace('_', "\u{a0}"));
+        let checked = Checked::of(loader().text(name, &text));
+        (checked.is_clean()).has("default", "total", json!({"timeout-duration-ms": 2000}));
+        let http = checked.report.defaults().unwrap().http().unwrap();
+        assert_eq!(http.base_url.as_deref(), Some(&*url), "{text}");
+    }
+}
+
+#[test]
+fn a_no_break_space_in_a_password_reaches_the_store() {
+    let store = |password: &str| {
+        let file = format!("seawall.store: {{url: 'redis://localhost', password: \"{password}\"}}");
+        let config = loader().text("app.yml", &file).load().unwrap();
+        config.store().unwrap().settings().clone()
+    };
+    let expected = seawall_redis::RedisStore::builder("redis://localhost");
+    assert!(store("a\u{a0}b\u{a0}") == expected.password("a\u{a0}b\u{a0}"));
+}
+
+#[test]
 fn a_name_in_the_wrong_encoding_is_explained() {
     let latin = b"# R\xe9glages\nseawall.pipelines.caf\xe9.retry.max-attempts: 4";
     saved("app.properties", latin)
         .is_clean()
         .has("café", "retry", json!({"max-attempts": 4}));
-    saved("app.yml", latin).errors(&[(2, "save the file as UTF-8")]);
+    saved("app.yml", latin).errors(&[(1, "save the file as UTF-8")]);
+    saved("app.toml", b"# \xc3\xa9\r\n\r\na = '\xe9'").errors(&[(3, "save the file as UTF-8")]);
     saved(
         "app.yml",
         b"seawall.defaults.http.base-url: http://shop.example/caf\xe9",
@@ -81,7 +141,17 @@ fn a_name_in_the_wrong_encoding_is_explained() {
         "app.properties",
         "seawall.pipelines.café.retry.max-attempts=4",
     )
-    .warnings(&[(1, "is probably `café`")]);
+    .has("cafÃ©", "retry", json!({"max-attempts": 4}));
+}
+
+#[test]
+fn a_replacement_character_that_was_written_is_kept() {
+    saved(
+        "app.yml",
+        "seawall.pipelines.\u{fffd}.retry.max-attempts: 4",
+    )
+    .is_clean()
+    .has("\u{fffd}", "retry", json!({"max-attempts": 4}));
 }
 
 #[test]
