@@ -9,16 +9,18 @@ use crate::formats::{Draft, StageDraft};
 use crate::keys::{Block, Reader};
 use crate::registry::PipelineConfig;
 use crate::registry::pipeline::BuiltStage;
-use crate::registry::recent::Recent;
 use crate::tables::store::StoreConfig;
 use crate::tables::{HttpConfig, http};
+
+/// How many of the latest stages, and of the latest pipelines, are searched for an equal one.
+const SEARCH_DEPTH: usize = 32;
 
 pub(crate) struct Builder<'a> {
     store: &'a StoreConfig,
     /// The core checks settings as it gives them to a registry.
     checker: Registry,
-    stages: Recent<(StageDraft, Arc<BuiltStage>)>,
-    pipelines: Recent<(Option<Block>, PipelineConfig, Vec<Finding>)>,
+    stages: Vec<(StageDraft, Arc<BuiltStage>)>,
+    pipelines: Vec<(Option<Block>, PipelineConfig, Vec<Finding>)>,
 }
 
 impl<'a> Builder<'a> {
@@ -27,8 +29,8 @@ impl<'a> Builder<'a> {
         Self {
             store,
             checker: checker.expect("empty settings are valid"),
-            stages: Recent::default(),
-            pipelines: Recent::default(),
+            stages: Vec::new(),
+            pipelines: Vec::new(),
         }
     }
 
@@ -41,10 +43,10 @@ impl<'a> Builder<'a> {
         let stages: Vec<_> = (draft.stages.iter())
             .map(|stage| self.stage(stage, reader))
             .collect();
-        let same = self.pipelines.find(|(http, pipeline, _)| {
+        let same = take_latest(&mut self.pipelines, |(http, pipeline, _)| {
             pipeline.is_made_of(&stages) && pipeline.format() == format && *http == draft.http
         });
-        let (_, pipeline, findings) = match same {
+        let (http, pipeline, findings) = match same {
             Some(same) => same,
             None => {
                 let (kinds, diagnostics) = (reader.kinds, &mut *reader.diagnostics);
@@ -53,10 +55,10 @@ impl<'a> Builder<'a> {
                 let pipeline = PipelineConfig::new(format, stages, http);
                 let findings =
                     analysis::findings_of(pipeline.core_stages(), pipeline.attempt_limit());
-                self.pipelines.add((draft.http, pipeline, findings))
+                (draft.http, pipeline, findings)
             }
         };
-        for finding in findings {
+        for finding in &findings {
             let stage = &draft.stages[finding.stage()];
             let written = finding.keys.iter().find_map(|key| stage.block.place(key));
             // A format's own default is not the author's mistake.
@@ -65,12 +67,14 @@ impl<'a> Builder<'a> {
                 reader.diagnostics.warn(place, finding.message());
             }
         }
-        pipeline.clone()
+        self.pipelines.push((http, pipeline.clone(), findings));
+        pipeline
     }
 
     fn stage(&mut self, draft: &StageDraft, reader: &mut Reader<'_>) -> Arc<BuiltStage> {
-        if let Some((_, built)) = self.stages.find(|(other, _)| other.amounts_to(draft)) {
-            return Arc::clone(built);
+        if let Some((same, built)) = take_latest(&mut self.stages, |(it, _)| it.amounts_to(draft)) {
+            self.stages.push((same, Arc::clone(&built)));
+            return built;
         }
         let diagnostics = &mut *reader.diagnostics;
         let problems_before = diagnostics.raised();
@@ -92,8 +96,14 @@ impl<'a> Builder<'a> {
         });
         // The same mistake in another place has to be reported there too.
         if diagnostics.raised() == problems_before {
-            self.stages.add((draft.clone(), Arc::clone(&built)));
+            self.stages.push((draft.clone(), Arc::clone(&built)));
         }
         built
     }
+}
+
+/// Takes out the latest entry that `is_wanted` accepts, and forgets those past the search depth.
+fn take_latest<T>(entries: &mut Vec<T>, is_wanted: impl FnMut(&T) -> bool) -> Option<T> {
+    entries.drain(..entries.len().saturating_sub(SEARCH_DEPTH));
+    Some(entries.remove(entries.iter().rposition(is_wanted)?))
 }

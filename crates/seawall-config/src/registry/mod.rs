@@ -5,7 +5,6 @@ mod config;
 mod json;
 mod loader;
 mod pipeline;
-mod recent;
 mod report;
 
 pub use config::Config;

@@ -13,10 +13,10 @@ use crate::tables::{EffectiveSettings, HttpConfig, MonitoringConfig};
 ///
 /// It serialises as `seawall check --json` prints it.
 #[derive(Clone, Debug)]
-pub struct PipelineConfig(pub(crate) Arc<Parts>);
+pub struct PipelineConfig(Arc<Parts>);
 
 #[derive(Debug)]
-pub(crate) struct Parts {
+struct Parts {
     format: &'static str,
     stages: Vec<Arc<BuiltStage>>,
     http: Option<Box<HttpConfig>>,
@@ -29,12 +29,6 @@ pub(crate) struct Parts {
 pub(crate) struct BuiltStage {
     pub stage: Stage,
     pub keys: Block,
-}
-
-impl BuiltStage {
-    pub fn effective(&self) -> EffectiveSettings {
-        EffectiveSettings::with_written(&self.stage, &self.keys)
-    }
 }
 
 impl PipelineConfig {
@@ -51,16 +45,12 @@ impl PipelineConfig {
         }))
     }
 
-    pub(crate) fn built_stages(&self) -> &[Arc<BuiltStage>] {
-        &self.0.stages
-    }
-
     pub(crate) fn core_stages(&self) -> impl Iterator<Item = &Stage> {
         self.0.stages.iter().map(|built| &built.stage)
     }
 
     pub(crate) fn is_made_of(&self, stages: &[Arc<BuiltStage>]) -> bool {
-        let own = self.built_stages();
+        let own = &self.0.stages;
         own.len() == stages.len() && (0..own.len()).all(|at| Arc::ptr_eq(&own[at], &stages[at]))
     }
 
@@ -81,7 +71,9 @@ impl PipelineConfig {
     /// The effective settings of its stages, outermost first.
     pub fn stages(&self) -> Vec<EffectiveSettings> {
         let stages = self.0.stages.iter();
-        stages.map(|built| built.effective()).collect()
+        stages
+            .map(|built| EffectiveSettings::with_written(&built.stage, &built.keys))
+            .collect()
     }
 
     /// The settings of its HTTP client, if the file has any.
