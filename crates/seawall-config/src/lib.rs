@@ -34,31 +34,33 @@
 #![cfg_attr(docsrs, feature(doc_cfg))]
 
 // The layers, lowest first. Each imports only from those before it, and never through the
-// re-exports below. The blank lines keep rustfmt from sorting them.
+// re-exports at the end.
+
+// A file's text, places in it, and the limits on input.
 mod source;
-
+// Errors and warnings, with their snippets.
 mod diagnostic;
-
+// The parsers of YAML, TOML, JSON and `.properties`.
 mod syntax;
-
+// The tree of keys, and the placeholders in its values.
 mod tree;
-
+// The names of error kinds and of Java classes.
 mod kinds;
-
+// How a key is described, and how a mapping of keys is read.
 mod keys;
-
+// Our own keys for each policy, and their links to the core's settings.
 mod tables;
-
+// Our format and four others, each read into drafts in our own keys.
 mod formats;
-
+// Files, profiles and variables, merged into one tree. That takes each format's keys.
 mod layers;
-
+// A pipeline's worst case, and the settings that defeat each other.
 mod analysis;
-
+// Loading, and giving the result to a registry.
 mod registry;
-
+// The watcher.
 mod reload;
-
+// The scenario files of the simulator.
 #[cfg(feature = "simulate")]
 mod scenario_file;
 

@@ -48,7 +48,7 @@ fn loader(file: &Path) -> Loader {
 }
 
 fn trees(kind: &str) -> Vec<Node> {
-    // With a placeholder at hand, the keys outside the formats' sections are read too.
+    // When any value has a placeholder, the keys outside the formats' sections are read too.
     let loader = |file| loader(file).set("placeholder", "${any}");
     let samples = samples(kind);
     let trees =
@@ -174,18 +174,18 @@ fn nodes_at<'a>(trees: &'a [Node], key: &str) -> Vec<&'a Node> {
 
 #[test]
 fn the_configurations_use_every_format_and_every_key_of_ours() {
-    let (trees, families) = (trees("configurations"), (native::FORMAT.families)());
+    let (trees, key_groups) = (trees("configurations"), (native::FORMAT.key_groups)());
     let roots = formats::ALL.iter().map(|format| format.root);
     let mut missing = unused(&Vec::from_iter(&trees), roots);
     // `defaults` has the keys of a pipeline, so it is enough that it is there.
     missing.extend(unused(&nodes_at(&trees, "seawall"), ["defaults"]));
-    for family in families.iter().filter(|it| it.prefix != "defaults") {
-        let mut parents = nodes_at(&trees, &format!("seawall.{}", family.prefix));
-        if family.is_named {
+    for group in key_groups.iter().filter(|it| it.prefix != "defaults") {
+        let mut parents = nodes_at(&trees, &format!("seawall.{}", group.prefix));
+        if group.is_named {
             parents = parents.into_iter().flat_map(Node::children).collect();
         }
-        missing.extend(unused(&parents, family.keys.iter().map(String::as_str)));
-        if family.prefix == "pipelines" {
+        missing.extend(unused(&parents, group.keys.iter().map(String::as_str)));
+        if group.prefix == "pipelines" {
             let aliases = native::SLOTS.iter().flat_map(|slot| slot.aliases);
             missing.extend(unused(&parents, aliases.copied()));
             let short =

@@ -82,7 +82,7 @@ impl ScenarioFile {
     }
 }
 
-/// It is empty if the file cannot be read.
+/// The file's tree, which is empty if the file cannot be read.
 fn tree(path: &Path, diagnostics: &mut Diagnostics) -> Node {
     let whole_file = Place::new(&Source::named(&path.display().to_string()), None);
     let mut root = Node::new(whole_file.clone());
@@ -120,7 +120,7 @@ impl Reader<'_> {
         }
         let duration = self.value(root, "duration");
         scenario.duration = duration.unwrap_or(scenario.duration);
-        if let Some(Named(preset)) = self.value(root, "preset") {
+        if let Some(PresetName(preset)) = self.value(root, "preset") {
             scenario.preset = preset;
         }
 
@@ -139,7 +139,8 @@ impl Reader<'_> {
 
         let faults = root.get("faults").map_or(Vec::new(), |it| self.list(it));
         scenario.faults = faults.iter().map(|node| self.fault(node)).collect();
-        // A default that stands in for a bad value would be blamed for what follows from it.
+        // A bad value has been replaced by its default. Problems that only follow from that
+        // default are not reported.
         let is_as_written = !self.0.has_errors();
         for problem in scenario.problems() {
             let parent = problem.fault().map_or(root, |index| faults[index]);
@@ -245,8 +246,8 @@ impl Reader<'_> {
 
     fn percentage(&mut self, parent: &Node, key: &str) -> Option<f64> {
         let percentage: Percentage = self.value(parent, key)?;
-        if let Some(doubt) = percentage.doubt(key) {
-            parent.get(key)?.error(doubt, self.0);
+        if let Some(ambiguity) = percentage.ambiguity(key) {
+            parent.get(key)?.error(ambiguity, self.0);
         }
         Some(percentage.percent)
     }
@@ -277,9 +278,9 @@ impl Scalar for Rate {
     }
 }
 
-struct Named(Preset);
+struct PresetName(Preset);
 
-impl Scalar for Named {
+impl Scalar for PresetName {
     const EXPECTED: &'static str = "one of standard, adaptive, hedged";
 
     fn parse(text: &str) -> Option<Self> {

@@ -11,10 +11,11 @@ use std::{fmt, iter};
 use encoding_rs::{Encoding, UTF_8, WINDOWS_1252};
 
 /// The largest file, and the most that its aliases may add.
-pub(crate) const MOST_BYTES: usize = 4 << 20;
-pub(crate) const MOST_LEVELS: usize = 64;
-/// A key or an item can take two bytes in a file, and takes some two hundred in the tree.
-pub(crate) const MOST_KEYS: usize = 500_000;
+pub(crate) const MAX_BYTES: usize = 4 << 20;
+/// The deepest nesting of keys, of placeholders and of `base-config`.
+pub(crate) const MAX_DEPTH: usize = 64;
+/// This limits memory: a key or an item can take two bytes in a file, but about 200 in the tree.
+pub(crate) const MAX_KEYS: usize = 500_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Syntax {
@@ -25,7 +26,7 @@ pub(crate) enum Syntax {
 }
 
 impl Syntax {
-    /// Anything else is read as YAML, which suits a pipe and a ConfigMap's bare key.
+    /// Goes by the extension. An unknown one is read as YAML, which suits a pipe and a ConfigMap's bare key.
     pub fn of(name: &str) -> Self {
         let extension = name.rsplit('.').next().unwrap_or_default();
         match extension.to_ascii_lowercase().as_str() {
@@ -48,7 +49,7 @@ pub(crate) struct Source {
 
 impl Source {
     pub fn new(name: &str, text: &str) -> Result<Arc<Self>, String> {
-        if text.len() > MOST_BYTES {
+        if text.len() > MAX_BYTES {
             return Err(too_large());
         }
         Ok(Self::of_any_size(name, text, None))
@@ -63,9 +64,9 @@ impl Source {
     pub fn read(path: &Path) -> Result<Arc<Self>, String> {
         let mut bytes = Vec::new();
         File::open(path)
-            .and_then(|file| file.take(MOST_BYTES as u64 + 1).read_to_end(&mut bytes))
+            .and_then(|file| file.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes))
             .map_err(|error: io::Error| format!("cannot read the file: {error}"))?;
-        if bytes.len() > MOST_BYTES {
+        if bytes.len() > MAX_BYTES {
             return Err(too_large());
         }
         let name = path.display().to_string();
@@ -117,7 +118,7 @@ impl Source {
     }
 }
 
-/// The text may hold secrets.
+/// Leaves out the text, which may hold secrets.
 impl fmt::Debug for Source {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_tuple("Source").field(&self.name).finish()
@@ -127,16 +128,16 @@ impl fmt::Debug for Source {
 fn too_large() -> String {
     format!(
         "the file is larger than the limit of {} MiB",
-        MOST_BYTES >> 20
+        MAX_BYTES >> 20
     )
 }
 
-/// Where a key was written. Clones are cheap, and keys share their beginnings.
+/// Where a key was written. Clones are cheap, and each place links to that of its parent key.
 #[derive(Clone, Debug)]
-pub(crate) struct Place(Arc<Step>);
+pub(crate) struct Place(Arc<PlaceData>);
 
 #[derive(Debug)]
-struct Step {
+struct PlaceData {
     source: Arc<Source>,
     span: Option<Range<usize>>,
     parent: Option<Place>,
@@ -146,7 +147,7 @@ struct Step {
 impl Place {
     /// A place that is not at a key.
     pub fn new(source: &Arc<Source>, span: Option<Range<usize>>) -> Self {
-        Self(Arc::new(Step {
+        Self(Arc::new(PlaceData {
             source: Arc::clone(source),
             span,
             parent: None,
@@ -155,7 +156,7 @@ impl Place {
     }
 
     pub fn child(&self, name: &str, span: Option<Range<usize>>) -> Self {
-        Self(Arc::new(Step {
+        Self(Arc::new(PlaceData {
             source: Arc::clone(&self.0.source),
             span,
             parent: Some(self.clone()),
@@ -163,7 +164,7 @@ impl Place {
         }))
     }
 
-    /// The key that is so many levels further out, as far as the same source has one.
+    /// The ancestor that is `levels` keys up, or the outermost key if there are fewer.
     pub fn up(&self, levels: usize) -> &Self {
         let keys = self.outwards().filter(|place| !place.name().is_empty());
         keys.take(levels + 1).last().unwrap_or(self)
@@ -186,8 +187,8 @@ impl Place {
         &self.0.name
     }
 
-    /// `text`, without another copy if it is the name.
-    pub fn name_or_copy(&self, text: &str) -> Arc<str> {
+    /// Returns `text` as an `Arc`, which shares the name's allocation if the two are equal.
+    pub fn intern(&self, text: &str) -> Arc<str> {
         match self.name() == text {
             true => Arc::clone(&self.0.name),
             false => text.into(),
@@ -212,7 +213,7 @@ impl Place {
     }
 }
 
-/// Places are equal when they are clones.
+/// Compares by identity: a place is equal only to its own clones.
 impl PartialEq for Place {
     fn eq(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.0, &other.0)

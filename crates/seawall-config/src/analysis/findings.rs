@@ -13,8 +13,9 @@ use super::{requests, waits};
 pub struct Finding {
     stage: usize,
     message: String,
-    /// The stage's keys that lead to it, the most telling first.
+    /// The stage's keys that cause it. The warning points at the first of them that is written.
     pub(crate) keys: &'static [&'static str],
+    /// Whether it is reported only if the file writes one of those keys.
     pub(crate) needs_written_key: bool,
 }
 
@@ -36,8 +37,7 @@ impl fmt::Display for Finding {
     }
 }
 
-/// The longest time of what is inside each stage. A hedge that follows a percentile is left out, as
-/// only a freak run of latencies makes it start late.
+/// The longest time of what is inside each stage. A hedge that follows a percentile is left out, as only unusual latencies make it start late.
 fn times_inside(sources: &[StageSource], mut time: Bound) -> Vec<Bound> {
     let mut inside = vec![None; sources.len()];
     for (index, source) in sources.iter().enumerate().rev() {
@@ -52,7 +52,7 @@ fn times_inside(sources: &[StageSource], mut time: Bound) -> Vec<Bound> {
 pub(super) fn find(sources: &[StageSource], operation: Bound) -> Vec<Finding> {
     let inside = times_inside(sources, operation);
     let mut findings = Vec::new();
-    // The least of the timeouts outside the stage in hand.
+    // The shortest timeout outside the current stage.
     let mut deadline = None;
     for (stage, source) in sources.iter().enumerate() {
         let mut note = |keys, needs_written_key, message: Option<String>| {
@@ -80,14 +80,14 @@ pub(super) fn find(sources: &[StageSource], operation: Bound) -> Vec<Finding> {
                 note(
                     &["max-attempts", "wait-duration"],
                     false,
-                    unfitting(retry, inside[stage], deadline),
+                    exceeds_deadline(retry, inside[stage], deadline),
                 );
             }
             StageSource::CircuitBreaker(breaker) => {
                 let keys = &["slow-call-duration-threshold", "slow-call-rate-threshold"];
                 note(keys, true, never_slow(breaker, time_allowed));
                 let keys = &["minimum-number-of-calls", "sliding-window-size"];
-                note(keys, false, starved(breaker, stage, sources));
+                note(keys, false, never_opens(breaker, stage, sources));
             }
             StageSource::Hedge(hedge) if hedge.get_percentile().is_none() => {
                 let delay = hedge.get_delay();
@@ -126,7 +126,7 @@ fn unbounded(retry: &RetrySettings, deadline: Bound) -> Option<String> {
     }
 }
 
-fn unfitting(retry: &RetrySettings, attempt: Bound, deadline: Bound) -> Option<String> {
+fn exceeds_deadline(retry: &RetrySettings, attempt: Bound, deadline: Bound) -> Option<String> {
     let attempts = retry.get_max_attempts().filter(|attempts| *attempts > 1)?;
     let least_waits = waits::shortest(retry, attempts - 1);
     let waits_alone = |what: &str, limit: Duration| {
@@ -161,7 +161,7 @@ fn never_slow(breaker: &CircuitBreakerSettings, time_allowed: Bound) -> Option<S
     })
 }
 
-fn starved(
+fn never_opens(
     breaker: &CircuitBreakerSettings,
     stage: usize,
     sources: &[StageSource],

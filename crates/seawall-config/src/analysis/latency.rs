@@ -26,15 +26,15 @@ fn text(bound: Bound) -> impl Display {
     })
 }
 
-/// Hears the sum that gives a stage's bound, which is worded only if it is wanted.
+/// Receives the arithmetic behind a stage's bound. Nothing is formatted unless it uses the arguments.
 type Note<'a> = &'a mut dyn FnMut(fmt::Arguments<'_>);
 
-/// The bound outside a stage.
+/// The longest time through a stage, given the longest time of what is inside it.
 pub(super) fn around(source: &StageSource, inside: Bound) -> Bound {
     explain(source, inside, &mut |_| {})
 }
 
-/// The same, with a note unless the stage makes no difference.
+/// Like [`around`], and passes the arithmetic to `note` if the stage affects the bound.
 pub(super) fn explain(source: &StageSource, inside: Bound, note: Note<'_>) -> Bound {
     let mut after_waiting = |policy: &str, wait: Duration| {
         let total = plus(Some(wait), inside);
@@ -82,7 +82,7 @@ fn with_store(wait: Duration, store: Option<Store>) -> Duration {
     wait.saturating_add(store.map_or(Duration::ZERO, |store| store.timeout()))
 }
 
-/// Every attempt at its longest, with every wait at its longest.
+/// The total time if every attempt and every wait takes as long as it can.
 pub(super) fn all_attempts(retry: &RetrySettings, attempt: Bound) -> Bound {
     let attempts = retry.get_max_attempts()?;
     plus(

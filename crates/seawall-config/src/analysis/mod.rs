@@ -114,7 +114,7 @@ impl Analysis {
     }
 }
 
-/// The findings alone, which are all that loading needs.
+/// Computes only the findings. Loading needs those, but not the worst case.
 pub(crate) fn findings_of<'a>(
     stages: impl Iterator<Item = &'a Stage>,
     limit: Bound,

@@ -4,29 +4,35 @@ use std::time::Duration;
 
 use seawall::{BackoffShape, Jitter, RetrySettings};
 
-/// Past this many waits, each is taken to be the most extreme that the rest can be.
+/// This many waits are added one by one. Any further ones are estimated by their bound.
 const EXACT_STEPS: u32 = 256;
 const MILLISECOND: f64 = 1e6;
 
 #[derive(Clone, Copy, PartialEq)]
-enum Luck {
+enum Extreme {
     Shortest,
     Longest,
 }
 
 /// The most that the first `count` waits add up to, or `None` if that is unknown or enormous.
 pub(super) fn longest(retry: &RetrySettings, count: u32) -> Option<Duration> {
-    total(retry, count, Luck::Longest)
+    total(retry, count, Extreme::Longest)
 }
 
-/// The least that they add up to.
+/// The least that the first `count` waits add up to.
 pub(super) fn shortest(retry: &RetrySettings, count: u32) -> Duration {
-    total(retry, count, Luck::Shortest).unwrap_or(Duration::MAX)
+    total(retry, count, Extreme::Shortest).unwrap_or(Duration::MAX)
 }
 
-fn total(retry: &RetrySettings, count: u32, luck: Luck) -> Option<Duration> {
+fn total(retry: &RetrySettings, count: u32, extreme: Extreme) -> Option<Duration> {
     let nanos = |time: Duration| time.as_nanos() as f64;
-    let pick = |short: f64, long: f64| if luck == Luck::Shortest { short } else { long };
+    let pick = |short: f64, long: f64| {
+        if extreme == Extreme::Shortest {
+            short
+        } else {
+            long
+        }
+    };
     let backoff = retry.get_backoff();
     let (shape, cap) = (
         backoff.get_shape(),

@@ -13,7 +13,7 @@ use snippet::Snippet;
 pub(crate) use snippet::mask_urls;
 
 /// How many errors, and how many warnings, are kept.
-const MOST_REPORTED: usize = 1000;
+const MAX_REPORTED: usize = 1000;
 
 /// Whether a problem stops a file from loading.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -108,7 +108,7 @@ impl Serialize for Diagnostic {
 pub(crate) struct Diagnostics {
     found: Vec<Diagnostic>,
     seen: HashSet<Diagnostic>,
-    /// What was raised before, which is known again without the cost of a snippet.
+    /// Recognises a repeated problem before its snippet is built, which is the costly part.
     raised: HashSet<(Severity, Option<Place>, String)>,
     times_raised: usize,
     errors: usize,
@@ -142,11 +142,11 @@ impl Diagnostics {
         self.times_raised
     }
 
-    /// Whether more problems of this severity would be left out, and so are not worth wording.
+    /// Whether more problems of this severity would be left out, so their messages need not be built.
     pub fn is_full(&self, severity: Severity) -> bool {
         match severity {
-            Severity::Error => self.errors > MOST_REPORTED,
-            Severity::Warning => self.warnings > MOST_REPORTED,
+            Severity::Error => self.errors > MAX_REPORTED,
+            Severity::Warning => self.warnings > MAX_REPORTED,
         }
     }
 
@@ -173,9 +173,9 @@ impl Diagnostics {
             Severity::Warning => (&mut self.warnings, "warnings"),
         };
         *count += 1;
-        if *count > MOST_REPORTED {
+        if *count > MAX_REPORTED {
             let message =
-                format!("there are more than {MOST_REPORTED} {plural}; the rest are left out");
+                format!("there are more than {MAX_REPORTED} {plural}; the rest are left out");
             diagnostic = Diagnostic::new(severity, None, message);
         }
         self.found.push(diagnostic);

@@ -44,9 +44,9 @@ fn mask(text: &mut String, range: Range<usize>) {
     text.replace_range(range.clone(), &"*".repeat(range.len()));
 }
 
-/// Masks the credentials in URLs, byte for byte.
+/// Masks the credentials in URLs. The length in bytes stays the same, so spans still fit.
 pub(crate) fn mask_urls(text: &str) -> String {
-    /// How a message describes a URL.
+    /// Our own messages show the form of a URL with this text, which is no secret.
     const PATTERN: &str = "://[user:password@";
     let mut masked = String::with_capacity(text.len());
     for word in text.split_inclusive(char::is_whitespace) {
@@ -103,7 +103,7 @@ fn mask_store_urls(line: &str) -> String {
     masked
 }
 
-/// Masks what follows a key that names a secret, byte for byte.
+/// Masks what follows a key that names a secret, and keeps the length in bytes.
 fn mask_secrets(line: &str) -> String {
     let lower = line.to_ascii_lowercase();
     let value_after = |word| {

@@ -2,19 +2,19 @@
 
 use std::time::Duration;
 
-use super::{Declare, Draft, Family, Format, StageDraft, java_breaker};
+use super::{Declare, Draft, Format, KeyGroup, StageDraft, java_breaker};
 use crate::diagnostic::Severity;
 use crate::keys::Type::{Count, Flag, Millis, Number, SpringDuration};
 use crate::keys::{AT_LEAST_ONE, Block, Field, PERCENTAGE, POSITIVE, Reader};
 use crate::source::Place;
-use crate::tables::{self, Described};
+use crate::tables::{self, AnyPolicyTable};
 use crate::tree::Node;
 
 pub(super) const FORMAT: Format = Format {
     root: "firefly",
     strictness: Severity::Warning,
     read,
-    families,
+    key_groups,
 };
 
 const GLOBAL: &str = "data.orchestration.resiliency";
@@ -22,7 +22,7 @@ const PROVIDERS: &str = "data.enrichment.providers";
 const TIMEOUT: &str = "timeout-duration";
 const SECOND: Duration = Duration::from_secs(1);
 
-/// After its policy's name, each is one of our own keys.
+/// Each of these is the name of a policy followed by one of our own keys for it.
 const KEYS: &[Field] = &[
     Field::new("circuit-breaker-enabled", Flag),
     Field::new("circuit-breaker-failure-rate-threshold", Number).rule(PERCENTAGE),
@@ -85,44 +85,45 @@ fn read(root: &Node, reader: &mut Reader<'_>, declare: &mut Declare<'_>) {
     let fields = [KEYS, PROVIDER_KEYS].concat();
     for (name, node) in reader.named(providers) {
         let mut keys = global.clone().or(TIMEOUT, 30 * SECOND);
-        keys.overlay(&in_the_guides_spelling(reader.block(node, &fields), reader));
+        keys.overlay(&with_guide_names(reader.block(node, &fields), reader));
         declare(Some(name), draft(&keys, &node.place), reader);
     }
     declare(None, draft(&global, place), reader);
 }
 
 /// Of two spellings in one document, the one that Firefly itself reads wins.
-fn in_the_guides_spelling(mut keys: Block, reader: &mut Reader<'_>) -> Block {
+fn with_guide_names(mut keys: Block, reader: &mut Reader<'_>) -> Block {
     for field in PROVIDER_KEYS {
-        let Some((guides, given)) = field
+        let Some((guides, binding)) = field
             .successor
             .and_then(|key| Some((key, keys.remove(field.name)?)))
         else {
             continue;
         };
-        match keys.given(guides) {
-            Some(other) if other.rank > given.rank => continue,
-            Some(other) if other.rank == given.rank && other.value != given.value => {
+        match keys.binding(guides) {
+            Some(other) if other.priority > binding.priority => continue,
+            Some(other) if other.priority == binding.priority && other.value != binding.value => {
                 let message =
                     format_args!("`{guides}` has no effect, as `{}` is set too", field.name);
                 reader.diagnostics.warn(other.place.as_ref(), message);
             }
             _ => {}
         }
-        keys.insert(guides, given);
+        keys.insert(guides, binding);
     }
     keys
 }
 
 fn draft(keys: &Block, place: &Place) -> Draft {
     let mut stages = Vec::new();
-    let mut add =
-        |policy: &'static dyn Described, is_on_by_default, with_defaults: fn(Block) -> Block| {
-            let block = keys.beneath(&format!("{}-", policy.name()));
-            if block.get("enabled").unwrap_or(is_on_by_default) {
-                stages.push(StageDraft::new(policy, with_defaults(block), place));
-            }
-        };
+    let mut add = |policy: &'static dyn AnyPolicyTable,
+                   is_on_by_default,
+                   with_defaults: fn(Block) -> Block| {
+        let block = keys.beneath(&format!("{}-", policy.name()));
+        if block.get("enabled").unwrap_or(is_on_by_default) {
+            stages.push(StageDraft::new(policy, with_defaults(block), place));
+        }
+    };
     add(tables::BULKHEAD, false, |bulkhead| {
         bulkhead
             .or("max-concurrent-calls", 25_u32)
@@ -152,9 +153,9 @@ fn draft(keys: &Block, place: &Place) -> Draft {
     Draft::new(place, stages)
 }
 
-fn families() -> Vec<Family> {
+fn key_groups() -> Vec<KeyGroup> {
     vec![
-        Family::new(GLOBAL, false, KEYS),
-        Family::new(PROVIDERS, true, &[KEYS, PROVIDER_KEYS].concat()),
+        KeyGroup::new(GLOBAL, false, KEYS),
+        KeyGroup::new(PROVIDERS, true, &[KEYS, PROVIDER_KEYS].concat()),
     ]
 }

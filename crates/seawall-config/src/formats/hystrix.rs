@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use indexmap::IndexMap;
 
-use super::{Declare, Draft, Family, Format, StageDraft};
+use super::{Declare, Draft, Format, KeyGroup, StageDraft};
 use crate::diagnostic::{Diagnostics, Severity, quoted};
 use crate::keys::Type::{Choice, Count, Flag, Integer, Millis, Text};
 use crate::keys::{AT_LEAST_ONE, Block, Field, PERCENTAGE, POSITIVE, Reader};
@@ -18,10 +18,10 @@ pub(super) const FORMAT: Format = Format {
     root: "hystrix",
     strictness: Severity::Warning,
     read,
-    families,
+    key_groups,
 };
 
-/// Only the first two hold policies.
+/// Hystrix's sections, of which only the first two hold policies.
 const SECTIONS: &[&str] = &[
     "command",
     "threadpool",
@@ -99,12 +99,12 @@ const POOL: &[Field] = &[
 ];
 
 /// The entries of `command` or of `threadpool`.
-struct Group<'a> {
+struct Section<'a> {
     default: Block,
     named: IndexMap<&'a str, (Block, &'a Place)>,
 }
 
-impl<'a> Group<'a> {
+impl<'a> Section<'a> {
     fn read(node: Option<&'a Node>, fields: &[Field], reader: &mut Reader<'_>) -> Self {
         let mut named = IndexMap::new();
         for (name, node) in reader.named(node) {
@@ -135,17 +135,9 @@ fn read(root: &Node, reader: &mut Reader<'_>, declare: &mut Declare<'_>) {
         return;
     };
     let (commands, pools) = (
-        Group::read(commands, COMMAND, reader),
-        Group::read(pools, POOL, reader),
+        Section::read(commands, COMMAND, reader),
+        Section::read(pools, POOL, reader),
     );
-    let mut add =
-        |name: Option<&str>, command: &Block, pool: &Block, place, reader: &mut Reader<'_>| {
-            declare(
-                name,
-                draft(command, pool, place, reader.diagnostics),
-                reader,
-            );
-        };
     let mut taken = HashSet::new();
     let spellings: HashMap<_, _> = pools.named.keys().map(|it| (relaxed(it), it)).collect();
     for (name, (_, place)) in &commands.named {
@@ -168,27 +160,20 @@ fn read(root: &Node, reader: &mut Reader<'_>, declare: &mut Declare<'_>) {
                 .diagnostics
                 .warn(command.place(POOL_NAME).unwrap_or(place), message);
         }
-        add(Some(name), &command, &pools.keys(&pool), *place, reader);
+        let draft = draft(&command, &pools.keys(&pool), place, reader.diagnostics);
+        declare(Some(name), draft, reader);
     }
     // Code assigns the other pools to commands, so each becomes a pipeline for those to use.
     for (name, (_, place)) in &pools.named {
         if !taken.contains(*name) && !commands.named.contains_key(name) {
-            add(
-                Some(name),
-                &commands.default,
-                &pools.keys(name),
-                *place,
-                reader,
-            );
+            let pool = pools.keys(name);
+            let draft = draft(&commands.default, &pool, place, reader.diagnostics);
+            declare(Some(name), draft, reader);
         }
     }
-    add(
-        None,
-        &commands.default,
-        &pools.default,
-        &section.place,
-        reader,
-    );
+    let (command, pool) = (&commands.default, &pools.default);
+    let draft = draft(command, pool, &section.place, reader.diagnostics);
+    declare(None, draft, reader);
 }
 
 fn draft(command: &Block, pool: &Block, place: &Place, diagnostics: &mut Diagnostics) -> Draft {
@@ -275,9 +260,9 @@ fn thread_pool(pool: &Block, diagnostics: &mut Diagnostics) -> Block {
         )
 }
 
-fn families() -> Vec<Family> {
+fn key_groups() -> Vec<KeyGroup> {
     vec![
-        Family::new("command", true, COMMAND),
-        Family::new("threadpool", true, POOL),
+        KeyGroup::new("command", true, COMMAND),
+        KeyGroup::new("threadpool", true, POOL),
     ]
 }

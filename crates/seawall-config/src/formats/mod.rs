@@ -17,7 +17,7 @@ use seawall::StageSource;
 use crate::diagnostic::Severity;
 use crate::keys::{Block, Field, Reader};
 use crate::source::Place;
-use crate::tables::Described;
+use crate::tables::AnyPolicyTable;
 use crate::tree::Node;
 
 pub(crate) struct Format {
@@ -26,7 +26,7 @@ pub(crate) struct Format {
     pub strictness: Severity,
     pub read: fn(&Node, &mut Reader<'_>, &mut Declare<'_>),
     /// Its keys, for environment variables to be matched against.
-    pub families: fn() -> Vec<Family>,
+    pub key_groups: fn() -> Vec<KeyGroup>,
 }
 
 /// Where two formats give the same name, the earlier one wins.
@@ -39,7 +39,7 @@ pub(crate) static ALL: &[Format] = &[
 ];
 
 /// The keys `<root>.<prefix>.<key>` or, if `is_named`, `<root>.<prefix>.<name>.<key>`.
-pub(crate) struct Family {
+pub(crate) struct KeyGroup {
     pub prefix: String,
     pub is_named: bool,
     pub keys: Vec<String>,
@@ -47,7 +47,7 @@ pub(crate) struct Family {
     pub short_forms: HashMap<&'static str, &'static str>,
 }
 
-impl Family {
+impl KeyGroup {
     fn new(prefix: &str, is_named: bool, fields: &[Field]) -> Self {
         let keys = fields
             .iter()
@@ -69,7 +69,7 @@ impl Family {
     }
 }
 
-/// Takes each pipeline as it is read. The one with no name is what undeclared names get.
+/// Receives each pipeline as it is read. A name of `None` is the default for undeclared names.
 pub(crate) type Declare<'a> = dyn FnMut(Option<&str>, Draft, &mut Reader<'_>) + 'a;
 
 pub(crate) struct Draft {
@@ -90,9 +90,9 @@ impl Draft {
 
 #[derive(Clone)]
 pub(crate) struct StageDraft {
-    pub policy: &'static dyn Described,
+    pub policy: &'static dyn AnyPolicyTable,
     pub label: Option<&'static str>,
-    /// What the keys are laid over, if not the policy's defaults.
+    /// The preset's settings that the keys override. Without any, they override the policy's defaults.
     pub base: Option<Rc<StageSource>>,
     pub block: Block,
     pub place: Place,
@@ -100,14 +100,14 @@ pub(crate) struct StageDraft {
 
 impl StageDraft {
     /// Whether the two make the same stage, wherever they were written.
-    pub fn amounts_to(&self, other: &Self) -> bool {
+    pub fn is_equivalent_to(&self, other: &Self) -> bool {
         self.policy.name() == other.policy.name()
             && self.label == other.label
             && self.base.as_ref().map(Rc::as_ptr) == other.base.as_ref().map(Rc::as_ptr)
             && self.block == other.block
     }
 
-    fn new(policy: &'static dyn Described, block: Block, place: &Place) -> Self {
+    fn new(policy: &'static dyn AnyPolicyTable, block: Block, place: &Place) -> Self {
         Self {
             policy,
             label: None,
@@ -132,7 +132,7 @@ fn java_breaker(keys: Block) -> Block {
         .or("max-wait-duration-in-half-open-state", Duration::ZERO)
 }
 
-/// How the user's own names are told from the keys around them.
+/// Where a name that the user chose ends, and the keys beneath it begin.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Naming {
     /// A dot ends the name, as in Spring.

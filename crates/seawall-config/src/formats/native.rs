@@ -5,31 +5,31 @@ use std::sync::Arc;
 
 use seawall::{Preset, Stage, StageSource};
 
-use super::{Declare, Draft, Family, Format, StageDraft};
+use super::{Declare, Draft, Format, KeyGroup, StageDraft};
 use crate::diagnostic::{Diagnostics, Severity, quoted};
 use crate::keys::{Block, Field, Reader, Type, set_in_code};
 use crate::source::Place;
-use crate::tables::{self, Described, extras, http};
-use crate::tree::{Node, relaxed, spells};
+use crate::tables::{self, AnyPolicyTable, extras, http};
+use crate::tree::{Node, matches_relaxed, relaxed};
 
 pub(crate) const FORMAT: Format = Format {
     root: "seawall",
     strictness: Severity::Error,
     read,
-    families,
+    key_groups,
 };
 
 /// A place in a pipeline that a file can fill.
 pub(crate) struct Slot {
     pub name: &'static str,
     pub aliases: &'static [&'static str],
-    pub policy: &'static dyn Described,
+    pub policy: &'static dyn AnyPolicyTable,
     label: Option<&'static str>,
     pub form: Form,
     pub doc: &'static str,
 }
 
-/// What a single value in place of a block's keys comes to.
+/// What it means when a block holds a single value and no keys.
 pub(crate) enum Form {
     /// It is the value of this key.
     Value(&'static str),
@@ -87,7 +87,7 @@ const ENABLED: Field =
 /// The keys of a pipeline that are not blocks.
 pub(crate) const PIPELINE: &[Field] = &[
     Field {
-        nothing: Some("none"),
+        none_word: Some("none"),
         ..Field::new("preset", Type::Choice(PRESETS))
             .doc("The stages to start from. The blocks add to them and override them key by key.")
     },
@@ -114,14 +114,14 @@ impl Slot {
     }
 
     fn is_named(&self, key: &str) -> bool {
-        self.names().any(|name| spells(name, key))
+        self.names().any(|name| matches_relaxed(name, key))
     }
 
     fn read(&self, key: &str, node: &Node, fields: &[Field], reader: &mut Reader<'_>) -> Block {
         match self.form {
             Form::Keys(example) => reader.block_like(node, fields, example),
             Form::Value(main) => {
-                let name = self.names().find(|name| spells(name, key));
+                let name = self.names().find(|name| matches_relaxed(name, key));
                 let main = fields.iter().find(|field| field.name == main);
                 let main = main.expect("a slot's main key is one of its own");
                 reader.block_or_value(node, name.unwrap_or(self.name), fields, main)
@@ -148,10 +148,11 @@ fn is_key_of_a_pipeline(key: &str) -> bool {
     is_block(key)
         || PIPELINE
             .iter()
-            .any(|field| spells(field.name, &relaxed(key)))
+            .any(|field| matches_relaxed(field.name, &relaxed(key)))
 }
 
-/// Whether an entry of `pipelines` is a part of a pipeline. A pipeline may have such a name too.
+/// Whether an entry of `pipelines` is really a block that lacks indentation. A pipeline may be named
+/// `retry` too, so this also looks at the keys beneath it.
 fn is_out_of_place(name: &str, node: &Node) -> bool {
     if !is_key_of_a_pipeline(name) || node.entries().any(|(key, _)| is_key_of_a_pipeline(key)) {
         return false;
@@ -166,17 +167,17 @@ fn is_out_of_place(name: &str, node: &Node) -> bool {
     node.has_value() || keys.any(|key| node.get(key).is_some())
 }
 
-/// What one mapping says: the defaults, or a pipeline.
+/// The keys of `defaults`, or those of a pipeline with the defaults beneath them.
 #[derive(Clone, Default)]
-struct Layer {
+struct PipelineKeys {
     keys: Block,
-    /// By slot.
+    /// Each slot's keys, in the order of [`SLOTS`].
     stages: Vec<Option<(Block, Place)>>,
     http: Option<Block>,
 }
 
-/// Reads layers, with the fields of each slot at hand.
-struct Layers {
+/// Reads pipelines. It holds what they all need, so that it is computed once.
+struct PipelineReader {
     fields: Vec<Vec<Field>>,
     /// What each preset puts in each slot.
     presets: Vec<Vec<Option<Rc<StageSource>>>>,
@@ -213,19 +214,19 @@ fn expect_sections(root: &Node, reader: &mut Reader<'_>) {
 
 fn read(root: &Node, reader: &mut Reader<'_>, declare: &mut Declare<'_>) {
     expect_sections(root, reader);
-    let layers = Layers {
+    let pipelines = PipelineReader {
         fields: SLOTS.iter().map(Slot::fields).collect(),
         presets: PRESETS.iter().map(by_slot).collect(),
     };
     let mut undeclared = None;
-    let mut defaults = Layer {
+    let mut defaults = PipelineKeys {
         stages: vec![None; SLOTS.len()],
-        ..Layer::default()
+        ..PipelineKeys::default()
     };
     if let Some(node) = root.child("defaults") {
-        defaults = layers.read(node, &defaults, reader);
+        defaults = pipelines.read(node, &defaults, reader);
         undeclared = Some(draft(
-            &layers,
+            &pipelines,
             defaults.clone(),
             &node.place,
             reader.diagnostics,
@@ -242,14 +243,14 @@ fn read(root: &Node, reader: &mut Reader<'_>, declare: &mut Declare<'_>) {
             continue;
         }
         let draft = draft(
-            &layers,
-            layers.read(node, &defaults, reader),
+            &pipelines,
+            pipelines.read(node, &defaults, reader),
             &node.place,
             reader.diagnostics,
         );
         let is_bare = draft.stages.is_empty() && draft.http.is_none() && node.children().len() == 0;
-        let has_lost_a_block = |&(name, next): &(&str, &Node)| is_out_of_place(name, next);
-        if is_bare && !node.has_value() && !entries.peek().is_some_and(has_lost_a_block) {
+        let is_misindented = |&(name, next): &(&str, &Node)| is_out_of_place(name, next);
+        if is_bare && !node.has_value() && !entries.peek().is_some_and(is_misindented) {
             node.warn(
                 "this pipeline has no policies, so its calls are not guarded",
                 reader.diagnostics,
@@ -265,19 +266,19 @@ fn read(root: &Node, reader: &mut Reader<'_>, declare: &mut Declare<'_>) {
     }
 }
 
-impl Layers {
-    fn read(&self, node: &Node, base: &Layer, reader: &mut Reader<'_>) -> Layer {
+impl PipelineReader {
+    fn read(&self, node: &Node, base: &PipelineKeys, reader: &mut Reader<'_>) -> PipelineKeys {
         reader.expect_keys_like(node, "preset: standard");
-        let mut layer = base.clone();
+        let mut merged = base.clone();
         let mut own: Vec<Option<(Block, &Node)>> = vec![None; SLOTS.len()];
         for (key, child) in node.entries() {
             if let Some(field) = PIPELINE.iter().find(|field| field.name == key) {
-                if let Some(given) = reader.field(child, field) {
-                    layer.keys.insert(field.name, given);
+                if let Some(binding) = reader.field(child, field) {
+                    merged.keys.insert(field.name, binding);
                 }
             } else if key == "http" {
                 let block = reader.block_like(child, &http::TABLE.fields(), "connect-timeout: 1s");
-                layer.http.get_or_insert_default().overlay(&block);
+                merged.http.get_or_insert_default().overlay(&block);
             } else if let Some(index) = SLOTS.iter().position(|slot| slot.is_named(key)) {
                 let block = SLOTS[index].read(key, child, &self.fields[index], reader);
                 match &mut own[index] {
@@ -294,18 +295,18 @@ impl Layers {
             let Some((nearer, node)) = written else {
                 continue;
             };
-            let inherited = layer.stages[index].take();
+            let inherited = merged.stages[index].take();
             let mut block = inherited.map(|(block, _)| block).unwrap_or_default();
             if block.get("enabled") == Some(false) && !nearer.has("enabled") {
                 let message = "the defaults turn this policy off, so these keys have no effect \
                                without `enabled: true`";
                 node.warn(message, reader.diagnostics);
             }
-            block.yield_to(&nearer, &self.fields[index]);
+            block.remove_conflicting(&nearer, &self.fields[index]);
             block.overlay(&nearer);
-            layer.stages[index] = Some((block, node.place.clone()));
+            merged.stages[index] = Some((block, node.place.clone()));
         }
-        layer
+        merged
     }
 
     fn unknown(&self, key: &str, node: &Node, diagnostics: &mut Diagnostics) {
@@ -333,14 +334,19 @@ impl Layers {
     }
 }
 
-fn draft(layers: &Layers, layer: Layer, place: &Place, diagnostics: &mut Diagnostics) -> Draft {
-    let preset = (PRESETS.iter()).position(|name| layer.keys.is("preset", name));
+fn draft(
+    pipelines: &PipelineReader,
+    merged: PipelineKeys,
+    place: &Place,
+    diagnostics: &mut Diagnostics,
+) -> Draft {
+    let preset = (PRESETS.iter()).position(|name| merged.keys.is("preset", name));
     let mut stages = Vec::new();
-    for (index, written) in layer.stages.into_iter().enumerate() {
+    for (index, written) in merged.stages.into_iter().enumerate() {
         let slot = &SLOTS[index];
-        let base = preset.and_then(|preset| layers.presets[preset][index].as_ref());
+        let base = preset.and_then(|preset| pipelines.presets[preset][index].as_ref());
         let from_preset = base
-            .and(layer.keys.place("preset"))
+            .and(merged.keys.place("preset"))
             .map(|place| (Block::default(), place.clone()));
         if let Some((block, place)) = written.or(from_preset)
             && block.get("enabled") != Some(false)
@@ -356,13 +362,13 @@ fn draft(layers: &Layers, layer: Layer, place: &Place, diagnostics: &mut Diagnos
             ));
         }
     }
-    if let Some(order) = layer
+    if let Some(order) = merged
         .keys
         .get::<Vec<Arc<str>>>("order")
         .filter(|order| !order.is_empty())
     {
         let position = |name: &str| order.iter().position(|it| **it == *name);
-        let mut report = |message| diagnostics.error(layer.keys.place("order"), message);
+        let mut report = |message| diagnostics.error(merged.keys.place("order"), message);
         for (_, name) in order
             .iter()
             .enumerate()
@@ -377,14 +383,14 @@ fn draft(layers: &Layers, layer: Layer, place: &Place, diagnostics: &mut Diagnos
     }
     let stages = stages.into_iter().map(|(_, stage)| stage).collect();
     Draft {
-        http: layer.http,
+        http: merged.http,
         ..Draft::new(place, stages)
     }
 }
 
-fn families() -> Vec<Family> {
+fn key_groups() -> Vec<KeyGroup> {
     let blocks = SLOTS.iter().map(|slot| (slot.name, slot.fields()));
-    let mut keys = Family::new("", false, PIPELINE).keys;
+    let mut keys = KeyGroup::new("", false, PIPELINE).keys;
     for (block, fields) in blocks.chain([("http", http::TABLE.fields())]) {
         keys.extend(
             fields
@@ -397,14 +403,14 @@ fn families() -> Vec<Family> {
         .iter()
         .filter_map(|slot| Some((slot.name, slot.main_key()?)));
     keys.extend(short.clone().map(|(name, _)| name.to_owned()));
-    let family = |prefix: &str, is_named| Family {
+    let group = |prefix: &str, is_named| KeyGroup {
         prefix: prefix.to_owned(),
         is_named,
         keys: keys.clone(),
         short_forms: short.clone().collect(),
     };
-    let mut families = vec![family("defaults", false), family("pipelines", true)];
-    families.extend(extras::groups().map(|group| Family::new(group.name, true, &group.fields)));
-    families.push(Family::new("store", false, crate::tables::store::FIELDS));
-    families
+    let mut key_groups = vec![group("defaults", false), group("pipelines", true)];
+    key_groups.extend(extras::groups().map(|group| KeyGroup::new(group.name, true, &group.fields)));
+    key_groups.push(KeyGroup::new("store", false, crate::tables::store::FIELDS));
+    key_groups
 }

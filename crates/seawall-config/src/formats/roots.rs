@@ -1,32 +1,32 @@
 //! Tells a misspelt top-level key of a format from a key of the application's own.
 
-use super::{ALL, Family, Format, is_section};
+use super::{ALL, Format, KeyGroup, is_section};
 use crate::diagnostic::{Diagnostics, Severity, quoted};
 use crate::tree::Node;
 
-const MOST_EDITS: usize = 2;
-const MOST_LOOKED_AT: usize = 100;
+const MAX_EDITS: usize = 2;
+const MAX_EXAMINED: usize = 100;
 
-fn resembled(root: &str) -> Option<&'static Format> {
+fn similar_format(root: &str) -> Option<&'static Format> {
     ALL.iter().find(|format| {
-        format.root.len().abs_diff(root.len()) <= MOST_EDITS
-            && strsim::osa_distance(format.root, root) <= MOST_EDITS
+        format.root.len().abs_diff(root.len()) <= MAX_EDITS
+            && strsim::osa_distance(format.root, root) <= MAX_EDITS
     })
 }
 
-/// Whether a relaxed top-level key is a format's, or so like one that its keys have to be seen.
+/// Whether a relaxed top-level key is a format's, or so like one that [`check`] needs its keys.
 pub(crate) fn is_read(root: &str) -> bool {
-    is_section(root) || resembled(root).is_some()
+    is_section(root) || similar_format(root).is_some()
 }
 
-fn has_keys_of(family: &Family, section: &Node) -> bool {
+fn has_keys_of(group: &KeyGroup, section: &Node) -> bool {
     let has_a_key = |node: &Node| {
-        let mut firsts = family.keys.iter().filter_map(|key| key.split('.').next());
+        let mut firsts = group.keys.iter().filter_map(|key| key.split('.').next());
         firsts.any(|first| node.child(first).is_some())
     };
-    let parent = section.get(&family.prefix);
-    parent.is_some_and(|parent| match family.is_named {
-        true => parent.children().take(MOST_LOOKED_AT).any(has_a_key),
+    let parent = section.get(&group.prefix);
+    parent.is_some_and(|parent| match group.is_named {
+        true => parent.children().take(MAX_EXAMINED).any(has_a_key),
         false => has_a_key(parent),
     })
 }
@@ -35,10 +35,10 @@ fn has_keys_of(family: &Family, section: &Node) -> bool {
 /// that have no policies.
 pub(crate) fn check(tree: &Node, has_policies: bool, diagnostics: &mut Diagnostics) {
     let others = tree.entries().filter(|(root, _)| !is_section(root));
-    let near = others.filter_map(|(root, node)| Some((node, resembled(root)?)));
+    let near = others.filter_map(|(root, node)| Some((node, similar_format(root)?)));
     let mut is_explained = diagnostics.has_errors();
-    for (node, format) in near.take(MOST_LOOKED_AT) {
-        if (format.families)().iter().any(|it| has_keys_of(it, node)) {
+    for (node, format) in near.take(MAX_EXAMINED) {
+        if (format.key_groups)().iter().any(|it| has_keys_of(it, node)) {
             let severity = match has_policies {
                 true => Severity::Warning,
                 false => format.strictness,

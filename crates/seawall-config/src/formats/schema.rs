@@ -124,8 +124,8 @@ fn insert(parent: &mut Json, dotted: &str, key: Json) {
 }
 
 fn forms(field: &Field) -> Vec<Json> {
-    let nothing = field.nothing.map(|word| json!({"const": word}));
-    let others = nothing.into_iter().chain([reference("placeholder")]);
+    let none_word = field.none_word.map(|word| json!({"const": word}));
+    let others = none_word.into_iter().chain([reference("placeholder")]);
     [form(field.kind)].into_iter().chain(others).collect()
 }
 
@@ -168,7 +168,7 @@ fn form(kind: Type) -> Json {
 
 fn as_written(value: &SettingValue, field: &Field) -> Json {
     match value {
-        SettingValue::None => field.nothing.into(),
+        SettingValue::None => field.none_word.into(),
         SettingValue::Duration(_) | SettingValue::Ratio(..) => value.to_string().into(),
         SettingValue::List(items) => items.iter().map(|item| as_written(item, field)).collect(),
         _ => json!(value),

@@ -8,36 +8,36 @@ use crate::source::Place;
 
 /// A value and its origin. One that comes from a format's defaults has no place.
 #[derive(Clone, Debug)]
-pub(crate) struct Given {
+pub(crate) struct Binding {
     pub value: SettingValue,
     pub place: Option<Place>,
-    pub rank: usize,
+    pub priority: usize,
 }
 
-impl Given {
-    /// One of the two has no effect, and neither comes from a later document.
-    pub fn warn_of_a_twin(&self, twin: &Self, key: &str, diagnostics: &mut Diagnostics) {
-        if self.rank == twin.rank && self.value != twin.value {
+impl Binding {
+    /// Warns if one document gives a key two different values, under two of its names.
+    pub fn warn_if_duplicate(&self, other: &Self, key: &str, diagnostics: &mut Diagnostics) {
+        if self.priority == other.priority && self.value != other.value {
             let message = format_args!("`{key}` is set twice in one document, under two names");
-            diagnostics.warn(twin.place.as_ref(), message);
+            diagnostics.warn(other.place.as_ref(), message);
         }
     }
 }
 
 /// Clones share their keys until one is changed.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Block(Arc<Vec<(&'static str, Given)>>);
+pub(crate) struct Block(Arc<Vec<(&'static str, Binding)>>);
 
 impl Block {
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = (&'static str, &Given)> {
-        self.0.iter().map(|(key, given)| (*key, given))
+    pub fn iter(&self) -> impl Iterator<Item = (&'static str, &Binding)> {
+        self.0.iter().map(|(key, binding)| (*key, binding))
     }
 
-    pub fn given(&self, key: &str) -> Option<&Given> {
+    pub fn binding(&self, key: &str) -> Option<&Binding> {
         Some(&self.0[self.position(key)?].1)
     }
 
@@ -46,11 +46,11 @@ impl Block {
     }
 
     pub fn has(&self, key: &str) -> bool {
-        self.given(key).is_some()
+        self.binding(key).is_some()
     }
 
     pub fn get<T: Convert>(&self, key: &str) -> Option<T> {
-        T::from_value(&self.given(key)?.value)
+        T::from_value(&self.binding(key)?.value)
     }
 
     pub fn is_on(&self, key: &str) -> bool {
@@ -58,19 +58,19 @@ impl Block {
     }
 
     pub fn is(&self, key: &str, choice: &str) -> bool {
-        self.given(key).and_then(|given| given.value.text()) == Some(choice)
+        self.binding(key).and_then(|binding| binding.value.text()) == Some(choice)
     }
 
     pub fn place(&self, key: &str) -> Option<&Place> {
-        self.given(key)?.place.as_ref()
+        self.binding(key)?.place.as_ref()
     }
 
-    pub fn insert(&mut self, key: &'static str, given: Given) {
+    pub fn insert(&mut self, key: &'static str, binding: Binding) {
         self.remove(key);
-        Arc::make_mut(&mut self.0).push((key, given));
+        Arc::make_mut(&mut self.0).push((key, binding));
     }
 
-    pub fn remove(&mut self, key: &str) -> Option<Given> {
+    pub fn remove(&mut self, key: &str) -> Option<Binding> {
         let index = self.position(key)?;
         Some(Arc::make_mut(&mut self.0).remove(index).1)
     }
@@ -80,10 +80,10 @@ impl Block {
         let (value, place) = (value.into_value(), place.cloned());
         self.insert(
             key,
-            Given {
+            Binding {
                 value,
                 place,
-                rank: 0,
+                priority: 0,
             },
         );
     }
@@ -96,13 +96,13 @@ impl Block {
         self
     }
 
-    /// Some of its keys, under other names.
+    /// Copies the listed keys, each from the first name of its pair to the second.
     pub fn renamed(&self, names: &[(&str, &'static str)]) -> Self {
-        let rename = |(from, to): &(&str, &'static str)| Some((*to, self.given(from)?.clone()));
+        let rename = |(from, to): &(&str, &'static str)| Some((*to, self.binding(from)?.clone()));
         Self(Arc::new(names.iter().filter_map(rename).collect()))
     }
 
-    /// Some of its keys.
+    /// Copies the listed keys.
     pub fn only(&self, keys: &[&str]) -> Self {
         let kept = self.0.iter().filter(|(key, _)| keys.contains(key));
         Self(Arc::new(kept.cloned().collect()))
@@ -110,19 +110,23 @@ impl Block {
 
     /// The keys that start with `prefix`, without it.
     pub fn beneath(&self, prefix: &str) -> Self {
-        let rest =
-            |(key, given): (&'static str, &Given)| Some((key.strip_prefix(prefix)?, given.clone()));
+        let rest = |(key, binding): (&'static str, &Binding)| {
+            Some((key.strip_prefix(prefix)?, binding.clone()))
+        };
         Self(Arc::new(self.iter().filter_map(rest).collect()))
     }
 
     /// Adds the keys of another spelling of the same entry. The later document wins.
     pub fn merge(&mut self, other: &Self, diagnostics: &mut Diagnostics) {
-        for (key, given) in other.iter() {
-            if let Some(old) = self.given(key) {
-                old.warn_of_a_twin(given, key, diagnostics);
+        for (key, binding) in other.iter() {
+            if let Some(old) = self.binding(key) {
+                old.warn_if_duplicate(binding, key, diagnostics);
             }
-            if self.given(key).is_none_or(|old| old.rank < given.rank) {
-                self.insert(key, given.clone());
+            if self
+                .binding(key)
+                .is_none_or(|old| old.priority < binding.priority)
+            {
+                self.insert(key, binding.clone());
             }
         }
     }
@@ -136,10 +140,10 @@ impl Block {
             .iter()
             .filter_map(|field| Some((field.name, field.successor?)))
         {
-            let Some(given) = self.remove(old) else {
+            let Some(binding) = self.remove(old) else {
                 continue;
             };
-            let (old, place) = (quoted(old), given.place.as_ref());
+            let (old, place) = (quoted(old), binding.place.as_ref());
             if self.has(current) {
                 diagnostics.warn(
                     place,
@@ -155,26 +159,26 @@ impl Block {
                          `{current}`"
                     ),
                 );
-                self.insert(current, given);
+                self.insert(current, binding);
             }
         }
     }
 
-    /// Overrides it key by key.
+    /// Sets every key of `nearer`, in place of any value that it has here.
     pub fn overlay(&mut self, nearer: &Self) {
         if self.is_empty() {
             return self.clone_from(nearer);
         }
-        for (key, given) in nearer.iter() {
-            self.insert(key, given.clone());
+        for (key, binding) in nearer.iter() {
+            self.insert(key, binding.clone());
         }
     }
 
-    /// Drops the keys that a nearer layer says another way.
-    pub fn yield_to(&mut self, nearer: &Self, fields: &[Field]) {
+    /// Removes the keys that conflict with one that `nearer` sets, so that the override wins.
+    pub fn remove_conflicting(&mut self, nearer: &Self, fields: &[Field]) {
         for field in fields {
-            for rival in field.rivals {
-                for (winner, loser) in [(field.name, *rival), (*rival, field.name)] {
+            for conflict in field.conflicts {
+                for (winner, loser) in [(field.name, *conflict), (*conflict, field.name)] {
                     if nearer.has(winner) {
                         self.remove(loser);
                     }
@@ -184,11 +188,13 @@ impl Block {
     }
 }
 
-/// The same keys have the same values, wherever they were written.
+/// Compares keys and values, and ignores where they were written.
 impl PartialEq for Block {
     fn eq(&self, other: &Self) -> bool {
-        let is_shared = |(key, given): (&str, &Given)| {
-            other.given(key).is_some_and(|it| it.value == given.value)
+        let is_shared = |(key, binding): (&str, &Binding)| {
+            other
+                .binding(key)
+                .is_some_and(|it| it.value == binding.value)
         };
         Arc::ptr_eq(&self.0, &other.0)
             || (self.0.len() == other.0.len() && self.iter().all(is_shared))

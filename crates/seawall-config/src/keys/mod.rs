@@ -7,7 +7,7 @@ mod value;
 
 pub use value::{Setting, SettingValue};
 
-pub(crate) use block::{Block, Given};
+pub(crate) use block::{Binding, Block};
 pub(crate) use reader::{Reader, set_in_code};
 pub(crate) use value::Convert;
 
@@ -51,23 +51,23 @@ impl Type {
     }
 }
 
-/// A test of a number, or of a duration's milliseconds, and the end of "… must be".
+/// A test of a number or of a duration's milliseconds, with the words that complete "… must be".
 pub(crate) type Rule = (fn(f64) -> bool, &'static str);
 
 /// One key of some format.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Field {
-    /// It may be dotted.
+    /// The main name, which may be dotted.
     pub name: &'static str,
     pub kind: Type,
     pub doc: &'static str,
     /// Other names that are read as this one.
     pub aliases: &'static [&'static str],
-    /// The word that lifts the setting, such as `unlimited`.
-    pub nothing: Option<&'static str>,
+    /// The word that turns the setting off, such as `unlimited`.
+    pub none_word: Option<&'static str>,
     pub rule: Option<Rule>,
-    /// Keys that say the same thing another way. The nearer layer's replaces the other.
-    pub rivals: &'static [&'static str],
+    /// Keys that cannot be set beside this one. A pipeline's key replaces such a key of the defaults.
+    pub conflicts: &'static [&'static str],
     /// The key that this one is an older spelling of.
     pub successor: Option<&'static str>,
 }
@@ -79,9 +79,9 @@ impl Field {
             kind,
             doc: "",
             aliases: &[],
-            nothing: None,
+            none_word: None,
             rule: None,
-            rivals: &[],
+            conflicts: &[],
             successor: None,
         }
     }
@@ -108,7 +108,8 @@ impl Field {
         std::iter::once(self.name).chain(self.aliases.iter().copied())
     }
 
-    /// Which of its names is written at `place`. A variable's name only ends in it.
+    /// Which of its names is written at `place`. Only the end is compared, because the name of an
+    /// environment variable holds the whole path.
     pub fn name_at(&self, place: Option<&Place>) -> &'static str {
         let Some(place) = place.filter(|it| !self.aliases.is_empty() && it.name() != self.name)
         else {

@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::{Convert, Field, SettingValue, Type};
 use crate::syntax::NO_BREAK_SPACE;
 use crate::tree::scalar::Percentage;
-use crate::tree::{Scalar, relaxed, scalar, spells, suggestion};
+use crate::tree::{Scalar, matches_relaxed, relaxed, scalar, suggestion};
 
 /// The value that `written` spells, if it is one of this type. Only free text keeps no-break spaces.
 pub(super) fn parse(kind: Type, written: &str) -> Option<SettingValue> {
@@ -30,7 +30,7 @@ pub(super) fn parse(kind: Type, written: &str) -> Option<SettingValue> {
             let written = relaxed(text);
             choices
                 .iter()
-                .find(|choice| spells(choice, &written))?
+                .find(|choice| matches_relaxed(choice, &written))?
                 .into_value()
         }
         Type::Kinds | Type::Classes | Type::Code | Type::List(_) | Type::Unrelated => return None,
@@ -69,7 +69,7 @@ pub(super) fn expectation(field: &Field, text: &str) -> String {
         }
         _ => "a name",
     };
-    match field.nothing {
+    match field.none_word {
         Some(word) => format!("{expected}, or `{word}`"),
         None => expected.to_owned(),
     }

@@ -4,24 +4,26 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::parse::{expectation, parse};
-use super::{Block, Convert, Field, Given, SettingValue, Type};
+use super::{Binding, Block, Convert, Field, SettingValue, Type};
 use crate::diagnostic::{Diagnostics, Severity, quoted};
 use crate::kinds::Kinds;
 use crate::tree::scalar::Percentage;
-use crate::tree::{Node, Placeholders, Scalar, Written, after_spelling, relaxed, suggestion};
+use crate::tree::{
+    Node, NodeValue, Placeholders, Scalar, relaxed, strip_relaxed_prefix, suggestion,
+};
 
-const MOST_ITEMS: usize = 256;
+const MAX_ITEMS: usize = 256;
 
 /// All that reading a section needs.
 pub(crate) struct Reader<'a> {
     pub diagnostics: &'a mut Diagnostics,
     pub kinds: &'a Kinds,
     pub placeholders: Placeholders<'a>,
-    /// How bad an unknown or misplaced key is in the format that is being read.
+    /// The severity of an unknown or misplaced key in the format that is being read.
     pub strictness: Severity,
 }
 
-/// The end of the message about an unknown key, if only code can say what it tries to.
+/// A hint for an unknown key that tries to set something which only code can set.
 pub(crate) fn set_in_code(node: &Node) -> Option<&'static str> {
     let hint = "; fallbacks are set in code, as in `pipeline.prepare(..).fallback(..)`";
     relaxed(node.name()).starts_with("fallback").then_some(hint)
@@ -38,11 +40,11 @@ impl Reader<'_> {
         &mut self,
         node: Option<&'n Node>,
     ) -> impl Iterator<Item = (&'n str, &'n Node)> + use<'n> {
-        node.inspect(|node| node.expect_mapping(self.strictness, self.diagnostics));
+        node.inspect(|node| node.expect_mapping("", self.strictness, self.diagnostics));
         node.into_iter().flat_map(Node::entries)
     }
 
-    /// As [`block`](Self::block). A value in place of the keys is answered with `example`.
+    /// As [`block`](Self::block). A single value is an error, whose message shows `example`.
     pub fn block_like(&mut self, node: &Node, fields: &[Field], example: &str) -> Block {
         if !node.has_value() {
             return self.block(node, fields);
@@ -53,10 +55,10 @@ impl Reader<'_> {
 
     pub fn expect_keys_like(&mut self, node: &Node, example: &str) {
         let hint = format_args!("; an example is `{{{example}}}`");
-        node.expect_mapping_with(hint, self.strictness, self.diagnostics);
+        node.expect_mapping(hint, self.strictness, self.diagnostics);
     }
 
-    /// As [`block`](Self::block). A value in place of the keys is that of `main`.
+    /// As [`block`](Self::block). A single value is short for the key `main`.
     pub fn block_or_value(
         &mut self,
         node: &Node,
@@ -74,8 +76,8 @@ impl Reader<'_> {
             aliases: &[],
             ..*main
         };
-        if let Some(given) = self.field(&value, &field) {
-            short.insert(main.name, given);
+        if let Some(binding) = self.field(&value, &field) {
+            short.insert(main.name, binding);
         }
         block.merge(&short, self.diagnostics);
         block
@@ -97,26 +99,31 @@ impl Reader<'_> {
         self.fill(&mut block, node, &names, fields);
         for field in fields
             .iter()
-            .filter(|field| !field.rivals.is_empty() && block.has(field.name))
+            .filter(|field| !field.conflicts.is_empty() && block.has(field.name))
         {
-            for rival in field.rivals.iter().filter(|rival| block.has(rival)) {
+            for conflict in field
+                .conflicts
+                .iter()
+                .filter(|conflict| block.has(conflict))
+            {
                 let written = |field: &Field| field.name_at(block.place(field.name));
-                let other = fields.iter().find(|other| other.name == *rival);
-                let (name, rival) = (written(field), other.map_or(*rival, written));
-                let message = format!("`{name}` and `{rival}` cannot both be set");
+                let other = fields.iter().find(|other| other.name == *conflict);
+                let (name, conflict) = (written(field), other.map_or(*conflict, written));
+                let message = format!("`{name}` and `{conflict}` cannot both be set");
                 self.diagnostics.error(block.place(field.name), message);
             }
         }
         block
     }
 
-    /// `names` are what is left of each field's name beneath `node`.
+    /// Reads the children of `node` into `block`. `names` has each field that can be beneath
+    /// `node`, with the part of its dotted name that is still to be matched.
     fn fill(&mut self, block: &mut Block, node: &Node, names: &[(&str, &Field)], all: &[Field]) {
         if node.has_value() {
             let example = names
                 .first()
                 .map(|(name, _)| format!("; one of its keys is `{name}`"));
-            node.expect_mapping_with(
+            node.expect_mapping(
                 example.unwrap_or_default(),
                 self.strictness,
                 self.diagnostics,
@@ -125,7 +132,7 @@ impl Reader<'_> {
         for (written, child) in node.entries() {
             let (mut exact, mut deeper) = (None, Vec::new());
             for &(name, field) in names {
-                match after_spelling(name, written) {
+                match strip_relaxed_prefix(name, written) {
                     Some("") => exact = Some((name, field)),
                     Some(rest) => deeper.push((rest, field)),
                     None => {}
@@ -133,19 +140,19 @@ impl Reader<'_> {
             }
             match exact {
                 Some((name, field)) => {
-                    let given = self.field(child, field);
-                    if let Some((old, new)) = block.given(field.name).zip(given.as_ref()) {
-                        old.warn_of_a_twin(new, field.name, self.diagnostics);
+                    let binding = self.field(child, field);
+                    if let Some((old, new)) = block.binding(field.name).zip(binding.as_ref()) {
+                        old.warn_if_duplicate(new, field.name, self.diagnostics);
                     }
                     // Of two spellings in one document, the main one wins.
-                    let wins = |given: &Given| {
-                        let old = block.given(field.name).map(|old| old.rank);
+                    let wins = |binding: &Binding| {
+                        let old = block.binding(field.name).map(|old| old.priority);
                         old.is_none_or(|old| {
-                            old < given.rank + usize::from(field.name.ends_with(name))
+                            old < binding.priority + usize::from(field.name.ends_with(name))
                         })
                     };
-                    if let Some(given) = given.filter(wins) {
-                        block.insert(field.name, given);
+                    if let Some(binding) = binding.filter(wins) {
+                        block.insert(field.name, binding);
                     }
                 }
                 None if deeper.is_empty() => self.unknown(child, names, all),
@@ -181,7 +188,7 @@ impl Reader<'_> {
     }
 
     /// The value of one key, or `None` if it is empty or bad.
-    pub fn field(&mut self, node: &Node, field: &Field) -> Option<Given> {
+    pub fn field(&mut self, node: &Node, field: &Field) -> Option<Binding> {
         if field.kind == Type::Unrelated {
             return None;
         }
@@ -226,14 +233,18 @@ impl Reader<'_> {
                 text => self.scalar(node, field, &text)?,
             },
         };
-        let (place, rank) = (Some(node.place.clone()), node.rank);
-        Some(Given { value, place, rank })
+        let (place, priority) = (Some(node.place.clone()), node.priority);
+        Some(Binding {
+            value,
+            place,
+            priority,
+        })
     }
 
     fn text(&mut self, node: &Node) -> Option<String> {
         let text = match node.value.as_ref()? {
-            Written::Text(text) => self.placeholders.resolve(text),
-            Written::Unreadable(why) => Err(why.to_string()),
+            NodeValue::Text(text) => self.placeholders.resolve(text),
+            NodeValue::Unreadable(why) => Err(why.to_string()),
         };
         text.map_err(|why| {
             node.error(
@@ -254,7 +265,7 @@ impl Reader<'_> {
             return None;
         }
         let mut texts = Vec::new();
-        for item in node.items().take(MOST_ITEMS + 1) {
+        for item in node.items().take(MAX_ITEMS + 1) {
             if item.value.is_none() {
                 let message = format_args!("an item of `{}` must be a single value", field.name);
                 item.error(message, self.diagnostics);
@@ -263,12 +274,12 @@ impl Reader<'_> {
         }
         if node.items().len() == 0 {
             let text = self.text(node)?;
-            let items = text.split(',').take(MOST_ITEMS + 1);
+            let items = text.split(',').take(MAX_ITEMS + 1);
             texts.extend(items.map(|item| (node, item.to_owned())));
         }
-        if texts.len() > MOST_ITEMS {
+        if texts.len() > MAX_ITEMS {
             let message = format_args!(
-                "`{}` has more than the limit of {MOST_ITEMS} items",
+                "`{}` has more than the limit of {MAX_ITEMS} items",
                 field.name
             );
             node.error(message, self.diagnostics);
@@ -298,7 +309,7 @@ impl Reader<'_> {
 
     fn scalar(&mut self, node: &Node, field: &Field, text: &str) -> Option<SettingValue> {
         if field
-            .nothing
+            .none_word
             .is_some_and(|word| text.trim().eq_ignore_ascii_case(word))
         {
             return Some(SettingValue::None);
@@ -307,7 +318,7 @@ impl Reader<'_> {
         let value = match field.kind {
             Type::Kinds | Type::Classes | Type::Code if !is_unresolved => {
                 let name = text.trim();
-                let is_kept = self.kinds.admit(
+                let is_kept = self.kinds.check_name(
                     name,
                     field.kind != Type::Kinds,
                     &node.place,
@@ -329,9 +340,9 @@ impl Reader<'_> {
                     node.warn(message, self.diagnostics);
                 }
                 if field.kind == Type::Percentage
-                    && let Some(doubt) = Percentage::parse(text)?.doubt(field.name)
+                    && let Some(ambiguity) = Percentage::parse(text)?.ambiguity(field.name)
                 {
-                    node.warn(doubt, self.diagnostics);
+                    node.warn(ambiguity, self.diagnostics);
                 }
                 return Some(value);
             }

@@ -63,7 +63,7 @@ impl Kinds {
     }
 
     /// Whether a name that a file gives has a meaning. If not, that is reported.
-    pub fn admit(
+    pub fn check_name(
         &self,
         name: &str,
         is_class: bool,

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::Merger;
 use crate::diagnostic::quoted;
-use crate::formats::{self, Family};
+use crate::formats::{self, KeyGroup};
 use crate::source::{Place, Source};
 use crate::tree::{Environment, Node, relaxed};
 
@@ -23,7 +23,7 @@ impl Environment {
             if variables.is_empty() {
                 continue;
             }
-            let matcher = Matcher::new((format.families)(), root.child(format.root));
+            let matcher = Matcher::new((format.key_groups)(), root.child(format.root));
             for (name, value) in variables {
                 let words: Vec<_> = name
                     .split(['_', '.'])
@@ -49,7 +49,7 @@ impl Environment {
                             ),
                         );
                     }
-                    None if matcher.is_in_a_family(&words) => {
+                    None if matcher.is_in_a_group(&words) => {
                         merger.diagnostics.warn(
                             &place,
                             format_args!(
@@ -78,30 +78,31 @@ enum Match {
 
 /// Finds the key behind a variable, in which `_` may be a dot or a dash.
 struct Matcher {
-    families: Vec<Family>,
+    key_groups: Vec<KeyGroup>,
     /// The names that the files declare, by their relaxed forms.
     declared: HashMap<String, String>,
 }
 
 impl Matcher {
-    fn new(families: Vec<Family>, section: Option<&Node>) -> Self {
-        let named = families.iter().filter(|family| family.is_named);
-        let parents = named.filter_map(|family| section?.get(&family.prefix));
+    fn new(key_groups: Vec<KeyGroup>, section: Option<&Node>) -> Self {
+        let named = key_groups.iter().filter(|group| group.is_named);
+        let parents = named.filter_map(|group| section?.get(&group.prefix));
         let names = parents
             .flat_map(Node::entries)
             .map(|(name, _)| (relaxed(name), name.to_owned()));
         Self {
             declared: names.collect(),
-            families,
+            key_groups,
         }
     }
 
-    fn is_in_a_family(&self, words: &[&str]) -> bool {
-        let mut prefixes = self.families.iter().filter(|family| family.is_named);
-        prefixes.any(|family| after(&family.prefix, words).is_some())
+    fn is_in_a_group(&self, words: &[&str]) -> bool {
+        let mut prefixes = self.key_groups.iter().filter(|group| group.is_named);
+        prefixes.any(|group| after(&group.prefix, words).is_some())
     }
 
-    /// A declared name wins, and then the shortest.
+    /// The key that a variable's words spell. If they can be split in several ways, a name that the
+    /// files declare wins, and then the shortest name.
     fn key(&self, words: &[&str]) -> Option<Match> {
         let (words, index) = match words.split_last() {
             Some((last, rest)) if last.parse::<usize>().is_ok() => {
@@ -110,25 +111,25 @@ impl Matcher {
             _ => (words, None),
         };
         let (mut matches, mut undeclared) = (Vec::new(), None);
-        for family in &self.families {
-            let Some(rest) = after(&family.prefix, words) else {
+        for group in &self.key_groups {
+            let Some(rest) = after(&group.prefix, words) else {
                 continue;
             };
-            for length in if family.is_named { 1..rest.len() } else { 0..1 } {
+            for length in if group.is_named { 1..rest.len() } else { 0..1 } {
                 let (name, key) = rest.split_at(length);
                 let spelled = relaxed(&key.concat());
-                if let Some(key) = family.keys.iter().find(|key| relaxed(key) == spelled) {
+                if let Some(key) = group.keys.iter().find(|key| relaxed(key) == spelled) {
                     let declared = self.declared.get(&relaxed(&name.concat())).cloned();
                     // Any misspelt key that ends in `TIMEOUT` would otherwise declare a pipeline.
-                    if family.is_named && declared.is_none() && family.is_block(key) {
-                        if let Some(beneath) = family.short_forms.get(key.as_str()) {
+                    if group.is_named && declared.is_none() && group.is_block(key) {
+                        if let Some(beneath) = group.short_forms.get(key.as_str()) {
                             let pipeline = name.join("-").to_lowercase();
                             undeclared.get_or_insert(Match::Undeclared { pipeline, beneath });
                         }
                         continue;
                     }
-                    let order = (family.is_named && declared.is_none(), length);
-                    let name = family.is_named.then(|| {
+                    let order = (group.is_named && declared.is_none(), length);
+                    let name = group.is_named.then(|| {
                         format!(
                             "[{}]",
                             declared.unwrap_or_else(|| name.join("-").to_lowercase())
@@ -139,7 +140,7 @@ impl Matcher {
                     matches.push((
                         order,
                         [
-                            parts(&family.prefix),
+                            parts(&group.prefix),
                             Vec::from_iter(name),
                             parts(key),
                             Vec::from_iter(index.clone()),

@@ -96,7 +96,8 @@ impl Input {
     }
 }
 
-/// Opens folders, and puts neighbouring `application` files in Spring's order, as a shell's is another.
+/// Opens folders, and puts neighbouring `application` files in Spring's order, because a shell's
+/// glob lists them in a different one.
 pub(super) fn in_priority(given: &[Input], diagnostics: &mut Diagnostics) -> Vec<Input> {
     let mut inputs = Vec::new();
     for input in given {
@@ -121,7 +122,7 @@ pub(super) fn in_priority(given: &[Input], diagnostics: &mut Diagnostics) -> Vec
         (one.spring_rank().zip(other.spring_rank())).is_some_and(|(one, other)| one.0 == other.0)
     };
     for neighbours in inputs.chunk_by_mut(are_neighbours) {
-        neighbours.sort_by_key(|input| input.spring_rank().map(|(_, rank)| rank));
+        neighbours.sort_by_key(|input| input.spring_rank().map(|(_, priority)| priority));
     }
     inputs
 }

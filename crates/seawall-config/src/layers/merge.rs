@@ -5,20 +5,21 @@ use std::sync::Arc;
 
 use crate::diagnostic::{Diagnostics, quoted};
 use crate::formats::{self, Naming};
-use crate::source::{MOST_KEYS, MOST_LEVELS, Place, Source};
+use crate::source::{MAX_DEPTH, MAX_KEYS, Place, Source};
 use crate::syntax::{Entry, Raw, too_deep, too_many};
-use crate::tree::{Node, Written, relaxed, split_key};
+use crate::tree::{Node, NodeValue, in_brackets, relaxed, split_key};
 
-/// `key[]=a,b` is the list `key`. One part past the limit is enough to refuse a key.
+/// The parts of a key, without the `[]` of `key[]=a,b`. It stops one part past the depth limit, as
+/// that is enough to refuse the key.
 fn parts_of(key: &str) -> impl Iterator<Item = &str> {
-    (split_key(key).filter(|part| *part != "[]")).take(MOST_LEVELS + 1)
+    (split_key(key).filter(|part| *part != "[]")).take(MAX_DEPTH + 1)
 }
 
 /// Builds a tree. Each document replaces the values and the lists of those before it.
 pub(crate) struct Merger<'a> {
     pub diagnostics: &'a mut Diagnostics,
-    rank: usize,
-    /// The relaxed names that lead to the node in hand.
+    priority: usize,
+    /// The relaxed names that lead to the current node.
     path: Vec<String>,
     /// Whether anyone will read what is beneath a top-level key.
     is_read: fn(&str) -> bool,
@@ -29,20 +30,20 @@ impl<'a> Merger<'a> {
     pub fn new(diagnostics: &'a mut Diagnostics) -> Self {
         Self {
             diagnostics,
-            rank: 0,
+            priority: 0,
             path: Vec::new(),
             is_read: |_| true,
             keys: 0,
         }
     }
 
-    /// Builds nothing beneath the other top-level keys, and only checks their depth.
+    /// Builds only the top-level keys that `is_read` accepts. The others are just checked for depth.
     pub fn only(self, is_read: fn(&str) -> bool) -> Self {
         Self { is_read, ..self }
     }
 
     pub fn document(&mut self, root: &mut Node, source: &Arc<Source>, document: &Raw) {
-        self.rank += 1;
+        self.priority += 1;
         let first_line = (!source.text().is_empty()).then_some(0..1);
         match document {
             Raw::Map(_) => self.value(root, &Place::new(source, None), document),
@@ -57,13 +58,14 @@ impl<'a> Merger<'a> {
 
     /// Sets keys whose parts are known, as one document. Each value comes from its `Place`.
     pub fn values(&mut self, root: &mut Node, values: &[(Vec<String>, Place, &str)]) {
-        self.rank += 1;
+        self.priority += 1;
         for (parts, place, text) in values {
             self.set(root, parts, place, text);
         }
     }
 
-    /// Empties a tree that was cut short, in which anything might seem to be missing.
+    /// Returns the tree, or an empty one if it reached the limit of keys. A partial tree would cause
+    /// false reports of missing keys.
     pub fn finish(self, root: Node) -> Node {
         match self.is_full() {
             true => Node::new(root.place),
@@ -72,7 +74,7 @@ impl<'a> Merger<'a> {
     }
 
     fn is_full(&self) -> bool {
-        self.keys > MOST_KEYS
+        self.keys > MAX_KEYS
     }
 
     fn set(&mut self, node: &mut Node, parts: &[String], place: &Place, text: &str) {
@@ -93,10 +95,10 @@ impl<'a> Merger<'a> {
             Raw::Map(entries) => entries
                 .iter()
                 .for_each(|entry| self.entry(node, place, entry)),
-            Raw::Text(text) => self.assign(node, place, Written::Text(text.clone())),
-            Raw::Unreadable(why) => self.assign(node, place, Written::Unreadable(why.clone())),
+            Raw::Text(text) => self.assign(node, place, NodeValue::Text(text.clone())),
+            Raw::Unreadable(why) => self.assign(node, place, NodeValue::Unreadable(why.clone())),
             Raw::List(items) if items.is_empty() => {
-                self.assign(node, place, Written::Text("".into()))
+                self.assign(node, place, NodeValue::Text("".into()))
             }
             Raw::List(items) => {
                 node.items.clear();
@@ -127,7 +129,7 @@ impl<'a> Merger<'a> {
         };
         let depth = self.path.len() + parts.len();
         match parts.first() {
-            _ if depth > MOST_LEVELS => self.refuse(place, entry),
+            _ if depth > MAX_DEPTH => self.refuse(place, entry),
             Some(root) if self.path.is_empty() && !(self.is_read)(&relaxed(root)) => {
                 self.descend(node, place, &[root], &entry.span, &Raw::Map([].into()));
                 self.check_depth(place, &entry.value, depth);
@@ -144,7 +146,7 @@ impl<'a> Merger<'a> {
             Raw::Map(entries) => {
                 for entry in entries.iter() {
                     match depth + parts_of(&entry.key).count() {
-                        depth @ ..=MOST_LEVELS => self.check_depth(place, &entry.value, depth),
+                        depth @ ..=MAX_DEPTH => self.check_depth(place, &entry.value, depth),
                         _ => self.refuse(place, entry),
                     }
                 }
@@ -179,36 +181,34 @@ impl<'a> Merger<'a> {
     }
 
     fn enter<'n>(&mut self, node: &'n mut Node, part: &str, place: &Place) -> &'n mut Node {
-        let bracketed = part
-            .strip_prefix('[')
-            .and_then(|rest| rest.strip_suffix(']'));
+        let bracketed = in_brackets(part);
         let is_name = formats::naming(&self.path).is_some();
         self.path.push(relaxed(part));
         let new = || {
             self.keys += 1;
-            if self.keys == MOST_KEYS + 1 {
+            if self.keys == MAX_KEYS + 1 {
                 self.diagnostics.error(place, too_many());
             }
             Node::new(place.clone())
         };
 
         if let Some(index) = bracketed.and_then(|digits| digits.parse().ok()) {
-            if node.rank < self.rank {
+            if node.priority < self.priority {
                 node.items.clear();
             }
-            (node.value, node.rank) = (None, self.rank);
-            return node.items.existing_or(index, new);
+            (node.value, node.priority) = (None, self.priority);
+            return node.items.get_or_insert_with(index, new);
         }
         let key = match self.path.last() {
             Some(relaxed) if !is_name => relaxed,
             _ => bracketed.unwrap_or(part),
         };
-        node.children.existing_or(place.name_or_copy(key), new)
+        node.children.get_or_insert_with(place.intern(key), new)
     }
 
-    fn assign(&mut self, node: &mut Node, place: &Place, value: Written) {
+    fn assign(&mut self, node: &mut Node, place: &Place, value: NodeValue) {
         let is_repeat =
-            node.rank == self.rank && node.value.as_ref().is_some_and(|old| *old != value);
+            node.priority == self.priority && node.value.as_ref().is_some_and(|old| *old != value);
         if is_repeat
             && self
                 .path
@@ -220,6 +220,6 @@ impl<'a> Merger<'a> {
             self.diagnostics.warn(place, message);
         }
         node.items.clear();
-        (node.value, node.rank, node.place) = (Some(value), self.rank, place.clone());
+        (node.value, node.priority, node.place) = (Some(value), self.priority, place.clone());
     }
 }

@@ -80,7 +80,8 @@ impl Layers {
         )
     }
 
-    /// The tree may lack what is beneath the top-level keys that are not read.
+    /// Merges the documents, the environment and the overrides. To save memory, it may leave out
+    /// what is beneath the top-level keys that `is_read` does not accept.
     fn merge(
         &self,
         documents: &[Document],

@@ -5,16 +5,16 @@ use std::iter::Peekable;
 
 use super::{Document, Layers};
 use crate::diagnostic::{Diagnostics, quoted};
-use crate::source::MOST_LEVELS;
+use crate::source::MAX_DEPTH;
 use crate::tree::{Environment, Node, Placeholders, relaxed};
 
-const MOST_PROFILES: usize = 64;
+const MAX_PROFILES: usize = 64;
 const SIGNS: [char; 5] = ['!', '&', '|', '(', ')'];
 
 /// The active profiles, in rising priority.
 pub(super) struct Profiles {
     names: Vec<String>,
-    /// The same by their relaxed forms.
+    /// The same names, by their relaxed forms.
     spellings: HashMap<String, String>,
 }
 
@@ -36,7 +36,7 @@ impl Profiles {
                 .filter_map(|text| placeholders.resolve(text).ok());
             resolved
                 .flat_map(|text| names(&text))
-                .take(MOST_PROFILES)
+                .take(MAX_PROFILES)
                 .collect()
         };
         let mut active = listed("include");
@@ -52,7 +52,7 @@ impl Profiles {
         }
         let mut profiles = Vec::new();
         active.reverse();
-        while let Some(name) = active.pop().filter(|_| profiles.len() < MOST_PROFILES) {
+        while let Some(name) = active.pop().filter(|_| profiles.len() < MAX_PROFILES) {
             if !profiles.contains(&name) {
                 active.extend(listed(&format!("group.{name}")).into_iter().rev());
                 profiles.push(name);
@@ -71,7 +71,7 @@ impl Profiles {
         &self.names
     }
 
-    /// The active profile that a name is not, though it differs only in case or punctuation.
+    /// If `name` is not active, finds an active profile that differs only in case or punctuation.
     fn near_miss(&self, name: &str) -> Option<&str> {
         let meant = self.spellings.get(&relaxed(name))?;
         (!name.is_empty() && !self.names.iter().any(|it| it == name)).then_some(meant)
@@ -115,7 +115,7 @@ impl Profiles {
         tokens: &mut Peekable<impl Iterator<Item = &'a str>>,
         depth: usize,
     ) -> Option<bool> {
-        match tokens.next().filter(|_| depth < MOST_LEVELS)? {
+        match tokens.next().filter(|_| depth < MAX_DEPTH)? {
             "!" => self.operand(tokens, depth + 1).map(|holds| !holds),
             "(" => self
                 .chain(tokens, depth + 1)
@@ -138,7 +138,7 @@ fn names(list: &str) -> Vec<String> {
         .split(',')
         .map(str::trim)
         .filter(|name| !name.is_empty());
-    names.take(MOST_PROFILES).map(str::to_owned).collect()
+    names.take(MAX_PROFILES).map(str::to_owned).collect()
 }
 
 /// When a document applies.

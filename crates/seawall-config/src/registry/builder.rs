@@ -17,7 +17,7 @@ const SEARCH_DEPTH: usize = 32;
 
 pub(crate) struct Builder<'a> {
     store: &'a StoreConfig,
-    /// The core checks settings as it gives them to a registry.
+    /// A scratch registry, because the core validates settings when a registry is given them.
     checker: Registry,
     stages: Vec<(StageDraft, Arc<BuiltStage>)>,
     pipelines: Vec<(Option<Block>, PipelineConfig, Vec<Finding>)>,
@@ -72,7 +72,9 @@ impl<'a> Builder<'a> {
     }
 
     fn stage(&mut self, draft: &StageDraft, reader: &mut Reader<'_>) -> Arc<BuiltStage> {
-        if let Some((same, built)) = take_latest(&mut self.stages, |(it, _)| it.amounts_to(draft)) {
+        if let Some((same, built)) =
+            take_latest(&mut self.stages, |(it, _)| it.is_equivalent_to(draft))
+        {
             self.stages.push((same, Arc::clone(&built)));
             return built;
         }

@@ -20,7 +20,7 @@ impl Config {
         Self(report.into(), warnings)
     }
 
-    /// Adds what is to be said of the edit that led to it.
+    /// Adds the warnings about the edit that caused a reload.
     pub(crate) fn with_warnings(self, more: Vec<Diagnostic>) -> Self {
         Self(self.0, self.1.iter().cloned().chain(more).collect())
     }
@@ -110,7 +110,8 @@ impl Config {
         self.apply_after(None, registry)
     }
 
-    /// A pipeline that the files give the same settings as `before` keeps what code has changed since.
+    /// Like `apply`, but skips each pipeline whose settings are the same in `before`. Such a
+    /// pipeline keeps any changes that code has made to it.
     pub(crate) fn apply_after(
         &self,
         before: Option<&Self>,

@@ -40,7 +40,7 @@ pub struct Loader {
     pub(crate) layers: Layers,
     pub(crate) kinds: Kinds,
     pub(crate) base: RegistrySettings,
-    /// What it read the last time, in a configuration's own loader.
+    /// The store of the previous load, which a reload reuses if its settings have not changed.
     pub(crate) store: StoreConfig,
     pub(crate) denies_warnings: bool,
 }

@@ -13,14 +13,14 @@ use crate::tables::{EffectiveSettings, HttpConfig, MonitoringConfig};
 ///
 /// It serialises as `seawall check --json` prints it.
 #[derive(Clone, Debug)]
-pub struct PipelineConfig(Arc<Parts>);
+pub struct PipelineConfig(Arc<Inner>);
 
 #[derive(Debug)]
-struct Parts {
+struct Inner {
     format: &'static str,
     stages: Vec<Arc<BuiltStage>>,
     http: Option<Box<HttpConfig>>,
-    /// A copy of the stages, which checking a file has no need of.
+    /// A copy of the stages. It is made on first use, as checking a file does not need it.
     settings: OnceLock<PipelineSettings>,
 }
 
@@ -37,7 +37,7 @@ impl PipelineConfig {
         stages: Vec<Arc<BuiltStage>>,
         http: Option<HttpConfig>,
     ) -> Self {
-        Self(Arc::new(Parts {
+        Self(Arc::new(Inner {
             format,
             stages,
             http: http.map(Box::new),

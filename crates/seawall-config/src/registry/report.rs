@@ -73,7 +73,7 @@ impl CheckReport {
                 |name: &str| report.undeclared.is_some() || report.named.contains_key(name);
             report.extras = Extras::read(section, has_pipeline, &mut reader);
         }
-        report.warn_of_an_idle_store(&mut diagnostics);
+        report.warn_of_unused_store(&mut diagnostics);
         formats::roots::check(&tree, !report.is_empty(), &mut diagnostics);
         report.diagnostics = diagnostics.into_sorted();
         report
@@ -111,7 +111,7 @@ impl CheckReport {
         }
     }
 
-    fn warn_of_an_idle_store(&self, diagnostics: &mut Diagnostics) {
+    fn warn_of_unused_store(&self, diagnostics: &mut Diagnostics) {
         let store = &self.loader.store;
         let is_local = |(_, it): (_, &PipelineConfig)| stores_of(it.settings()).is_empty();
         if store.handle().is_some()
@@ -133,7 +133,7 @@ impl CheckReport {
         self.named.is_empty() && self.undeclared.is_none() && self.extras.is_empty()
     }
 
-    /// Where something is declared, unless it is empty.
+    /// The place of some declaration, or `None` if the files declare nothing.
     pub(crate) fn first_place(&self) -> Option<&Place> {
         let named = [
             &self.places,
@@ -145,13 +145,13 @@ impl CheckReport {
     }
 
     /// Whether the two differ only in how they are written.
-    pub(crate) fn amounts_to(&self, other: &Self) -> bool {
+    pub(crate) fn is_equivalent_to(&self, other: &Self) -> bool {
         let shown = |report: &Self| {
             let mut json = serde_json::to_value(report).unwrap_or_default();
             json["diagnostics"] = report.diagnostics.iter().map(Diagnostic::message).collect();
             json
         };
-        // A base URL is never shown.
+        // The JSON leaves out base URLs and passwords, so those are compared separately.
         let mut pairs = self.pipelines().zip(other.pipelines());
         pairs.all(|((_, one), (_, other))| one.http() == other.http())
             && self.loader.store.handle() == other.loader.store.handle()

@@ -1,4 +1,4 @@
-//! What a reload has to say of an edit, which neither version of the files shows alone.
+//! The warnings that come from comparing the files before and after an edit.
 
 use std::collections::{BTreeMap, HashSet};
 
@@ -17,7 +17,8 @@ const UNDECLARED: &str = "unless code has defaults, undeclared names are now ref
 
 type Places = BTreeMap<String, Place>;
 
-/// Why files that have lost all their policies are not applied. Their warnings may hold the cause.
+/// The error for files that have lost all their policies. It includes their warnings, which may
+/// show the cause.
 pub(crate) fn emptied(before: &Config, after: &Config) -> ConfigError {
     let message = "the files no longer hold any policies, so the earlier ones stay";
     let file = before.0.first_place().map(file_of);
@@ -46,7 +47,7 @@ pub(crate) fn warnings(
     edit.diagnostics.into_sorted()
 }
 
-/// A line of the old text would point at something else in the new one.
+/// Drops the line from a place in the old text, as it would point at something else in the new one.
 fn file_of(place: &Place) -> Place {
     Place::new(place.source(), None)
 }
@@ -60,17 +61,17 @@ struct Edit<'a> {
 impl Edit<'_> {
     fn check_declarations(&mut self, running: &[Pipeline], registry: &Registry) {
         let (old, new) = (&self.before.0, &self.after.0);
-        let fate = |stays| if stays { FOLLOWS } else { LEFT };
+        let consequence = |stays| if stays { FOLLOWS } else { LEFT };
         let running: HashSet<_> = running.iter().map(Pipeline::name).collect();
         let of_pipeline =
-            |name: &str| fate(!running.contains(name) || registry.get(name).is_some());
+            |name: &str| consequence(!running.contains(name) || registry.get(name).is_some());
         self.check_names("the pipeline", &old.places, &new.places, of_pipeline);
 
         let (old, new, caches) = (&old.extras, &new.extras, registry.caches());
         let caches: HashSet<_> = caches.iter().map(|cache| cache.name()).collect();
         let of_cache = |name: &str| match name {
             "default" => UNDECLARED,
-            name => fate(caches.contains(name)),
+            name => consequence(caches.contains(name)),
         };
         self.check_names("the cache", &old.cache_places, &new.cache_places, of_cache);
         let (old, new) = (&old.keyed_places, &new.keyed_places);
@@ -82,7 +83,7 @@ impl Edit<'_> {
         what: &str,
         old: &Places,
         new: &Places,
-        fate: impl Fn(&str) -> &'static str,
+        consequence: impl Fn(&str) -> &'static str,
     ) {
         let added = new.keys().filter(|name| !old.contains_key(*name));
         let added: Vec<_> = added.map(String::as_str).collect();
@@ -97,8 +98,8 @@ impl Edit<'_> {
                 }
                 None => (file_of(was_at), String::new()),
             };
-            let (name, fate) = (quoted(name), fate(name));
-            let message = format_args!("{what} {name} is no longer declared: {fate}{hint}");
+            let (name, consequence) = (quoted(name), consequence(name));
+            let message = format_args!("{what} {name} is no longer declared: {consequence}{hint}");
             self.diagnostics.warn(&place, message);
         }
     }

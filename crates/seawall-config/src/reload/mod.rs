@@ -15,7 +15,8 @@ use crate::diagnostic::ConfigError;
 use crate::layers::Snapshot;
 use crate::registry::{CheckReport, Config};
 
-/// Reading by name, and comparing contents, sees through renames, swapped links and network mounts.
+/// How often the files are read. Polling by name works across renames, swapped symbolic links and
+/// network mounts, where notifications do not.
 const INTERVAL: Duration = Duration::from_millis(250);
 
 type Outcome = Result<Config, ConfigError>;
@@ -94,11 +95,11 @@ impl Watcher {
             config: config.clone(),
             metrics: ReloadMetrics::default(),
         };
-        let watch = Watch {
+        let watch = Worker {
             state: Arc::new(Mutex::new(state)),
             registry: registry.clone(),
             listener,
-            judged: config.0.snapshot.clone(),
+            last_read: config.0.snapshot.clone(),
         };
         let state = Arc::clone(&watch.state);
         let thread = thread::Builder::new().name("seawall-config".to_owned());
@@ -146,16 +147,16 @@ impl fmt::Debug for Watcher {
     }
 }
 
-/// The thread's side.
-struct Watch {
+/// The part of a [`Watcher`] that runs on its thread.
+struct Worker {
     state: Arc<Mutex<State>>,
     registry: Registry,
     listener: Listener,
     /// The files as they were at the latest reload, valid or not.
-    judged: Snapshot,
+    last_read: Snapshot,
 }
 
-impl Watch {
+impl Worker {
     fn run(mut self, inbox: &Receiver<Sender<Outcome>>) {
         let mut pending: Option<CheckReport> = None;
         loop {
@@ -164,10 +165,11 @@ impl Watch {
                     pending = None;
                     drop(reply.send(self.finish(self.read())));
                 }
-                // A file that is still being written has changed again by now.
+                // A change is applied only if it is the same one interval later, so that a file
+                // which is still being written is not.
                 Err(RecvTimeoutError::Timeout) => match pending.take() {
                     Some(report) if report.snapshot.is_current() => drop(self.finish(report)),
-                    _ => pending = (!self.judged.is_current()).then(|| self.read()),
+                    _ => pending = (!self.last_read.is_current()).then(|| self.read()),
                 },
                 Err(RecvTimeoutError::Disconnected) => return,
             }
@@ -183,14 +185,14 @@ impl Watch {
     }
 
     fn finish(&mut self, report: CheckReport) -> Outcome {
-        self.judged = report.snapshot.clone();
+        self.last_read = report.snapshot.clone();
         let before = self.config();
         let outcome = report
             .into_config()
             .and_then(|config| self.apply(config, &before));
         let is_same = outcome
             .as_ref()
-            .is_ok_and(|config| config.0.amounts_to(&before.0));
+            .is_ok_and(|config| config.0.is_equivalent_to(&before.0));
         let mut state = lock(&self.state);
         if let Ok(config) = &outcome {
             state.config = config.clone();

@@ -6,10 +6,10 @@ use std::ops::Range;
 use serde::de::{Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
-use super::{Entry, Malformed, Raw, Tally, with_padded_spaces};
-use crate::source::{MOST_LEVELS, Source};
+use super::{Entry, KeyCounter, Raw, SyntaxError, with_padded_spaces};
+use crate::source::{MAX_DEPTH, Source};
 
-pub(super) fn parse(source: &Source) -> Result<Option<Raw>, Malformed> {
+pub(super) fn parse(source: &Source) -> Result<Option<Raw>, SyntaxError> {
     let text = &with_padded_spaces(source);
     if text.trim().is_empty() {
         return Ok(None);
@@ -19,34 +19,34 @@ pub(super) fn parse(source: &Source) -> Result<Option<Raw>, Malformed> {
         let offset = start + line.floor_char_boundary(error.column().saturating_sub(1));
         let (before, rest) = source.text().split_at(offset);
         match rest.chars().next() {
-            Some('/' | '#') => Malformed::at(offset, "invalid JSON: it cannot have comments"),
+            Some('/' | '#') => SyntaxError::at(offset, "invalid JSON: it cannot have comments"),
             Some('}' | ']') if before.trim_end().ends_with(',') => {
-                Malformed::at(offset, "invalid JSON: a comma cannot follow the last value")
+                SyntaxError::at(offset, "invalid JSON: a comma cannot follow the last value")
             }
             _ => malformed(offset, &error),
         }
     })?;
-    let tally = Tally::default();
+    let counter = KeyCounter::default();
     Reader {
         source,
         text,
-        tally,
+        counter,
     }
     .value(root, 0)
     .map(Some)
 }
 
-fn malformed(offset: usize, error: &serde_json::Error) -> Malformed {
+fn malformed(offset: usize, error: &serde_json::Error) -> SyntaxError {
     let message = error.to_string();
     let cause = message.split(" at line ").next().unwrap_or_default();
-    Malformed::at(offset, format!("invalid JSON: {cause}"))
+    SyntaxError::at(offset, format!("invalid JSON: {cause}"))
 }
 
 struct Reader<'a> {
     source: &'a Source,
     /// What is parsed, in which values have the same offsets as in the source.
     text: &'a str,
-    tally: Tally,
+    counter: KeyCounter,
 }
 
 impl Reader<'_> {
@@ -60,10 +60,10 @@ impl Reader<'_> {
         serde_json::from_str(&self.source.text()[self.span(value)])
     }
 
-    fn value(&mut self, value: &RawValue, depth: usize) -> Result<Raw, Malformed> {
+    fn value(&mut self, value: &RawValue, depth: usize) -> Result<Raw, SyntaxError> {
         let (text, start) = (value.get(), self.span(value).start);
-        if depth > MOST_LEVELS {
-            return Err(Malformed::too_deep(start));
+        if depth > MAX_DEPTH {
+            return Err(SyntaxError::too_deep(start));
         }
         let invalid = |error| malformed(start, &error);
         let mut entries = Vec::new();
@@ -71,7 +71,7 @@ impl Reader<'_> {
             [b'{', ..] => {
                 let members = serde_json::Deserializer::from_str(text).deserialize_map(Members);
                 for (key, value) in members.map_err(invalid)? {
-                    self.tally.count(self.span(key).start)?;
+                    self.counter.count(self.span(key).start)?;
                     let name = self.string(key).map_err(invalid)?;
                     let value = self.value(value, depth + 1)?;
                     entries.push(Entry::new(&name, Some(self.span(key)), value));
@@ -80,7 +80,7 @@ impl Reader<'_> {
             }
             [b'[', ..] => {
                 for item in serde_json::from_str::<Vec<&RawValue>>(text).map_err(invalid)? {
-                    self.tally.count(self.span(item).start)?;
+                    self.counter.count(self.span(item).start)?;
                     let value = self.value(item, depth + 1)?;
                     entries.push(Entry::new("", Some(self.span(item)), value));
                 }

@@ -11,7 +11,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use crate::diagnostic::{Diagnostics, Severity, quoted};
-use crate::source::{MOST_KEYS, MOST_LEVELS, Place, Source, Syntax};
+use crate::source::{MAX_DEPTH, MAX_KEYS, Place, Source, Syntax};
 
 /// Text that is pasted from a web page has these for spaces. YAML, TOML and JSON take one for a space
 /// between keys and values, and keep it inside them.
@@ -61,12 +61,12 @@ fn with_padded_spaces(source: &Source) -> String {
 }
 
 /// Why a file cannot be read any further.
-struct Malformed {
+struct SyntaxError {
     span: Range<usize>,
     message: String,
 }
 
-impl Malformed {
+impl SyntaxError {
     fn at(offset: usize, message: impl ToString) -> Self {
         Self {
             span: offset..offset + 1,
@@ -80,22 +80,22 @@ impl Malformed {
 }
 
 pub(crate) fn too_deep() -> String {
-    format!("the nesting is deeper than the limit of {MOST_LEVELS} levels")
+    format!("the nesting is deeper than the limit of {MAX_DEPTH} levels")
 }
 
 pub(crate) fn too_many() -> String {
-    format!("there are more than the limit of {MOST_KEYS} keys and items")
+    format!("there are more than the limit of {MAX_KEYS} keys and items")
 }
 
-/// Counts a file's keys and items, so that a parser stops where the tree would.
+/// Counts a file's keys and items, so that a parser stops at the limit of the tree.
 #[derive(Default)]
-struct Tally(usize);
+struct KeyCounter(usize);
 
-impl Tally {
-    fn count(&mut self, offset: usize) -> Result<(), Malformed> {
+impl KeyCounter {
+    fn count(&mut self, offset: usize) -> Result<(), SyntaxError> {
         self.0 += 1;
-        match self.0 > MOST_KEYS {
-            true => Err(Malformed::at(offset, too_many())),
+        match self.0 > MAX_KEYS {
+            true => Err(SyntaxError::at(offset, too_many())),
             false => Ok(()),
         }
     }
@@ -107,14 +107,14 @@ pub(crate) fn parse(source: &Arc<Source>, diagnostics: &mut Diagnostics) -> Vec<
     let documents = match syntax {
         _ if let Some(line) = source.undecodable_line => {
             let message = "this line is not valid UTF-8; save the file as UTF-8";
-            Err(Malformed::at(source.line(line).0, message))
+            Err(SyntaxError::at(source.line(line).0, message))
         }
         Syntax::Yaml => yaml::parse(source),
         Syntax::Json => json::parse(source).map(Vec::from_iter),
         Syntax::Toml => toml::parse(source).map(|document| vec![document]),
         Syntax::Properties => properties::parse(source),
     };
-    let documents = documents.unwrap_or_else(|Malformed { span, message }| {
+    let documents = documents.unwrap_or_else(|SyntaxError { span, message }| {
         diagnostics.error(&Place::new(source, Some(span)), message);
         Vec::new()
     });

@@ -5,11 +5,11 @@ use std::mem;
 
 use java_properties::{LineContent, PropertiesIter};
 
-use super::{Entry, Malformed, Raw, Tally};
+use super::{Entry, KeyCounter, Raw, SyntaxError};
 use crate::source::Source;
 
-pub(super) fn parse(source: &Source) -> Result<Vec<Raw>, Malformed> {
-    let mut tally = Tally::default();
+pub(super) fn parse(source: &Source) -> Result<Vec<Raw>, SyntaxError> {
+    let mut counter = KeyCounter::default();
     let (mut documents, mut entries) = (Vec::new(), Vec::new());
     // The parser drops a last line that ends in a backslash, unless another follows.
     let input = source.text().as_bytes().chain(&b"\n\n"[..]);
@@ -28,7 +28,7 @@ pub(super) fn parse(source: &Source) -> Result<Vec<Raw>, Malformed> {
         let span = Some(start..start + written_key.len());
         match line.map(|line| line.consume_content()) {
             Ok(LineContent::KVPair(key, value)) => {
-                tally.count(start)?;
+                counter.count(start)?;
                 entries.push(Entry::new(&key, span, Raw::Text(value.into())));
             }
             _ if matches!(text.trim_end(), "#---" | "!---") => {

@@ -1,11 +1,11 @@
-//! Whatever serde reads. It has no positions.
+//! Settings from any serde deserialiser, which gives no positions.
 
 use std::fmt;
 
 use serde::de::{Deserialize, DeserializeSeed, Deserializer, Error, MapAccess, SeqAccess, Visitor};
 
 use super::{Entry, Raw, too_deep};
-use crate::source::MOST_LEVELS;
+use crate::source::MAX_DEPTH;
 
 impl<'de> Deserialize<'de> for Raw {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
@@ -20,7 +20,7 @@ impl<'de> DeserializeSeed<'de> for AtDepth {
     type Value = Raw;
 
     fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Raw, D::Error> {
-        if self.0 > MOST_LEVELS {
+        if self.0 > MAX_DEPTH {
             return Err(D::Error::custom(too_deep()));
         }
         deserializer.deserialize_any(self)

@@ -5,12 +5,12 @@ use std::ops::Range;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
-use super::{Entry, Malformed, NO_BREAK_SPACE, Raw, too_deep, with_padded_spaces};
-use crate::source::{MOST_LEVELS, Source};
+use super::{Entry, NO_BREAK_SPACE, Raw, SyntaxError, too_deep, with_padded_spaces};
+use crate::source::{MAX_DEPTH, Source};
 
-pub(super) fn parse(source: &Source) -> Result<Raw, Malformed> {
+pub(super) fn parse(source: &Source) -> Result<Raw, SyntaxError> {
     let text = with_padded_spaces(source);
-    let table = DeTable::parse(&text).map_err(|error| Malformed {
+    let table = DeTable::parse(&text).map_err(|error| SyntaxError {
         span: error.span().unwrap_or_default(),
         message: match error.message() {
             message if message.contains("recursion") => too_deep(),
@@ -34,10 +34,10 @@ fn convert(
     value: &DeValue<'_>,
     span: Range<usize>,
     depth: usize,
-) -> Result<Raw, Malformed> {
+) -> Result<Raw, SyntaxError> {
     let entry = |key: &str, span: Range<usize>, value: &Spanned<DeValue<'_>>| {
-        if depth == MOST_LEVELS {
-            return Err(Malformed::too_deep(span.start));
+        if depth == MAX_DEPTH {
+            return Err(SyntaxError::too_deep(span.start));
         }
         let value = convert(source, value.get_ref(), value.span(), depth + 1)?;
         Ok(Entry::new(key, Some(span), value))

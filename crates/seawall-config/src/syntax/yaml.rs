@@ -5,22 +5,23 @@ use std::ops::Range;
 
 use saphyr_parser::{Event, Marker, Parser, ScalarStyle, StrInput};
 
-use super::{Entry, Malformed, NO_BREAK_SPACE, Raw, Tally};
-use crate::source::{MOST_BYTES, MOST_LEVELS, Source};
+use super::{Entry, KeyCounter, NO_BREAK_SPACE, Raw, SyntaxError};
+use crate::source::{MAX_BYTES, MAX_DEPTH, Source};
 
 /// No value may start with `@`, but Maven's `@project.version@` does until the build replaces it.
+/// So the parser is given this private-use character in place of each `@`.
 const AT_SIGN: &str = "\u{e040}";
 /// What a value adds to an alias's expansion, beside its text.
 const VALUE_WEIGHT: usize = 8;
 
-pub(super) fn parse(source: &Source) -> Result<Vec<Raw>, Malformed> {
+pub(super) fn parse(source: &Source) -> Result<Vec<Raw>, SyntaxError> {
     let text = with_plain_spaces(source.text().replace('@', AT_SIGN));
     let mut reader = Reader {
         source,
         parser: Parser::new_from_str(&text),
         anchors: HashMap::new(),
         expanded: 0,
-        tally: Tally::default(),
+        counter: KeyCounter::default(),
         is_ascii: source.text().is_ascii(),
         cursor: (0, 0, 0),
     };
@@ -79,25 +80,26 @@ fn closing_quote(scalar: &[char]) -> usize {
 struct Reader<'a> {
     source: &'a Source,
     parser: Parser<'a, StrInput<'a>>,
-    anchors: HashMap<usize, Measured>,
+    anchors: HashMap<usize, SizedValue>,
     expanded: usize,
-    tally: Tally,
-    /// Then a column is a byte.
+    counter: KeyCounter,
+    /// In an ASCII file, a column is also a byte offset within its line.
     is_ascii: bool,
-    /// The line, column and byte last looked up, from which a long line is walked only once.
+    /// The line, column and byte of the last look-up. The next starts there, so that a long line
+    /// is scanned only once.
     cursor: (usize, usize, usize),
 }
 
 /// A value with the size and the depth that it has once its aliases are expanded.
 #[derive(Clone)]
-struct Measured {
+struct SizedValue {
     raw: Raw,
     weight: usize,
     levels: usize,
 }
 
 impl<'a> Reader<'a> {
-    fn next(&mut self) -> Result<(Event<'a>, Range<usize>), Malformed> {
+    fn next(&mut self) -> Result<(Event<'a>, Range<usize>), SyntaxError> {
         match self.parser.next_event() {
             Some(Ok((event, span))) => {
                 let start = self.offset(span.start);
@@ -106,7 +108,7 @@ impl<'a> Reader<'a> {
             }
             Some(Err(error)) => {
                 let message = format!("invalid YAML: {}", error.info());
-                Err(Malformed::at(self.offset(*error.marker()), message))
+                Err(SyntaxError::at(self.offset(*error.marker()), message))
             }
             None => Ok((Event::StreamEnd, 0..0)),
         }
@@ -132,16 +134,21 @@ impl<'a> Reader<'a> {
         event: Event<'a>,
         span: Range<usize>,
         depth: usize,
-    ) -> Result<Measured, Malformed> {
-        if depth > MOST_LEVELS {
-            return Err(Malformed::too_deep(span.start));
+    ) -> Result<SizedValue, SyntaxError> {
+        if depth > MAX_DEPTH {
+            return Err(SyntaxError::too_deep(span.start));
         }
         let (value, anchor) = match event {
             Event::Alias(anchor) => return self.alias(anchor, span.start, depth),
             Event::Scalar(text, style, anchor, _) => (scalar(&text, style), anchor),
             Event::SequenceStart(anchor, _) => (self.collection(false, depth)?, anchor),
             Event::MappingStart(anchor, _) => (self.collection(true, depth)?, anchor),
-            _ => return Err(Malformed::at(span.start, "invalid YAML: expected a value")),
+            _ => {
+                return Err(SyntaxError::at(
+                    span.start,
+                    "invalid YAML: expected a value",
+                ));
+            }
         };
         if anchor != 0 {
             self.anchors.insert(anchor, value.clone());
@@ -149,30 +156,30 @@ impl<'a> Reader<'a> {
         Ok(value)
     }
 
-    fn alias(&mut self, anchor: usize, at: usize, depth: usize) -> Result<Measured, Malformed> {
+    fn alias(&mut self, anchor: usize, at: usize, depth: usize) -> Result<SizedValue, SyntaxError> {
         let value = self.anchors.get(&anchor).cloned();
         let value =
-            value.ok_or_else(|| Malformed::at(at, "an alias cannot be inside its own anchor"))?;
+            value.ok_or_else(|| SyntaxError::at(at, "an alias cannot be inside its own anchor"))?;
         self.expanded += value.weight;
-        if self.expanded > MOST_BYTES {
-            let limit = MOST_BYTES >> 20;
+        if self.expanded > MAX_BYTES {
+            let limit = MAX_BYTES >> 20;
             let message = format!("aliases expand to more than the limit of {limit} MiB");
-            return Err(Malformed::at(at, message));
+            return Err(SyntaxError::at(at, message));
         }
-        if depth + value.levels > MOST_LEVELS {
-            return Err(Malformed::too_deep(at));
+        if depth + value.levels > MAX_DEPTH {
+            return Err(SyntaxError::too_deep(at));
         }
         Ok(value)
     }
 
-    fn collection(&mut self, is_map: bool, depth: usize) -> Result<Measured, Malformed> {
+    fn collection(&mut self, is_map: bool, depth: usize) -> Result<SizedValue, SyntaxError> {
         let (mut entries, mut weight, mut levels) = (Vec::new(), VALUE_WEIGHT, 0);
         loop {
             let (event, span) = self.next()?;
             if matches!(event, Event::SequenceEnd | Event::MappingEnd) {
                 break;
             }
-            self.tally.count(span.start)?;
+            self.counter.count(span.start)?;
             let (key, (event, value_span)) = match is_map {
                 true => (self.key(event, span.clone(), depth + 1)?, self.next()?),
                 false => (String::new(), (event, span.clone())),
@@ -186,7 +193,7 @@ impl<'a> Reader<'a> {
             true => Raw::Map(Self::with_merges(entries)?.into()),
             false => Raw::List(entries.into()),
         };
-        Ok(Measured {
+        Ok(SizedValue {
             raw,
             weight,
             levels,
@@ -198,9 +205,9 @@ impl<'a> Reader<'a> {
         event: Event<'a>,
         span: Range<usize>,
         depth: usize,
-    ) -> Result<String, Malformed> {
+    ) -> Result<String, SyntaxError> {
         if let Event::Scalar(text, _, 0, _) = &event
-            && depth <= MOST_LEVELS
+            && depth <= MAX_DEPTH
         {
             return Ok(with_at_signs(text));
         }
@@ -230,7 +237,7 @@ impl<'a> Reader<'a> {
     }
 
     /// A mapping's own keys win over those of `<<`, and earlier merges over later ones.
-    fn with_merges(mut own: Vec<Entry>) -> Result<Vec<Entry>, Malformed> {
+    fn with_merges(mut own: Vec<Entry>) -> Result<Vec<Entry>, SyntaxError> {
         let merges: Vec<_> = own.extract_if(.., |entry| &*entry.key == "<<").collect();
         if merges.is_empty() {
             return Ok(own);
@@ -245,7 +252,7 @@ impl<'a> Reader<'a> {
             for map in maps {
                 let Raw::Map(entries) = &map.value else {
                     let at = merge.span.clone().unwrap_or_default().start;
-                    return Err(Malformed::at(
+                    return Err(SyntaxError::at(
                         at,
                         "`<<` takes a mapping or a list of mappings",
                     ));
@@ -272,13 +279,13 @@ fn bytes_in(letters: impl Iterator<Item = char>, count: usize) -> usize {
     letters.take(count).map(char::len_utf8).sum()
 }
 
-fn scalar(text: &str, style: ScalarStyle) -> Measured {
+fn scalar(text: &str, style: ScalarStyle) -> SizedValue {
     let text = match (style, text) {
         (ScalarStyle::Plain, "~" | "null" | "Null" | "NULL") => String::new(),
         (ScalarStyle::Plain, _) if let Some(number) = integer(text) => number.to_string(),
         _ => with_at_signs(text),
     };
-    Measured {
+    SizedValue {
         weight: VALUE_WEIGHT + text.len(),
         levels: 0,
         raw: Raw::Text(text.into()),

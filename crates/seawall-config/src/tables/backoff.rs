@@ -24,17 +24,17 @@ const DEFAULT_MULTIPLIER: f64 = 2.0;
 const DEFAULT_FACTOR: f64 = 0.5;
 
 /// Settings that have a backoff.
-pub(super) trait Waiting {
+pub(super) trait HasBackoff {
     /// The key of the first wait.
     const WAIT: &'static str;
     const CAP: &'static str;
     /// The setter of the backoff.
-    const CORE: &'static str;
+    const SETTER: &'static str;
 
     fn waits(&self) -> Backoff;
 }
 
-pub(super) const fn keys<S: Waiting>() -> [Key<S>; 11] {
+pub(super) const fn keys<S: HasBackoff>() -> [Key<S>; 11] {
     [
         Key::new(EXPONENTIAL, Flag)
             .doc(
@@ -49,7 +49,7 @@ pub(super) const fn keys<S: Waiting>() -> [Key<S>; 11] {
             }),
         Key::new(MULTIPLIER, Number)
             .doc("The multiple of an exponential backoff, which setting it turns on.")
-            .core(S::CORE)
+            .setter(S::SETTER)
             .rule(POSITIVE)
             .show(|it: &S| match it.waits().get_shape() {
                 BackoffShape::Exponential(factor) => shown(factor),
@@ -57,7 +57,7 @@ pub(super) const fn keys<S: Waiting>() -> [Key<S>; 11] {
             }),
         Key::new(S::CAP, Type::Duration)
             .doc("The longest wait, jitter included.")
-            .or("none")
+            .none_word("none")
             .show(|it: &S| shown(it.waits().get_max())),
         Key::new(RANDOMIZED, Flag)
             .doc(
@@ -77,31 +77,31 @@ pub(super) const fn keys<S: Waiting>() -> [Key<S>; 11] {
             }),
         Key::new(JITTER, Type::Duration)
             .doc("Varies each wait by up to this long, either way.")
-            .rivals(&[FACTOR, FULL_JITTER])
+            .conflicts(&[FACTOR, FULL_JITTER])
             .show(|it: &S| match it.waits().get_jitter()? {
                 Jitter::Spread(spread) => shown(spread),
                 _ => None,
             }),
         Key::new(FULL_JITTER, Flag)
             .doc("Waits anything from zero to the wait.")
-            .rivals(&[FACTOR])
+            .conflicts(&[FACTOR])
             .show(|it: &S| if_on(it.waits().get_jitter() == Some(Jitter::Full))),
         Key::new(DECORRELATED, Flag)
             .doc("Waits between the first wait and three times the one before.")
-            .rivals(&[MULTIPLIER, RANGE, CYCLE])
+            .conflicts(&[MULTIPLIER, RANGE, CYCLE])
             .show(|it: &S| if_on(it.waits().get_shape() == BackoffShape::Decorrelated)),
         Key::new(RANGE, List(&Type::Duration))
             .doc("The shortest and the longest of a random wait.")
-            .core(S::CORE)
-            .rivals(const { &[S::WAIT] })
+            .setter(S::SETTER)
+            .conflicts(const { &[S::WAIT] })
             .show(|it: &S| match it.waits().get_shape() {
                 BackoffShape::Range(shortest, longest) => shown(vec![shortest, longest]),
                 _ => None,
             }),
         Key::new(CYCLE, List(&Type::Duration))
             .doc("Waits that are taken in turn, starting again after the last.")
-            .core(S::CORE)
-            .rivals(const { &[S::WAIT, RANGE] })
+            .setter(S::SETTER)
+            .conflicts(const { &[S::WAIT, RANGE] })
             .show(|it: &S| match it.waits().get_shape() {
                 BackoffShape::Cycle(waits) => shown(waits),
                 _ => None,
@@ -117,7 +117,7 @@ fn if_on(is_on: bool) -> Option<SettingValue> {
 }
 
 /// The first wait, unless the backoff names its own.
-pub(super) fn first_wait(settings: &impl Waiting, wait: Duration) -> Option<SettingValue> {
+pub(super) fn first_wait(settings: &impl HasBackoff, wait: Duration) -> Option<SettingValue> {
     match settings.waits().get_shape() {
         BackoffShape::Range(..) | BackoffShape::Cycle(_) | BackoffShape::Custom => None,
         _ => shown(wait),
@@ -125,7 +125,7 @@ pub(super) fn first_wait(settings: &impl Waiting, wait: Duration) -> Option<Sett
 }
 
 /// The settings' backoff, changed by the keys that are set.
-pub(super) fn combine<S: Waiting>(
+pub(super) fn combine<S: HasBackoff>(
     settings: &S,
     block: &Block,
     diagnostics: &mut Diagnostics,

@@ -4,8 +4,10 @@ use std::time::Duration as Time;
 
 use seawall::{Backoff, BreakerState, CircuitBreakerSettings, HalfOpenExpiry, Window};
 
-use super::backoff::{self, Waiting};
-use super::table::{Table, instant_as_zero, kinds, or_current, plain, shown, zero_as_instant};
+use super::backoff::{self, HasBackoff};
+use super::table::{
+    Table, kinds, nanosecond_as_zero, or_current, property, shown, zero_as_nanosecond,
+};
 use crate::diagnostic::Diagnostics;
 use crate::keys::Type::{Choice, Count, Duration, Flag, Number, Percentage, Ratio};
 use crate::keys::{Block, Convert, POSITIVE, SettingValue};
@@ -71,17 +73,17 @@ const OPENING: &[Key] = &[
         }),
     Key::new(WINDOW_SIZE, Number)
         .doc("How many calls or seconds the window holds. A count without a size is 100.")
-        .core("window")
+        .setter("window")
         .rule(POSITIVE)
         .show(|breaker| match breaker.get_window() {
             Window::Calls(calls) => shown(calls),
             Window::Time(length) => shown(length.as_secs_f64()),
             _ => None,
         }),
-    plain!("max-window", Duration, max_window, get_max_window)
+    property!("max-window", Duration, max_window, get_max_window)
         .doc("How far back a window of time may reach while it holds fewer calls than the minimum.")
-        .or("none"),
-    plain!(
+        .none_word("none"),
+    property!(
         "minimum-number-of-calls",
         Count,
         minimum_calls,
@@ -92,7 +94,7 @@ const OPENING: &[Key] = &[
          has to be full.",
     )
     .aliases(&["minimum-calls"]),
-    plain!(
+    property!(
         "failure-rate-threshold",
         Percentage,
         failure_rate,
@@ -106,14 +108,14 @@ const OPENING: &[Key] = &[
     }),
     Key::new("failure-threshold", Ratio)
         .doc("Opens as soon as so many of the last so many calls have failed, with no minimum.")
-        .core("failure_threshold")
-        .rivals(&["failure-rate-threshold"])
+        .setter("failure_threshold")
+        .conflicts(&["failure-rate-threshold"])
         .read(|breaker, ratio, _| {
             let (failures, calls) = or_current(ratio, (0, 0));
             breaker.failure_threshold(failures, calls)
         })
         .show(|breaker| shown(breaker.get_failure_threshold()?)),
-    plain!(
+    property!(
         "slow-call-duration-threshold",
         Duration,
         slow_call_duration,
@@ -121,8 +123,8 @@ const OPENING: &[Key] = &[
     )
     .doc("Calls that take longer than this are slow.")
     .aliases(&["slow-call-duration"])
-    .or("none"),
-    plain!(
+    .none_word("none"),
+    property!(
         "slow-call-rate-threshold",
         Percentage,
         slow_call_rate,
@@ -130,7 +132,7 @@ const OPENING: &[Key] = &[
     )
     .doc("Opens when this percentage of the window was slow.")
     .aliases(&["slow-call-rate"]),
-    plain!(
+    property!(
         "count-hanging-calls",
         Flag,
         count_hanging_calls,
@@ -150,7 +152,7 @@ const OPENING: &[Key] = &[
 ];
 
 const RECOVERING: &[Key] = &[
-    plain!(
+    property!(
         "automatic-transition-from-open-to-half-open-enabled",
         Flag,
         automatic_half_open,
@@ -158,7 +160,7 @@ const RECOVERING: &[Key] = &[
     )
     .doc("Goes half-open as soon as the wait is over, and not at the next call.")
     .aliases(&["automatic-half-open"]),
-    plain!(
+    property!(
         "permitted-number-of-calls-in-half-open-state",
         Count,
         probes,
@@ -168,20 +170,20 @@ const RECOVERING: &[Key] = &[
     .aliases(&["probes"]),
     Key::new("success-threshold", Ratio)
         .doc("Closes as soon as so many of so many probes have succeeded.")
-        .core("success_threshold")
-        .rivals(&["permitted-number-of-calls-in-half-open-state"])
+        .setter("success_threshold")
+        .conflicts(&["permitted-number-of-calls-in-half-open-state"])
         .read(|breaker, ratio, _| {
             let (successes, calls) = or_current(ratio, (0, 0));
             breaker.success_threshold(successes, calls)
         })
         .show(|breaker| shown(breaker.get_success_threshold()?)),
-    plain!("ramp-up-duration", Duration, ramp_up, get_ramp_up)
+    property!("ramp-up-duration", Duration, ramp_up, get_ramp_up)
         .doc("While half-open, admits a share of calls that grows to all of them over this time.")
         .aliases(&["ramp-up"])
-        .or("none"),
+        .none_word("none"),
     Key::new("max-wait-duration-in-half-open-state", Duration)
         .doc("The longest that it stays half-open. Zero is no limit.")
-        .core("half_open_limit")
+        .setter("half_open_limit")
         .aliases(&["half-open-limit"])
         .read(|breaker, limit, _| {
             breaker.half_open_limit(Time::from_value(limit).filter(|limit| !limit.is_zero()))
@@ -195,23 +197,23 @@ const RECOVERING: &[Key] = &[
         "What it does when it has been half-open for too long. `BY_RESULTS` judges by the probes \
          that have finished.",
     )
-    .core("half_open_expiry")
+    .setter("half_open_expiry")
     .aliases(&["half-open-expiry"])
     .read(|breaker, name, _| breaker.half_open_expiry(chosen(name, EXPIRY_NAMES, EXPIRIES)))
     .show(|breaker| name_of(breaker.get_half_open_expiry(), EXPIRY_NAMES, EXPIRIES)),
     Key::new("wait-duration-in-open-state", Duration)
-        .core("open_wait")
+        .setter("open_wait")
         .doc("How long it stays open. The backoff's keys make that grow while it keeps reopening.")
         .aliases(&["open-wait"])
         .rule(POSITIVE)
-        .read(|breaker, wait, _| breaker.open_wait(zero_as_instant(wait)))
-        .show(|breaker| backoff::first_wait(breaker, instant_as_zero(breaker.get_open_wait()))),
+        .read(|breaker, wait, _| breaker.open_wait(zero_as_nanosecond(wait)))
+        .show(|breaker| backoff::first_wait(breaker, nanosecond_as_zero(breaker.get_open_wait()))),
 ];
 
-impl Waiting for CircuitBreakerSettings {
+impl HasBackoff for CircuitBreakerSettings {
     const WAIT: &'static str = "wait-duration-in-open-state";
     const CAP: &'static str = "exponential-max-wait-duration-in-open-state";
-    const CORE: &'static str = "open_backoff";
+    const SETTER: &'static str = "open_backoff";
 
     fn waits(&self) -> Backoff {
         self.get_open_backoff()

@@ -7,7 +7,7 @@ use crate::keys::Block;
 use crate::keys::Type::{Count, Duration, Flag, Percentage};
 
 /// Settings that may draw on a budget.
-pub(super) trait Budgeted: Sized {
+pub(super) trait HasBudget: Sized {
     fn source(&self) -> Option<BudgetSource>;
     fn with_budget(self, budget: Option<RetryBudgetSettings>) -> Self;
 
@@ -20,7 +20,7 @@ pub(super) trait Budgeted: Sized {
     }
 }
 
-pub(super) const fn keys<S: Budgeted>() -> [Key<S>; 4] {
+pub(super) const fn keys<S: HasBudget>() -> [Key<S>; 4] {
     [
         Key::new("budget.enabled", Flag)
             .doc(
@@ -33,7 +33,7 @@ pub(super) const fn keys<S: Budgeted>() -> [Key<S>; 4] {
                 "The extra attempts allowed for every hundred calls in the window; 20 unless it \
                  is set.",
             )
-            .core("percent")
+            .setter("percent")
             .show(|settings: &S| shown(settings.budget_settings()?.get_percent())),
         Key::new("budget.minimum", Count)
             .doc(
@@ -43,12 +43,12 @@ pub(super) const fn keys<S: Budgeted>() -> [Key<S>; 4] {
             .show(|settings: &S| shown(settings.budget_settings()?.get_minimum())),
         Key::new("budget.window", Duration)
             .doc("How long calls and extra attempts are remembered; 10s unless it is set.")
-            .core("window")
+            .setter("window")
             .show(|settings: &S| shown(settings.budget_settings()?.get_window())),
     ]
 }
 
-pub(super) fn combine<S: Budgeted>(settings: S, block: &Block) -> S {
+pub(super) fn combine<S: HasBudget>(settings: S, block: &Block) -> S {
     if !block.iter().any(|(key, _)| key.starts_with("budget.")) {
         return settings;
     }

@@ -2,28 +2,28 @@
 
 use seawall::CacheSettings;
 
-use super::table::{Table, kinds, plain};
+use super::table::{Table, kinds, property};
 use crate::keys::Type::{Count, Duration};
 use crate::keys::{AT_LEAST_ONE, POSITIVE};
 
 type Key = super::table::Key<CacheSettings>;
 
 pub(crate) static TABLE: Table<CacheSettings> = Table::of(&[&[
-    plain!("max-entries", Count, max_entries, get_max_entries)
+    property!("max-entries", Count, max_entries, get_max_entries)
         .doc("How many values it keeps in memory.")
         .rule(AT_LEAST_ONE),
-    plain!("time-to-live", Duration, time_to_live, get_time_to_live)
+    property!("time-to-live", Duration, time_to_live, get_time_to_live)
         .doc("How long a value is served without another load.")
         .aliases(&["ttl"]),
-    plain!("max-stale", Duration, max_stale, get_max_stale)
+    property!("max-stale", Duration, max_stale, get_max_stale)
         .doc("For how long after that it may stand in for a load that fails."),
     kinds!("never-stale-on", never_stale_on, get_never_stale_on)
         .doc("Errors that reach the caller, and end the stale value."),
-    plain!("max-wait-duration", Duration, max_wait, get_max_wait)
+    property!("max-wait-duration", Duration, max_wait, get_max_wait)
         .doc("How long a caller waits for others' loads.")
         .aliases(&["max-wait"])
         .rule(POSITIVE),
-    plain!("store-timeout", Duration, store_timeout, get_store_timeout)
+    property!("store-timeout", Duration, store_timeout, get_store_timeout)
         .doc("How long each request to a store may take.")
         .rule(POSITIVE),
 ]]);

@@ -40,7 +40,8 @@ impl EffectiveSettings {
         Self::with_written(stage, &Block::default())
     }
 
-    /// The keys do not tell one store from another.
+    /// What is compared to see whether a pipeline has changed. It includes the stores, because the
+    /// key `shared` does not say which store a stage uses.
     pub(crate) fn of_pipeline(settings: &PipelineSettings) -> (Vec<Self>, Vec<Store>) {
         let stages = settings.get_stages().iter().map(Self::of_stage);
         (stages.collect(), stores_of(settings))

@@ -2,8 +2,8 @@
 
 use seawall::{BudgetSource, HedgeSettings, RetryBudgetSettings};
 
-use super::budget::{self, Budgeted};
-use super::table::{Table, or_current, plain, shown};
+use super::budget::{self, HasBudget};
+use super::table::{Table, or_current, property, shown};
 use crate::keys::Type::{Count, Duration, Percentage};
 
 type Key = super::table::Key<HedgeSettings>;
@@ -11,7 +11,7 @@ type Key = super::table::Key<HedgeSettings>;
 pub(super) static TABLE: Table<HedgeSettings> = Table {
     keys: &[
         &[
-            plain!("delay", Duration, delay, get_delay).doc(
+            property!("delay", Duration, delay, get_delay).doc(
                 "The wait before each extra attempt. With a percentile, it holds until enough \
                  calls have been seen.",
             ),
@@ -20,15 +20,15 @@ pub(super) static TABLE: Table<HedgeSettings> = Table {
                     "Waits as long as this percentage of recent calls took. A `delay` on its own \
                      turns it off.",
                 )
-                .core("percentile")
+                .setter("percentile")
                 .read(|hedge, percent, _| hedge.percentile(or_current(percent, 0.0)))
                 .show(|hedge| shown(hedge.get_percentile())),
-            plain!("min-delay", Duration, min_delay, get_min_delay)
+            property!("min-delay", Duration, min_delay, get_min_delay)
                 .doc("The shortest delay that a percentile can lead to."),
-            plain!("max-delay", Duration, max_delay, get_max_delay)
+            property!("max-delay", Duration, max_delay, get_max_delay)
                 .doc("The longest delay that a percentile can lead to.")
-                .or("none"),
-            plain!("max-attempts", Count, max_attempts, get_max_attempts)
+                .none_word("none"),
+            property!("max-attempts", Count, max_attempts, get_max_attempts)
                 .doc("How many attempts may run side by side, the first included."),
         ],
         &budget::keys(),
@@ -36,7 +36,7 @@ pub(super) static TABLE: Table<HedgeSettings> = Table {
     combine: |hedge, block, _| budget::combine(hedge, block),
 };
 
-impl Budgeted for HedgeSettings {
+impl HasBudget for HedgeSettings {
     fn source(&self) -> Option<BudgetSource> {
         self.get_budget()
     }

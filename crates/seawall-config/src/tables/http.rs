@@ -46,11 +46,11 @@ pub(crate) static TABLE: Table<HttpConfig> = Table::of(&[&[
             "How long making a connection may take. With `none`, a client that seawall-http builds \
              allows 2 s, and one from a builder of yours keeps its own limit.",
         )
-        .or("none")
+        .none_word("none")
         .rule(POSITIVE),
     field!("read-timeout", Type::Duration, read_timeout)
         .doc("How long the client waits for the next piece of a response.")
-        .or("none")
+        .none_word("none")
         .rule(POSITIVE),
     field!(
         "transient-fault-detection",

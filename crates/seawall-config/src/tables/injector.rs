@@ -2,20 +2,20 @@
 
 use seawall::FaultInjectorSettings;
 
-use super::table::{Table, plain};
+use super::table::{Table, property};
 use crate::keys::Type::{Count, Duration, Flag, Percentage};
 
 type Key = super::table::Key<FaultInjectorSettings>;
 
 pub(super) static TABLE: Table<FaultInjectorSettings> = Table::of(&[&[
-    plain!("active", Flag, active, get_active)
+    property!("active", Flag, active, get_active)
         .doc("Whether it injects anything. If not, the stage is there for code to switch on."),
-    plain!("failure-rate", Percentage, failure_rate, get_failure_rate)
+    property!("failure-rate", Percentage, failure_rate, get_failure_rate)
         .doc("The percentage of attempts that fail."),
-    plain!("latency", Duration, latency, get_latency).doc("How long it holds up an attempt."),
-    plain!("latency-rate", Percentage, latency_rate, get_latency_rate)
+    property!("latency", Duration, latency, get_latency).doc("How long it holds up an attempt."),
+    property!("latency-rate", Percentage, latency_rate, get_latency_rate)
         .doc("The percentage of attempts that get the latency."),
-    plain!("seed", Count, seed, get_seed)
+    property!("seed", Count, seed, get_seed)
         .doc("Makes it pick the same attempts in every run.")
-        .or("none"),
+        .none_word("none"),
 ]]);

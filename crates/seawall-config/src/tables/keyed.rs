@@ -2,14 +2,14 @@
 
 use seawall::{KeyedSettings, WhenFull};
 
-use super::table::{Table, plain, shown};
+use super::table::{Table, property, shown};
 use crate::keys::AT_LEAST_ONE;
 use crate::keys::Type::{Choice, Count};
 
 type Key = super::table::Key<KeyedSettings>;
 
 pub(crate) static TABLE: Table<KeyedSettings> = Table::of(&[&[
-    plain!("max-keys", Count, max_keys, get_max_keys)
+    property!("max-keys", Count, max_keys, get_max_keys)
         .doc("How many keys may have a pipeline at once.")
         .rule(AT_LEAST_ONE),
     Key::new("when-full", Choice(&["share", "refuse"]))

@@ -5,7 +5,7 @@ use seawall::{
     ThreadPoolSettings,
 };
 
-use super::table::{Table, kinds, plain, shown};
+use super::table::{Table, kinds, property, shown};
 use crate::keys::Convert;
 use crate::keys::Type::{Count, Duration, Flag, Number, Percentage};
 use crate::tables::monitoring::{buffer_key, health_keys};
@@ -16,18 +16,18 @@ pub(super) static LIMITER: Table<RateLimiterSettings> = {
     type Key = super::table::Key<RateLimiterSettings>;
     Table::of(&[
         &[
-            plain!("limit-for-period", Count, limit, get_limit)
+            property!("limit-for-period", Count, limit, get_limit)
                 .doc("The permits in each period.")
                 .aliases(&["limit"]),
-            plain!("limit-refresh-period", Duration, period, get_period)
+            property!("limit-refresh-period", Duration, period, get_period)
                 .doc("The length of a period.")
                 .aliases(&["period"]),
-            plain!("timeout-duration", Duration, max_wait, get_max_wait)
+            property!("timeout-duration", Duration, max_wait, get_max_wait)
                 .doc("How long a call may wait for a permit.")
                 .aliases(&["max-wait"]),
-            plain!("smooth-burst", Count, smooth_burst, get_smooth_burst)
+            property!("smooth-burst", Count, smooth_burst, get_smooth_burst)
                 .doc("Hands out permits evenly through the period, and saves up at most this many.")
-                .or("none"),
+                .none_word("none"),
             kinds!("drain-on", drain_on, get_drain_on)
                 .doc("Outcomes after which the rest of the period's permits are given up."),
             shared_key(|limiter| store::shown(limiter.get_shared())),
@@ -40,17 +40,17 @@ pub(super) static LIMITER: Table<RateLimiterSettings> = {
 pub(super) static BULKHEAD: Table<BulkheadSettings> = {
     type Key = super::table::Key<BulkheadSettings>;
     Table::of(&[&[
-        plain!(
+        property!(
             "max-concurrent-calls",
             Count,
             max_concurrent_calls,
             get_max_concurrent_calls
         )
         .doc("How many calls may run at once."),
-        plain!("max-wait-duration", Duration, max_wait, get_max_wait)
+        property!("max-wait-duration", Duration, max_wait, get_max_wait)
             .doc("How long a call may wait for a slot.")
             .aliases(&["max-wait"]),
-        plain!("max-waiting", Count, max_waiting, get_max_waiting)
+        property!("max-waiting", Count, max_waiting, get_max_waiting)
             .doc("How many calls may wait at once."),
         shared_key(|bulkhead| store::shown(bulkhead.get_shared())),
         buffer_key(),
@@ -60,7 +60,7 @@ pub(super) static BULKHEAD: Table<BulkheadSettings> = {
 pub(super) static POOL: Table<ThreadPoolSettings> = {
     type Key = super::table::Key<ThreadPoolSettings>;
     Table::of(&[&[
-        plain!(
+        property!(
             "core-thread-pool-size",
             Count,
             core_threads,
@@ -71,19 +71,19 @@ pub(super) static POOL: Table<ThreadPoolSettings> = {
              maximum.",
         )
         .aliases(&["core-threads"]),
-        plain!("max-thread-pool-size", Count, max_threads, get_max_threads)
+        property!("max-thread-pool-size", Count, max_threads, get_max_threads)
             .doc("How many jobs may run at once when the queue is full.")
             .aliases(&["max-threads"]),
-        plain!("queue-capacity", Count, queue_capacity, get_queue_capacity)
+        property!("queue-capacity", Count, queue_capacity, get_queue_capacity)
             .doc("How many jobs may wait for a thread."),
-        plain!("keep-alive-duration", Duration, keep_alive, get_keep_alive)
+        property!("keep-alive-duration", Duration, keep_alive, get_keep_alive)
             .doc("How long a thread stays without work.")
             .aliases(&["keep-alive"]),
-        plain!("grow-first", Flag, grow_first, get_grow_first)
+        property!("grow-first", Flag, grow_first, get_grow_first)
             .doc("Grows to the maximum before any job has to queue."),
         Key::new("stack-size", Count)
             .doc("The stack of each thread, in bytes.")
-            .core("stack_size")
+            .setter("stack_size")
             .read(|pool, bytes, _| pool.stack_size(usize::from_value(bytes).unwrap_or_default()))
             .show(|pool| shown(pool.get_stack_size()?)),
         buffer_key(),
@@ -93,17 +93,18 @@ pub(super) static POOL: Table<ThreadPoolSettings> = {
 pub(super) static ADAPTIVE_LIMIT: Table<AdaptiveLimitSettings> = {
     type Key = super::table::Key<AdaptiveLimitSettings>;
     Table::of(&[&[
-        plain!("initial-limit", Count, initial_limit, get_initial_limit)
+        property!("initial-limit", Count, initial_limit, get_initial_limit)
             .doc("The calls at once that it starts with."),
-        plain!("min-limit", Count, min_limit, get_min_limit).doc("The lowest that the limit goes."),
-        plain!("max-limit", Count, max_limit, get_max_limit)
+        property!("min-limit", Count, min_limit, get_min_limit)
+            .doc("The lowest that the limit goes."),
+        property!("max-limit", Count, max_limit, get_max_limit)
             .doc("The highest that the limit goes."),
-        plain!("tolerance", Number, tolerance, get_tolerance)
+        property!("tolerance", Number, tolerance, get_tolerance)
             .doc("How many times slower than without load calls may get before the limit falls."),
-        plain!("max-wait-duration", Duration, max_wait, get_max_wait)
+        property!("max-wait-duration", Duration, max_wait, get_max_wait)
             .doc("How long a call may wait for a slot.")
             .aliases(&["max-wait"]),
-        plain!("max-waiting", Count, max_waiting, get_max_waiting)
+        property!("max-waiting", Count, max_waiting, get_max_waiting)
             .doc("How many calls may wait at once."),
     ]])
 };
@@ -111,8 +112,8 @@ pub(super) static ADAPTIVE_LIMIT: Table<AdaptiveLimitSettings> = {
 pub(super) static THROTTLE: Table<AdaptiveThrottleSettings> = {
     type Key = super::table::Key<AdaptiveThrottleSettings>;
     Table::of(&[&[
-        plain!("window", Duration, window, get_window).doc("How long results are remembered."),
-        plain!(
+        property!("window", Duration, window, get_window).doc("How long results are remembered."),
+        property!(
             "minimum-number-of-calls",
             Count,
             minimum_calls,
@@ -120,7 +121,7 @@ pub(super) static THROTTLE: Table<AdaptiveThrottleSettings> = {
         )
         .doc("How many results the window must hold before any call is refused.")
         .aliases(&["minimum-calls"]),
-        plain!(
+        property!(
             "failure-rate-threshold",
             Percentage,
             failure_rate,
@@ -128,7 +129,7 @@ pub(super) static THROTTLE: Table<AdaptiveThrottleSettings> = {
         )
         .doc("The percentage of failures above which it starts to refuse calls.")
         .aliases(&["failure-rate"]),
-        plain!(
+        property!(
             "max-rejection-rate",
             Percentage,
             max_rejection_rate,

@@ -1,4 +1,5 @@
-//! The keys of each policy in our own format, into which every other format is translated.
+//! The keys of each policy, of an HTTP client and of the store in our own format,
+//! into which every other format is translated.
 
 pub(crate) mod backoff;
 mod breaker;
@@ -24,12 +25,12 @@ pub use http::{HttpConfig, UrlResolution};
 pub use monitoring::MonitoringConfig;
 
 pub(crate) use breaker::STATE_NAMES;
-pub(crate) use table::Described;
+pub(crate) use table::AnyPolicyTable;
 use table::PolicyTable;
 
 macro_rules! policies {
     ($($constant:ident: $name:literal, $variant:ident, $table:path;)*) => {
-        $(pub(crate) static $constant: &dyn Described = &PolicyTable {
+        $(pub(crate) static $constant: &dyn AnyPolicyTable = &PolicyTable {
             name: $name,
             table: &$table,
             into_source: StageSource::$variant,
@@ -43,7 +44,7 @@ macro_rules! policies {
             },
         };)*
 
-        pub(crate) static ALL: &[&dyn Described] = &[$($constant),*];
+        pub(crate) static ALL: &[&dyn AnyPolicyTable] = &[$($constant),*];
     };
 }
 

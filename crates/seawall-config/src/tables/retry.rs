@@ -2,9 +2,9 @@
 
 use seawall::{Backoff, BudgetSource, RetryBudgetSettings, RetrySettings};
 
-use super::backoff::{self, Waiting};
-use super::budget::{self, Budgeted};
-use super::table::{Table, kinds, plain, shown};
+use super::backoff::{self, HasBackoff};
+use super::budget::{self, HasBudget};
+use super::table::{Table, kinds, property, shown};
 use crate::keys::Convert;
 use crate::keys::Type::{Count, Duration, Flag};
 use crate::tables::monitoring::buffer_key;
@@ -16,17 +16,17 @@ pub(super) static TABLE: Table<RetrySettings> = Table {
         &[
             Key::new("max-attempts", Count)
                 .doc("How many attempts a call gets, the first included.")
-                .or("unlimited")
-                .core("max_attempts")
+                .none_word("unlimited")
+                .setter("max_attempts")
                 .read(|retry, attempts, _| match u32::from_value(attempts) {
                     Some(attempts) => retry.max_attempts(attempts),
                     None => retry.unlimited_attempts(),
                 })
                 .show(|retry| shown(retry.get_max_attempts())),
-            plain!("max-duration", Duration, max_duration, get_max_duration)
+            property!("max-duration", Duration, max_duration, get_max_duration)
                 .doc("No attempt starts later than this after the first.")
-                .or("none"),
-            plain!("wait-duration", Duration, wait, get_wait)
+                .none_word("none"),
+            property!("wait-duration", Duration, wait, get_wait)
                 .doc(
                     "The first wait. Setting it turns off the default backoff, cap and jitter, \
                      so on its own it is every wait.",
@@ -36,7 +36,7 @@ pub(super) static TABLE: Table<RetrySettings> = Table {
         ],
         &backoff::keys(),
         &[
-            plain!(
+            property!(
                 "max-retry-after",
                 Duration,
                 max_retry_after,
@@ -49,7 +49,7 @@ pub(super) static TABLE: Table<RetrySettings> = Table {
             kinds!("ignore-exceptions", ignore, get_ignore)
                 .doc("Errors that are never retried.")
                 .aliases(&["ignore"]),
-            plain!(
+            property!(
                 "fail-after-max-attempts",
                 Flag,
                 fail_on_unwanted_value,
@@ -67,17 +67,17 @@ pub(super) static TABLE: Table<RetrySettings> = Table {
     },
 };
 
-impl Waiting for RetrySettings {
+impl HasBackoff for RetrySettings {
     const WAIT: &'static str = "wait-duration";
     const CAP: &'static str = "exponential-max-wait-duration";
-    const CORE: &'static str = "backoff";
+    const SETTER: &'static str = "backoff";
 
     fn waits(&self) -> Backoff {
         self.get_backoff()
     }
 }
 
-impl Budgeted for RetrySettings {
+impl HasBudget for RetrySettings {
     fn source(&self) -> Option<BudgetSource> {
         self.get_budget()
     }

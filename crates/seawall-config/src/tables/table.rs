@@ -15,7 +15,7 @@ use crate::source::Place;
 pub(crate) struct Key<S> {
     pub field: Field,
     /// The setter that the core names when it finds the value bad.
-    core: &'static str,
+    setter: &'static str,
     read: Option<fn(S, &SettingValue, &Kinds) -> S>,
     /// Gives `None` while the key plays no part.
     show: fn(&S) -> Option<SettingValue>,
@@ -26,7 +26,7 @@ impl<S> Key<S> {
     pub const fn new(name: &'static str, kind: Type) -> Self {
         Self {
             field: Field::new(name, kind),
-            core: "",
+            setter: "",
             read: None,
             show: |_| None,
         }
@@ -37,8 +37,8 @@ impl<S> Key<S> {
         self
     }
 
-    pub const fn core(self, core: &'static str) -> Self {
-        Self { core, ..self }
+    pub const fn setter(self, setter: &'static str) -> Self {
+        Self { setter, ..self }
     }
 
     pub const fn read(self, read: fn(S, &SettingValue, &Kinds) -> S) -> Self {
@@ -57,8 +57,8 @@ impl<S> Key<S> {
         self
     }
 
-    pub const fn or(mut self, nothing: &'static str) -> Self {
-        self.field.nothing = Some(nothing);
+    pub const fn none_word(mut self, none_word: &'static str) -> Self {
+        self.field.none_word = Some(none_word);
         self
     }
 
@@ -67,17 +67,17 @@ impl<S> Key<S> {
         self
     }
 
-    pub const fn rivals(mut self, rivals: &'static [&'static str]) -> Self {
-        self.field.rivals = rivals;
+    pub const fn conflicts(mut self, conflicts: &'static [&'static str]) -> Self {
+        self.field.conflicts = conflicts;
         self
     }
 }
 
 /// A key that is one setter and one getter.
-macro_rules! plain {
+macro_rules! property {
     ($name:literal, $kind:expr, $setter:ident, $getter:ident) => {
         Key::new($name, $kind)
-            .core(stringify!($setter))
+            .setter(stringify!($setter))
             .read(|settings, value, _| {
                 let value = $crate::tables::table::or_current(value, settings.$getter());
                 settings.$setter(value)
@@ -90,7 +90,7 @@ macro_rules! plain {
 macro_rules! kinds {
     ($name:literal, $adder:ident, $getter:ident) => {
         Key::new($name, $crate::keys::Type::Kinds)
-            .core(stringify!($adder))
+            .setter(stringify!($adder))
             .read(|settings, names, kinds| {
                 let names = names.items().iter().filter_map(|name| name.text());
                 let kinds = kinds.resolve(names).into_iter();
@@ -100,21 +100,21 @@ macro_rules! kinds {
     };
 }
 
-pub(super) use {kinds, plain};
+pub(super) use {kinds, property};
 
 pub(crate) fn or_current<T: Convert>(value: &SettingValue, current: T) -> T {
     T::from_value(value).unwrap_or(current)
 }
 
-/// Stands for the zero that other formats allow where the core does not.
-const INSTANT: Duration = Duration::from_nanos(1);
+/// Other formats allow a duration of zero where the core does not, so this is used in its place.
+const ONE_NANOSECOND: Duration = Duration::from_nanos(1);
 
-pub(super) fn zero_as_instant(value: &SettingValue) -> Duration {
-    or_current(value, INSTANT).max(INSTANT)
+pub(super) fn zero_as_nanosecond(value: &SettingValue) -> Duration {
+    or_current(value, ONE_NANOSECOND).max(ONE_NANOSECOND)
 }
 
-pub(super) fn instant_as_zero(duration: Duration) -> Duration {
-    if duration == INSTANT {
+pub(super) fn nanosecond_as_zero(duration: Duration) -> Duration {
+    if duration == ONE_NANOSECOND {
         Duration::ZERO
     } else {
         duration
@@ -137,7 +137,7 @@ pub(crate) fn names_of(kinds: &[ErrorKind]) -> Option<SettingValue> {
 
 /// All the keys of the settings `S`.
 pub(crate) struct Table<S: 'static> {
-    /// In groups, as some are shared between policies.
+    /// The keys are in groups, as policies have some groups in common.
     pub keys: &'static [&'static [Key<S>]],
     /// Applies the keys that have a meaning only together, after the others.
     pub combine: fn(S, &Block, &mut Diagnostics) -> S,
@@ -167,8 +167,8 @@ impl<S> Table<S> {
         diagnostics: &mut Diagnostics,
     ) -> S {
         for key in self.keys() {
-            if let (Some(read), Some(given)) = (key.read, block.given(key.field.name)) {
-                settings = read(settings, &given.value, kinds);
+            if let (Some(read), Some(binding)) = (key.read, block.binding(key.field.name)) {
+                settings = read(settings, &binding.value, kinds);
             }
         }
         (self.combine)(settings, block, diagnostics)
@@ -187,24 +187,24 @@ impl<S> Table<S> {
         &self,
         problem: &InvalidSetting,
         block: &Block,
-        place: Option<&Place>,
+        place: &Place,
         diagnostics: &mut Diagnostics,
     ) {
-        let keys_of = |setter| self.keys().filter(move |key| key.core == setter);
+        let keys_of = |setter| self.keys().filter(move |key| key.setter == setter);
         let name = |key: &Key<S>| key.field.name_at(block.place(key.field.name));
         let mut allowed = problem.allowed().to_owned();
-        for key in self.keys().filter(|key| !key.core.is_empty()) {
-            allowed = allowed.replace(&format!("`{}`", key.core), &format!("`{}`", name(key)));
+        for key in self.keys().filter(|key| !key.setter.is_empty()) {
+            allowed = allowed.replace(&format!("`{}`", key.setter), &format!("`{}`", name(key)));
         }
         let written = keys_of(problem.setting()).find_map(|key| {
             Some((
                 name(key),
-                block.given(key.field.name)?,
+                block.binding(key.field.name)?,
                 block.place(key.field.name)?,
             ))
         });
         let (key, value, place) = match written {
-            Some((key, given, place)) => (key, given.value.to_string(), Some(place)),
+            Some((key, binding, place)) => (key, binding.value.to_string(), place),
             None => (
                 keys_of(problem.setting())
                     .next()
@@ -229,8 +229,8 @@ pub(crate) struct PolicyTable<S: 'static> {
     pub from_policy: fn(&Policy) -> Option<S>,
 }
 
-/// Any policy's table.
-pub(crate) trait Described: Sync {
+/// A [`PolicyTable`] with the type of its settings erased.
+pub(crate) trait AnyPolicyTable: Sync {
     fn name(&self) -> &'static str;
     fn fields(&self) -> Vec<Field>;
     fn default_source(&self) -> StageSource;
@@ -238,8 +238,8 @@ pub(crate) trait Described: Sync {
     fn source_of(&self, policy: &Policy) -> Option<StageSource>;
     /// As [`Table::show`], if the settings are of this kind.
     fn show(&self, source: &StageSource, block: &Block) -> Option<Vec<Setting>>;
-    /// The draft's keys over its base or the defaults. What `checker` finds wrong with the result is
-    /// reported at the key that caused it, or else at the draft's place.
+    /// Applies `block` to `base`, or to the defaults, and has `checker` validate the result. Each
+    /// problem is reported at the key that caused it, or else at `place`.
     fn build(
         &self,
         base: Option<&StageSource>,
@@ -251,7 +251,7 @@ pub(crate) trait Described: Sync {
     ) -> StageSource;
 }
 
-impl<S: Clone + Default> Described for PolicyTable<S> {
+impl<S: Clone + Default> AnyPolicyTable for PolicyTable<S> {
     fn name(&self) -> &'static str {
         self.name
     }
@@ -289,7 +289,7 @@ impl<S: Clone + Default> Described for PolicyTable<S> {
             RegistrySettings::default().defaults(PipelineSettings::default().stage(source.clone()));
         if let Err(error) = checker.reconfigure(settings) {
             for problem in error.problems() {
-                self.table.report(problem, block, Some(place), diagnostics);
+                self.table.report(problem, block, place, diagnostics);
             }
         }
         source
@@ -301,34 +301,34 @@ mod tests {
     use super::Table;
     use crate::tables::{breaker, cache, hedge, injector, keyed, limits, retry, timeout};
 
-    fn strangers<S>(table: &Table<S>) -> Vec<&'static str> {
+    fn setters_without_a_key<S>(table: &Table<S>) -> Vec<&'static str> {
         /// Each takes several keys. The reference page lists them.
         const COMBINED: [&str; 3] = ["window", "backoff", "open_backoff"];
         let keys =
-            (table.keys()).filter(|key| !key.core.is_empty() && !COMBINED.contains(&key.core));
+            (table.keys()).filter(|key| !key.setter.is_empty() && !COMBINED.contains(&key.setter));
         keys.filter(|key| {
             let mut names = (key.field.names()).map(|name| name.trim_start_matches("budget."));
-            !names.any(|name| name.replace('-', "_") == key.core)
+            !names.any(|name| name.replace('-', "_") == key.setter)
         })
-        .map(|key| key.core)
+        .map(|key| key.setter)
         .collect()
     }
 
     #[test]
     fn the_name_of_a_builders_method_is_a_key() {
         let without_a_key = [
-            strangers(&breaker::TABLE),
-            strangers(&cache::TABLE),
-            strangers(&hedge::TABLE),
-            strangers(&injector::TABLE),
-            strangers(&keyed::TABLE),
-            strangers(&limits::ADAPTIVE_LIMIT),
-            strangers(&limits::BULKHEAD),
-            strangers(&limits::LIMITER),
-            strangers(&limits::POOL),
-            strangers(&limits::THROTTLE),
-            strangers(&retry::TABLE),
-            strangers(&timeout::TABLE),
+            setters_without_a_key(&breaker::TABLE),
+            setters_without_a_key(&cache::TABLE),
+            setters_without_a_key(&hedge::TABLE),
+            setters_without_a_key(&injector::TABLE),
+            setters_without_a_key(&keyed::TABLE),
+            setters_without_a_key(&limits::ADAPTIVE_LIMIT),
+            setters_without_a_key(&limits::BULKHEAD),
+            setters_without_a_key(&limits::LIMITER),
+            setters_without_a_key(&limits::POOL),
+            setters_without_a_key(&limits::THROTTLE),
+            setters_without_a_key(&retry::TABLE),
+            setters_without_a_key(&timeout::TABLE),
         ];
         assert_eq!(without_a_key.concat(), [""; 0]);
     }

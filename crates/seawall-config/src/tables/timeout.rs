@@ -2,7 +2,7 @@
 
 use seawall::TimeoutSettings;
 
-use super::table::{Table, instant_as_zero, shown, zero_as_instant};
+use super::table::{Table, nanosecond_as_zero, shown, zero_as_nanosecond};
 use crate::keys::POSITIVE;
 use crate::keys::Type::Duration;
 use crate::tables::monitoring::buffer_key;
@@ -14,7 +14,7 @@ pub(super) static TABLE: Table<TimeoutSettings> = Table::of(&[&[
         .doc("The time allowed.")
         .aliases(&["duration"])
         .rule(POSITIVE)
-        .read(|timeout, limit, _| timeout.duration(zero_as_instant(limit)))
-        .show(|timeout| shown(instant_as_zero(timeout.get_duration()))),
+        .read(|timeout, limit, _| timeout.duration(zero_as_nanosecond(limit)))
+        .show(|timeout| shown(nanosecond_as_zero(timeout.get_duration()))),
     buffer_key(),
 ]]);

@@ -6,7 +6,9 @@ mod placeholders;
 pub(crate) mod scalar;
 mod small_map;
 
-pub(crate) use names::{after_spelling, closest, relaxed, spells, split_key, suggestion};
-pub(crate) use node::{Node, Written};
+pub(crate) use names::{
+    closest, in_brackets, matches_relaxed, relaxed, split_key, strip_relaxed_prefix, suggestion,
+};
+pub(crate) use node::{Node, NodeValue};
 pub(crate) use placeholders::{Environment, Placeholders};
 pub(crate) use scalar::Scalar;

@@ -14,12 +14,12 @@ pub(crate) fn relaxed(name: &str) -> String {
 }
 
 /// Whether a table's ASCII `name` has this relaxed form.
-pub(crate) fn spells(name: &str, relaxed: &str) -> bool {
-    after_spelling(name, relaxed) == Some("")
+pub(crate) fn matches_relaxed(name: &str, relaxed: &str) -> bool {
+    strip_relaxed_prefix(name, relaxed) == Some("")
 }
 
-/// The parts of a table's dotted `name` that follow its first, if that has this relaxed form.
-pub(crate) fn after_spelling<'a>(name: &'a str, relaxed: &str) -> Option<&'a str> {
+/// If the first part of a dotted `name` has this relaxed form, returns the rest of the name.
+pub(crate) fn strip_relaxed_prefix<'a>(name: &'a str, relaxed: &str) -> Option<&'a str> {
     let (mut letters, mut wanted) = (name.as_bytes(), relaxed.as_bytes());
     while let [letter, rest @ ..] = letters {
         letters = rest;
@@ -35,7 +35,8 @@ pub(crate) fn after_spelling<'a>(name: &'a str, relaxed: &str) -> Option<&'a str
         .then(|| &name[name.len() - letters.len()..])
 }
 
-/// From 0 to 1, how many of their letters two names share in any order. Unlike edits, this is linear.
+/// From 0 to 1, how many of their letters two names share in any order. It takes linear time,
+/// so it picks the few names whose edit distance is worth computing.
 fn shared_letters(one: &str, other: &str) -> f64 {
     let (mut unmatched, mut shared) = ([0_u32; 256], 0);
     for letter in one.as_bytes() {
@@ -63,7 +64,7 @@ pub(crate) fn closest<'a>(
     known: impl IntoIterator<Item = &'a str>,
 ) -> Option<&'a str> {
     const LONGEST_COMPARED: usize = 80;
-    const MOST_COMPARED: usize = 128;
+    const MAX_COMPARED: usize = 128;
     const SHORTLIST: usize = 4;
     const CLOSE_ENOUGH: f64 = 0.6;
     if written.len() > LONGEST_COMPARED {
@@ -86,7 +87,7 @@ pub(crate) fn closest<'a>(
             .max(strsim::sorensen_dice(&written, name) - 0.05)
     };
     let mut candidates = Vec::new();
-    let mut known: Vec<_> = known.into_iter().take(MOST_COMPARED).collect();
+    let mut known: Vec<_> = known.into_iter().take(MAX_COMPARED).collect();
     known.dedup();
     for name in known
         .into_iter()
@@ -94,11 +95,11 @@ pub(crate) fn closest<'a>(
     {
         let letters = relaxed(name);
         let shared = shared_letters(&written, &letters);
-        let promise = match overlaps(&letters) {
+        let upper_bound = match overlaps(&letters) {
             true => shared.max(CLOSE_ENOUGH + shared / 4.0),
             false => shared,
         };
-        candidates.push((promise, letters, name));
+        candidates.push((upper_bound, letters, name));
     }
     candidates.sort_by(|one, other| other.0.total_cmp(&one.0));
     (candidates.iter().take(SHORTLIST))
@@ -121,4 +122,9 @@ pub(crate) fn split_key(key: &str) -> impl Iterator<Item = &str> {
         (part, rest) = rest.split_at(end.unwrap_or(rest.len()));
         (!part.is_empty()).then_some(part)
     })
+}
+
+/// The text between the brackets of a part such as `[a.b]`.
+pub(crate) fn in_brackets(part: &str) -> Option<&str> {
+    part.strip_prefix('[')?.strip_suffix(']')
 }

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 use std::{fmt, mem};
 
-use super::small_map::Branches;
-use super::{relaxed, suggestion};
+use super::small_map::SmallMap;
+use super::{in_brackets, relaxed, suggestion};
 use crate::diagnostic::{Diagnostics, Severity, quoted};
 use crate::source::Place;
 
@@ -14,17 +14,17 @@ use crate::source::Place;
 #[derive(Clone, Debug)]
 pub(crate) struct Node {
     pub place: Place,
-    pub value: Option<Written>,
-    /// By relaxed name or, where the user chooses the names, as written.
-    pub children: Branches<Arc<str>>,
-    /// With their indexes, which a `.properties` file may give in any order.
-    pub items: Branches<usize>,
+    pub value: Option<NodeValue>,
+    /// The keys beneath it, by relaxed name. Names that the user chooses are kept as written.
+    pub children: SmallMap<Arc<str>>,
+    /// Its items by their indexes, which a `.properties` file may give in any order.
+    pub items: SmallMap<usize>,
     /// The priority of the document that gave the value or the items.
-    pub rank: usize,
+    pub priority: usize,
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) enum Written {
+pub(crate) enum NodeValue {
     Text(Arc<str>),
     Unreadable(Arc<str>),
 }
@@ -34,19 +34,16 @@ impl Node {
         Self {
             place,
             value: None,
-            children: Branches::NONE,
-            items: Branches::NONE,
-            rank: 0,
+            children: SmallMap::NONE,
+            items: SmallMap::NONE,
+            priority: 0,
         }
     }
 
     /// The last part of its key, as the file spells it.
     pub fn name(&self) -> &str {
         let name = self.place.name();
-        let bracketed = name
-            .strip_prefix('[')
-            .and_then(|rest| rest.strip_suffix(']'));
-        bracketed.unwrap_or(name)
+        in_brackets(name).unwrap_or(name)
     }
 
     /// The key beneath it with this name, which may be dotted.
@@ -63,7 +60,7 @@ impl Node {
         self.children.iter().map(|(_, child)| child)
     }
 
-    /// The same, each with its relaxed name, or with the name that the user chose.
+    /// The keys beneath it, each with its relaxed name, or with the name that the user chose.
     pub fn entries(&self) -> impl Iterator<Item = (&str, &Self)> {
         self.children.iter().map(|(key, child)| (&**key, child))
     }
@@ -89,14 +86,14 @@ impl Node {
     /// Its value, if it is neither a list nor a mapping. A null is the empty text.
     pub fn text(&self) -> Option<&str> {
         match &self.value {
-            Some(Written::Text(text)) => Some(text),
+            Some(NodeValue::Text(text)) => Some(text),
             _ => None,
         }
     }
 
     /// Reports every key beneath it that is not one of these, with the likely intended one.
     pub fn expect_only(&self, known: &[&str], severity: Severity, diagnostics: &mut Diagnostics) {
-        self.expect_mapping(severity, diagnostics);
+        self.expect_mapping("", severity, diagnostics);
         let spellings: Vec<_> = known.iter().map(|name| relaxed(name)).collect();
         for (_, child) in self
             .entries()
@@ -158,13 +155,8 @@ impl Node {
         self.children().for_each(|child| child.each_leaf(visit));
     }
 
-    /// Reports a value or a list where keys belong.
-    pub fn expect_mapping(&self, severity: Severity, diagnostics: &mut Diagnostics) {
-        self.expect_mapping_with("", severity, diagnostics);
-    }
-
-    /// The same, with a hint at the end of the message.
-    pub fn expect_mapping_with(
+    /// Reports a value or a list where keys belong, with `hint` at the end of the message.
+    pub fn expect_mapping(
         &self,
         hint: impl fmt::Display,
         severity: Severity,
@@ -185,11 +177,12 @@ impl Node {
         }
     }
 
-    /// Its value or its items, and its keys. Two documents can give it both.
+    /// Splits it into a node with its value or items, and a node with its keys. A node has both
+    /// if one document gives it a value and another gives it keys.
     pub fn split(&self) -> (Self, Self) {
         let mut value = self.clone();
         let keys = Self {
-            children: mem::replace(&mut value.children, Branches::NONE),
+            children: mem::replace(&mut value.children, SmallMap::NONE),
             ..Self::new(self.place.clone())
         };
         (value, keys)

@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use super::{Node, split_key};
-use crate::source::{MOST_BYTES, MOST_LEVELS};
+use super::{Node, in_brackets, split_key};
+use crate::source::{MAX_BYTES, MAX_DEPTH};
 
 /// The most text that resolving all the placeholders of one load may go through.
-const MOST_WORK: usize = 4 * MOST_BYTES;
-/// What a look-up costs, beside its text.
+const MAX_WORK: usize = 4 * MAX_BYTES;
+/// What each expansion counts towards that limit, in addition to the length of its text.
 const STEP_WORK: usize = 8;
 
 #[derive(Clone, Default)]
@@ -43,7 +43,8 @@ impl<'a> Placeholders<'a> {
         }
     }
 
-    /// A placeholder that has no value stays as it is. The error follows the key's name.
+    /// Expands the placeholders in `text`, and leaves those that have no value as they are. An
+    /// error is the rest of a sentence that starts with the name of the key.
     pub fn resolve(&mut self, text: &str) -> Result<String, String> {
         match text.contains("${") {
             true => self.expand(text, 0),
@@ -53,15 +54,15 @@ impl<'a> Placeholders<'a> {
 
     fn expand(&mut self, text: &str, depth: usize) -> Result<String, String> {
         self.work += STEP_WORK + text.len();
-        if self.work > MOST_WORK {
+        if self.work > MAX_WORK {
             return Err(format!(
                 "takes the placeholders past the limit of {} MiB",
-                MOST_WORK >> 20
+                MAX_WORK >> 20
             ));
         }
-        if depth > MOST_LEVELS {
+        if depth > MAX_DEPTH {
             return Err(format!(
-                "has placeholders that are circular, or nest deeper than the limit of {MOST_LEVELS}"
+                "has placeholders that are circular, or nest deeper than the limit of {MAX_DEPTH}"
             ));
         }
         let (mut expanded, mut rest) = (String::new(), text);
@@ -99,10 +100,7 @@ impl<'a> Placeholders<'a> {
 }
 
 fn step<'a>(node: &'a Node, part: &str) -> Option<&'a Node> {
-    match part
-        .strip_prefix('[')
-        .and_then(|rest| rest.strip_suffix(']'))
-    {
+    match in_brackets(part) {
         Some(inner) => {
             (inner.parse().ok().and_then(|index| node.item(index))).or_else(|| node.child(inner))
         }

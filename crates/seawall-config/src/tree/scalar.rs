@@ -56,7 +56,7 @@ impl Scalar for Percentage {
 
 impl Percentage {
     /// A message, if its author may have meant a share from 0 to 1.
-    pub fn doubt(&self, key: &str) -> Option<String> {
+    pub fn ambiguity(&self, key: &str) -> Option<String> {
         let (percent, as_share) = (self.percent, (self.percent * 1e8).round() / 1e6);
         (!self.has_sign && percent > 0.0 && percent <= 1.0).then(|| {
             format!("`{key}` could be a share or a percentage; write {as_share}% or {percent}%")
@@ -99,7 +99,7 @@ impl Scalar for Duration {
     }
 }
 
-/// Spring's: milliseconds, a whole number with one short unit, or ISO 8601.
+/// Parses a duration as Spring does: milliseconds, a whole number with one short unit, or ISO 8601.
 pub(crate) fn spring_duration(text: &str) -> Option<Duration> {
     let unsigned = text.strip_prefix(['+', '-']).unwrap_or(text);
     let unit = unsigned.trim_start_matches(|letter: char| letter.is_ascii_digit());
@@ -113,7 +113,7 @@ pub(crate) fn spring_duration(text: &str) -> Option<Duration> {
     }
 }
 
-/// Riptide's: digits, one space and a unit in full.
+/// Parses a duration as Riptide does: digits, one space and a unit in full.
 pub(crate) fn riptide_span(text: &str) -> Option<Duration> {
     const UNITS: [&str; 7] = [
         "nanosecond",

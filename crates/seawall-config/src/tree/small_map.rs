@@ -1,4 +1,4 @@
-//! The nodes beneath a node.
+//! The map that holds a node's children or items.
 
 use std::borrow::Borrow;
 use std::hash::Hash;
@@ -8,16 +8,18 @@ use indexmap::IndexMap;
 
 use super::Node;
 
-const MOST_SEARCHED: usize = 8;
+/// Up to this many entries are searched linearly.
+const MAX_LINEAR: usize = 8;
 
-/// A map in the file's order. Nearly all are tiny, and a hash table for each would double the tree.
+/// A map in the file's order. Nearly all are tiny, and a hash table for each would double the
+/// tree's memory.
 #[derive(Clone, Debug)]
-pub(crate) enum Branches<K> {
+pub(crate) enum SmallMap<K> {
     Few(Vec<(K, Node)>),
     Many(Box<IndexMap<K, Node>>),
 }
 
-impl<K: Hash + Eq> Branches<K> {
+impl<K: Hash + Eq> SmallMap<K> {
     pub const NONE: Self = Self::Few(Vec::new());
 
     pub fn len(&self) -> usize {
@@ -54,9 +56,9 @@ impl<K: Hash + Eq> Branches<K> {
         }
     }
 
-    pub fn existing_or(&mut self, key: K, new: impl FnOnce() -> Node) -> &mut Node {
+    pub fn get_or_insert_with(&mut self, key: K, new: impl FnOnce() -> Node) -> &mut Node {
         if let Self::Few(nodes) = self
-            && nodes.len() == MOST_SEARCHED
+            && nodes.len() == MAX_LINEAR
         {
             *self = Self::Many(Box::new(mem::take(nodes).into_iter().collect()));
         }

@@ -11,33 +11,34 @@ pub(super) use crate::tables::backoff::{EXPONENTIAL, FACTOR, MULTIPLIER, RANDOMI
 
 /// The rules of one module.
 #[derive(Clone, Copy)]
-pub(super) struct Waits {
+pub(super) struct BackoffRules {
     pub wait: &'static str,
     pub cap: &'static str,
     /// A retry inherits most of these keys, and may use both modes at once. A breaker does neither.
     is_retry: bool,
 }
 
-pub(super) const RETRY: Waits = Waits {
+pub(super) const RETRY: BackoffRules = BackoffRules {
     wait: "wait-duration",
     cap: "exponential-max-wait-duration",
     is_retry: true,
 };
 
-pub(super) const BREAKER: Waits = Waits {
+pub(super) const BREAKER: BackoffRules = BackoffRules {
     wait: "wait-duration-in-open-state",
     cap: "exponential-max-wait-duration-in-open-state",
     is_retry: false,
 };
 
-impl Waits {
+impl BackoffRules {
     pub fn keys(&self) -> [&'static str; 5] {
         [EXPONENTIAL, MULTIPLIER, self.cap, RANDOMIZED, FACTOR]
     }
 
-    /// The keys in force at a level that sets the wait. Any other level keeps those of its base.
+    /// The backoff keys that take effect for an entry which sets the wait itself. For any other
+    /// entry it returns `None`, as Resilience4j then keeps the backoff of its base.
     pub fn rebuild(&self, own: &Block, inherited: &Block) -> Option<Block> {
-        own.given(self.wait)?;
+        own.binding(self.wait)?;
         let mut waits = if self.is_retry { inherited } else { own }.only(&self.keys());
         let (is_exponential, is_randomized) = (waits.is_on(EXPONENTIAL), waits.is_on(RANDOMIZED));
         if !is_exponential {
@@ -76,11 +77,13 @@ impl<'a> Usage<'a> {
         let keys = entries
             .iter()
             .flat_map(|(_, resolved)| resolved.waits.iter());
-        let effective = keys.filter_map(|(_, given)| given.place.as_ref()).collect();
+        let effective = keys
+            .filter_map(|(_, binding)| binding.place.as_ref())
+            .collect();
         Self { entries, effective }
     }
 
-    pub fn report(&self, waits: &Waits, diagnostics: &mut Diagnostics) {
+    pub fn report(&self, waits: &BackoffRules, diagnostics: &mut Diagnostics) {
         for (Entry { keys, .. }, resolved) in &self.entries {
             if !waits.is_retry && keys.is_on(EXPONENTIAL) && keys.is_on(RANDOMIZED) {
                 let message = format_args!(

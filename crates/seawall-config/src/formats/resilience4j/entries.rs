@@ -51,7 +51,7 @@ impl<'a> Entries<'a> {
                 }
             }
         }
-        warn_of_twins(&entries.instances, reader.diagnostics);
+        warn_of_similar_names(&entries.instances, reader.diagnostics);
         entries
     }
 }
@@ -60,7 +60,7 @@ impl Entry {
     /// As in Spring, an entry with no key that is known does not exist.
     fn read(node: &Node, fields: &[Field], reader: &mut Reader<'_>) -> Option<Self> {
         let mut keys = reader.block(node, fields);
-        let ring = keys.given("ring-buffer-size-in-closed-state").cloned();
+        let ring = keys.binding("ring-buffer-size-in-closed-state").cloned();
         if let Some(ring) = ring.filter(|_| !keys.has("sliding-window-size")) {
             keys = keys.or("sliding-window-type", "COUNT_BASED");
             if !keys.has("minimum-number-of-calls") {
@@ -92,14 +92,14 @@ impl Entry {
     }
 }
 
-fn warn_of_twins(instances: &IndexMap<&str, Entry>, diagnostics: &mut Diagnostics) {
+fn warn_of_similar_names(instances: &IndexMap<&str, Entry>, diagnostics: &mut Diagnostics) {
     let mut seen = HashMap::new();
     for (name, entry) in instances {
-        let (twin, first, shown) = (seen.entry(relaxed(name))).or_insert((name, entry, None));
+        let (other, first, shown) = (seen.entry(relaxed(name))).or_insert((name, entry, None));
         if first.keys != entry.keys {
-            let (name, twin) = (quoted(name), shown.get_or_insert_with(|| quoted(twin)));
+            let (name, other) = (quoted(name), shown.get_or_insert_with(|| quoted(other)));
             let message = format_args!(
-                "{name} and {twin} are two pipelines here, but Spring would give each the \
+                "{name} and {other} are two pipelines here, but Spring would give each the \
                  other's keys"
             );
             diagnostics.warn(&entry.place, message);

@@ -10,7 +10,7 @@ use super::entries::{Entries, Entry};
 use super::keys::Module;
 use crate::diagnostic::{Diagnostics, Severity, quoted};
 use crate::keys::Block;
-use crate::source::{MOST_LEVELS, Place};
+use crate::source::{MAX_DEPTH, Place};
 use crate::tree::suggestion;
 
 const BASE: &str = "base-config";
@@ -44,20 +44,20 @@ pub(super) fn resolve<'a>(
     entries: &Entries<'a>,
     diagnostics: &mut Diagnostics,
 ) -> Vec<(Option<&'a str>, Resolved)> {
-    let lineage = Lineage { module, entries };
+    let resolver = Resolver { module, entries };
     let mut configs = HashMap::new();
     for name in entries.configs.keys() {
-        lineage.resolve_config(name, &mut configs, diagnostics);
+        resolver.resolve_config(name, &mut configs, diagnostics);
     }
     let default = configs.get(DEFAULT);
     let mut resolved = Vec::new();
     for (name, entry) in &entries.instances {
-        let base = lineage.base_of_instance(name, entry, diagnostics);
-        let mut instance = lineage.derive(base.and_then(|base| configs.get(base)), entry);
+        let base = resolver.base_of_instance(name, entry, diagnostics);
+        let mut instance = resolver.derive(base.and_then(|base| configs.get(base)), entry);
         for key in ALWAYS_INHERITED {
-            let given = default.and_then(|default| default.keys.given(key));
-            if let Some(given) = given.filter(|_| !instance.keys.has(key)) {
-                instance.keys.insert(key, given.clone());
+            let binding = default.and_then(|default| default.keys.binding(key));
+            if let Some(binding) = binding.filter(|_| !instance.keys.has(key)) {
+                instance.keys.insert(key, binding.clone());
             }
         }
         resolved.push((Some(*name), instance));
@@ -74,12 +74,12 @@ pub(super) fn resolve<'a>(
     resolved
 }
 
-struct Lineage<'a, 'n> {
+struct Resolver<'a, 'n> {
     module: &'a Module,
     entries: &'a Entries<'n>,
 }
 
-impl<'n> Lineage<'_, 'n> {
+impl<'n> Resolver<'_, 'n> {
     /// Resolves a config and those of its bases that are not resolved yet.
     fn resolve_config(
         &self,
@@ -106,9 +106,9 @@ impl<'n> Lineage<'_, 'n> {
         for name in chain.into_iter().rev() {
             let base = next.and_then(|base| resolved.get(base));
             let config = self.derive(base, &self.entries.configs[name]);
-            if config.depth == MOST_LEVELS + 1 {
+            if config.depth == MAX_DEPTH + 1 {
                 let message = format_args!(
-                    "`{BASE}` goes back further than the limit of {MOST_LEVELS} configs"
+                    "`{BASE}` goes back further than the limit of {MAX_DEPTH} configs"
                 );
                 diagnostics.error(config.keys.place(BASE), message);
             }
@@ -120,7 +120,7 @@ impl<'n> Lineage<'_, 'n> {
     fn is_base_of_default(&self, name: &str) -> bool {
         let base_of = |name: &str| self.entries.configs.get(name)?.keys.get::<Arc<str>>(BASE);
         let bases = std::iter::successors(base_of(DEFAULT), |name| base_of(name));
-        bases.take(MOST_LEVELS).any(|base| *base == *name)
+        bases.take(MAX_DEPTH).any(|base| *base == *name)
     }
 
     fn base_of_instance(

@@ -1,6 +1,6 @@
 //! Resilience4j's modules and their keys.
 
-use super::backoff::{self, Waits};
+use super::backoff::{self, BackoffRules};
 use super::inheritance::Resolved;
 use super::stages;
 use crate::diagnostic::Diagnostics;
@@ -8,18 +8,19 @@ use crate::keys::Type::{
     Choice, Classes, Code, Count, Flag, Integer, Millis, Number, SpringDuration, Text, Unrelated,
 };
 use crate::keys::{AT_LEAST_ONE, Block, Field, PERCENTAGE, POSITIVE, Rule};
-use crate::tables::{self, Described};
+use crate::tables::{self, AnyPolicyTable};
 
 pub(super) struct Module {
     pub name: &'static str,
     /// Its other name for `instances`.
     alias: Option<&'static str>,
-    /// The key that places it, and that key's default. Lower is further out.
+    /// The key that sets its position among the stages, and that key's default.
+    /// Lower is further out.
     pub aspect_order: (&'static str, i32),
-    pub policy: &'static dyn Described,
+    pub policy: &'static dyn AnyPolicyTable,
     keys: &'static [&'static [Field]],
-    pub waits: Option<Waits>,
-    /// Puts an entry in our own keys, with Resilience4j's defaults.
+    pub waits: Option<BackoffRules>,
+    /// Translates an entry into our own keys, with Resilience4j's defaults.
     pub translate: fn(&Resolved, &mut Diagnostics) -> Block,
 }
 

@@ -8,7 +8,7 @@ mod stages;
 
 use indexmap::IndexMap;
 
-use super::{Declare, Draft, Family, Format, StageDraft};
+use super::{Declare, Draft, Format, KeyGroup, StageDraft};
 use crate::diagnostic::Severity;
 use crate::keys::Reader;
 use crate::tree::Node;
@@ -19,7 +19,7 @@ pub(super) const FORMAT: Format = Format {
     root: "resilience4j",
     strictness: Severity::Warning,
     read,
-    families,
+    key_groups,
 };
 
 /// Resilience4j's sections that hold no policies.
@@ -59,17 +59,17 @@ fn read(root: &Node, reader: &mut Reader<'_>, declare: &mut Declare<'_>) {
     }
 }
 
-fn families() -> Vec<Family> {
-    let mut families = Vec::new();
+fn key_groups() -> Vec<KeyGroup> {
+    let mut key_groups = Vec::new();
     for module in MODULES {
-        families.push(Family::new(module.name, false, &module.settings()));
+        key_groups.push(KeyGroup::new(module.name, false, &module.settings()));
         for group in module.groups() {
-            families.push(Family::new(
+            key_groups.push(KeyGroup::new(
                 &format!("{}.{group}", module.name),
                 true,
                 &module.fields(),
             ));
         }
     }
-    families
+    key_groups
 }

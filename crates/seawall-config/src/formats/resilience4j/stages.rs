@@ -1,11 +1,12 @@
-//! Each module's keys and defaults as ours. The names are the same, and a key that we lack is not read.
+//! Translates each module's entries into our own keys, with Resilience4j's defaults. The keys have
+//! the same names, and our tables ignore those that they lack.
 
 use std::num::NonZero;
 use std::sync::LazyLock;
 use std::thread;
 use std::time::Duration;
 
-use super::backoff::{self, EXPONENTIAL, MULTIPLIER, RANDOMIZED, Waits};
+use super::backoff::{self, BackoffRules, EXPONENTIAL, MULTIPLIER, RANDOMIZED};
 use super::inheritance::Resolved;
 use crate::diagnostic::Diagnostics;
 use crate::formats::java_breaker;
@@ -74,11 +75,12 @@ pub(super) fn bulkhead(entry: &Resolved, _: &mut Diagnostics) -> Block {
         .or("max-wait-duration", Duration::ZERO)
 }
 
-/// A size that comes from the machine gives way to one that is written, so a file is valid on all.
+/// The default sizes depend on the number of processors. They are adjusted to fit a size that is
+/// written, so that a file is valid on every machine.
 pub(super) fn pool(entry: &Resolved, _: &mut Diagnostics) -> Block {
     const CORE: &str = "core-thread-pool-size";
     const MAX: &str = "max-thread-pool-size";
-    // Each look reads the files of the process's control group.
+    // This is cached, because each query reads the files of the process's control group.
     static PROCESSORS: LazyLock<usize> =
         LazyLock::new(|| thread::available_parallelism().map_or(1, NonZero::get));
     let processors = *PROCESSORS;
@@ -90,7 +92,7 @@ pub(super) fn pool(entry: &Resolved, _: &mut Diagnostics) -> Block {
         .or("keep-alive-duration", Duration::from_millis(20))
 }
 
-fn with_waits(entry: &Resolved, waits: &Waits) -> Block {
+fn with_waits(entry: &Resolved, waits: &BackoffRules) -> Block {
     let mut keys = entry.keys.clone();
     waits
         .keys()
@@ -103,8 +105,8 @@ fn with_waits(entry: &Resolved, waits: &Waits) -> Block {
     keys.or(EXPONENTIAL, false).or(RANDOMIZED, false)
 }
 
-/// A predicate that the application has declared is one more kind in its list. One of results must
-/// not start a list, as that would shut out every error.
+/// Adds the predicates that the application has declared to `list`, as kinds. A predicate of results
+/// is added only to a list that has other kinds, as alone it would exclude every error.
 fn add_predicates(keys: &mut Block, list: &'static str, of_errors: &str, of_results: Option<&str>) {
     let declared = |key: &str| {
         keys.get::<SettingValue>(key)

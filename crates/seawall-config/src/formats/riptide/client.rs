@@ -7,14 +7,14 @@ use crate::formats::{Draft, StageDraft};
 use crate::keys::{Block, Convert, SettingValue};
 use crate::source::Place;
 use crate::tables::backoff::{EXPONENTIAL, FACTOR, MULTIPLIER};
-use crate::tables::{self, Described};
+use crate::tables::{self, AnyPolicyTable};
 
 const FIVE_SECONDS: Duration = Duration::from_secs(5);
 
-/// Gives nothing if the keys do not make a policy, which it has reported.
+/// Returns `None`, after reporting an error, if the keys do not make a policy.
 type Translate = fn(&Group, &mut Diagnostics) -> Option<Block>;
 
-static STAGES: [(&str, &dyn Described, Translate); 4] = [
+static STAGES: [(&str, &dyn AnyPolicyTable, Translate); 4] = [
     ("timeouts", tables::TIMEOUT, timeout),
     ("backup-request", tables::HEDGE, backup_request),
     ("retry", tables::RETRY, retry),

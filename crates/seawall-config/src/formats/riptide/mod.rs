@@ -3,7 +3,7 @@
 mod client;
 mod keys;
 
-use super::{Declare, Family, Format};
+use super::{Declare, Format, KeyGroup};
 use crate::diagnostic::{Diagnostics, Severity};
 use crate::keys::{Block, Field, Reader};
 use crate::tree::Node;
@@ -12,7 +12,7 @@ pub(super) const FORMAT: Format = Format {
     root: "riptide",
     strictness: Severity::Warning,
     read,
-    families,
+    key_groups,
 };
 
 fn client_fields() -> Vec<Field> {
@@ -33,7 +33,8 @@ fn read(root: &Node, reader: &mut Reader<'_>, declare: &mut Declare<'_>) {
         declare(Some(name), draft, reader);
         has_clients = true;
     }
-    // Defaults may leave it to each client to complete them. They then serve no other name.
+    // The defaults may be incomplete if each client adds the rest. In that case, undeclared names
+    // do not get them.
     let stand_alone = |node: &&Node| {
         let mut trial = Diagnostics::default();
         client::draft(&defaults, &node.place, &mut trial);
@@ -54,9 +55,9 @@ fn level(node: &Node, fields: &[Field], reader: &mut Reader<'_>) -> Block {
     keys
 }
 
-fn families() -> Vec<Family> {
+fn key_groups() -> Vec<KeyGroup> {
     vec![
-        Family::new("defaults", false, &keys::shared()),
-        Family::new("clients", true, &client_fields()),
+        KeyGroup::new("defaults", false, &keys::shared()),
+        KeyGroup::new("clients", true, &client_fields()),
     ]
 }

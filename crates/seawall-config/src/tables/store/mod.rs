@@ -44,7 +44,7 @@ pub(crate) const FIELDS: &[Field] = &[
     Field::new("quorum", Type::Percentage).doc("The percentage of breakers that open the rest."),
 ];
 
-/// Keeps the key out of the effective settings unless it plays a part.
+/// The key `shared`. The effective settings show it only for a policy that has a store.
 pub(crate) const fn shared_key<S>(show: fn(&S) -> Option<SettingValue>) -> Key<S> {
     Key::new("shared", Type::Flag)
         .doc("Shares its state with its namesakes on other nodes, through `seawall.store`.")
@@ -66,7 +66,8 @@ pub(crate) struct StoreConfig {
 }
 
 impl StoreConfig {
-    /// The store that is in force stays, with its connection and its leases, if nothing differs.
+    /// Reads the block. If its settings are those of `in_force`, that store is reused, with its
+    /// connection and its leases.
     pub fn read(node: &Node, in_force: &Self, reader: &mut Reader<'_>) -> Self {
         let block = with_defaults(reader.block_like(node, FIELDS, "url: 'redis://localhost'"));
         let mut config = Self {
