@@ -7,8 +7,7 @@ use seawall::Preset;
 use seawall_simulate::{Fault, InvalidField, Scenario};
 
 use crate::diagnostic::{ConfigError, Diagnostic, Diagnostics, Severity, quoted};
-use crate::layers::Merger;
-use crate::source::{Place, Source};
+use crate::layers;
 use crate::syntax;
 use crate::tree::scalar::Percentage;
 use crate::tree::{Node, Scalar};
@@ -60,7 +59,7 @@ impl ScenarioFile {
     /// Every problem, if any is an error.
     pub fn load(path: impl AsRef<Path>) -> Result<Self, ConfigError> {
         let (path, mut diagnostics) = (path.as_ref(), Diagnostics::default());
-        let root = tree(path, &mut diagnostics);
+        let root = layers::read_file(path, &mut diagnostics);
         let mut scenario = Scenario::default();
         scenario.name = one_line(&path.file_stem().unwrap_or_default().to_string_lossy());
         Reader(&mut diagnostics).scenario(&root, &mut scenario);
@@ -80,25 +79,6 @@ impl ScenarioFile {
     pub fn into_scenario(self) -> Scenario {
         self.scenario
     }
-}
-
-/// The file's tree, which is empty if the file cannot be read.
-fn tree(path: &Path, diagnostics: &mut Diagnostics) -> Node {
-    let whole_file = Place::new(&Source::named(&path.display().to_string()), None);
-    let mut root = Node::new(whole_file.clone());
-    let source = match Source::read(path) {
-        Ok(source) => source,
-        Err(message) => {
-            diagnostics.error(&whole_file, message);
-            return root;
-        }
-    };
-    let documents = syntax::parse(&source, diagnostics);
-    let mut merger = Merger::new(diagnostics);
-    for document in &documents {
-        merger.document(&mut root, &source, document);
-    }
-    merger.finish(root)
 }
 
 struct Reader<'a>(&'a mut Diagnostics);

@@ -26,7 +26,8 @@ pub(crate) enum Syntax {
 }
 
 impl Syntax {
-    /// Goes by the extension. An unknown one is read as YAML, which suits a pipe and a ConfigMap's bare key.
+    /// Goes by the extension. An unknown one is read as YAML, which suits a pipe and a ConfigMap's
+    /// bare key.
     pub fn of(name: &str) -> Self {
         let extension = name.rsplit('.').next().unwrap_or_default();
         match extension.to_ascii_lowercase().as_str() {

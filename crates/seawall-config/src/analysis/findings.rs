@@ -37,7 +37,8 @@ impl fmt::Display for Finding {
     }
 }
 
-/// The longest time of what is inside each stage. A hedge that follows a percentile is left out, as only unusual latencies make it start late.
+/// The longest time of what is inside each stage. A hedge that follows a percentile is left out, as
+/// only unusual latencies make it start late.
 fn times_inside(sources: &[StageSource], mut time: Bound) -> Vec<Bound> {
     let mut inside = vec![None; sources.len()];
     for (index, source) in sources.iter().enumerate().rev() {

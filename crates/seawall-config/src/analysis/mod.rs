@@ -54,7 +54,9 @@ impl Analysis {
 
     pub(crate) fn of_stages<'a>(stages: impl Iterator<Item = &'a Stage>, limit: Bound) -> Self {
         let stages: Vec<_> = stages.collect();
-        let sources = sources_of(stages.iter().copied());
+        let sources: Vec<_> = (stages.iter())
+            .map(|stage| tables::settings_of(stage.source()))
+            .collect();
         let repeats =
             |source: &StageSource| matches!(source, StageSource::Retry(_) | StageSource::Hedge(_));
         let outermost_repeat = sources.iter().position(repeats).unwrap_or(sources.len());
@@ -112,20 +114,6 @@ impl Analysis {
     pub fn findings(&self) -> &[Finding] {
         &self.findings
     }
-}
-
-/// Computes only the findings. Loading needs those, but not the worst case.
-pub(crate) fn findings_of<'a>(
-    stages: impl Iterator<Item = &'a Stage>,
-    limit: Bound,
-) -> Vec<Finding> {
-    findings::find(&sources_of(stages), limit)
-}
-
-fn sources_of<'a>(stages: impl Iterator<Item = &'a Stage>) -> Vec<StageSource> {
-    stages
-        .map(|stage| tables::settings_of(stage.source()))
-        .collect()
 }
 
 fn requests(sources: &[StageSource]) -> Option<u64> {

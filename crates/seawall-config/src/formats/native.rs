@@ -130,11 +130,8 @@ impl Slot {
     }
 
     fn holds(&self, stage: &Stage) -> bool {
-        stage.label() == self.label
-            && self
-                .policy
-                .show(stage.source(), &Block::default())
-                .is_some()
+        let shown = self.policy.show(stage.source(), &Block::default());
+        stage.label() == self.label && shown.is_some()
     }
 }
 
@@ -225,12 +222,7 @@ fn read(root: &Node, reader: &mut Reader<'_>, declare: &mut Declare<'_>) {
     };
     if let Some(node) = root.child("defaults") {
         defaults = pipelines.read(node, &defaults, reader);
-        undeclared = Some(draft(
-            &pipelines,
-            defaults.clone(),
-            &node.place,
-            reader.diagnostics,
-        ));
+        undeclared = Some(pipelines.draft(defaults.clone(), node, reader));
     }
     let mut entries = reader.named(root.child("pipelines")).peekable();
     while let Some((name, node)) = entries.next() {
@@ -242,12 +234,7 @@ fn read(root: &Node, reader: &mut Reader<'_>, declare: &mut Declare<'_>) {
             node.error(message, reader.diagnostics);
             continue;
         }
-        let draft = draft(
-            &pipelines,
-            pipelines.read(node, &defaults, reader),
-            &node.place,
-            reader.diagnostics,
-        );
+        let draft = pipelines.draft(pipelines.read(node, &defaults, reader), node, reader);
         let is_bare = draft.stages.is_empty() && draft.http.is_none() && node.children().len() == 0;
         let is_misindented = |&(name, next): &(&str, &Node)| is_out_of_place(name, next);
         if is_bare && !node.has_value() && !entries.peek().is_some_and(is_misindented) {
@@ -332,59 +319,52 @@ impl PipelineReader {
             }
         }
     }
-}
 
-fn draft(
-    pipelines: &PipelineReader,
-    merged: PipelineKeys,
-    place: &Place,
-    diagnostics: &mut Diagnostics,
-) -> Draft {
-    let preset = (PRESETS.iter()).position(|name| merged.keys.is("preset", name));
-    let mut stages = Vec::new();
-    for (index, written) in merged.stages.into_iter().enumerate() {
-        let slot = &SLOTS[index];
-        let base = preset.and_then(|preset| pipelines.presets[preset][index].as_ref());
-        let from_preset = base
-            .and(merged.keys.place("preset"))
-            .map(|place| (Block::default(), place.clone()));
-        if let Some((block, place)) = written.or(from_preset)
-            && block.get("enabled") != Some(false)
+    fn draft(&self, merged: PipelineKeys, node: &Node, reader: &mut Reader<'_>) -> Draft {
+        let preset = (PRESETS.iter()).position(|name| merged.keys.is("preset", name));
+        let mut stages = Vec::new();
+        for (index, written) in merged.stages.into_iter().enumerate() {
+            let slot = &SLOTS[index];
+            let base = preset.and_then(|preset| self.presets[preset][index].as_ref());
+            let from_preset = base
+                .and(merged.keys.place("preset"))
+                .map(|place| (Block::default(), place.clone()));
+            if let Some((block, place)) = written.or(from_preset)
+                && block.get("enabled") != Some(false)
+            {
+                let mut stage = StageDraft::new(slot.policy, block, &place);
+                (stage.label, stage.base) = (slot.label, base.cloned());
+                stages.push((slot.name, stage));
+            }
+        }
+        if let Some(order) = merged
+            .keys
+            .get::<Vec<Arc<str>>>("order")
+            .filter(|order| !order.is_empty())
         {
-            let (label, base) = (slot.label, base.cloned());
-            stages.push((
-                slot.name,
-                StageDraft {
-                    label,
-                    base,
-                    ..StageDraft::new(slot.policy, block, &place)
-                },
-            ));
+            let position = |name: &str| order.iter().position(|it| **it == *name);
+            let mut report = |message| {
+                reader
+                    .diagnostics
+                    .error(merged.keys.place("order"), message)
+            };
+            for (_, name) in order
+                .iter()
+                .enumerate()
+                .filter(|(index, name)| position(name) != Some(*index))
+            {
+                report(format!("`order` names `{name}` twice"));
+            }
+            for (name, _) in stages.iter().filter(|(name, _)| position(name).is_none()) {
+                report(format!("`order` leaves out `{name}`, which is enabled"));
+            }
+            stages.sort_by_key(|(name, _)| position(name));
         }
-    }
-    if let Some(order) = merged
-        .keys
-        .get::<Vec<Arc<str>>>("order")
-        .filter(|order| !order.is_empty())
-    {
-        let position = |name: &str| order.iter().position(|it| **it == *name);
-        let mut report = |message| diagnostics.error(merged.keys.place("order"), message);
-        for (_, name) in order
-            .iter()
-            .enumerate()
-            .filter(|(index, name)| position(name) != Some(*index))
-        {
-            report(format!("`order` names `{name}` twice"));
+        let stages = stages.into_iter().map(|(_, stage)| stage).collect();
+        Draft {
+            http: merged.http,
+            ..Draft::new(&node.place, stages)
         }
-        for (name, _) in stages.iter().filter(|(name, _)| position(name).is_none()) {
-            report(format!("`order` leaves out `{name}`, which is enabled"));
-        }
-        stages.sort_by_key(|(name, _)| position(name));
-    }
-    let stages = stages.into_iter().map(|(_, stage)| stage).collect();
-    Draft {
-        http: merged.http,
-        ..Draft::new(place, stages)
     }
 }
 
@@ -392,12 +372,8 @@ fn key_groups() -> Vec<KeyGroup> {
     let blocks = SLOTS.iter().map(|slot| (slot.name, slot.fields()));
     let mut keys = KeyGroup::new("", false, PIPELINE).keys;
     for (block, fields) in blocks.chain([("http", http::TABLE.fields())]) {
-        keys.extend(
-            fields
-                .iter()
-                .flat_map(Field::names)
-                .map(|key| format!("{block}.{key}")),
-        );
+        let names = fields.iter().flat_map(Field::names);
+        keys.extend(names.map(|key| format!("{block}.{key}")));
     }
     let short = SLOTS
         .iter()

@@ -4,7 +4,7 @@ use serde_json::{Map, Value as Json, json};
 
 use crate::formats::native;
 use crate::formats::native::{Form, SLOTS};
-use crate::keys::{Block, Field, Setting, SettingValue, Type};
+use crate::keys::{Field, Setting, SettingValue, Type};
 use crate::kinds;
 use crate::tables::{extras, http, store};
 
@@ -29,10 +29,7 @@ pub fn json_schema() -> String {
         }
     };
     for slot in SLOTS {
-        let defaults = slot
-            .policy
-            .show(&slot.policy.default_source(), &Block::default());
-        let mut schema = keys(&slot.fields(), &defaults.unwrap_or_default());
+        let mut schema = keys(&slot.fields(), &slot.policy.defaults());
         let (name, mut doc) = (slot.name, slot.doc.to_owned());
         if let Form::Value(key) = slot.form {
             schema["type"] = json!(["object", "null", "string"]);
@@ -41,14 +38,9 @@ pub fn json_schema() -> String {
         }
         add_block(name, slot.aliases, &doc, schema);
     }
-    let defaults = http::TABLE.show(&Default::default(), &Block::default());
-    let schema = keys(&http::TABLE.fields(), &defaults);
-    add_block(
-        "http",
-        &[],
-        "The settings of an HTTP client that is built from the pipeline.",
-        schema,
-    );
+    let schema = keys(&http::TABLE.fields(), &http::TABLE.defaults());
+    let doc = "The settings of an HTTP client that is built from the pipeline.";
+    add_block("http", &[], doc, schema);
     pipeline["description"] =
         "`seawall.defaults`, or an entry of `seawall.pipelines`, with a block for each policy."
             .into();

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{Convert, Field, SettingValue};
-use crate::diagnostic::{Diagnostics, quoted};
+use crate::diagnostic::Diagnostics;
 use crate::source::Place;
 
 /// A value and its origin. One that comes from a format's defaults has no place.
@@ -143,22 +143,13 @@ impl Block {
             let Some(binding) = self.remove(old) else {
                 continue;
             };
-            let (old, place) = (quoted(old), binding.place.as_ref());
-            if self.has(current) {
-                diagnostics.warn(
-                    place,
-                    format_args!(
-                        "{old} is a removed key, and has no effect as `{current}` is set too"
-                    ),
-                );
-            } else {
-                diagnostics.warn(
-                    place,
-                    format_args!(
-                        "{old} is a removed key, which Spring now ignores; it is read here as \
-                         `{current}`"
-                    ),
-                );
+            let effect = match self.has(current) {
+                true => format!("and has no effect as `{current}` is set too"),
+                false => format!("which Spring now ignores; it is read here as `{current}`"),
+            };
+            let message = format_args!("`{old}` is a removed key, {effect}");
+            diagnostics.warn(binding.place.as_ref(), message);
+            if !self.has(current) {
                 self.insert(current, binding);
             }
         }

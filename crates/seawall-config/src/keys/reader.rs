@@ -89,14 +89,10 @@ impl Reader<'_> {
         if node.children().len() == 0 && !node.has_value() {
             return block;
         }
-        let mut names = Vec::with_capacity(2 * fields.len());
-        for field in fields {
-            names.push((field.name, field));
-            for alias in field.aliases {
-                names.push((*alias, field));
-            }
-        }
-        self.fill(&mut block, node, &names, fields);
+        let names = fields
+            .iter()
+            .flat_map(|it| it.names().map(move |name| (name, it)));
+        self.fill(&mut block, node, &Vec::from_iter(names), fields);
         for field in fields
             .iter()
             .filter(|field| !field.conflicts.is_empty() && block.has(field.name))
@@ -120,14 +116,9 @@ impl Reader<'_> {
     /// `node`, with the part of its dotted name that is still to be matched.
     fn fill(&mut self, block: &mut Block, node: &Node, names: &[(&str, &Field)], all: &[Field]) {
         if node.has_value() {
-            let example = names
-                .first()
-                .map(|(name, _)| format!("; one of its keys is `{name}`"));
-            node.expect_mapping(
-                example.unwrap_or_default(),
-                self.strictness,
-                self.diagnostics,
-            );
+            let first = names.first();
+            let hint = first.map(|(name, _)| format!("; one of its keys is `{name}`"));
+            node.expect_mapping(hint.unwrap_or_default(), self.strictness, self.diagnostics);
         }
         for (written, child) in node.entries() {
             let (mut exact, mut deeper) = (None, Vec::new());
@@ -174,11 +165,8 @@ impl Reader<'_> {
         let firsts = current.map(|(name, _)| name.split('.').next().unwrap_or(name));
         let mut hint = suggestion(node.name(), firsts);
         if hint.is_empty() {
-            hint = suggestion(
-                node.name(),
-                all.iter()
-                    .map(|field| field.successor.unwrap_or(field.name)),
-            );
+            let names = all.iter().map(|it| it.successor.unwrap_or(it.name));
+            hint = suggestion(node.name(), names);
         }
         let holds_keys = || all.iter().any(|field| node.get(field.name).is_some());
         if hint.is_empty() && self.strictness == Severity::Warning && holds_keys() {
@@ -206,14 +194,7 @@ impl Reader<'_> {
             });
         }
         let value = match field.kind {
-            Type::List(item) => self.list(
-                node,
-                &Field {
-                    kind: *item,
-                    ..*field
-                },
-                is_all_if_empty,
-            )?,
+            Type::List(&kind) => self.list(node, &Field { kind, ..*field }, is_all_if_empty)?,
             Type::Kinds | Type::Classes => self.list(node, field, is_all_if_empty)?,
             _ if node.items().len() > 0 => {
                 let message = format_args!("`{}` takes one value, not a list", field.name);
@@ -246,13 +227,8 @@ impl Reader<'_> {
             NodeValue::Text(text) => self.placeholders.resolve(text),
             NodeValue::Unreadable(why) => Err(why.to_string()),
         };
-        text.map_err(|why| {
-            node.error(
-                format_args!("{} {why}", quoted(node.name())),
-                self.diagnostics,
-            )
-        })
-        .ok()
+        let report = |why| node.error(format!("{} {why}", quoted(node.name())), self.diagnostics);
+        text.map_err(report).ok()
     }
 
     fn list(&mut self, node: &Node, field: &Field, is_all_if_empty: bool) -> Option<SettingValue> {

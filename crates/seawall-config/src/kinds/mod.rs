@@ -71,6 +71,10 @@ impl Kinds {
         diagnostics: &mut Diagnostics,
     ) -> bool {
         let shown = quoted(name);
+        let severity = match self.waives_all {
+            true => Severity::Warning,
+            false => Severity::Error,
+        };
         if name.len() > LONGEST_NAME {
             let message = format_args!("{shown} is longer than the limit of {LONGEST_NAME} bytes");
             diagnostics.error(place, message);
@@ -87,60 +91,31 @@ impl Kinds {
                 true => "; a list in a .properties file is written `a,b`, without brackets",
                 false => "",
             };
-            diagnostics.error(
-                place,
-                format_args!("{shown} is not the name of a Java class{hint}"),
-            );
-        } else if !self.waived.contains(&dotted(name)) {
-            self.report_undeclared(name, is_class, place, diagnostics);
+            let message = format_args!("{shown} is not the name of a Java class{hint}");
+            diagnostics.error(place, message);
+        } else if !self.waived.contains(&dotted(name)) && !diagnostics.is_full(severity) {
+            diagnostics.report(severity, Some(place), self.undeclared(name, is_class));
         }
         false
     }
 
-    fn report_undeclared(
-        &self,
-        name: &str,
-        is_class: bool,
-        place: &Place,
-        diagnostics: &mut Diagnostics,
-    ) {
-        let severity = if self.waives_all {
-            Severity::Warning
-        } else {
-            Severity::Error
+    /// The message about a name that is neither built in nor declared.
+    fn undeclared(&self, name: &str, is_class: bool) -> String {
+        let left_out = match self.waives_all {
+            true => ", so it is left out here",
+            false => "",
         };
-        if diagnostics.is_full(severity) {
-            return;
-        }
+        let remedy = |method| {
+            format!("{left_out}; the application must declare it with `{method}`, or `waive` it")
+        };
         let shown = quoted(name);
-        let (problem, method, hint) = match is_class {
-            false => {
-                let known =
-                    (BUILT_IN.iter().copied()).chain(self.declared.keys().map(String::as_str));
-                (
-                    format!("{shown} is not a known error kind"),
-                    "error_kind",
-                    suggestion(name, known),
-                )
-            }
-            true => (
-                format!("the Java class {shown} stands for no known error kind"),
-                "java_class",
-                String::new(),
-            ),
-        };
-        let left_out = if self.waives_all {
-            ", so it is left out here"
-        } else {
-            ""
-        };
-        let remedy =
-            format!("the application must declare it with `Loader::{method}`, or `waive` it");
-        diagnostics.report(
-            severity,
-            Some(place),
-            format_args!("{problem}{left_out}; {remedy}{hint}"),
-        );
+        if is_class {
+            let remedy = remedy("Loader::java_class");
+            return format!("the Java class {shown} stands for no known error kind{remedy}");
+        }
+        let known = (BUILT_IN.iter().copied()).chain(self.declared.keys().map(String::as_str));
+        let (remedy, hint) = (remedy("Loader::error_kind"), suggestion(name, known));
+        format!("{shown} is not a known error kind{remedy}{hint}")
     }
 }
 

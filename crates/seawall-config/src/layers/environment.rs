@@ -31,35 +31,25 @@ impl Environment {
                     .filter(|word| !word.is_empty())
                     .collect();
                 let place = Place::new(&source, None).child(name, None);
-                match matcher.key(&words) {
+                let problem = match matcher.key(&words) {
                     Some(Match::Key(key)) => {
                         let parts = [format.root.to_owned()].into_iter().chain(key);
                         values.push((parts.collect(), place, value.as_str()));
+                        continue;
                     }
                     Some(Match::Undeclared { pipeline, beneath }) => {
                         let long = format!("{name}_{}", beneath.replace('-', "_").to_uppercase());
-                        merger.diagnostics.warn(
-                            &place,
-                            format_args!(
-                                "the variable {} names no key, as the pipeline {} is not declared; \
-                                 the long form {} would declare it",
-                                quoted(name),
-                                quoted(&pipeline),
-                                quoted(&long)
-                            ),
-                        );
+                        let (pipeline, long) = (quoted(&pipeline), quoted(&long));
+                        format!(
+                            "as the pipeline {pipeline} is not declared; the long form {long} \
+                             would declare it"
+                        )
                     }
-                    None if matcher.is_in_a_group(&words) => {
-                        merger.diagnostics.warn(
-                            &place,
-                            format_args!(
-                                "the variable {} names no key, and has no effect",
-                                quoted(name)
-                            ),
-                        );
-                    }
-                    None => {}
-                }
+                    None if matcher.is_in_a_group(&words) => "and has no effect".to_owned(),
+                    None => continue,
+                };
+                let message = format!("the variable {} names no key, {problem}", quoted(name));
+                merger.diagnostics.warn(&place, message);
             }
         }
         merger.values(root, &values);
@@ -118,43 +108,28 @@ impl Matcher {
             for length in if group.is_named { 1..rest.len() } else { 0..1 } {
                 let (name, key) = rest.split_at(length);
                 let spelled = relaxed(&key.concat());
-                if let Some(key) = group.keys.iter().find(|key| relaxed(key) == spelled) {
-                    let declared = self.declared.get(&relaxed(&name.concat())).cloned();
-                    // Any misspelt key that ends in `TIMEOUT` would otherwise declare a pipeline.
-                    if group.is_named && declared.is_none() && group.is_block(key) {
-                        if let Some(beneath) = group.short_forms.get(key.as_str()) {
-                            let pipeline = name.join("-").to_lowercase();
-                            undeclared.get_or_insert(Match::Undeclared { pipeline, beneath });
-                        }
-                        continue;
+                let Some(key) = group.keys.iter().find(|key| relaxed(key) == spelled) else {
+                    continue;
+                };
+                let declared = self.declared.get(&relaxed(&name.concat())).cloned();
+                let is_new = group.is_named && declared.is_none();
+                let name = declared.unwrap_or_else(|| name.join("-").to_lowercase());
+                // Any misspelt key that ends in `TIMEOUT` would otherwise declare a pipeline.
+                if is_new && group.is_block(key) {
+                    if let Some(beneath) = group.short_forms.get(key.as_str()) {
+                        let pipeline = name;
+                        undeclared.get_or_insert(Match::Undeclared { pipeline, beneath });
                     }
-                    let order = (group.is_named && declared.is_none(), length);
-                    let name = group.is_named.then(|| {
-                        format!(
-                            "[{}]",
-                            declared.unwrap_or_else(|| name.join("-").to_lowercase())
-                        )
-                    });
-                    let parts =
-                        |dotted: &str| dotted.split('.').map(str::to_owned).collect::<Vec<_>>();
-                    matches.push((
-                        order,
-                        [
-                            parts(&group.prefix),
-                            Vec::from_iter(name),
-                            parts(key),
-                            Vec::from_iter(index.clone()),
-                        ]
-                        .concat(),
-                    ));
+                    continue;
                 }
+                let mut parts = Vec::from_iter(group.prefix.split('.').map(str::to_owned));
+                parts.extend(group.is_named.then(|| format!("[{name}]")));
+                parts.extend(key.split('.').map(str::to_owned).chain(index.clone()));
+                matches.push(((is_new, length), parts));
             }
         }
-        matches
-            .into_iter()
-            .min_by_key(|(order, _)| *order)
-            .map(|(_, key)| Match::Key(key))
-            .or(undeclared)
+        let best = matches.into_iter().min_by_key(|(order, _)| *order);
+        best.map(|(_, key)| Match::Key(key)).or(undeclared)
     }
 }
 

@@ -9,13 +9,13 @@ mod profiles;
 use std::sync::Arc;
 
 pub(crate) use inputs::{Input, Snapshot};
-pub(crate) use merge::Merger;
 
 use crate::diagnostic::Diagnostics;
 use crate::formats;
 use crate::source::{Place, Source};
 use crate::syntax::{self, Entry, Raw};
 use crate::tree::{Environment, Node, relaxed, split_key};
+use merge::Merger;
 use profiles::Profiles;
 
 /// One document of a file.
@@ -122,6 +122,18 @@ impl Layers {
         }));
         documents
     }
+}
+
+/// The tree of one file, without profiles or overrides. It is empty if the file cannot be read.
+#[cfg(feature = "simulate")]
+pub(crate) fn read_file(path: &std::path::Path, diagnostics: &mut Diagnostics) -> Node {
+    let documents = Input::Path(path.into()).documents(&mut Snapshot::default(), diagnostics);
+    let whole_file = Place::new(&Source::named(&path.display().to_string()), None);
+    let (mut root, mut merger) = (Node::new(whole_file), Merger::new(diagnostics));
+    for Document { source, raw } in &documents {
+        merger.document(&mut root, source, raw);
+    }
+    merger.finish(root)
 }
 
 fn empty_tree() -> Node {

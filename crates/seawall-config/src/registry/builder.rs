@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use seawall::{Registry, Stage, TestClock};
 
-use crate::analysis::{self, Finding};
+use crate::analysis::Finding;
 use crate::formats::{Draft, StageDraft};
 use crate::keys::{Block, Reader};
 use crate::registry::PipelineConfig;
@@ -53,8 +53,7 @@ impl<'a> Builder<'a> {
                 let http = (draft.http.as_ref())
                     .map(|keys| http::TABLE.apply(HttpConfig::default(), keys, kinds, diagnostics));
                 let pipeline = PipelineConfig::new(format, stages, http);
-                let findings =
-                    analysis::findings_of(pipeline.core_stages(), pipeline.attempt_limit());
+                let findings = pipeline.analysis().findings().to_vec();
                 (draft.http, pipeline, findings)
             }
         };

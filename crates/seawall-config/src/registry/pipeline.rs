@@ -1,7 +1,6 @@
 //! All that the files say about one pipeline.
 
 use std::sync::{Arc, OnceLock};
-use std::time::Duration;
 
 use seawall::{PipelineSettings, PolicyKind, Stage};
 
@@ -54,10 +53,6 @@ impl PipelineConfig {
         own.len() == stages.len() && (0..own.len()).all(|at| Arc::ptr_eq(&own[at], &stages[at]))
     }
 
-    pub(crate) fn attempt_limit(&self) -> Option<Duration> {
-        self.http().and_then(HttpConfig::attempt_limit)
-    }
-
     /// The top-level key that it came from, such as `seawall` or `resilience4j`.
     pub fn format(&self) -> &'static str {
         self.0.format
@@ -91,6 +86,7 @@ impl PipelineConfig {
 
     /// Its worst case. An HTTP client's connect and read timeouts together limit an attempt.
     pub fn analysis(&self) -> Analysis {
-        Analysis::of_stages(self.core_stages(), self.attempt_limit())
+        let limit = self.http().and_then(HttpConfig::attempt_limit);
+        Analysis::of_stages(self.core_stages(), limit)
     }
 }

@@ -1,7 +1,6 @@
 //! Reads the tree in every format, and keeps all that was found.
 
 use std::collections::BTreeMap;
-use std::collections::btree_map::Entry;
 
 use crate::diagnostic::{ConfigError, Diagnostic, Diagnostics, Severity, quoted};
 use crate::formats::{self, native};
@@ -87,23 +86,17 @@ impl CheckReport {
         diagnostics: &mut Diagnostics,
     ) {
         let format = pipeline.format();
-        let (what, winner) = match name {
+        let (winner, what) = match name {
             None => {
                 self.defaults_place.get_or_insert_with(|| place.clone());
-                let winner = self.undeclared.get_or_insert(pipeline);
-                ("what undeclared names get".to_owned(), &*winner)
+                let what = "what undeclared names get".to_owned();
+                (self.undeclared.get_or_insert(pipeline), what)
             }
-            Some(name) => match self.named.entry(name.to_owned()) {
-                Entry::Vacant(entry) => {
-                    entry.insert(pipeline);
-                    self.places.insert(name.to_owned(), place.clone());
-                    return;
-                }
-                Entry::Occupied(entry) => (
-                    format!("the pipeline {}", quoted(entry.key())),
-                    &*entry.into_mut(),
-                ),
-            },
+            Some(name) => {
+                self.places.entry(name.to_owned()).or_insert(place.clone());
+                let what = format!("the pipeline {}", quoted(name));
+                (self.named.entry(name.to_owned()).or_insert(pipeline), what)
+            }
         };
         if winner.format() != format {
             let message = format_args!("`{}` also sets {what}, and wins", winner.format());

@@ -84,33 +84,29 @@ impl Config {
         registry: &Registry,
         report: impl FnMut(Result<&Self, &ConfigError>) + Send + 'static,
     ) -> io::Result<Watcher> {
-        Watcher::start(self, registry, Box::new(report))
-    }
-}
-
-impl Watcher {
-    fn start(config: &Config, registry: &Registry, listener: Listener) -> io::Result<Self> {
         let (requests, inbox) = mpsc::channel();
         let state = State {
-            config: config.clone(),
+            config: self.clone(),
             metrics: ReloadMetrics::default(),
         };
         let watch = Worker {
             state: Arc::new(Mutex::new(state)),
             registry: registry.clone(),
-            listener,
-            last_read: config.0.snapshot.clone(),
+            listener: Box::new(report),
+            last_read: self.0.snapshot.clone(),
         };
         let state = Arc::clone(&watch.state);
         let thread = thread::Builder::new().name("seawall-config".to_owned());
         let thread = thread.spawn(move || watch.run(&inbox))?.thread().id();
-        Ok(Self {
+        Ok(Watcher {
             state,
             requests,
             thread,
         })
     }
+}
 
+impl Watcher {
     /// The configuration that is in force.
     pub fn config(&self) -> Config {
         lock(&self.state).config.clone()

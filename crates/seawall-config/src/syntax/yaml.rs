@@ -22,7 +22,6 @@ pub(super) fn parse(source: &Source) -> Result<Vec<Raw>, SyntaxError> {
         anchors: HashMap::new(),
         expanded: 0,
         counter: KeyCounter::default(),
-        is_ascii: source.text().is_ascii(),
         cursor: (0, 0, 0),
     };
     let mut documents = Vec::new();
@@ -83,8 +82,6 @@ struct Reader<'a> {
     anchors: HashMap<usize, SizedValue>,
     expanded: usize,
     counter: KeyCounter,
-    /// In an ASCII file, a column is also a byte offset within its line.
-    is_ascii: bool,
     /// The line, column and byte of the last look-up. The next starts there, so that a long line
     /// is scanned only once.
     cursor: (usize, usize, usize),
@@ -116,9 +113,6 @@ impl<'a> Reader<'a> {
 
     fn offset(&mut self, marker: Marker) -> usize {
         let (start, text) = self.source.line(marker.line());
-        if self.is_ascii {
-            return start + marker.col().min(text.len());
-        }
         let (line, column, byte) = self.cursor;
         let byte = match marker.col().checked_sub(column) {
             _ if line != marker.line() => bytes_in(text.chars(), marker.col()),
@@ -206,34 +200,23 @@ impl<'a> Reader<'a> {
         span: Range<usize>,
         depth: usize,
     ) -> Result<String, SyntaxError> {
-        if let Event::Scalar(text, _, 0, _) = &event
-            && depth <= MAX_DEPTH
-        {
-            return Ok(with_at_signs(text));
-        }
         let written = match &event {
-            Event::Scalar(text, ..) => Some(with_at_signs(text)),
+            Event::Scalar(text, ..) => Some(text.replace(AT_SIGN, "@")),
             _ => None,
         };
-        Ok(
-            match (written, self.value(event, span.clone(), depth)?.raw) {
-                (Some(text), _) => text,
-                (None, Raw::Text(text)) => text.to_string(),
-                // Spring's `[a.b]: 1`, without quotes, is a list to YAML.
-                (None, Raw::List(ref items))
-                    if let [
-                        Entry {
-                            value: Raw::Text(text),
-                            ..
-                        },
-                    ] = &**items =>
-                {
-                    format!("[{text}]")
-                }
-                // A template's `{{name}}` is a mapping with a mapping for its key.
-                (None, _) => format!("{{{}}}", span.start),
-            },
-        )
+        let (start, value) = (span.start, self.value(event, span, depth)?.raw);
+        Ok(written.unwrap_or_else(|| match &value {
+            Raw::Text(text) => text.to_string(),
+            // Spring's `[a.b]: 1`, without quotes, is a list to YAML.
+            Raw::List(items)
+                if let [item] = &**items
+                    && let Raw::Text(text) = &item.value =>
+            {
+                format!("[{text}]")
+            }
+            // A template's `{{name}}` is a mapping with a mapping for its key.
+            _ => format!("{{{start}}}"),
+        }))
     }
 
     /// A mapping's own keys win over those of `<<`, and earlier merges over later ones.
@@ -268,13 +251,6 @@ impl<'a> Reader<'a> {
     }
 }
 
-fn with_at_signs(text: &str) -> String {
-    match text.is_ascii() {
-        true => text.to_owned(),
-        false => text.replace(AT_SIGN, "@"),
-    }
-}
-
 fn bytes_in(letters: impl Iterator<Item = char>, count: usize) -> usize {
     letters.take(count).map(char::len_utf8).sum()
 }
@@ -283,7 +259,7 @@ fn scalar(text: &str, style: ScalarStyle) -> SizedValue {
     let text = match (style, text) {
         (ScalarStyle::Plain, "~" | "null" | "Null" | "NULL") => String::new(),
         (ScalarStyle::Plain, _) if let Some(number) = integer(text) => number.to_string(),
-        _ => with_at_signs(text),
+        _ => text.replace(AT_SIGN, "@"),
     };
     SizedValue {
         weight: VALUE_WEIGHT + text.len(),

@@ -28,7 +28,7 @@ pub(crate) fn groups() -> [Group; 2] {
             name,
             doc,
             fields: table.fields(),
-            defaults: table.show(&S::default(), &Block::default()),
+            defaults: table.defaults(),
         }
     }
     [

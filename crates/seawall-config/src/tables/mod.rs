@@ -38,13 +38,17 @@ macro_rules! policies {
                 StageSource::$variant(settings) => Some(settings),
                 _ => None,
             },
-            from_policy: |policy| match policy {
-                Policy::$variant(policy) => Some(policy.settings()),
-                _ => None,
-            },
         };)*
 
         pub(crate) static ALL: &[&dyn AnyPolicyTable] = &[$($constant),*];
+
+        /// A stage's own settings, or the current ones of the policy that it shares.
+        pub(crate) fn settings_of(source: &StageSource) -> StageSource {
+            match source {
+                $(StageSource::Shared(Policy::$variant(it)) => StageSource::$variant(it.settings()),)*
+                own => own.clone(),
+            }
+        }
     };
 }
 
@@ -59,13 +63,4 @@ policies! {
     BULKHEAD: "bulkhead", Bulkhead, limits::BULKHEAD;
     POOL: "thread-pool-bulkhead", ThreadPool, limits::POOL;
     INJECTOR: "fault-injector", FaultInjector, injector::TABLE;
-}
-
-/// A stage's own settings, or the current ones of the policy that it shares.
-pub(crate) fn settings_of(source: &StageSource) -> StageSource {
-    let shared = match source {
-        StageSource::Shared(policy) => ALL.iter().find_map(|table| table.source_of(policy)),
-        _ => None,
-    };
-    shared.unwrap_or_else(|| source.clone())
 }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use seawall::{
-    ErrorKind, InvalidSetting, PipelineSettings, Policy, Registry, RegistrySettings, StageSource,
+    ErrorKind, InvalidSetting, PipelineSettings, Registry, RegistrySettings, StageSource,
 };
 
 use crate::diagnostic::Diagnostics;
@@ -196,27 +196,19 @@ impl<S> Table<S> {
         for key in self.keys().filter(|key| !key.setter.is_empty()) {
             allowed = allowed.replace(&format!("`{}`", key.setter), &format!("`{}`", name(key)));
         }
-        let written = keys_of(problem.setting()).find_map(|key| {
-            Some((
-                name(key),
-                block.binding(key.field.name)?,
-                block.place(key.field.name)?,
-            ))
-        });
-        let (key, value, place) = match written {
-            Some((key, binding, place)) => (key, binding.value.to_string(), place),
-            None => (
-                keys_of(problem.setting())
-                    .next()
-                    .map_or(problem.setting(), name),
-                problem.value().to_owned(),
-                place,
-            ),
-        };
-        diagnostics.error(
-            place,
-            format_args!("`{key}` is {value}, but must be {allowed}"),
-        );
+        let written = keys_of(problem.setting()).find(|key| block.place(key.field.name).is_some());
+        let binding = written.and_then(|key| block.binding(key.field.name));
+        let key = written.or_else(|| keys_of(problem.setting()).next());
+        let key = key.map_or(problem.setting(), name);
+        let value = binding.map_or(problem.value().to_owned(), |it| it.value.to_string());
+        let message = format_args!("`{key}` is {value}, but must be {allowed}");
+        diagnostics.error(binding.map_or(Some(place), |it| it.place.as_ref()), message);
+    }
+}
+
+impl<S: Default> Table<S> {
+    pub fn defaults(&self) -> Vec<Setting> {
+        self.show(&S::default(), &Block::default())
     }
 }
 
@@ -226,16 +218,14 @@ pub(crate) struct PolicyTable<S: 'static> {
     pub table: &'static Table<S>,
     pub into_source: fn(S) -> StageSource,
     pub from_source: fn(&StageSource) -> Option<&S>,
-    pub from_policy: fn(&Policy) -> Option<S>,
 }
 
 /// A [`PolicyTable`] with the type of its settings erased.
 pub(crate) trait AnyPolicyTable: Sync {
     fn name(&self) -> &'static str;
     fn fields(&self) -> Vec<Field>;
-    fn default_source(&self) -> StageSource;
-    /// The settings of a running policy, if it is of this kind.
-    fn source_of(&self, policy: &Policy) -> Option<StageSource>;
+    /// The effective settings of a block with no keys.
+    fn defaults(&self) -> Vec<Setting>;
     /// As [`Table::show`], if the settings are of this kind.
     fn show(&self, source: &StageSource, block: &Block) -> Option<Vec<Setting>>;
     /// Applies `block` to `base`, or to the defaults, and has `checker` validate the result. Each
@@ -260,12 +250,8 @@ impl<S: Clone + Default> AnyPolicyTable for PolicyTable<S> {
         self.table.fields()
     }
 
-    fn default_source(&self) -> StageSource {
-        (self.into_source)(S::default())
-    }
-
-    fn source_of(&self, policy: &Policy) -> Option<StageSource> {
-        (self.from_policy)(policy).map(self.into_source)
+    fn defaults(&self) -> Vec<Setting> {
+        self.table.defaults()
     }
 
     fn show(&self, source: &StageSource, block: &Block) -> Option<Vec<Setting>> {

@@ -16,30 +16,18 @@ const SECOND: Duration = Duration::from_secs(1);
 
 pub(super) fn retry(entry: &Resolved, _: &mut Diagnostics) -> Block {
     let mut keys = with_waits(entry, &backoff::RETRY);
-    add_predicates(
-        &mut keys,
-        "retry-exceptions",
-        "retry-exception-predicate",
-        Some("result-predicate"),
-    );
+    let predicates = ["retry-exception-predicate", "result-predicate"];
+    add_predicates(&mut keys, "retry-exceptions", &predicates);
     keys.or("max-attempts", 3_u32)
         .or(backoff::RETRY.wait, SECOND / 2)
 }
 
 pub(super) fn breaker(entry: &Resolved, _: &mut Diagnostics) -> Block {
     let mut keys = with_waits(entry, &backoff::BREAKER);
-    add_predicates(
-        &mut keys,
-        "record-exceptions",
-        "record-failure-predicate",
-        Some("record-result-predicate"),
-    );
-    add_predicates(
-        &mut keys,
-        "ignore-exceptions",
-        "ignore-exception-predicate",
-        None,
-    );
+    let predicates = ["record-failure-predicate", "record-result-predicate"];
+    add_predicates(&mut keys, "record-exceptions", &predicates);
+    let predicates = ["ignore-exception-predicate"];
+    add_predicates(&mut keys, "ignore-exceptions", &predicates);
     java_breaker(keys)
 }
 
@@ -107,15 +95,14 @@ fn with_waits(entry: &Resolved, waits: &BackoffRules) -> Block {
 
 /// Adds the predicates that the application has declared to `list`, as kinds. A predicate of results
 /// is added only to a list that has other kinds, as alone it would exclude every error.
-fn add_predicates(keys: &mut Block, list: &'static str, of_errors: &str, of_results: Option<&str>) {
-    let declared = |key: &str| {
-        keys.get::<SettingValue>(key)
-            .filter(|name| *name != SettingValue::None)
-    };
+fn add_predicates(keys: &mut Block, list: &'static str, predicates: &[&str]) {
     let mut names: Vec<SettingValue> = keys.get(list).unwrap_or_default();
-    names.extend(declared(of_errors));
+    for key in predicates {
+        if !(names.is_empty() && key.ends_with("result-predicate")) {
+            names.extend(keys.get(key).filter(|name| *name != SettingValue::None));
+        }
+    }
     if !names.is_empty() {
-        names.extend(of_results.and_then(declared));
         keys.set(list, names, None);
     }
 }

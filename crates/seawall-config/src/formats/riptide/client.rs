@@ -29,11 +29,8 @@ pub(super) fn draft(keys: &Block, place: &Place, diagnostics: &mut Diagnostics) 
         stages.extend(block.map(|block| StageDraft::new(policy, block, place)));
     }
     if keys.get("threads.enabled").unwrap_or(true) {
-        stages.push(StageDraft::new(
-            tables::POOL,
-            pool(keys, diagnostics),
-            place,
-        ));
+        let pool = pool(keys, diagnostics);
+        stages.push(StageDraft::new(tables::POOL, pool, place));
     }
     Draft {
         http: Some(http(keys)),
@@ -78,13 +75,11 @@ impl Group {
         value
     }
 
-    fn reject(&self, key: &str, allowed: impl std::fmt::Display, diagnostics: &mut Diagnostics) {
+    fn reject(&self, key: &str, allowed: &str, diagnostics: &mut Diagnostics) {
         let value = self.keys.get(key).unwrap_or(SettingValue::None);
         let place = self.keys.place(key).or(self.place.as_ref());
-        diagnostics.error(
-            place,
-            format_args!("`{key}` is {value}, but must be {allowed}"),
-        );
+        let message = format_args!("`{key}` is {value}, but must be {allowed}");
+        diagnostics.error(place, message);
     }
 
     fn overrule(&self, key: &str, reason: &str, diagnostics: &mut Diagnostics) {
@@ -112,17 +107,10 @@ fn retry(group: &Group, diagnostics: &mut Diagnostics) -> Option<Block> {
         Some(backoff) => exponential(&backoff, diagnostics)?,
         None => (keys.renamed(&[("fixed-delay", WAIT)])).or(WAIT, Duration::ZERO),
     };
-    let retries = keys.get::<u32>("max-retries");
-    retry.set(
-        "max-attempts",
-        retries.map(|retries| retries + 1),
-        keys.place("max-retries"),
-    );
-    retry.overlay(
-        &keys
-            .only(&["max-duration"])
-            .or("max-duration", FIVE_SECONDS),
-    );
+    let attempts = keys.get::<u32>("max-retries").map(|retries| retries + 1);
+    retry.set("max-attempts", attempts, keys.place("max-retries"));
+    retry.overlay(&keys.only(&["max-duration"]));
+    retry = retry.or("max-duration", FIVE_SECONDS);
 
     let (delay, limit): (Duration, Duration) = (retry.get(WAIT)?, retry.get("max-duration")?);
     if limit <= delay {
@@ -133,11 +121,10 @@ fn retry(group: &Group, diagnostics: &mut Diagnostics) -> Option<Block> {
     }
     match keys.get::<Duration>("jitter") {
         Some(_) if delay.is_zero() => group.overrule("jitter", "there is no delay", diagnostics),
-        Some(jitter) if jitter > delay => group.reject(
-            "jitter",
-            format_args!("within the delay of {delay:?}"),
-            diagnostics,
-        ),
+        Some(jitter) if jitter > delay => {
+            let allowed = format!("within the delay of {delay:?}");
+            group.reject("jitter", &allowed, diagnostics);
+        }
         Some(_) => {
             group.overrule("jitter-factor", "`jitter` is set too", diagnostics);
             retry.overlay(&keys.only(&["jitter"]));
@@ -151,24 +138,16 @@ fn exponential(backoff: &Group, diagnostics: &mut Diagnostics) -> Option<Block> 
     let [first, longest] = ["delay", "max-delay"].map(|key| backoff.required(key, diagnostics));
     let (first, longest) = (first?, longest?);
     if first >= longest {
-        backoff.reject(
-            "max-delay",
-            format_args!("longer than the delay of {first:?}"),
-            diagnostics,
-        );
+        let allowed = format!("longer than the delay of {first:?}");
+        backoff.reject("max-delay", &allowed, diagnostics);
     }
     let names = [
         ("delay", "wait-duration"),
         ("max-delay", "exponential-max-wait-duration"),
         ("delay-factor", MULTIPLIER),
     ];
-    Some(
-        backoff
-            .keys
-            .renamed(&names)
-            .or(EXPONENTIAL, true)
-            .or(MULTIPLIER, 2.0),
-    )
+    let retry = backoff.keys.renamed(&names);
+    Some(retry.or(EXPONENTIAL, true).or(MULTIPLIER, 2.0))
 }
 
 fn breaker(group: &Group, diagnostics: &mut Diagnostics) -> Option<Block> {
@@ -267,12 +246,8 @@ fn http(keys: &Block) -> Block {
         ("connections.socket-timeout", "read-timeout"),
     ] {
         // Riptide's client takes zero for no limit.
-        let limit = keys.get(theirs).unwrap_or(FIVE_SECONDS);
-        http.set(
-            ours,
-            Some(limit).filter(|limit| !limit.is_zero()),
-            keys.place(theirs),
-        );
+        let limit = Some(keys.get(theirs).unwrap_or(FIVE_SECONDS)).filter(|it| !it.is_zero());
+        http.set(ours, limit, keys.place(theirs));
     }
     http.or("transient-fault-detection", false)
         .or("retry-default-statuses", false)
