@@ -33,45 +33,46 @@
 // On docs.rs, each item says which feature it needs.
 #![cfg_attr(docsrs, feature(doc_cfg))]
 
-mod analysis;
-mod builder;
-mod config;
+// The layers, lowest first. Each imports only from those before it, and never through the
+// re-exports at the end.
+
+// A file's text, places in it, and the limits on input.
+mod source;
+// Errors and warnings, with their snippets.
 mod diagnostic;
-mod document;
-mod edit;
-mod effective;
-mod extras;
-mod formats;
-mod http;
-mod json;
-mod keys;
+// The parsers of YAML, TOML, JSON and `.properties`.
+mod syntax;
+// The tree of keys, and the placeholders in its values.
+mod tree;
+// The names of error kinds and of Java classes.
 mod kinds;
+// How a key is described, and how a mapping of keys is read.
+mod keys;
+// Our own keys for each policy, and their links to the core's settings.
+mod tables;
+// Our format and four others, each read into drafts in our own keys.
+mod formats;
+// Files, profiles and variables, merged into one tree. That takes each format's keys.
 mod layers;
-mod loader;
-mod monitoring;
-mod pipeline;
-mod policies;
-mod recent;
-#[cfg(all(test, feature = "redis", feature = "simulate"))]
-mod released;
-mod report;
+// A pipeline's worst case, and the settings that defeat each other.
+mod analysis;
+// Loading, and giving the result to a registry.
+mod registry;
+// The watcher.
+mod reload;
+// The scenario files of the simulator.
 #[cfg(feature = "simulate")]
 mod scenario_file;
-mod schema;
-mod store;
-mod watch;
+
+#[cfg(all(test, feature = "redis", feature = "simulate"))]
+mod released;
 
 pub use analysis::{Analysis, Finding};
-pub use config::Config;
 pub use diagnostic::{ConfigError, Diagnostic, Severity};
-pub use effective::{EffectiveSettings, Setting};
-pub use http::{HttpConfig, UrlResolution};
-pub use keys::SettingValue;
-pub use loader::{Loader, Section};
-pub use monitoring::MonitoringConfig;
-pub use pipeline::PipelineConfig;
-pub use report::CheckReport;
+pub use formats::schema::json_schema;
+pub use keys::{Setting, SettingValue};
+pub use registry::{CheckReport, Config, Loader, PipelineConfig, Section};
+pub use reload::{ReloadMetrics, Watcher};
 #[cfg(feature = "simulate")]
 pub use scenario_file::ScenarioFile;
-pub use schema::json_schema;
-pub use watch::{ReloadMetrics, Watcher};
+pub use tables::{EffectiveSettings, HttpConfig, MonitoringConfig, UrlResolution};

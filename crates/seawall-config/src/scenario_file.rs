@@ -6,10 +6,11 @@ use std::time::Duration;
 use seawall::Preset;
 use seawall_simulate::{Fault, InvalidField, Scenario};
 
-use crate::diagnostic::{Diagnostics, Severity, quoted};
-use crate::document::scalar::Percentage;
-use crate::document::{Merger, Node, Place, Scalar, Source, syntax};
-use crate::{ConfigError, Diagnostic};
+use crate::diagnostic::{ConfigError, Diagnostic, Diagnostics, Severity, quoted};
+use crate::layers;
+use crate::syntax;
+use crate::tree::scalar::Percentage;
+use crate::tree::{Node, Scalar};
 
 pub(crate) const TOP: &[&str] = &[
     "name",
@@ -58,7 +59,7 @@ impl ScenarioFile {
     /// Every problem, if any is an error.
     pub fn load(path: impl AsRef<Path>) -> Result<Self, ConfigError> {
         let (path, mut diagnostics) = (path.as_ref(), Diagnostics::default());
-        let root = tree(path, &mut diagnostics);
+        let root = layers::read_file(path, &mut diagnostics);
         let mut scenario = Scenario::default();
         scenario.name = one_line(&path.file_stem().unwrap_or_default().to_string_lossy());
         Reader(&mut diagnostics).scenario(&root, &mut scenario);
@@ -80,25 +81,6 @@ impl ScenarioFile {
     }
 }
 
-/// It is empty if the file cannot be read.
-fn tree(path: &Path, diagnostics: &mut Diagnostics) -> Node {
-    let whole_file = Place::new(&Source::named(&path.display().to_string()), None);
-    let mut root = Node::new(whole_file.clone());
-    let source = match Source::read(path) {
-        Ok(source) => source,
-        Err(message) => {
-            diagnostics.error(&whole_file, message);
-            return root;
-        }
-    };
-    let documents = syntax::parse(&source, diagnostics);
-    let mut merger = Merger::new(diagnostics);
-    for document in &documents {
-        merger.document(&mut root, &source, document);
-    }
-    merger.finish(root)
-}
-
 struct Reader<'a>(&'a mut Diagnostics);
 
 impl Reader<'_> {
@@ -118,7 +100,7 @@ impl Reader<'_> {
         }
         let duration = self.value(root, "duration");
         scenario.duration = duration.unwrap_or(scenario.duration);
-        if let Some(Named(preset)) = self.value(root, "preset") {
+        if let Some(PresetName(preset)) = self.value(root, "preset") {
             scenario.preset = preset;
         }
 
@@ -137,7 +119,8 @@ impl Reader<'_> {
 
         let faults = root.get("faults").map_or(Vec::new(), |it| self.list(it));
         scenario.faults = faults.iter().map(|node| self.fault(node)).collect();
-        // A default that stands in for a bad value would be blamed for what follows from it.
+        // A bad value has been replaced by its default. Problems that only follow from that
+        // default are not reported.
         let is_as_written = !self.0.has_errors();
         for problem in scenario.problems() {
             let parent = problem.fault().map_or(root, |index| faults[index]);
@@ -222,7 +205,9 @@ impl Reader<'_> {
                 self.0,
             );
         }
-        let value = node.text().and_then(T::parse);
+        let value = node
+            .text()
+            .and_then(|text| T::parse(&text.replace(syntax::NO_BREAK_SPACE, " ")));
         if value.is_none() {
             let found = match node.text() {
                 Some("") => "empty".to_owned(),
@@ -241,8 +226,8 @@ impl Reader<'_> {
 
     fn percentage(&mut self, parent: &Node, key: &str) -> Option<f64> {
         let percentage: Percentage = self.value(parent, key)?;
-        if let Some(doubt) = percentage.doubt(key) {
-            parent.get(key)?.error(doubt, self.0);
+        if let Some(ambiguity) = percentage.ambiguity(key) {
+            parent.get(key)?.error(ambiguity, self.0);
         }
         Some(percentage.percent)
     }
@@ -273,9 +258,9 @@ impl Scalar for Rate {
     }
 }
 
-struct Named(Preset);
+struct PresetName(Preset);
 
-impl Scalar for Named {
+impl Scalar for PresetName {
     const EXPECTED: &'static str = "one of standard, adaptive, hedged";
 
     fn parse(text: &str) -> Option<Self> {

@@ -1,27 +1,14 @@
 //! Environment variables, and the keys that they override.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 
+use super::Merger;
 use crate::diagnostic::quoted;
-use crate::document::{Merger, Node, Place, Source, relaxed};
-use crate::formats::{self, Family};
-
-#[derive(Clone, Default)]
-pub(crate) struct Environment(pub BTreeMap<String, String>);
+use crate::formats::{self, KeyGroup};
+use crate::source::{Place, Source};
+use crate::tree::{Environment, Node, relaxed};
 
 impl Environment {
-    pub fn of_process() -> Self {
-        let variables = std::env::vars_os();
-        let readable = variables.filter_map(|(name, value)| {
-            Some((name.into_string().ok()?, value.into_string().ok()?))
-        });
-        Self(readable.collect())
-    }
-
-    pub fn get(&self, name: &str) -> Option<&str> {
-        self.0.get(name).map(String::as_str)
-    }
-
     /// Sets the keys that variables name, in Spring's spelling.
     pub(super) fn apply(&self, root: &mut Node, merger: &mut Merger<'_>) {
         let mut values = Vec::new();
@@ -36,7 +23,7 @@ impl Environment {
             if variables.is_empty() {
                 continue;
             }
-            let matcher = Matcher::new((format.families)(), root.child(format.root));
+            let matcher = Matcher::new((format.key_groups)(), root.child(format.root));
             for (name, value) in variables {
                 let words: Vec<_> = name
                     .split(['_', '.'])
@@ -44,35 +31,25 @@ impl Environment {
                     .filter(|word| !word.is_empty())
                     .collect();
                 let place = Place::new(&source, None).child(name, None);
-                match matcher.key(&words) {
+                let problem = match matcher.key(&words) {
                     Some(Match::Key(key)) => {
                         let parts = [format.root.to_owned()].into_iter().chain(key);
                         values.push((parts.collect(), place, value.as_str()));
+                        continue;
                     }
                     Some(Match::Undeclared { pipeline, beneath }) => {
                         let long = format!("{name}_{}", beneath.replace('-', "_").to_uppercase());
-                        merger.diagnostics.warn(
-                            &place,
-                            format_args!(
-                                "the variable {} names no key, as the pipeline {} is not declared; \
-                                 the long form {} would declare it",
-                                quoted(name),
-                                quoted(&pipeline),
-                                quoted(&long)
-                            ),
-                        );
+                        let (pipeline, long) = (quoted(&pipeline), quoted(&long));
+                        format!(
+                            "as the pipeline {pipeline} is not declared; the long form {long} \
+                             would declare it"
+                        )
                     }
-                    None if matcher.is_in_a_family(&words) => {
-                        merger.diagnostics.warn(
-                            &place,
-                            format_args!(
-                                "the variable {} names no key, and has no effect",
-                                quoted(name)
-                            ),
-                        );
-                    }
-                    None => {}
-                }
+                    None if matcher.is_in_a_group(&words) => "and has no effect".to_owned(),
+                    None => continue,
+                };
+                let message = format!("the variable {} names no key, {problem}", quoted(name));
+                merger.diagnostics.warn(&place, message);
             }
         }
         merger.values(root, &values);
@@ -91,30 +68,31 @@ enum Match {
 
 /// Finds the key behind a variable, in which `_` may be a dot or a dash.
 struct Matcher {
-    families: Vec<Family>,
+    key_groups: Vec<KeyGroup>,
     /// The names that the files declare, by their relaxed forms.
     declared: HashMap<String, String>,
 }
 
 impl Matcher {
-    fn new(families: Vec<Family>, section: Option<&Node>) -> Self {
-        let named = families.iter().filter(|family| family.is_named);
-        let parents = named.filter_map(|family| section?.get(&family.prefix));
+    fn new(key_groups: Vec<KeyGroup>, section: Option<&Node>) -> Self {
+        let named = key_groups.iter().filter(|group| group.is_named);
+        let parents = named.filter_map(|group| section?.get(&group.prefix));
         let names = parents
             .flat_map(Node::entries)
             .map(|(name, _)| (relaxed(name), name.to_owned()));
         Self {
             declared: names.collect(),
-            families,
+            key_groups,
         }
     }
 
-    fn is_in_a_family(&self, words: &[&str]) -> bool {
-        let mut prefixes = self.families.iter().filter(|family| family.is_named);
-        prefixes.any(|family| after(&family.prefix, words).is_some())
+    fn is_in_a_group(&self, words: &[&str]) -> bool {
+        let mut prefixes = self.key_groups.iter().filter(|group| group.is_named);
+        prefixes.any(|group| after(&group.prefix, words).is_some())
     }
 
-    /// A declared name wins, and then the shortest.
+    /// The key that a variable's words spell. If they can be split in several ways, a name that the
+    /// files declare wins, and then the shortest name.
     fn key(&self, words: &[&str]) -> Option<Match> {
         let (words, index) = match words.split_last() {
             Some((last, rest)) if last.parse::<usize>().is_ok() => {
@@ -123,50 +101,35 @@ impl Matcher {
             _ => (words, None),
         };
         let (mut matches, mut undeclared) = (Vec::new(), None);
-        for family in &self.families {
-            let Some(rest) = after(&family.prefix, words) else {
+        for group in &self.key_groups {
+            let Some(rest) = after(&group.prefix, words) else {
                 continue;
             };
-            for length in if family.is_named { 1..rest.len() } else { 0..1 } {
+            for length in if group.is_named { 1..rest.len() } else { 0..1 } {
                 let (name, key) = rest.split_at(length);
                 let spelled = relaxed(&key.concat());
-                if let Some(key) = family.keys.iter().find(|key| relaxed(key) == spelled) {
-                    let declared = self.declared.get(&relaxed(&name.concat())).cloned();
-                    // Any misspelt key that ends in `TIMEOUT` would otherwise declare a pipeline.
-                    if family.is_named && declared.is_none() && family.is_block(key) {
-                        if let Some(beneath) = family.short_forms.get(key.as_str()) {
-                            let pipeline = name.join("-").to_lowercase();
-                            undeclared.get_or_insert(Match::Undeclared { pipeline, beneath });
-                        }
-                        continue;
+                let Some(key) = group.keys.iter().find(|key| relaxed(key) == spelled) else {
+                    continue;
+                };
+                let declared = self.declared.get(&relaxed(&name.concat())).cloned();
+                let is_new = group.is_named && declared.is_none();
+                let name = declared.unwrap_or_else(|| name.join("-").to_lowercase());
+                // Any misspelt key that ends in `TIMEOUT` would otherwise declare a pipeline.
+                if is_new && group.is_block(key) {
+                    if let Some(beneath) = group.short_forms.get(key.as_str()) {
+                        let pipeline = name;
+                        undeclared.get_or_insert(Match::Undeclared { pipeline, beneath });
                     }
-                    let order = (family.is_named && declared.is_none(), length);
-                    let name = family.is_named.then(|| {
-                        format!(
-                            "[{}]",
-                            declared.unwrap_or_else(|| name.join("-").to_lowercase())
-                        )
-                    });
-                    let parts =
-                        |dotted: &str| dotted.split('.').map(str::to_owned).collect::<Vec<_>>();
-                    matches.push((
-                        order,
-                        [
-                            parts(&family.prefix),
-                            Vec::from_iter(name),
-                            parts(key),
-                            Vec::from_iter(index.clone()),
-                        ]
-                        .concat(),
-                    ));
+                    continue;
                 }
+                let mut parts = Vec::from_iter(group.prefix.split('.').map(str::to_owned));
+                parts.extend(group.is_named.then(|| format!("[{name}]")));
+                parts.extend(key.split('.').map(str::to_owned).chain(index.clone()));
+                matches.push(((is_new, length), parts));
             }
         }
-        matches
-            .into_iter()
-            .min_by_key(|(order, _)| *order)
-            .map(|(_, key)| Match::Key(key))
-            .or(undeclared)
+        let best = matches.into_iter().min_by_key(|(order, _)| *order);
+        best.map(|(_, key)| Match::Key(key)).or(undeclared)
     }
 }
 

@@ -3,19 +3,19 @@
 mod environment;
 mod imports;
 mod inputs;
-mod placeholders;
+mod merge;
 mod profiles;
 
 use std::sync::Arc;
 
-pub(crate) use environment::Environment;
 pub(crate) use inputs::{Input, Snapshot};
-pub(crate) use placeholders::Placeholders;
 
 use crate::diagnostic::Diagnostics;
-use crate::document::syntax::{self, Entry, Raw};
-use crate::document::{Merger, Node, Place, Source, relaxed, split_key};
 use crate::formats;
+use crate::source::{Place, Source};
+use crate::syntax::{self, Entry, Raw};
+use crate::tree::{Environment, Node, relaxed, split_key};
+use merge::Merger;
 use profiles::Profiles;
 
 /// One document of a file.
@@ -80,7 +80,8 @@ impl Layers {
         )
     }
 
-    /// The tree may lack what is beneath the top-level keys that are not read.
+    /// Merges the documents, the environment and the overrides. To save memory, it may leave out
+    /// what is beneath the top-level keys that `is_read` does not accept.
     fn merge(
         &self,
         documents: &[Document],
@@ -121,6 +122,18 @@ impl Layers {
         }));
         documents
     }
+}
+
+/// The tree of one file, without profiles or overrides. It is empty if the file cannot be read.
+#[cfg(feature = "simulate")]
+pub(crate) fn read_file(path: &std::path::Path, diagnostics: &mut Diagnostics) -> Node {
+    let documents = Input::Path(path.into()).documents(&mut Snapshot::default(), diagnostics);
+    let whole_file = Place::new(&Source::named(&path.display().to_string()), None);
+    let (mut root, mut merger) = (Node::new(whole_file), Merger::new(diagnostics));
+    for Document { source, raw } in &documents {
+        merger.document(&mut root, source, raw);
+    }
+    merger.finish(root)
 }
 
 fn empty_tree() -> Node {

@@ -1,12 +1,13 @@
-//! Each module's keys and defaults as ours. The names are the same, and a key that we lack is not read.
+//! Translates each module's entries into our own keys, with Resilience4j's defaults. The keys have
+//! the same names, and our tables ignore those that they lack.
 
 use std::num::NonZero;
 use std::sync::LazyLock;
 use std::thread;
 use std::time::Duration;
 
+use super::backoff::{self, BackoffRules, EXPONENTIAL, MULTIPLIER, RANDOMIZED};
 use super::inheritance::Resolved;
-use super::waits::{self, EXPONENTIAL, MULTIPLIER, RANDOMIZED, Waits};
 use crate::diagnostic::Diagnostics;
 use crate::formats::java_breaker;
 use crate::keys::{Block, SettingValue};
@@ -14,31 +15,19 @@ use crate::keys::{Block, SettingValue};
 const SECOND: Duration = Duration::from_secs(1);
 
 pub(super) fn retry(entry: &Resolved, _: &mut Diagnostics) -> Block {
-    let mut keys = with_waits(entry, &waits::RETRY);
-    add_predicates(
-        &mut keys,
-        "retry-exceptions",
-        "retry-exception-predicate",
-        Some("result-predicate"),
-    );
+    let mut keys = with_waits(entry, &backoff::RETRY);
+    let predicates = ["retry-exception-predicate", "result-predicate"];
+    add_predicates(&mut keys, "retry-exceptions", &predicates);
     keys.or("max-attempts", 3_u32)
-        .or(waits::RETRY.wait, SECOND / 2)
+        .or(backoff::RETRY.wait, SECOND / 2)
 }
 
 pub(super) fn breaker(entry: &Resolved, _: &mut Diagnostics) -> Block {
-    let mut keys = with_waits(entry, &waits::BREAKER);
-    add_predicates(
-        &mut keys,
-        "record-exceptions",
-        "record-failure-predicate",
-        Some("record-result-predicate"),
-    );
-    add_predicates(
-        &mut keys,
-        "ignore-exceptions",
-        "ignore-exception-predicate",
-        None,
-    );
+    let mut keys = with_waits(entry, &backoff::BREAKER);
+    let predicates = ["record-failure-predicate", "record-result-predicate"];
+    add_predicates(&mut keys, "record-exceptions", &predicates);
+    let predicates = ["ignore-exception-predicate"];
+    add_predicates(&mut keys, "ignore-exceptions", &predicates);
     java_breaker(keys)
 }
 
@@ -74,11 +63,12 @@ pub(super) fn bulkhead(entry: &Resolved, _: &mut Diagnostics) -> Block {
         .or("max-wait-duration", Duration::ZERO)
 }
 
-/// A size that comes from the machine gives way to one that is written, so a file is valid on all.
+/// The default sizes depend on the number of processors. They are adjusted to fit a size that is
+/// written, so that a file is valid on every machine.
 pub(super) fn pool(entry: &Resolved, _: &mut Diagnostics) -> Block {
     const CORE: &str = "core-thread-pool-size";
     const MAX: &str = "max-thread-pool-size";
-    // Each look reads the files of the process's control group.
+    // This is cached, because each query reads the files of the process's control group.
     static PROCESSORS: LazyLock<usize> =
         LazyLock::new(|| thread::available_parallelism().map_or(1, NonZero::get));
     let processors = *PROCESSORS;
@@ -90,7 +80,7 @@ pub(super) fn pool(entry: &Resolved, _: &mut Diagnostics) -> Block {
         .or("keep-alive-duration", Duration::from_millis(20))
 }
 
-fn with_waits(entry: &Resolved, waits: &Waits) -> Block {
+fn with_waits(entry: &Resolved, waits: &BackoffRules) -> Block {
     let mut keys = entry.keys.clone();
     waits
         .keys()
@@ -103,17 +93,16 @@ fn with_waits(entry: &Resolved, waits: &Waits) -> Block {
     keys.or(EXPONENTIAL, false).or(RANDOMIZED, false)
 }
 
-/// A predicate that the application has declared is one more kind in its list. One of results must
-/// not start a list, as that would shut out every error.
-fn add_predicates(keys: &mut Block, list: &'static str, of_errors: &str, of_results: Option<&str>) {
-    let declared = |key: &str| {
-        keys.get::<SettingValue>(key)
-            .filter(|name| *name != SettingValue::None)
-    };
+/// Adds the predicates that the application has declared to `list`, as kinds. A predicate of results
+/// is added only to a list that has other kinds, as alone it would exclude every error.
+fn add_predicates(keys: &mut Block, list: &'static str, predicates: &[&str]) {
     let mut names: Vec<SettingValue> = keys.get(list).unwrap_or_default();
-    names.extend(declared(of_errors));
+    for key in predicates {
+        if !(names.is_empty() && key.ends_with("result-predicate")) {
+            names.extend(keys.get(key).filter(|name| *name != SettingValue::None));
+        }
+    }
     if !names.is_empty() {
-        names.extend(of_results.and_then(declared));
         keys.set(list, names, None);
     }
 }
