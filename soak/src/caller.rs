@@ -154,7 +154,13 @@ impl<'a> Caller<'a> {
             Ok(Answer::Busy) => Some(Verdict::failure().with_retry_after(Duration::from_millis(2))),
             _ => None,
         });
-        match call.within(limit).priority(priority).run().await {
+        match call
+            .repeatable(true)
+            .within(limit)
+            .priority(priority)
+            .run()
+            .await
+        {
             Ok(Answer::Busy) => endings.failed.add(),
             result => self.note(endings, "async call", &result),
         }

@@ -72,7 +72,7 @@ pub mod reqwest_0_13;
 pub mod tonic_0_14;
 
 pub use body::{RequestBody, ResponseBody};
-pub use client::{ClientLayer, ClientService, Overrides};
+pub use client::{ClientLayer, ClientService, Overrides, follows_own_attempt};
 pub use error::{HandlerError, TransportFault, rejection};
 pub use plain::{PipelineLayer, PipelineService};
 pub use rules::{Classifier, Rules, Statuses};

@@ -46,6 +46,7 @@ pub struct PipelineLayer<Request, Response> {
     pipeline: Pipeline,
     copy: Arc<Duplicate<Request>>,
     classifier: Option<Arc<Classify<Response>>>,
+    is_declared_repeatable: bool,
 }
 
 impl<Request: 'static, Response> PipelineLayer<Request, Response> {
@@ -57,7 +58,8 @@ impl<Request: 'static, Response> PipelineLayer<Request, Response> {
         Self::copying(pipeline, |request| Some(request.clone()))
     }
 
-    /// For requests that must not be repeated, or cannot be cloned.
+    /// For requests that must not be repeated, or cannot be cloned. Once one has been sent, no guarded
+    /// call around the service repeats it either.
     pub fn once(pipeline: Pipeline) -> Self {
         Self::copying(pipeline, |_| None)
     }
@@ -71,7 +73,16 @@ impl<Request: 'static, Response> PipelineLayer<Request, Response> {
             pipeline,
             copy: Arc::new(copy),
             classifier: None,
+            is_declared_repeatable: false,
         }
+    }
+
+    /// Declares that every request which it can copy is safe to repeat, whatever happened to it. A
+    /// layer with a [classifier](Self::classify) needs this to retry timeouts or to hedge. See
+    /// [`Call::repeatable`](seawall::Call::repeatable).
+    pub fn repeatable(mut self) -> Self {
+        self.is_declared_repeatable = true;
+        self
     }
 
     /// Judges each result. See [`Call::classify`](seawall::Call::classify).
@@ -131,8 +142,13 @@ where
                         .await
                 }
             });
-            let call = call.classify(|result| layer.classifier.as_ref()?(result));
-            let result = reservation.lend_to(call.repeatable(is_repeatable).run());
+            let mut call = call.classify(|result| layer.classifier.as_ref()?(result));
+            if !is_repeatable || layer.is_declared_repeatable {
+                call = call.repeatable(is_repeatable);
+            } else if layer.classifier.is_none() {
+                call = call.retry_timeouts(true);
+            }
+            let result = reservation.lend_to(call.run());
             result.await.map_err(seawall::Error::flatten)
         })
     }
@@ -144,6 +160,7 @@ impl<Request, Response> Clone for PipelineLayer<Request, Response> {
             pipeline: self.pipeline.clone(),
             copy: Arc::clone(&self.copy),
             classifier: self.classifier.clone(),
+            is_declared_repeatable: self.is_declared_repeatable,
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use bytes::Bytes;
-use http::{Response, StatusCode};
+use http::{HeaderMap, Response, StatusCode};
 use http_body::Body;
 use seawall::{Attempt, Deadline, Permit, Verdict};
 
@@ -15,7 +15,9 @@ use crate::rules::{Classifier, Rules};
 
 pub struct Reply<B> {
     response: Response<Prefetched<B>>,
-    verdict: Verdict,
+    /// What the head says.
+    pub verdict: Verdict,
+    is_repeatable: bool,
     grpc: Option<(Rules, bool)>,
     /// The attempt's deadline, if there will be no permit to keep it.
     deadline: Option<Box<Deadline>>,
@@ -26,6 +28,12 @@ pub struct BodyTerms {
     pub silence: Silence,
     pub idle_timeout: Option<Duration>,
     pub is_served: bool,
+}
+
+impl<B> Reply<B> {
+    pub fn headers_mut(&mut self) -> &mut HeaderMap {
+        self.response.headers_mut()
+    }
 }
 
 impl<B: Body<Data = Bytes, Error: Into<BoxError>> + Unpin> Reply<B> {
@@ -45,6 +53,7 @@ impl<B: Body<Data = Bytes, Error: Into<BoxError>> + Unpin> Reply<B> {
         };
         Self {
             verdict,
+            is_repeatable: classifier.is_idempotent() || !verdict.may_have_taken_effect(),
             grpc: awaits_code.then(|| (classifier.rules.clone(), classifier.is_hurried)),
             deadline: (!is_final_success(verdict)).then(|| Box::new(Deadline::current())),
             response,
@@ -53,10 +62,10 @@ impl<B: Body<Data = Bytes, Error: Into<BoxError>> + Unpin> Reply<B> {
 
     /// What the stages are told now. A success stays inside them, and is recorded when its body ends.
     pub fn verdict(&self) -> Verdict {
-        if is_final_success(self.verdict) {
-            Verdict::success()
-        } else {
-            self.verdict
+        match is_final_success(self.verdict) {
+            true if self.is_repeatable => Verdict::success(),
+            true => Verdict::success().not_repeatable(),
+            false => self.verdict,
         }
     }
 

@@ -147,7 +147,7 @@ pub fn status(error: impl Into<HandlerError>) -> Status {
 
 impl From<HandlerError> for Status {
     fn from(mut error: HandlerError) -> Self {
-        error.log(None);
+        error.become_answer(None);
         let mut status = Self::from_header_map(&error.grpc_trailers()).expect("they have a status");
         status.set_source(Arc::new(error));
         status

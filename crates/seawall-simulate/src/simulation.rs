@@ -120,7 +120,10 @@ impl World<'_> {
     async fn call(&self, client: &Pipeline) -> Result<(), SimulationError> {
         let arrived = self.clock.elapsed();
         (self.recorder.borrow_mut()).call(arrived, self.is_faulty(arrived));
-        let call = client.prepare(|_| self.request()).classify(classify);
+        let call = client
+            .prepare(|_| self.request())
+            .classify(classify)
+            .repeatable(true);
         let result = unless_endless(pin!(call.run())).await?;
         let mut recorder = self.recorder.borrow_mut();
         match result {

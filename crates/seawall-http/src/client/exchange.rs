@@ -12,11 +12,12 @@ use http::{HeaderMap, Method, Response};
 use http_body::Body;
 use seawall::{Attempt, Deadline, Fault, Pipeline, Rejection, Verdict};
 
+use super::effects::{self, Attempts, InFlight};
 use super::pipelines::Destination;
 use super::{ClientLayer, Overrides, connecting};
 use crate::body::{Evidence, Prefetched, ResponseBody, Silence};
 use crate::boxed::BoxError;
-use crate::error::{AfterSending, TransportFault};
+use crate::error::{AfterSending, TransportFault, kind};
 use crate::grpc;
 use crate::reply::{BodyTerms, Reply, is_hurried, yields_to_deadline};
 use crate::rules::Classifier;
@@ -31,6 +32,10 @@ pub struct Outline<'r, D> {
     pub headers: &'r HeaderMap,
     pub is_replayable: bool,
 }
+
+/// Marks a response to some later request, which the client made to follow a redirect.
+#[derive(Clone)]
+pub struct Redirected;
 
 /// An attempt that got no response.
 pub struct Unanswered {
@@ -69,6 +74,7 @@ pub struct Exchange<'a> {
     read_timeout: Option<Duration>,
     idle_timeout: Option<Duration>,
     buffer: usize,
+    attempts: Attempts,
     /// For gRPC, the deadlines that are the caller's own: the inherited one, and the request's.
     grpc: Option<Box<[Deadline; 2]>>,
 }
@@ -88,18 +94,18 @@ impl<'a> Exchange<'a> {
         let classifier = rules
             .classifier(request.method, request.destination.path(), request.headers)
             .limited_to(settings.triggers);
-        let is_idempotent = overrides
-            .is_idempotent
-            .unwrap_or(classifier.is_idempotent());
+        let classifier =
+            (overrides.is_idempotent).map_or(classifier, |it| classifier.idempotent(it));
         let mut exchange = Self {
             pipeline,
             overrides,
-            classifier: classifier.idempotent(is_idempotent && request.is_replayable),
+            classifier: classifier.replayable(request.is_replayable),
             host: request.destination.host(),
             limit: overrides.limit,
             read_timeout: overrides.read_timeout.or(settings.read_timeout),
             idle_timeout: overrides.idle_timeout.or(settings.idle_timeout),
             buffer: overrides.buffer.unwrap_or(settings.buffer),
+            attempts: Attempts::default(),
             grpc: None,
         };
         if classifier.is_grpc {
@@ -113,13 +119,21 @@ impl<'a> Exchange<'a> {
         let own = Deadline::after(self.limit.unwrap_or(Duration::MAX), self.pipeline.clock());
         self.grpc = Some(Box::new([Deadline::current(), own]));
         // The status may come in trailers, and can be retried until the first message has come.
-        if self.is_idempotent() && self.idle_timeout.is_none() {
+        if self.classifier.may_resend() && self.idle_timeout.is_none() {
             self.buffer = self.buffer.max(1);
         }
     }
 
-    pub fn is_idempotent(&self) -> bool {
-        self.classifier.is_idempotent()
+    /// Whether the request may change something, so that it matters if it has been sent.
+    pub fn writes(&self) -> bool {
+        !self.classifier.is_safe
+    }
+
+    fn may_hedge(&self) -> bool {
+        let is_hedged = self.overrides.is_hedged;
+        is_hedged.map_or(self.classifier.may_hedge(), |it| {
+            it && self.classifier.may_resend()
+        })
     }
 
     /// `send` starts an attempt, and stamps its headers if it is a gRPC call.
@@ -140,11 +154,17 @@ impl<'a> Exchange<'a> {
                 Ok(reply) => Some(Reply::verdict(reply)),
                 Err(Failure { verdict, .. }) => Some(*verdict),
             })
-            .repeatable(!self.overrides.is_once)
-            .hedged(self.is_idempotent())
+            .hedged(self.may_hedge())
             .retry_timeouts(self.classifier.may_retry(TransportFault::TimedOut))
             .priority(self.overrides.priority.unwrap_or_default())
             .cost(self.overrides.cost.unwrap_or(1));
+        // Any other request may still be repeated if it was not sent, so each verdict decides.
+        if self.classifier.is_idempotent() {
+            call = call.repeatable(true);
+        }
+        if self.overrides.is_once {
+            call = call.once();
+        }
         if let Some(limit) = self.limit {
             call = call.within(limit);
         }
@@ -161,7 +181,11 @@ impl<'a> Exchange<'a> {
                 };
                 Ok(reply.hand_over(permit, terms))
             }
-            Err(error) => Err(error.into_inner().map_or_else(Into::into, |it| it.error)),
+            Err(error) => Err(match (error.may_have_taken_effect(), error.into_inner()) {
+                (true, Ok(failure)) => after_sending(failure.error),
+                (false, Ok(failure)) => failure.error,
+                (_, Err(rejection)) => rejection.into(),
+            }),
         }
     }
 
@@ -184,6 +208,7 @@ impl<'a> Exchange<'a> {
     {
         let is_hurried =
             (self.grpc.as_deref()).is_some_and(|callers| is_hurried(&attempt, callers));
+        let in_flight = self.writes().then(|| self.attempts.start());
         async move {
             // The block and the box keep the response out of it too.
             {
@@ -194,7 +219,10 @@ impl<'a> Exchange<'a> {
                 // A transport that times out with time to spare has hit a limit of its own.
                 let is_due = || attempt.remaining().is_some_and(|left| left <= TIMER_SKEW);
                 let is_hurried = is_hurried && (received.is_ok() || is_due());
-                let result = self.judge(received, self.classifier.hurried(is_hurried));
+                let mut result = self.judge(received, self.classifier.hurried(is_hurried));
+                if let Some(in_flight) = in_flight {
+                    weigh_other_attempts(&mut result, in_flight);
+                }
                 let verdict = result.as_ref().map_or_else(|it| it.verdict, Reply::verdict);
                 if self.grpc.is_none() || !yields_to_deadline(&attempt, verdict) {
                     return result;
@@ -212,27 +240,31 @@ impl<'a> Exchange<'a> {
     where
         B: Body<Data = Bytes, Error: Into<BoxError>> + Unpin,
     {
-        let response = received.map_err(
-            |Unanswered {
-                 mut error,
-                 evidence,
-             }| {
-                let fault = TransportFault::of(&*error);
-                let verdict = match (evidence, fault) {
-                    (Evidence::BodyFailed, _) => classifier.fault(TransportFault::Invalid),
-                    (Evidence::Sent, TransportFault::NotSent | TransportFault::Untrusted) => {
-                        classifier.fault(TransportFault::Broken)
-                    }
-                    _ => classifier.error(&*error),
-                };
-                if evidence == Evidence::Sent && !fault.may_have_taken_effect() {
-                    // The caller, or a layer further out, would take it as safe to send again.
-                    error = Box::new(AfterSending(error));
+        let Unanswered { error, evidence } = match received {
+            Ok(response) => {
+                let is_redirected =
+                    self.writes() && response.extensions().get::<Redirected>().is_some();
+                let mut reply = Reply::judge(response, classifier);
+                // What the next host says that it has not done is no word on what the first has.
+                if is_redirected && !reply.verdict.may_have_taken_effect() {
+                    reply.verdict =
+                        classifier.after_effect(Verdict::try_again().with_kind(kind::CLIENT_ERROR));
                 }
-                Failure { error, verdict }
-            },
-        )?;
-        Ok(Reply::judge(response, classifier))
+                return Ok(reply);
+            }
+            Err(unanswered) => unanswered,
+        };
+        let verdict = match (evidence, TransportFault::of(&*error)) {
+            (Evidence::BodyFailed, _) => classifier.fault(TransportFault::Invalid),
+            (Evidence::Sent, TransportFault::NotSent | TransportFault::Untrusted) => {
+                classifier.fault(TransportFault::Broken)
+            }
+            (Evidence::Sent, TransportFault::Rejected) => {
+                classifier.after_effect(Verdict::ignore())
+            }
+            _ => classifier.error(&*error),
+        };
+        Err(Failure { error, verdict })
     }
 
     /// Waits for the head and for as much of the body as is to be buffered, under the read timeout.
@@ -272,5 +304,32 @@ impl<'a> Exchange<'a> {
 
     fn silence(&self) -> Silence {
         Silence::new(self.read_timeout, self.pipeline.clock())
+    }
+}
+
+/// Without the wrapper, the caller or a layer further out would take the request as never sent.
+fn after_sending(error: BoxError) -> BoxError {
+    match TransportFault::of(&*error).may_have_taken_effect() {
+        true => error,
+        false => Box::new(AfterSending(error)),
+    }
+}
+
+/// An error response to a write may be the doing of another attempt at the same write.
+fn weigh_other_attempts<B>(result: &mut Result<Reply<B>, Failure>, in_flight: InFlight<'_>) {
+    let reply = match result {
+        Ok(reply) if reply.verdict.kind().is_some() => reply,
+        Err(failure) if !failure.verdict.may_have_taken_effect() => return in_flight.clear(),
+        _ => return,
+    };
+    if in_flight.follows_one_in_doubt() {
+        effects::mark(reply.headers_mut());
+    }
+    // A 404 counts as a success, and would win the race against the attempt that caused it.
+    if in_flight.has_sibling() && reply.verdict.is_success() {
+        reply.verdict = Verdict::ignore().with_kind(kind::CLIENT_ERROR);
+    }
+    if !reply.verdict.is_failure() {
+        in_flight.clear();
     }
 }

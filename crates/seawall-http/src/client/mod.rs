@@ -2,6 +2,7 @@
 
 pub(crate) mod connecting;
 pub(crate) mod departure;
+mod effects;
 mod exchange;
 mod overrides;
 mod pipelines;
@@ -13,7 +14,8 @@ use std::time::Duration;
 use seawall::{KeyedPipelines, Pipeline};
 use tower_layer::Layer;
 
-pub(crate) use exchange::{Exchange, Outline, Unanswered};
+pub use effects::follows_own_attempt;
+pub(crate) use exchange::{Exchange, Outline, Redirected, Unanswered};
 pub use overrides::Overrides;
 pub use service::ClientService;
 

@@ -24,6 +24,7 @@ use crate::rules::Rules;
 #[must_use = "overrides do nothing until a request carries them"]
 pub struct Overrides {
     pub(super) is_idempotent: Option<bool>,
+    pub(super) is_hedged: Option<bool>,
     pub(super) is_once: bool,
     pub(super) limit: Option<Duration>,
     pub(super) priority: Option<Priority>,
@@ -38,6 +39,7 @@ pub struct Overrides {
 impl Overrides {
     pub(super) const NONE: &Self = &Self {
         is_idempotent: None,
+        is_hedged: None,
         is_once: false,
         limit: None,
         priority: None,
@@ -51,8 +53,9 @@ impl Overrides {
 
     /// The part that a layer further in must also obey, or it would make the repeats that are ruled out.
     pub(super) fn on_repeats(&self) -> Option<Self> {
-        (self.is_idempotent.is_some() || self.is_once).then(|| Self {
+        (self.is_idempotent.is_some() || self.is_hedged.is_some() || self.is_once).then(|| Self {
             is_idempotent: self.is_idempotent,
+            is_hedged: self.is_hedged,
             is_once: self.is_once,
             ..Self::default()
         })
@@ -61,6 +64,13 @@ impl Overrides {
     /// Says whether the request is safe to repeat, whatever its method and headers suggest.
     pub fn idempotent(mut self, is_safe: bool) -> Self {
         self.is_idempotent = Some(is_safe);
+        self
+    }
+
+    /// Says whether the request may be hedged, if it is idempotent. By default only those that read
+    /// are. See [`Rules::hedge_idempotent`].
+    pub fn hedged(mut self, is_allowed: bool) -> Self {
+        self.is_hedged = Some(is_allowed);
         self
     }
 

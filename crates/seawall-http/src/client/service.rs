@@ -10,7 +10,7 @@ use http_body::Body;
 use tower_service::Service;
 
 use super::departure::Departure;
-use super::{ClientLayer, Exchange, Outline, Overrides, Unanswered};
+use super::{ClientLayer, Exchange, Outline, Overrides, Redirected, Unanswered};
 use crate::body::{Evidence, RequestBody, ResponseBody, Source};
 use crate::boxed::{BoxError, BoxFuture};
 use crate::error::is_turned_away;
@@ -66,8 +66,7 @@ where
                 is_replayable: matches!(source, Source::Whole(_)),
             };
             let exchange = Exchange::new(&layer, overrides.as_ref(), outline)?;
-            let (reservation, head, is_idempotent) =
-                (&reservation, &head, exchange.is_idempotent());
+            let (reservation, head, writes) = (&reservation, &head, exchange.writes());
             let call = exchange.run(move |stamp| {
                 let mut request = Request::from_parts(head.clone(), source.lend());
                 if let Some(stamp) = stamp {
@@ -75,7 +74,7 @@ where
                 }
                 // hyper drops the extensions as it writes the head.
                 let mut departure = Departure::default();
-                if !is_idempotent {
+                if writes {
                     request.extensions_mut().insert(departure.watch());
                 }
                 let (sending, one_shot) = (reservation.call(&spare, request), source.one_shot());
@@ -91,7 +90,11 @@ where
                         is_redirected |= is_followed && departure.is_gone();
                         polled
                     });
-                    sent.await.map_err(|error| Unanswered {
+                    let mut sent = sent.await;
+                    if let (Ok(response), true) = (&mut sent, is_redirected) {
+                        response.extensions_mut().insert(Redirected);
+                    }
+                    sent.map_err(|error| Unanswered {
                         evidence: match one_shot.map(|body| body.evidence()).unwrap_or_default() {
                             Evidence::None if is_redirected => Evidence::Sent,
                             Evidence::None if has_left && !is_turned_away(&*error) => {

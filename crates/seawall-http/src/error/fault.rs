@@ -7,7 +7,7 @@ use http::Uri;
 use hyper_util::client::legacy;
 use hyper_util::client::legacy::connect::HttpConnector;
 use hyper_util::client::legacy::connect::proxy::{SocksV5, Tunnel};
-use seawall::Reason;
+use seawall::{Reason, Rejection};
 use tower_service::Service;
 
 use super::causes::{Cause, causes};
@@ -53,10 +53,10 @@ impl TransportFault {
         })
     }
 
-    /// Whether the server may have acted on the attempt that ended in this fault.
+    /// Whether the server may have acted on the request. For the error of a guarded client, that
+    /// covers every attempt: after one that was sent, the fault is [`Broken`](Self::Broken).
     ///
     /// It is `true` for [`Invalid`](Self::Invalid), which can come after the request has gone out.
-    /// An earlier attempt can have taken effect only if the request is idempotent.
     pub fn may_have_taken_effect(self) -> bool {
         !matches!(self, Self::NotSent | Self::Untrusted | Self::Rejected)
     }
@@ -64,6 +64,14 @@ impl TransportFault {
     fn told_by(cause: Cause<'_>) -> Option<Self> {
         if cause.is::<AfterSending>() {
             return Some(Self::Broken);
+        }
+        if follows_an_effect(cause) {
+            let last = Self::of(cause.source()?);
+            return Some(if last.may_have_taken_effect() {
+                last
+            } else {
+                Self::Broken
+            });
         }
         if let Some(reason) = cause.downcast_ref::<Reason>() {
             return Some(match reason {
@@ -113,6 +121,24 @@ impl TransportFault {
     }
 }
 
+/// Whether it is a call's error or rejection, which knows of attempts that its cause does not.
+fn follows_an_effect(cause: Cause<'_>) -> bool {
+    fn after_retries<E: fmt::Debug + 'static>(cause: Cause<'_>) -> bool {
+        let error = cause.downcast_ref::<seawall::Error<E>>();
+        error.is_some_and(|error| error.attempts() > 1 && error.may_have_taken_effect())
+    }
+    #[cfg(feature = "reqwest_0_13")]
+    if after_retries::<reqwest::Error>(cause) || after_retries::<reqwest_middleware::Error>(cause) {
+        return true;
+    }
+    cause
+        .downcast_ref()
+        .is_some_and(Rejection::may_have_taken_effect)
+        || after_retries::<BoxError>(cause)
+        || after_retries::<io::Error>(cause)
+        || after_retries::<legacy::Error>(cause)
+}
+
 /// The subkind of an error that is [`TransportFault::NotSent`].
 pub fn why_not_sent(error: Cause<'_>) -> &'static str {
     if is_turned_away(error) {
@@ -155,7 +181,7 @@ pub struct AfterSending(pub BoxError);
 
 impl fmt::Display for AfterSending {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("the exchange broke off after the request had been sent")
+        f.write_str("the exchange broke off after a request had been sent")
     }
 }
 

@@ -6,13 +6,16 @@ use std::time::Duration;
 use std::{fmt, mem};
 
 use http::header::{CONTENT_TYPE, RETRY_AFTER};
-use http::{HeaderMap, HeaderValue, Response, StatusCode};
+use http::{HeaderMap, HeaderName, HeaderValue, Response, StatusCode};
 use seawall::{Reason, Rejection};
 
 use super::log::{self, Chain, Gravity};
-use super::{causes, causes_of_type};
+use super::{causes, causes_of_type, serving};
 use crate::boxed::BoxError;
 use crate::grpc;
+
+/// The header by which OpenAI's and Anthropic's clients, and ours, are told not to retry.
+pub const SHOULD_RETRY: HeaderName = HeaderName::from_static("x-should-retry");
 
 /// The wait that is asked for when a policy cannot tell when it will have room.
 const UNKNOWN_WAIT: Duration = Duration::from_secs(1);
@@ -31,8 +34,12 @@ const UNKNOWN_WAIT: Duration = Duration::from_secs(1);
 /// # let _: axum::routing::MethodRouter<Pipeline> = axum::routing::get(price);
 /// ```
 ///
-/// Refusals and timeouts are answered as a [`ServerLayer`](crate::ServerLayer) answers its own. Any
-/// other error is a 500, or `INTERNAL`, which clients do not retry on top of the handler's retries.
+/// If a [`ServerLayer`](crate::ServerLayer) around the handler has seen that the request is
+/// idempotent, refusals and timeouts are answered as that layer answers its own. Otherwise the
+/// handler may already have written something, and the caller must not send the request again: a
+/// refusal is then a 500, or `INTERNAL`, and like a timeout it carries `x-should-retry: false`.
+///
+/// Any other error is a 500, or `INTERNAL`, which clients do not retry on top of the handler's retries.
 ///
 /// It prints as the error that it holds, and `{:#}` adds its sources, on one line and with no URLs.
 /// The response carries it as an extension. With the feature `tracing`, each answer is also logged.
@@ -41,6 +48,7 @@ pub struct HandlerError {
     error: Arc<dyn Error + Send + Sync>,
     rejection: Option<Rejection>,
     status: Option<StatusCode>,
+    is_safe_to_retry: bool,
     is_logged: bool,
 }
 
@@ -49,8 +57,10 @@ impl HandlerError {
     pub fn new(error: impl Into<BoxError>) -> Self {
         let error = error.into();
         let status = causes_of_type(&*error).find_map(|inner: &Self| inner.status);
+        let is_safe_to_retry = causes_of_type(&*error).any(|inner: &Self| inner.is_safe_to_retry);
         Self {
             rejection: rejection(&*error).cloned(),
+            is_safe_to_retry,
             error: error.into(),
             status,
             is_logged: false,
@@ -66,6 +76,14 @@ impl HandlerError {
         self
     }
 
+    /// Says that the handler has changed nothing, so that a refusal may invite a retry whatever the
+    /// request's method.
+    #[must_use]
+    pub fn safe_to_retry(mut self) -> Self {
+        self.is_safe_to_retry = true;
+        self
+    }
+
     /// The rejection, if a policy ended the call.
     pub fn rejection(&self) -> Option<&Rejection> {
         self.rejection.as_ref()
@@ -73,7 +91,7 @@ impl HandlerError {
 
     /// The HTTP response, which has an empty body.
     pub fn into_http<B: Default>(mut self) -> Response<B> {
-        self.log(self.status);
+        self.become_answer(self.status);
         let mut response = Response::<B>::default();
         *response.status_mut() = self.status.unwrap_or(match self.grpc_code() {
             grpc::DEADLINE_EXCEEDED => StatusCode::GATEWAY_TIMEOUT,
@@ -84,13 +102,18 @@ impl HandlerError {
             let seconds = whole(wait, Duration::from_secs(1));
             response.headers_mut().insert(RETRY_AFTER, seconds);
         }
+        if self.forbids_retry() {
+            response
+                .headers_mut()
+                .insert(SHOULD_RETRY, HeaderValue::from_static("false"));
+        }
         response.extensions_mut().insert(self);
         response
     }
 
     /// A gRPC response that is only trailers.
     pub(crate) fn into_grpc<B: Default>(mut self) -> Response<B> {
-        self.log(None);
+        self.become_answer(None);
         let mut response = Response::<B>::default();
         *response.headers_mut() = self.grpc_trailers();
         let media_type = HeaderValue::from_static(grpc::MEDIA_TYPE);
@@ -101,7 +124,7 @@ impl HandlerError {
 
     pub(crate) fn grpc_trailers(&self) -> HeaderMap {
         let mut trailers = grpc::trailers(self.grpc_code());
-        if self.is_refusal() {
+        if self.is_refusal() || self.forbids_retry() {
             let wait = self
                 .wait()
                 .map(|wait| whole(wait, Duration::from_millis(1)));
@@ -125,13 +148,17 @@ impl HandlerError {
 
     /// To be called as it becomes an answer, with the chosen status if the answer has it. A layer
     /// further out may answer with it again.
-    pub(crate) fn log(&mut self, sent: Option<StatusCode>) {
+    pub(crate) fn become_answer(&mut self, sent: Option<StatusCode>) {
+        self.is_safe_to_retry |= serving::is_idempotent();
+        if self.is_masked_refusal() && sent.is_none() {
+            serving::note_masked_refusal();
+        }
         if mem::replace(&mut self.is_logged, true) {
             return;
         }
         let gravity = match self.grpc_code() {
             _ if sent == Some(StatusCode::INTERNAL_SERVER_ERROR) => Gravity::Failed,
-            _ if self.is_refusal() => Gravity::Refused,
+            _ if self.is_refusal() || self.is_masked_refusal() => Gravity::Refused,
             _ if sent.is_some_and(|it| !it.is_server_error()) => Gravity::Refused,
             grpc::DEADLINE_EXCEEDED => Gravity::TimedOut,
             _ => Gravity::Failed,
@@ -139,14 +166,27 @@ impl HandlerError {
         log::answer(gravity, &Chain(&*self.error));
     }
 
+    /// Whether it is answered as a refusal, which invites a retry.
     fn is_refusal(&self) -> bool {
-        matches!(
-            self.grpc_code(),
-            grpc::UNAVAILABLE | grpc::RESOURCE_EXHAUSTED
-        )
+        is_refusal(self.grpc_code())
+    }
+
+    fn is_masked_refusal(&self) -> bool {
+        !self.is_safe_to_retry && is_refusal(self.usual_code())
+    }
+
+    fn forbids_retry(&self) -> bool {
+        !self.is_safe_to_retry && self.usual_code() != grpc::INTERNAL
     }
 
     fn grpc_code(&self) -> u16 {
+        match self.is_masked_refusal() {
+            true => grpc::INTERNAL,
+            false => self.usual_code(),
+        }
+    }
+
+    fn usual_code(&self) -> u16 {
         self.reason().map_or(grpc::INTERNAL, grpc::code_of)
     }
 
@@ -164,6 +204,10 @@ impl HandlerError {
         let may_pass = self.is_refusal() && self.reason() != Some(Reason::CostTooHigh);
         may_pass.then_some(wait.unwrap_or(UNKNOWN_WAIT))
     }
+}
+
+fn is_refusal(code: u16) -> bool {
+    matches!(code, grpc::UNAVAILABLE | grpc::RESOURCE_EXHAUSTED)
 }
 
 /// Rounds up, so that a caller does not come back too soon. gRPC's clients read 32 bits.

@@ -6,11 +6,14 @@ mod handler;
 mod log;
 #[cfg(feature = "reqwest_0_13")]
 pub(crate) mod reqwest;
+mod serving;
 
 pub(crate) use causes::{causes, causes_of_type};
 pub use fault::TransportFault;
 pub(crate) use fault::{AfterSending, is_turned_away, why_not_sent};
+pub(crate) use handler::SHOULD_RETRY;
 pub use handler::{HandlerError, rejection};
+pub(crate) use serving::Serving;
 
 /// The names by which a policy's lists, and so configuration files, know these outcomes.
 pub(crate) mod kind {

@@ -14,7 +14,7 @@ use reqwest_middleware::{Error, Middleware, Next};
 
 use super::replay::{Replay, Witness};
 use crate::boxed::BoxError;
-use crate::client::{ClientLayer, Exchange, Outline, Overrides, Unanswered};
+use crate::client::{ClientLayer, Exchange, Outline, Overrides, Redirected, Unanswered};
 use crate::grpc::Stamp;
 
 type Sending<'a> = Pin<Box<dyn Future<Output = Result<Response, Error>> + Send + 'a>>;
@@ -51,7 +51,7 @@ impl Middleware for ClientLayer {
             // Attempts can overlap, so only the first has the caller's own extensions.
             let mut unused = Some(&mut *extensions);
             let mut send = |stamp: Option<Stamp>| {
-                let (mut request, witness) = replay.copy(exchange.is_idempotent());
+                let (mut request, witness) = replay.copy(exchange.writes());
                 if let Some(stamp) = stamp {
                     stamp.apply(request.headers_mut());
                 }
@@ -84,11 +84,11 @@ fn watch(
     mut witness: Witness,
 ) -> impl Future<Output = Result<http::Response<Body>, Unanswered>> {
     poll_fn(move |context| {
-        let polled = sending.as_mut().poll(context);
-        if polled.is_pending() {
-            witness.look();
+        let mut sent = ready!(witness.poll(context, |context| sending.as_mut().poll(context)));
+        if let (Ok(response), true) = (&mut sent, witness.is_redirected()) {
+            response.extensions_mut().insert(Redirected);
         }
-        Poll::Ready(ready!(polled).map(into_http).map_err(|error| Unanswered {
+        Poll::Ready(sent.map(into_http).map_err(|error| Unanswered {
             // Events show the error, and any part of a URL may be a secret.
             error: match error {
                 Error::Reqwest(error) => error.without_url().into(),

@@ -20,6 +20,7 @@
 //! This crate turns on none of reqwest's features, so TLS is whatever the application chooses.
 
 mod connector;
+mod hops;
 mod middleware;
 #[cfg(feature = "config")]
 mod named;

@@ -1,9 +1,13 @@
 //! Copies of a request for its attempts, and whether an attempt is known to have gone out.
 
+use std::task::{Context, Poll};
+
 use bytes::Bytes;
+use http::Method;
 use http_body_util::BodyExt;
 use reqwest::{Body, Request};
 
+use super::hops::Hops;
 use crate::body::{Evidence, OneShot};
 use crate::client::departure::{Departure, Tag};
 
@@ -19,6 +23,8 @@ pub struct Witness {
     /// as it has been sent.
     departure: Departure,
     has_left: bool,
+    /// For the methods whose body a redirect keeps.
+    hops: Option<Hops>,
     stream: Option<Box<OneShot<Body>>>,
 }
 
@@ -39,7 +45,7 @@ impl Replay {
         self.stream.is_none()
     }
 
-    pub fn copy(&self, is_idempotent: bool) -> (Request, Witness) {
+    pub fn copy(&self, writes: bool) -> (Request, Witness) {
         // A copy made from the parts would be cheaper, but would lack the request's private extensions.
         let mut copy = self.request.try_clone().expect("any stream was taken out");
         let mut witness = Witness::default();
@@ -51,7 +57,8 @@ impl Replay {
                 let _carried = &tag;
                 error
             })));
-        } else if !is_idempotent {
+        } else if writes {
+            witness.hops = (copy.method() != Method::POST).then(Hops::default);
             let tagged = Tagged {
                 body: copy.body_mut().take().unwrap_or_default(),
                 _tag: witness.departure.watch(),
@@ -63,9 +70,25 @@ impl Replay {
 }
 
 impl Witness {
-    /// To be called whenever the attempt has yielded.
-    pub fn look(&mut self) {
-        self.has_left = self.departure.is_gone();
+    pub fn poll<T>(
+        &mut self,
+        context: &mut Context<'_>,
+        attempt: impl FnOnce(&mut Context<'_>) -> Poll<T>,
+    ) -> Poll<T> {
+        let polled = match &mut self.hops {
+            Some(hops) => hops.poll(context, attempt),
+            None => attempt(context),
+        };
+        if polled.is_pending() {
+            self.has_left =
+                self.departure.is_gone() || self.hops.as_ref().is_some_and(|it| it.is_redirected);
+        }
+        polled
+    }
+
+    /// For an attempt that has been answered. A stream leaves whether or not it is redirected.
+    pub fn is_redirected(&self) -> bool {
+        self.has_left && self.stream.is_none()
     }
 
     pub fn evidence(&self) -> Evidence {

@@ -3,10 +3,10 @@
 use std::error::Error;
 use std::time::Duration;
 
-use http::{HeaderMap, StatusCode};
+use http::{HeaderMap, Method, StatusCode};
 use seawall::Verdict;
 
-use super::{Rules, TransportFault, Triggers, hints, kind};
+use super::{Rules, TransportFault, Triggers, hints, idempotency, kind};
 use crate::error::why_not_sent;
 use crate::grpc::{self, Pushback};
 
@@ -39,14 +39,23 @@ use crate::grpc::{self, Pushback};
 /// # anyhow::Ok(())
 /// ```
 ///
-/// An async call also needs [`is_idempotent`](Self::is_idempotent) passed to its
-/// [`hedged`](seawall::Call::hedged) and [`retry_timeouts`](seawall::Call::retry_timeouts).
+/// The verdicts say what may have taken effect, so no enclosing retry sends a POST again. An async
+/// call also passes [`is_idempotent`](Self::is_idempotent) to its
+/// [`retry_timeouts`](seawall::Call::retry_timeouts), and [`may_hedge`](Self::may_hedge) to its
+/// [`hedged`](seawall::Call::hedged). Otherwise it does neither.
 #[derive(Clone, Copy, Debug)]
 #[must_use]
 pub struct Classifier<'a> {
     pub(crate) rules: &'a Rules,
     triggers: Triggers,
     is_idempotent: bool,
+    /// Its method only reads.
+    pub(crate) is_safe: bool,
+    is_post: bool,
+    /// The user has said that it is idempotent.
+    is_declared: bool,
+    /// Its body can be sent again.
+    pub(crate) is_replayable: bool,
     has_key: bool,
     pub(crate) is_grpc: bool,
     /// The server was given the caller's own deadline, and is not to blame for missing it.
@@ -60,20 +69,37 @@ impl<'a> Classifier<'a> {
             rules,
             triggers: rules.0.triggers,
             is_idempotent: false,
+            is_safe: false,
+            is_post: false,
+            is_declared: false,
+            is_replayable: true,
             has_key: false,
             is_grpc: false,
             is_hurried: false,
         }
     }
 
+    pub(super) fn for_request(rules: &'a Rules, method: &Method, headers: &HeaderMap) -> Self {
+        let has_key = idempotency::has_key(method, headers);
+        Self {
+            is_idempotent: has_key || idempotency::is_idempotent(method, headers),
+            is_safe: idempotency::is_safe(method, headers),
+            is_post: method == Method::POST,
+            has_key,
+            is_grpc: grpc::is_grpc(headers),
+            ..Self::new(rules)
+        }
+    }
+
     /// Says whether the request is safe to repeat, whatever its method and headers suggest.
     pub fn idempotent(mut self, is_safe: bool) -> Self {
-        self.is_idempotent = is_safe;
+        (self.is_idempotent, self.is_declared) = (is_safe, is_safe);
+        self.is_safe &= is_safe;
         self
     }
 
-    pub(super) fn keyed(mut self, has_key: bool) -> Self {
-        self.has_key = has_key;
+    pub(crate) fn replayable(mut self, is_replayable: bool) -> Self {
+        self.is_replayable = is_replayable;
         self
     }
 
@@ -95,6 +121,18 @@ impl<'a> Classifier<'a> {
     /// Whether the request may be sent again after the server may have acted on it.
     pub fn is_idempotent(&self) -> bool {
         self.is_idempotent
+    }
+
+    /// Whether attempts at the request may run side by side.
+    pub fn may_hedge(&self) -> bool {
+        // A POST that the user calls idempotent is a search, or a gRPC method that reads.
+        let reads = self.is_safe || (self.is_post && self.is_declared);
+        self.may_resend() && (reads || self.rules.0.hedges_idempotent)
+    }
+
+    /// Whether it can be sent again although the server may have acted on it.
+    pub(crate) fn may_resend(&self) -> bool {
+        self.is_idempotent && self.is_replayable
     }
 
     /// The verdict on a response, with the wait that it asks for.
@@ -144,27 +182,42 @@ impl<'a> Classifier<'a> {
             }
             TransportFault::Invalid | TransportFault::Rejected => Verdict::ignore(),
         };
-        verdict.with_retry(verdict.is_retryable() && self.may_retry(fault))
+        let verdict = verdict.with_retry(verdict.is_retryable() && self.may_retry(fault));
+        match fault.may_have_taken_effect() {
+            true => self.after_effect(verdict),
+            false => verdict.without_effect(),
+        }
     }
 
     pub(crate) fn may_retry(&self, fault: TransportFault) -> bool {
-        self.triggers.transport_faults && (self.is_idempotent || fault == TransportFault::NotSent)
+        self.triggers.transport_faults && (self.may_resend() || fault == TransportFault::NotSent)
+    }
+
+    /// Corrects the verdict on an attempt that the server may have acted on.
+    pub(crate) fn after_effect(&self, verdict: Verdict) -> Verdict {
+        match self.is_idempotent {
+            true => verdict,
+            false => verdict.with_retry(false).not_repeatable(),
+        }
     }
 
     fn status(&self, status: u16, headers: &HeaderMap) -> Verdict {
         if self.is_hurried && matches!(status, 504 | grpc::DEADLINE_EXCEEDED) {
-            return Verdict::ignore().with_status(status);
+            return self.after_effect(Verdict::ignore().with_status(status));
         }
         let verdict = self.rules.verdict(status, self.has_key, self.triggers);
-        if verdict.is_success() && !verdict.is_retryable() {
-            return verdict.with_retry(false);
-        }
-        let verdict = verdict.with_status(status);
-        let verdict = hints::wait(headers).map_or(verdict, |wait| verdict.with_retry_after(wait));
-        if self.is_idempotent {
-            verdict
-        } else {
+        let mut verdict = if verdict.is_success() && !verdict.is_retryable() {
             verdict.with_retry(false)
+        } else {
+            let verdict = verdict.with_status(status);
+            hints::wait(headers).map_or(verdict, |wait| verdict.with_retry_after(wait))
+        };
+        if !self.is_replayable || (!verdict.is_success() && hints::forbids_retry(headers)) {
+            verdict = verdict.with_retry(false);
+        }
+        match verdict.may_have_taken_effect() {
+            true => self.after_effect(verdict),
+            false => verdict,
         }
     }
 }

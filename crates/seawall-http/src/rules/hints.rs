@@ -5,6 +5,7 @@ use std::time::{Duration, SystemTime};
 use http::HeaderMap;
 use http::header::{DATE, RETRY_AFTER};
 
+use crate::error::SHOULD_RETRY;
 use crate::numbers::{digits, http_date};
 
 /// `X-RateLimit-Reset` is a wait for some servers and a Unix time for others. No quota lasts longer
@@ -42,4 +43,10 @@ fn rate_limit_reset(headers: &HeaderMap) -> Option<Duration> {
 fn now(headers: &HeaderMap) -> SystemTime {
     let date = headers.get(DATE).and_then(|it| http_date(it.as_bytes()));
     date.unwrap_or_else(SystemTime::now)
+}
+
+/// Whether the server has said that another attempt would do harm, or no good.
+pub fn forbids_retry(headers: &HeaderMap) -> bool {
+    let value = headers.get(SHOULD_RETRY);
+    value.is_some_and(|value| value.as_bytes().trim_ascii().eq_ignore_ascii_case(b"false"))
 }

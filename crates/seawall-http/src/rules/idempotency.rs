@@ -19,11 +19,18 @@ pub fn is_idempotent(method: &Method, headers: &HeaderMap) -> bool {
             && value(headers, "x-http-method-override").is_some_and(is_idempotent_method))
 }
 
+/// Whether it only reads, going by its method.
+pub fn is_safe(method: &Method, headers: &HeaderMap) -> bool {
+    let overridden = value(headers, "x-http-method-override").filter(|_| method == Method::POST);
+    is_safe_method(overridden.unwrap_or(method.as_str().as_bytes()))
+}
+
+fn is_safe_method(name: &[u8]) -> bool {
+    matches!(name, b"GET" | b"HEAD" | b"OPTIONS" | b"TRACE" | b"QUERY")
+}
+
 fn is_idempotent_method(name: &[u8]) -> bool {
-    matches!(
-        name,
-        b"GET" | b"HEAD" | b"OPTIONS" | b"TRACE" | b"QUERY" | b"PUT" | b"DELETE"
-    )
+    is_safe_method(name) || matches!(name, b"PUT" | b"DELETE")
 }
 
 /// Whether the request's own success would make its condition false for a repeat.

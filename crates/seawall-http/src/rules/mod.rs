@@ -28,6 +28,7 @@ use crate::error::{TransportFault, kind};
 /// | any other 5xx, gRPC `UNKNOWN`, `INTERNAL`, `DATA_LOSS` | no | a failure | `http-5xx` |
 /// | 429, gRPC `RESOURCE_EXHAUSTED` | if idempotent | neither | `http-429` |
 /// | 408, and 409 for a request with an `Idempotency-Key` | if idempotent | neither | `http-4xx` |
+/// | 421, 425, and HTTP/2 turning a request away unread | always | neither; the last is a failure | `http-4xx`, `io` |
 /// | gRPC `CANCELLED` | no | neither | |
 /// | any other 4xx or gRPC error | no | a success | `http-4xx` |
 ///
@@ -39,7 +40,11 @@ use crate::error::{TransportFault, kind};
 /// - `If-Match` with one tag, `If-None-Match: *`, or a past `If-Unmodified-Since` with no `If-Match`;
 /// - one of the [`idempotent_paths`](Self::idempotent_paths).
 ///
-/// The caller's [own word](crate::Overrides::idempotent) beats them all.
+/// The caller's [own word](crate::Overrides::idempotent) beats them all. An answer with
+/// `x-should-retry: false` is never retried.
+///
+/// Only requests that read are hedged: GET, HEAD, OPTIONS, TRACE and QUERY, and a POST that is
+/// idempotent by its path or by the caller's word. See [`hedge_idempotent`](Self::hedge_idempotent).
 ///
 /// ```
 /// use seawall_http::Rules;
@@ -51,7 +56,8 @@ use crate::error::{TransportFault, kind};
 ///     .idempotent_paths(["/search"]);
 /// ```
 ///
-/// Where rules overlap, the last one wins. None makes a request that is not idempotent retryable.
+/// Where rules overlap, the last one wins. Only [`unprocessed_on`](Self::unprocessed_on) makes a
+/// request that is not idempotent retryable.
 #[derive(Clone, Debug, Default)]
 #[must_use = "rules do nothing until a layer or a classifier has them"]
 pub struct Rules(Arc<Settings>);
@@ -61,6 +67,7 @@ struct Settings {
     by_status: Vec<(Statuses, Rule)>,
     idempotent_paths: Vec<String>,
     triggers: Triggers,
+    hedges_idempotent: bool,
 }
 
 /// What is retried although no rule names it.
@@ -93,6 +100,7 @@ impl Default for Triggers {
 #[derive(Clone, Copy, Debug)]
 enum Rule {
     Retry,
+    Unprocessed,
     NoRetry,
     Exactly(Verdict),
 }
@@ -102,6 +110,17 @@ impl Rules {
     /// count as neither.
     pub fn retry_on(self, statuses: impl Into<Statuses>) -> Self {
         self.add(statuses.into(), Rule::Retry)
+    }
+
+    /// Declares that the server has not acted on a request that it answers with these statuses. They
+    /// are then retried whatever the method, while the request stays unsafe to repeat otherwise.
+    ///
+    /// ```
+    /// // This provider checks its rate limit before it does anything else.
+    /// let rules = seawall_http::Rules::default().unprocessed_on(429);
+    /// ```
+    pub fn unprocessed_on(self, statuses: impl Into<Statuses>) -> Self {
+        self.add(statuses.into(), Rule::Unprocessed)
     }
 
     /// Returns these statuses as they are. They count as they do by default.
@@ -136,6 +155,13 @@ impl Rules {
         self
     }
 
+    /// Whether every idempotent request may be hedged, and not only those that read. It is off by
+    /// default, as the second of two DELETEs or conditional PUTs fails because the first succeeded.
+    pub fn hedge_idempotent(mut self, is_on: bool) -> Self {
+        Arc::make_mut(&mut self.0).hedges_idempotent = is_on;
+        self
+    }
+
     /// Declares that requests for these paths are idempotent, whatever their method. One that ends
     /// in `/` stands for all those below it.
     ///
@@ -149,13 +175,11 @@ impl Rules {
 
     /// The rules as they apply to one request. `path` has no query.
     pub fn classifier(&self, method: &Method, path: &str, headers: &HeaderMap) -> Classifier<'_> {
-        let has_key = idempotency::has_key(method, headers);
-        let is_idempotent =
-            has_key || idempotency::is_idempotent(method, headers) || self.declares(path);
-        Classifier::new(self)
-            .keyed(has_key)
-            .grpc(crate::grpc::is_grpc(headers))
-            .idempotent(is_idempotent)
+        let classifier = Classifier::for_request(self, method, headers);
+        match self.declares(path) {
+            true => classifier.idempotent(true),
+            false => classifier,
+        }
     }
 
     fn declares(&self, path: &str) -> bool {
@@ -173,13 +197,23 @@ impl Rules {
     /// The verdict on an HTTP status or a gRPC code, for an idempotent request.
     fn verdict(&self, status: u16, has_key: bool, triggers: Triggers) -> Verdict {
         let usual = statuses::usual_verdict(status, has_key);
+        let retried = if usual.is_failure() {
+            Verdict::failure()
+        } else {
+            Verdict::try_again()
+        };
         let mut rules = self.0.by_status.iter();
         let ruled = match rules.rfind(|(statuses, _)| statuses.contains(status)) {
             None if triggers.default_statuses => return usual.unless_listed(),
-            Some((_, Rule::Retry)) if usual.is_failure() => Verdict::failure(),
-            Some((_, Rule::Retry)) => Verdict::try_again(),
+            Some((_, Rule::Retry)) => retried,
+            Some((_, Rule::Unprocessed)) => retried.without_effect(),
             None | Some((_, Rule::NoRetry)) => usual.unless_listed().with_retry(false),
             Some((_, Rule::Exactly(verdict))) => *verdict,
+        };
+        let ruled = if usual.may_have_taken_effect() {
+            ruled
+        } else {
+            ruled.without_effect()
         };
         let kind = ruled.kind().or(usual.kind());
         kind.map_or(ruled, |kind| ruled.with_kind(kind))

@@ -75,6 +75,10 @@ pub(super) fn usual_verdict(status: u16, has_key: bool) -> Verdict {
         408 => Verdict::try_again().with_kind(kind::CLIENT_ERROR),
         // The server is still working on another attempt with the same idempotency key.
         409 if has_key => Verdict::try_again().with_kind(kind::CLIENT_ERROR),
+        // The request came to the wrong server, or too early in a TLS handshake, and was not processed.
+        421 | 425 => Verdict::try_again()
+            .without_effect()
+            .with_kind(kind::CLIENT_ERROR),
         429 | grpc::RESOURCE_EXHAUSTED => Verdict::try_again().with_kind(kind::THROTTLED),
         502..=504 | grpc::UNAVAILABLE => Verdict::failure().with_kind(kind::SERVER_ERROR),
         500.. | grpc::UNKNOWN | grpc::INTERNAL | grpc::DATA_LOSS => {

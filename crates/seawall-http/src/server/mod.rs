@@ -42,6 +42,9 @@ use crate::rules::Rules;
 /// | any other refusal | 429 with `Retry-After` | `RESOURCE_EXHAUSTED` with pushback |
 /// | a timeout | 504 | `DEADLINE_EXCEEDED` |
 ///
+/// A request that is not idempotent is invited to retry only if its handler has not started. See
+/// [`HandlerError`].
+///
 /// These answers have no body, and name no policy. Each carries a [`HandlerError`] as an extension,
 /// for a layer further out to log or to dress up.
 ///
@@ -167,7 +170,8 @@ impl ServerLayer {
         self.with(|settings| settings.rejection_status = Some(Arc::new(of)))
     }
 
-    /// Which of the handler's statuses count as failures. By default 5xx does.
+    /// Which of the handler's statuses count as failures, and which requests are idempotent. By default
+    /// 5xx does, and no gRPC method is.
     pub fn rules(self, rules: Rules) -> Self {
         self.with(|settings| settings.rules = rules)
     }

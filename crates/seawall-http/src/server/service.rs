@@ -1,17 +1,19 @@
 //! A guarded server as a tower service.
 
-use std::future::pending;
+use std::future::{pending, poll_fn};
+use std::pin::pin;
 use std::task::{Context, Poll};
 
 use bytes::Bytes;
 use http::{Request, Response};
 use http_body::Body;
-use seawall::{Deadline, Fault, Rejection};
+use seawall::{Deadline, Fault, Rejection, Verdict};
 use tower_service::Service;
 
 use super::{HandlerError, ServerLayer, Settings};
 use crate::body::{Prefetched, ResponseBody, Silence};
 use crate::boxed::{BoxError, BoxFuture};
+use crate::error::Serving;
 use crate::grpc;
 use crate::readiness::take_ready;
 use crate::reply::{BodyTerms, Reply, is_hurried, yields_to_deadline};
@@ -56,10 +58,26 @@ where
         let (layer, inner) = (self.layer.clone(), take_ready(&mut self.inner));
         Box::pin(async move {
             let (settings, is_grpc) = (&*layer.0, grpc::is_grpc(request.headers()));
-            let mut response = match settings.serve(inner, request, is_grpc).await {
+            let rules = &settings.rules;
+            let is_idempotent = rules
+                .classifier(request.method(), request.uri().path(), request.headers())
+                .is_idempotent();
+            let mut response = match settings.serve(inner, request, is_grpc, is_idempotent).await {
                 Ok(served) => served?,
-                Err(rejection) if is_grpc => return Ok(HandlerError::from(rejection).into_grpc()),
-                Err(rejection) => HandlerError::from(rejection).into_http(),
+                Err(rejection) => {
+                    let is_safe = is_idempotent || !rejection.may_have_taken_effect();
+                    let error = HandlerError::from(rejection);
+                    let error = if is_safe {
+                        error.safe_to_retry()
+                    } else {
+                        error
+                    };
+                    if is_grpc {
+                        error.into_grpc()
+                    } else {
+                        error.into_http()
+                    }
+                }
             };
             if let Some(status_of) = &settings.rejection_status
                 && !is_grpc
@@ -79,6 +97,7 @@ impl Settings {
         mut service: S,
         request: Request<Received>,
         is_grpc: bool,
+        is_idempotent: bool,
     ) -> Result<Result<Response<ResponseBody<Sent>>, S::Error>, Rejection>
     where
         S: Service<Request<Received>, Response = Response<Sent>>,
@@ -92,11 +111,19 @@ impl Settings {
         let call = pipeline.prepare_once(|attempt| async move {
             let is_hurried = callers.is_some() && is_hurried(&attempt, &callers);
             let classifier = Classifier::new(&self.rules)
+                .idempotent(is_idempotent)
                 .grpc(is_grpc)
                 .hurried(is_hurried);
-            let response = service.call(Request::from_parts(head, body)).await;
-            let response = response.map_err(Failed)?.map(Prefetched::new);
-            let reply = Reply::judge(response, classifier);
+            let mut serving = Serving::new(is_idempotent);
+            let mut handler = pin!(serving.enter(|| service.call(Request::from_parts(head, body))));
+            let response =
+                poll_fn(|context| serving.enter(|| handler.as_mut().poll(context))).await;
+            let mut reply =
+                Reply::judge(response.map_err(Failed)?.map(Prefetched::new), classifier);
+            // It is still a refusal, and says no more about this server's health than a 429 would.
+            if serving.has_masked_refusal && reply.verdict.is_failure() {
+                reply.verdict = Verdict::ignore();
+            }
             if yields_to_deadline(&attempt, reply.verdict()) {
                 return pending().await;
             }

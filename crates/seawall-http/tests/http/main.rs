@@ -23,3 +23,4 @@ mod scenarios;
 mod serving;
 mod settings;
 mod tower_services;
+mod writes;

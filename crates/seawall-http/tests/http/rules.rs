@@ -336,7 +336,7 @@ async fn a_conflict_over_a_key_that_is_still_in_use_is_not_the_answer() {
         let signal = Arc::new(Notify::new());
         let slow = silence().advance(&rig.clock, ms(75)).wait_for(&signal);
         let server = Server::start([slow.write("HTTP/1.1 204 Done\r\n\r\n"), busy()]);
-        let caller = via.caller(rig.layer());
+        let caller = via.caller(rig.layer().rules(Rules::default().hedge_idempotent(true)));
         let (answered, ()) = tokio::join!(caller.send(keyed(&server.url)), async {
             until(|| server.count() == 2 && rig.running() <= 1).await;
             signal.notify_one();

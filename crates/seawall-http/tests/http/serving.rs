@@ -192,7 +192,7 @@ async fn a_handler_returns_errors_with_a_question_mark_and_reveals_nothing() {
             .run(async || Err::<String, _>(io::Error::other("password is hunter2")))
             .await?)
     });
-    let bare = Router::new().route("/", handler.clone());
+    let usual = app(guard(&Rig::new()), handler.clone());
     let layered = app(
         guard(&Rig::new()).rejection_status(|_| StatusCode::SERVICE_UNAVAILABLE),
         handler,
@@ -214,7 +214,7 @@ async fn a_handler_returns_errors_with_a_question_mark_and_reveals_nothing() {
     };
     check(&layered, 500, false).await;
     breaker.transition_to(BreakerState::Open);
-    check(&bare, 429, true).await;
+    check(&usual, 429, true).await;
     check(&layered, 503, true).await;
 }
 
@@ -227,7 +227,10 @@ async fn a_handler_passes_on_the_rejection_of_its_client() {
         .transition_to(BreakerState::Open);
     let (client, port) = (reqwest_client(rig.layer()), ClosedPort::new());
     let error = HandlerError::from(client.get(port.url()).send().await.unwrap_err());
-    assert_eq!(error.clone().into_http::<String>().status(), 429);
+    assert_eq!(
+        error.clone().safe_to_retry().into_http::<String>().status(),
+        429
+    );
     assert_eq!(
         error
             .with_status(StatusCode::BAD_GATEWAY)
@@ -274,7 +277,7 @@ fn a_refusal_is_known_through_the_errors_that_wrap_it() {
         HandlerError::new(refused()),
         HandlerError::new(anyhow::Error::new(refused()).context("no price")),
     ] {
-        let response = wrapped.into_http::<String>();
+        let response = wrapped.safe_to_retry().into_http::<String>();
         assert_eq!(response.status(), 429);
         assert!(response.headers().contains_key("retry-after"));
     }
@@ -325,7 +328,7 @@ async fn a_question_mark_keeps_what_is_inside_an_anyhow_error() {
     for (error, status, wait) in cases {
         let (case, helper) = (format!("{error:#}"), Err::<(), _>(error));
         let handler = || -> Result<(), HandlerError> { Ok(helper?) };
-        let response = handler().unwrap_err().into_http::<String>();
+        let response = handler().unwrap_err().safe_to_retry().into_http::<String>();
         let told = response
             .headers()
             .get("retry-after")
@@ -353,5 +356,84 @@ async fn a_status_is_chosen_by_reason_and_an_outer_layer_leaves_it() {
         for status in [503, 429] {
             assert_eq!(ask(&app, get("/")).await.status(), status);
         }
+    }
+}
+
+/// A handler that has written its row by the time that it meets an open breaker.
+fn writing_then_refused() -> routing::MethodRouter {
+    let database = Rig::new().pipeline;
+    database
+        .circuit_breaker()
+        .unwrap()
+        .transition_to(BreakerState::Open);
+    routing::any(async move || -> Result<(), HandlerError> {
+        Ok(database.call(|| io::Result::Ok(()))?)
+    })
+}
+
+/// The status, and whether the response invites or forbids a retry.
+fn advice(response: &http::HeaderMap, status: StatusCode) -> (u16, bool, bool) {
+    let is_forbidden = response
+        .get("x-should-retry")
+        .is_some_and(|it| it == "false");
+    (
+        status.as_u16(),
+        response.contains_key("retry-after"),
+        is_forbidden,
+    )
+}
+
+#[tokio::test]
+async fn a_refusal_inside_a_handler_invites_a_retry_only_of_an_idempotent_request() {
+    let client = reqwest_builder().build().unwrap();
+    for (chosen, invitation) in [(None, 429), (Some(StatusCode::SERVICE_UNAVAILABLE), 503)] {
+        let rig = Rig::new();
+        let layer = chosen
+            .into_iter()
+            .fold(guard(&rig), |layer, it| layer.rejection_status(move |_| it));
+        let url = serve(app(layer, writing_then_refused())).await;
+        for request in [client.post(&url), client.patch(&url)] {
+            let response = request.send().await.unwrap();
+            assert_eq!(
+                advice(response.headers(), response.status()),
+                (500, false, true)
+            );
+        }
+        assert_eq!(rig.recorded(), (0, 0));
+        for request in [
+            client.get(&url),
+            client.put(&url),
+            client.post(&url).header("idempotency-key", "7"),
+        ] {
+            let response = request.send().await.unwrap();
+            assert_eq!(
+                advice(response.headers(), response.status()),
+                (invitation, true, false)
+            );
+        }
+    }
+}
+
+#[tokio::test]
+async fn with_no_layer_to_see_the_method_a_refusal_invites_no_retry() {
+    let response = ask(&Router::new().route("/", writing_then_refused()), post("/")).await;
+    assert_eq!(
+        advice(response.headers(), response.status()),
+        (500, false, true)
+    );
+}
+
+#[tokio::test]
+async fn a_post_is_invited_back_from_the_door_and_not_after_its_handler_has_timed_out() {
+    let quota = RateLimiter::builder().limit(1).period(secs(60));
+    let rig = Rig::of(Pipeline::builder().stage(quota).timeout(secs(1)));
+    let clock = rig.clock.clone();
+    let app = app(
+        guard(&rig),
+        routing::post(async move || clock.sleep(secs(2)).await),
+    );
+    for expected in [(504, false, true), (429, true, false)] {
+        let response = ask(&app, post("/")).await;
+        assert_eq!(advice(response.headers(), response.status()), expected);
     }
 }

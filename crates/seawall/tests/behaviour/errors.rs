@@ -117,7 +117,7 @@ fn a_retry_says_why_it_gave_up() {
     let pipeline = only(retry());
     assert_eq!(
         pipeline.prepare_once(fail).call().unwrap_err().to_string(),
-        "retry `orders` gave up after 1 attempt, as the operation can run only once"
+        "retry `orders` gave up after 1 attempt, as it may have taken effect and is not repeatable"
     );
     pipeline
         .reconfigure(pipeline.settings().stage(RateLimiter::builder().limit(1)))

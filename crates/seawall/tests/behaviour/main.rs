@@ -22,6 +22,7 @@ mod injector;
 mod keyed;
 mod latency;
 mod limiter;
+mod nested_writes;
 mod permits;
 mod pipeline;
 mod pool;

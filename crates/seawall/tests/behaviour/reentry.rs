@@ -41,7 +41,7 @@ fn exercise(pipeline: &Pipeline, clock: &TestClock, classify: impl Fn()) {
         let calls = (0..8).map(|_| {
             let call = pipeline
                 .prepare(move |_| async move { answer_after(clock, ms(10)).await.and(answer) });
-            let call = call.classify(|_| {
+            let call = call.repeatable(true).classify(|_| {
                 classify();
                 None
             });

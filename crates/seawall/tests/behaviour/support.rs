@@ -216,6 +216,10 @@ impl<'a, T> Task<'a, T> {
         None
     }
 
+    pub fn into_future(self) -> Boxed<'a, T> {
+        self.future
+    }
+
     #[track_caller]
     pub fn finish(mut self) -> T {
         self.step().expect("the future should have finished")

@@ -9,3 +9,4 @@ mod bulkhead;
 mod extremes;
 mod limiter;
 mod support;
+mod writes;

@@ -349,7 +349,9 @@ async fn a_server_adopts_the_callers_deadline_and_does_not_count_it() {
 async fn a_handler_turns_an_error_into_a_status_that_reveals_nothing() {
     let database = Rig::new().pipeline;
     let breaker = database.circuit_breaker().unwrap();
-    let shop = Shop::start(move |_| {
+    let layer =
+        ServerLayer::new(Rig::new().pipeline).rules(Rules::default().idempotent_paths([READ]));
+    let shop = Shop::guarded(layer, move |_| {
         let failed = database.call(|| Err::<(), _>("password is hunter2"));
         refuse(seawall_http::tonic_0_14::status(failed.unwrap_err()))
     });
@@ -366,6 +368,13 @@ async fn a_handler_turns_an_error_into_a_status_that_reveals_nothing() {
         (Code::Unavailable, "unavailable")
     );
     assert!(refused.metadata().contains_key("grpc-retry-pushback-ms"));
+
+    let withheld = client.unary(WRITE, tea()).await.unwrap_err();
+    let pushback = withheld.metadata().get("grpc-retry-pushback-ms").unwrap();
+    assert_eq!(
+        (withheld.code(), pushback.to_str().unwrap()),
+        (Code::Internal, "-1")
+    );
 }
 
 #[tokio::test]
@@ -399,4 +408,39 @@ async fn a_keep_alive_ping_that_goes_unanswered_is_unavailable() {
     let mut client = Client(tonic::client::Grpc::new(channel));
     let status = client.unary(WRITE, tea()).await.unwrap_err();
     assert_eq!((status.code(), rig.recorded()), (Code::Unavailable, (0, 1)));
+}
+
+#[tokio::test]
+async fn a_retry_around_a_call_that_writes_does_not_make_it_again() {
+    for (path, calls) in [(WRITE, 1), (READ, 3)] {
+        let shop = Shop::start(|_| messages([Ok("done")]));
+        let (rig, checkout) = (Rig::new(), Rig::new().pipeline);
+        let call = checkout.run(async || {
+            client(&shop, &rig).unary(path, tea()).await.unwrap();
+            Err::<(), _>("no receipt")
+        });
+        assert_eq!(
+            (call.await.unwrap_err().attempts(), shop.calls().len()),
+            (calls, calls as usize)
+        );
+    }
+}
+
+#[tokio::test]
+async fn a_status_that_follows_an_attempt_in_doubt_is_marked() {
+    let shop = Shop::start(|call| {
+        refuse(if call == 0 {
+            Status::unavailable("")
+        } else {
+            Status::not_found("")
+        })
+    });
+    let mut client = client(&shop, &Rig::new());
+    for is_marked in [true, false] {
+        let status = client.unary(READ, tea()).await.unwrap_err();
+        assert_eq!(
+            seawall_http::follows_own_attempt(status.metadata().as_ref()),
+            is_marked
+        );
+    }
 }

@@ -17,8 +17,8 @@ use crate::time::Deadline;
 pub(super) trait Job: Send {
     fn submitted_at(&self) -> Nanos;
 
-    /// Whether it still has a caller, and time left.
-    fn is_wanted(&self) -> bool;
+    /// Returns `false`, and the job must not run, if it has no caller or no time left.
+    fn try_start(&self) -> bool;
 
     /// Does the work, and keeps the result. Returns `false` if it panicked.
     fn run(&mut self) -> bool;
@@ -33,8 +33,7 @@ struct Submitted<F, T> {
     deadline: Deadline,
     result: Option<thread::Result<T>>,
     result_slot: Arc<ResultSlot<T>>,
-    // Last, so that all else of the job is gone when its slots are given back.
-    _end: JobEnd,
+    end: JobEnd,
 }
 
 /// Takes along this thread's span.
@@ -43,10 +42,10 @@ pub(super) fn new_job<T: Send + 'static>(
     now: Nanos,
     deadline: Deadline,
 ) -> (Box<dyn Job>, Arc<ResultSlot<T>>) {
-    let (watch, _end) = JobWatch::new();
+    let (watch, end) = JobWatch::new();
     let result_slot = Arc::new(ResultSlot {
         watch,
-        is_abandoned: AtomicBool::new(false),
+        is_decided: AtomicBool::new(false),
         contents: Mutex::new((None, None)),
     });
     let job = Submitted {
@@ -55,7 +54,7 @@ pub(super) fn new_job<T: Send + 'static>(
         deadline,
         result: None,
         result_slot: Arc::clone(&result_slot),
-        _end,
+        end,
     };
     (Box::new(job), result_slot)
 }
@@ -65,9 +64,8 @@ impl<F: FnOnce() -> T + Send, T: Send> Job for Submitted<F, T> {
         self.at
     }
 
-    fn is_wanted(&self) -> bool {
-        !self.result_slot.is_abandoned.load(SeqCst)
-            && self.deadline.remaining() != Some(Duration::ZERO)
+    fn try_start(&self) -> bool {
+        self.deadline.remaining() != Some(Duration::ZERO) && self.result_slot.take_turn()
     }
 
     fn run(&mut self) -> bool {
@@ -83,6 +81,8 @@ impl<F: FnOnce() -> T + Send, T: Send> Job for Submitted<F, T> {
     }
 
     fn deliver(self: Box<Self>) {
+        // First, so that whoever has the result can count on the job's slots being free.
+        drop(self.end);
         let Some(result) = self.result else { return };
         let (_, waker) = mem::replace(&mut *self.result_slot.contents.lock(), (Some(result), None));
         if let Some(waker) = waker {
@@ -93,7 +93,8 @@ impl<F: FnOnce() -> T + Send, T: Send> Job for Submitted<F, T> {
 
 pub(super) struct ResultSlot<T> {
     pub watch: JobWatch,
-    is_abandoned: AtomicBool,
+    /// The job has started, or its caller has kept it from starting.
+    is_decided: AtomicBool,
     contents: Mutex<(Option<thread::Result<T>>, Option<Waker>)>,
 }
 
@@ -108,9 +109,9 @@ impl<T> ResultSlot<T> {
         }
     }
 
-    /// Keeps the job from starting, even if it has left the queue.
-    pub fn abandon(&self) {
-        self.is_abandoned.store(true, SeqCst);
+    /// Both the job's start and its cancellation ask, and only the first to do so gets `true`.
+    pub fn take_turn(&self) -> bool {
+        !self.is_decided.swap(true, SeqCst)
     }
 }
 
@@ -134,7 +135,7 @@ impl RejectedJob<'_> {
     /// No timeout can free the submitter meanwhile, and an async one blocks its executor.
     pub fn run(&mut self) {
         self.has_run = true;
-        if self.job.is_wanted() {
+        if self.job.try_start() {
             self.job.run();
         }
     }

@@ -104,15 +104,18 @@ impl<T> SubmittedJob<T> {
         Poll::Ready(result)
     }
 
-    fn cancel(&mut self) {
+    /// Returns whether the job had started.
+    fn cancel(&mut self) -> bool {
         let Some(place) = self.place.take() else {
-            return;
+            return true;
         };
-        self.result_slot.abandon();
-        match self.scheduler.withdraw(place) {
-            Some(_job) => self.scheduler.count(Count::Cancelled),
-            None => self.deadline.enclosing.abandon(&self.result_slot.watch),
+        let has_started = !self.result_slot.take_turn();
+        if has_started {
+            self.deadline.enclosing.abandon(&self.result_slot.watch);
+        } else if let Some(_job) = self.scheduler.withdraw(place) {
+            self.scheduler.count(Count::Cancelled);
         }
+        has_started
     }
 }
 
@@ -131,11 +134,9 @@ impl<T> Future for SubmittedJob<T> {
             } = &this.deadline;
             ready!(this.timer.poll_deadline(clock, inherited.deadline, context));
         }
-        this.cancel();
-        let identity = &this.scheduler.identity;
-        Poll::Ready(Err(identity
-            .rejection(Reason::DeadlineExceeded, None)
-            .after_start()))
+        let mut rejection = (this.scheduler.identity).rejection(Reason::DeadlineExceeded, None);
+        rejection.may_have_taken_effect = this.cancel();
+        Poll::Ready(Err(rejection))
     }
 }
 

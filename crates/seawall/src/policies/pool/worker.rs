@@ -13,7 +13,7 @@ const RETIREMENT_CHECK: Duration = Duration::from_secs(1);
 
 pub(super) fn serve(scheduler: &Arc<Scheduler>) {
     while let Some(mut job) = next_job(scheduler) {
-        if job.is_wanted() {
+        if job.try_start() {
             scheduler.admit((scheduler.identity.clock.now() - job.submitted_at()).duration());
             if contain(|| job.run()) != Some(true) {
                 scheduler.count(Count::Panicked);

@@ -100,7 +100,7 @@ fn a_retry_outside_repeats_the_whole_race() {
 /// Takes a numbered error as a request to wait that many milliseconds.
 fn play_with_hints(scene: &Scene, script: &[(u64, Answer)]) -> Guarded {
     let call = scene.pipeline.prepare(|it| scene.attempt(script, it));
-    let call = call.classify(|result| match result {
+    let call = call.repeatable(true).classify(|result| match result {
         Err(Trouble::Numbered(wait)) => {
             Some(Verdict::try_again().with_retry_after(ms((*wait).into())))
         }

@@ -107,7 +107,9 @@ fn the_classifier_says_what_a_success_is() {
     ] {
         let (scene, script) = (Scene::new(hedged(10)), [(100, first), (10, second)]);
         let call = scene.pipeline.prepare(|it| scene.attempt(&script, it));
-        let result = scene.clock.block_on(call.classify(classify).run());
+        let result = scene
+            .clock
+            .block_on(call.repeatable(true).classify(classify).run());
         let answer = result.map_err(|error| error.into_inner().unwrap());
         assert_eq!((answer, scene.now()), (expected, end));
     }
@@ -122,7 +124,11 @@ fn an_unwanted_value_is_let_go_while_the_race_goes_on() {
             1 => std::future::pending().await,
             _ => Ok::<_, Trouble>(Rc::clone(&connection)),
         });
-    let mut call = Task::waiting(call.classify(|_| Some(Verdict::failure())).run());
+    let mut call = Task::waiting(
+        call.repeatable(true)
+            .classify(|_| Some(Verdict::failure()))
+            .run(),
+    );
     scene.clock.advance(ms(10));
     assert!(call.step().is_none());
     assert_eq!((scene.totals()[1], Rc::strong_count(&connection)), (1, 1));

@@ -1,5 +1,6 @@
 //! The thread-pool bulkhead.
 
+mod abandoning;
 mod limiting;
 mod offloading;
 mod sizing;

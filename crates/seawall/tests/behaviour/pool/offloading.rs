@@ -133,7 +133,7 @@ fn each_attempt_is_a_job_wherever_the_pool_stands() {
 }
 
 #[test]
-fn a_retry_or_a_hedge_runs_beside_an_attempt_that_is_stuck() {
+fn a_hedge_or_a_retry_that_may_overlap_runs_beside_an_attempt_that_is_stuck() {
     let retry = Pipeline::builder().stage(Retry::builder().wait(ms(0)));
     let hedge = Pipeline::builder().stage(Hedge::builder().delay(secs(1)));
     for settings in [retry.timeout(secs(1)), hedge] {
@@ -141,7 +141,13 @@ fn a_retry_or_a_hedge_runs_beside_an_attempt_that_is_stuck() {
             let (clock, latch) = (TestClock::manual(), Latch::default());
             let settings = settings.clone().insert(place, sized(2, 2, 0));
             let pipeline = settings.build_with_clock("p", &clock).unwrap();
-            let call = || pipeline.offload(slow_at_first(&latch)).call();
+            let is_retried = pipeline.retry().is_some();
+            let call = || {
+                pipeline
+                    .offload(slow_at_first(&latch))
+                    .overlapping(is_retried)
+                    .call()
+            };
             assert_eq!(call_and_advance(&clock, &latch, 1, call).unwrap(), 2);
             assert_eq!(load(&pipeline.thread_pool().unwrap()), (1, 0));
             latch.open();
