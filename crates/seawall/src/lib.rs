@@ -107,8 +107,8 @@ pub use model::{
 };
 pub use observe::{Event, EventBuffer, EventKind, Events, Subscription};
 pub use pipeline::{
-    KeyedMetrics, KeyedPipelines, KeyedSettings, LatencyHistogram, Pipeline, PipelineMetrics,
-    PipelineSettings, Policy, Preset, Stage, StageSource, WhenFull,
+    Description, KeyedMetrics, KeyedPipelines, KeyedSettings, LatencyHistogram, Pipeline,
+    PipelineMetrics, PipelineSettings, Policy, Preset, Stage, StageSource, WhenFull,
 };
 pub use policies::fleet;
 pub use policies::{
@@ -116,10 +116,10 @@ pub use policies::{
     AdaptiveThrottleMetrics, AdaptiveThrottleSettings, Admission, Backoff, BackoffShape,
     BudgetSource, Bulkhead, BulkheadMetrics, BulkheadSettings, CircuitBreaker,
     CircuitBreakerLatency, CircuitBreakerMetrics, CircuitBreakerSettings, CustomGate,
-    CustomGateMetrics, FaultInjector, FaultInjectorMetrics, FaultInjectorSettings, Gate,
+    CustomGateMetrics, FaultInjector, FaultInjectorMetrics, FaultInjectorSettings, Figure, Gate,
     GateRelease, GateRequest, Hedge, HedgeMetrics, HedgeSettings, Jitter, LatencySummary,
-    RateLimiter, RateLimiterMetrics, RateLimiterSettings, RejectedJob, Reservation, Retry,
-    RetryBudget, RetryBudgetMetrics, RetryBudgetSettings, RetryMetrics, RetrySettings,
+    PolicyStatus, RateLimiter, RateLimiterMetrics, RateLimiterSettings, RejectedJob, Reservation,
+    Retry, RetryBudget, RetryBudgetMetrics, RetryBudgetSettings, RetryMetrics, RetrySettings,
     SubmittedJob, ThreadPool, ThreadPoolMetrics, ThreadPoolSettings, Timeout, TimeoutMetrics,
     TimeoutSettings, Window,
 };

@@ -5,8 +5,7 @@ use std::time::Duration;
 
 use seawall::{CircuitBreakerSettings, RetrySettings, StageSource, Window};
 
-use super::latency::{self, Bound};
-use super::{requests, waits};
+use super::{Bound, requests};
 
 /// A combination of settings that defeats itself.
 #[derive(Clone, Debug)]
@@ -44,7 +43,7 @@ fn times_inside(sources: &[StageSource], mut time: Bound) -> Vec<Bound> {
     for (index, source) in sources.iter().enumerate().rev() {
         inside[index] = time;
         if !matches!(source, StageSource::Hedge(hedge) if hedge.get_percentile().is_some()) {
-            time = latency::around(source, time);
+            time = source.describe().worst_case(time);
         }
     }
     inside
@@ -64,7 +63,7 @@ pub(super) fn find(sources: &[StageSource], operation: Bound) -> Vec<Finding> {
                 needs_written_key,
             }));
         };
-        let time_allowed = latency::least(deadline, inside[stage]);
+        let time_allowed = least(deadline, inside[stage]);
         match source {
             StageSource::Timeout(timeout) => {
                 let limit = timeout.get_duration();
@@ -74,7 +73,7 @@ pub(super) fn find(sources: &[StageSource], operation: Bound) -> Vec<Finding> {
                     )
                 });
                 note(&["timeout-duration"], false, message);
-                deadline = latency::least(deadline, Some(limit));
+                deadline = least(deadline, Some(limit));
             }
             StageSource::Retry(retry) => {
                 note(&["max-attempts"], false, unbounded(retry, deadline));
@@ -106,13 +105,16 @@ pub(super) fn find(sources: &[StageSource], operation: Bound) -> Vec<Finding> {
     findings
 }
 
+fn least(one: Bound, other: Bound) -> Bound {
+    one.into_iter().chain(other).min()
+}
+
 fn unbounded(retry: &RetrySettings, deadline: Bound) -> Option<String> {
     if retry.get_max_attempts().is_some() {
         return None;
     }
-    let is_unpaced =
-        retry.get_budget().is_none() && waits::longest(retry, 1) == Some(Duration::ZERO);
-    match latency::least(deadline, retry.get_max_duration()) {
+    let is_unpaced = retry.get_budget().is_none() && retry.longest_waits(1) == Some(Duration::ZERO);
+    match least(deadline, retry.get_max_duration()) {
         None => Some(
             "retries have no bound: attempts are unlimited, with no maximum duration and no \
              timeout around them"
@@ -129,7 +131,7 @@ fn unbounded(retry: &RetrySettings, deadline: Bound) -> Option<String> {
 
 fn exceeds_deadline(retry: &RetrySettings, attempt: Bound, deadline: Bound) -> Option<String> {
     let attempts = retry.get_max_attempts().filter(|attempts| *attempts > 1)?;
-    let least_waits = waits::shortest(retry, attempts - 1);
+    let least_waits = retry.shortest_waits(attempts - 1);
     let waits_alone = |what: &str, limit: Duration| {
         format!(
             "{attempts} attempts cannot fit the {what} of {limit:?}: the waits between them \
@@ -140,8 +142,9 @@ fn exceeds_deadline(retry: &RetrySettings, attempt: Bound, deadline: Bound) -> O
         (Some(limit), _) if least_waits >= limit => Some(waits_alone("deadline", limit)),
         (_, Some(limit)) if least_waits > limit => Some(waits_alone("maximum duration", limit)),
         _ => {
-            let (limit, attempt, all) =
-                (deadline?, attempt?, latency::all_attempts(retry, attempt)?);
+            let (limit, attempt) = (deadline?, attempt?);
+            let all =
+                (attempt.checked_mul(attempts)?).checked_add(retry.longest_waits(attempts - 1)?)?;
             (all > limit).then(|| {
                 format!(
                     "{attempts} attempts of up to {attempt:?} cannot all fit the deadline of \

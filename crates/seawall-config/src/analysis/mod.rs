@@ -1,8 +1,6 @@
 //! What a pipeline's settings add up to.
 
 mod findings;
-mod latency;
-mod waits;
 
 use std::time::Duration;
 
@@ -11,7 +9,9 @@ use seawall::{PipelineSettings, Stage, StageSource};
 pub use findings::Finding;
 
 use crate::tables;
-use latency::Bound;
+
+/// A longest time, or `None` if there is none.
+type Bound = Option<Duration>;
 
 /// The worst that one call through a pipeline can do, and the settings that defeat each other.
 ///
@@ -73,11 +73,12 @@ impl Analysis {
         let (mut worst_case, mut without_deadline) = (limit, limit);
 
         for (index, source) in sources.iter().enumerate().rev() {
-            worst_case = latency::explain(source, worst_case, &mut |sum| {
-                arithmetic.push(sum.to_string())
-            });
+            let stage = source.describe();
+            let sum = stage.arithmetic(worst_case);
+            arithmetic.extend(sum.map(|sum| format!("{}: {sum}", tables::name_of(source))));
+            worst_case = stage.worst_case(worst_case);
             if !is_deadline(index) {
-                without_deadline = latency::around(source, without_deadline);
+                without_deadline = stage.worst_case(without_deadline);
             }
         }
         Self {
@@ -118,10 +119,6 @@ impl Analysis {
 
 fn requests(sources: &[StageSource]) -> Option<u64> {
     sources.iter().try_fold(1_u64, |requests, source| {
-        requests.checked_mul(u64::from(match source {
-            StageSource::Retry(retry) => retry.get_max_attempts()?,
-            StageSource::Hedge(hedge) => hedge.get_max_attempts(),
-            _ => 1,
-        }))
+        requests.checked_mul(source.describe().max_attempts()?.into())
     })
 }

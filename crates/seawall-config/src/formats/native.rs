@@ -50,6 +50,10 @@ macro_rules! slots {
         }),*];
 
         const SLOT_NAMES: &[&str] = &[$($name),*];
+
+        // This does not compile if a policy has no slot.
+        #[expect(unreachable_patterns, reason = "a policy can have two slots")]
+        const _: fn(tables::Each) = |policy| match policy { $(tables::Each::$policy => {})* };
     };
 }
 

@@ -49,9 +49,10 @@ impl EffectiveSettings {
 
     pub(crate) fn with_written(stage: &Stage, block: &Block) -> Self {
         let source: StageSource = tables::settings_of(stage.source());
-        let mut tables = tables::ALL.iter();
-        let described = tables.find_map(|table| Some((table.name(), table.show(&source, block)?)));
-        let (policy, settings) = described.unwrap_or(("gate", Vec::new()));
+        let settings = tables::ALL
+            .iter()
+            .find_map(|table| table.show(&source, block));
+        let (policy, settings) = (tables::name_of(&source), settings.unwrap_or_default());
         let label = stage.label().map(str::to_owned);
         Self {
             policy,

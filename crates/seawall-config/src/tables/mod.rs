@@ -18,7 +18,7 @@ pub(crate) mod store;
 pub(crate) mod table;
 mod timeout;
 
-use seawall::{Policy, StageSource};
+use seawall::{Policy, PolicyKind, StageSource};
 
 pub use effective::EffectiveSettings;
 pub use http::{HttpConfig, UrlResolution};
@@ -41,6 +41,23 @@ macro_rules! policies {
         };)*
 
         pub(crate) static ALL: &[&dyn AnyPolicyTable] = &[$($constant),*];
+
+        const _: () = assert!(
+            [$($name),*].len() == PolicyKind::STAGES.len(),
+            "every policy needs a table of its keys"
+        );
+
+        /// Lets `slots!` check that a file can ask for each.
+        #[expect(dead_code, clippy::upper_case_acronyms, non_camel_case_types, reason = "it only stands in patterns")]
+        pub(crate) enum Each { $($constant),* }
+
+        /// The policy's key in a file.
+        pub(crate) fn name_of(source: &StageSource) -> &'static str {
+            match source {
+                $(StageSource::$variant(_) => $name,)*
+                _ => "gate",
+            }
+        }
 
         /// A stage's own settings, or the current ones of the policy that it shares.
         pub(crate) fn settings_of(source: &StageSource) -> StageSource {

@@ -224,6 +224,11 @@ pub(crate) struct PolicyTable<S: 'static> {
 pub(crate) trait AnyPolicyTable: Sync {
     fn name(&self) -> &'static str;
     fn fields(&self) -> Vec<Field>;
+    #[cfg(test)]
+    fn default_source(&self) -> StageSource;
+    /// The setters that its keys name.
+    #[cfg(test)]
+    fn setters(&self) -> Vec<(&'static str, Field)>;
     /// The effective settings of a block with no keys.
     fn defaults(&self) -> Vec<Setting>;
     /// As [`Table::show`], if the settings are of this kind.
@@ -248,6 +253,16 @@ impl<S: Clone + Default> AnyPolicyTable for PolicyTable<S> {
 
     fn fields(&self) -> Vec<Field> {
         self.table.fields()
+    }
+
+    #[cfg(test)]
+    fn default_source(&self) -> StageSource {
+        (self.into_source)(S::default())
+    }
+
+    #[cfg(test)]
+    fn setters(&self) -> Vec<(&'static str, Field)> {
+        self.table.setters()
     }
 
     fn defaults(&self) -> Vec<Setting> {
@@ -284,38 +299,45 @@ impl<S: Clone + Default> AnyPolicyTable for PolicyTable<S> {
 
 #[cfg(test)]
 mod tests {
-    use super::Table;
-    use crate::tables::{breaker, cache, hedge, injector, keyed, limits, retry, timeout};
+    use super::{Field, Table};
+    use crate::tables::{ALL, cache, keyed};
 
-    fn setters_without_a_key<S>(table: &Table<S>) -> Vec<&'static str> {
-        /// Each takes several keys. The reference page lists them.
-        const COMBINED: [&str; 3] = ["window", "backoff", "open_backoff"];
-        let keys =
-            (table.keys()).filter(|key| !key.setter.is_empty() && !COMBINED.contains(&key.setter));
-        keys.filter(|key| {
-            let mut names = (key.field.names()).map(|name| name.trim_start_matches("budget."));
-            !names.any(|name| name.replace('-', "_") == key.setter)
-        })
-        .map(|key| key.setter)
-        .collect()
+    impl<S> Table<S> {
+        pub(super) fn setters(&self) -> Vec<(&'static str, Field)> {
+            let keys = self.keys().filter(|key| !key.setter.is_empty());
+            keys.map(|key| (key.setter, key.field)).collect()
+        }
     }
 
     #[test]
     fn the_name_of_a_builders_method_is_a_key() {
-        let without_a_key = [
-            setters_without_a_key(&breaker::TABLE),
-            setters_without_a_key(&cache::TABLE),
-            setters_without_a_key(&hedge::TABLE),
-            setters_without_a_key(&injector::TABLE),
-            setters_without_a_key(&keyed::TABLE),
-            setters_without_a_key(&limits::ADAPTIVE_LIMIT),
-            setters_without_a_key(&limits::BULKHEAD),
-            setters_without_a_key(&limits::LIMITER),
-            setters_without_a_key(&limits::POOL),
-            setters_without_a_key(&limits::THROTTLE),
-            setters_without_a_key(&retry::TABLE),
-            setters_without_a_key(&timeout::TABLE),
-        ];
-        assert_eq!(without_a_key.concat(), [""; 0]);
+        /// Each takes several keys. The reference page lists them.
+        const COMBINED: [&str; 3] = ["window", "backoff", "open_backoff"];
+        let of_policies = ALL.iter().flat_map(|table| table.setters());
+        for (setter, field) in of_policies
+            .chain(cache::TABLE.setters())
+            .chain(keyed::TABLE.setters())
+        {
+            let mut names = field.names().map(|name| name.trim_start_matches("budget."));
+            assert!(
+                COMBINED.contains(&setter) || names.any(|name| name.replace('-', "_") == setter),
+                "{setter}"
+            );
+        }
+    }
+
+    #[test]
+    fn every_setting_that_a_file_can_make_is_in_its_policys_description() {
+        for table in ALL {
+            let described = table.default_source().describe().settings();
+            for (setter, field) in table.setters() {
+                let name = if field.name.starts_with("budget.") {
+                    "budget"
+                } else {
+                    setter
+                };
+                assert!(described.iter().any(|(it, _)| *it == name), "{setter}");
+            }
+        }
     }
 }

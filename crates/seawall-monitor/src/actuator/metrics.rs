@@ -10,7 +10,7 @@ use crate::meters::{Kind, Value};
 
 impl Monitor {
     pub(crate) fn meter_names(&self) -> Json {
-        let names: BTreeSet<_> = self.meters().iter().map(|meter| meter.name).collect();
+        let names: BTreeSet<_> = self.meters().into_iter().map(|meter| meter.name).collect();
         json!({ "names": names })
     }
 

@@ -179,49 +179,23 @@ fn add_stage(report: &mut PipelineReport, stage: &Named<Policy>, pipeline: &str)
                 .unwrap_or(&stage.name)
         ),
     };
-    let is_shared = stage.item.fleet().is_some();
-    let mut show = |used: f64, capacity: u32, waiting| {
-        report.limits.push(Limit {
-            is_shared,
-            ..limit(&label, used, capacity.into(), waiting)
-        });
-    };
+    let status = stage.item.status();
+    report
+        .limits
+        .extend(status.usage.map(|(used, capacity)| Limit {
+            is_shared: status.fleet.is_some(),
+            ..limit(&label, used, capacity.into(), status.waiting.unwrap_or(0))
+        }));
+    report.notes.extend(status.notice.map(str::to_owned));
+    // These three have columns of their own.
     let counts = &mut report.totals.counts;
     match &stage.item {
         Policy::Retry(retry) => counts.retries += retry.metrics().retries as f64,
         Policy::Hedge(hedge) => counts.hedges += hedge.metrics().hedges as f64,
         Policy::Timeout(timeout) => counts.timeouts += timeout.metrics().timed_out as f64,
-        Policy::RateLimiter(limiter) => {
-            let (now, settings) = (limiter.metrics(), limiter.settings());
-            let capacity = settings.get_smooth_burst().unwrap_or(settings.get_limit());
-            show(
-                f64::from(capacity) - now.available as f64,
-                capacity,
-                now.waiting,
-            );
-        }
-        Policy::Bulkhead(bulkhead) => {
-            let now = bulkhead.metrics();
-            let used = now.max_concurrent_calls.saturating_sub(now.available);
-            show(used.into(), now.max_concurrent_calls, now.waiting);
-        }
-        Policy::ThreadPool(pool) => {
-            let now = pool.metrics();
-            show(now.running.into(), now.max_threads, now.waiting);
-        }
-        Policy::AdaptiveLimit(adaptive) => {
-            let now = adaptive.metrics();
-            show(now.running.into(), now.limit, now.waiting);
-        }
-        Policy::AdaptiveThrottle(throttle) if throttle.metrics().rejection_rate > 0.0 => {
-            report.notes.push("throttling calls".to_owned());
-        }
-        Policy::FaultInjector(injector) if injector.metrics().is_active => {
-            report.notes.push("injecting faults".to_owned());
-        }
         _ => {}
     }
-    let is_degraded = stage.item.fleet().is_some_and(|fleet| fleet.is_degraded);
+    let is_degraded = status.fleet.is_some_and(|fleet| fleet.is_degraded);
     if is_degraded && !report.notes.iter().any(|note| note == DEGRADED) {
         report.notes.push(DEGRADED.to_owned());
     }

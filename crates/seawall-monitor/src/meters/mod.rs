@@ -4,9 +4,10 @@ mod resilience4j;
 mod seawall;
 mod text;
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
-use ::seawall::{LatencyHistogram, LatencySummary};
+use ::seawall::{Figure, LatencyHistogram, LatencySummary};
 #[cfg(feature = "axum_0_8")]
 pub use resilience4j::{STATES, state_label};
 pub use text::text;
@@ -20,7 +21,7 @@ pub const OWN_LABELS: [&str; 8] = [
 
 pub struct Meter {
     /// With dots, as Micrometer has it.
-    pub name: &'static str,
+    pub name: Cow<'static, str>,
     pub help: &'static str,
     pub kind: Kind,
     pub series: Vec<Series>,
@@ -127,7 +128,7 @@ impl Meter {
             _ => None,
         };
         let gauge = Self {
-            name: self.name,
+            name: self.name.clone(),
             help: "The longest call of the last minute or two.",
             kind: Kind::Gauge,
             series: self.series.iter().map(longest).collect::<Option<_>>()?,
@@ -161,8 +162,13 @@ impl Series {
 }
 
 impl Meters {
-    fn declare(&mut self, kind: Kind, name: &'static str, help: &'static str) -> Declared<'_> {
-        let series = Vec::new();
+    fn declare(
+        &mut self,
+        kind: Kind,
+        name: impl Into<Cow<'static, str>>,
+        help: &'static str,
+    ) -> Declared<'_> {
+        let (name, series) = (name.into(), Vec::new());
         Declared(
             &mut self
                 .0
@@ -174,6 +180,28 @@ impl Meters {
                 })
                 .series,
         )
+    }
+
+    /// Adds one policy's figure to the meter that all policies of its kind share.
+    fn add_figure(&mut self, policy: &Arc<str>, figure: &Figure) {
+        let is_its_meter = |it: &Meter| it.name.strip_prefix("seawall.") == Some(figure.name);
+        let kind = if figure.is_counter {
+            Kind::Counter
+        } else {
+            Kind::Gauge
+        };
+        let series = match self.0.iter().rposition(is_its_meter) {
+            Some(index) => &mut self.0[index].series,
+            None => {
+                self.declare(kind, format!("seawall.{}", figure.name), figure.help)
+                    .0
+            }
+        };
+        series.push(Series {
+            name: Some(Arc::clone(policy)),
+            tag: figure.label,
+            value: figure.value.into(),
+        });
     }
 
     fn counter(&mut self, name: &'static str, help: &'static str) -> Declared<'_> {

@@ -2,16 +2,16 @@
 
 use std::sync::Arc;
 
-use seawall::{BreakerState, PipelineMetrics, Policy};
+use seawall::{PipelineMetrics, PolicyStatus};
 
-use super::{Kind, Meters, Value, readings};
+use super::{Kind, Meters, Value};
 use crate::files::Reloads;
 use crate::inventory::Inventory;
 
 pub(super) fn declare(meters: &mut Meters, inventory: &Inventory) {
     declare_pipelines(meters, inventory);
-    declare_limits(meters, inventory);
-    declare_extra_attempts(meters, inventory);
+    declare_policies(meters, inventory);
+    declare_budgets(meters, inventory);
     declare_caches(meters, inventory);
 }
 
@@ -24,41 +24,18 @@ fn outcomes(calls: &PipelineMetrics) -> [(&'static str, u64); 4] {
     ]
 }
 
+/// A policy's name, the label of its kind, and its status.
+type Status = (Arc<str>, &'static str, PolicyStatus);
+
 /// What `read` finds in each policy, with the label of its kind.
-fn of_each_policy<T>(
-    inventory: &Inventory,
-    read: impl Fn(&Policy) -> Option<T>,
+fn of_each<'a, T>(
+    policies: &'a [Status],
+    read: impl Fn(&'a PolicyStatus) -> Option<T>,
 ) -> Vec<(Arc<str>, (&'static str, T))> {
-    let all = inventory.policies.all.iter();
-    all.filter_map(|it| Some((it.name.clone(), (it.item.kind().name(), read(&it.item)?))))
-        .collect()
-}
-
-fn rejected_and_waiting(policy: &Policy) -> Option<(u64, Option<u32>)> {
-    macro_rules! read {
-        ($policy:ident, $waiting:ident) => {{
-            let now = $policy.metrics();
-            (now.rejected, Some(now.$waiting))
-        }};
-    }
-    Some(match policy {
-        Policy::CircuitBreaker(it) => (it.metrics().rejected, None),
-        Policy::AdaptiveThrottle(it) => (it.metrics().rejected, None),
-        Policy::RateLimiter(it) => read!(it, waiting),
-        Policy::Bulkhead(it) => read!(it, waiting),
-        Policy::ThreadPool(it) => read!(it, waiting),
-        Policy::AdaptiveLimit(it) => read!(it, waiting),
-        Policy::Gate(it) => read!(it, waiting),
-        _ => return None,
-    })
-}
-
-fn state_number(state: BreakerState) -> u32 {
-    match state {
-        BreakerState::Open | BreakerState::ForcedOpen => 1,
-        BreakerState::HalfOpen => 2,
-        _ => 0,
-    }
+    let found = policies
+        .iter()
+        .filter_map(|(name, kind, status)| Some((name.clone(), (*kind, read(status)?))));
+    found.collect()
 }
 
 #[rustfmt::skip]
@@ -88,21 +65,15 @@ fn declare_pipelines(meters: &mut Meters, inventory: &Inventory) {
 }
 
 #[rustfmt::skip]
-fn declare_limits(meters: &mut Meters, inventory: &Inventory) {
-    let breakers = readings!(inventory, CircuitBreaker);
-    let adaptive = readings!(inventory, AdaptiveLimit);
-    let throttles = readings!(inventory, AdaptiveThrottle);
-
-    meters.gauge("seawall.circuit.breaker.state", "0 closed, 1 open, 2 half-open.")
-        .of(&breakers, |it| state_number(it.state));
-    let doors = of_each_policy(inventory, rejected_and_waiting);
+fn declare_policies(meters: &mut Meters, inventory: &Inventory) {
+    let policies = inventory.policies.all.iter();
+    let policies: Vec<Status> = policies.map(|it| (it.name.clone(), it.item.kind().name(), it.item.status())).collect();
     meters.counter("seawall.rejections", "Attempts that a policy turned away.")
-        .by("policy", &doors, |&(kind, (rejected, _))| [(kind, rejected)]);
-    let queues = of_each_policy(inventory, |policy| rejected_and_waiting(policy)?.1);
+        .by("policy", &of_each(&policies, |it| it.rejected), |rejected| [*rejected]);
     meters.gauge("seawall.waiting.calls", "Calls that wait to be admitted.")
-        .by("policy", &queues, |waiting| [*waiting]);
+        .by("policy", &of_each(&policies, |it| it.waiting), |waiting| [*waiting]);
 
-    let shared = of_each_policy(inventory, Policy::fleet);
+    let shared = of_each(&policies, |it| it.fleet.as_ref());
     meters.gauge("seawall.fleet.degraded", "1 while it decides alone, as its store does not answer.")
         .by("policy", &shared, |(kind, it)| [(*kind, it.is_degraded)]);
     meters.counter("seawall.fleet.outages", "Times that it has become degraded.")
@@ -110,35 +81,13 @@ fn declare_limits(meters: &mut Meters, inventory: &Inventory) {
     meters.gauge("seawall.fleet.nodes", "The last known number of nodes that share it.")
         .by("policy", &shared, |(kind, it)| [(*kind, it.nodes)]);
 
-    meters.gauge("seawall.adaptive.limit", "Calls that may now run at once.")
-        .of(&adaptive, |it| it.limit);
-    meters.gauge("seawall.adaptive.limit.running.calls", "Calls that hold a slot.")
-        .of(&adaptive, |it| it.running);
-    meters.gauge("seawall.adaptive.throttle.rejection.ratio", "The share of calls that it now rejects, from 0 to 1.")
-        .of(&throttles, |it| it.rejection_rate / 100.0);
-
-    let injectors = readings!(inventory, FaultInjector);
-    meters.gauge("seawall.fault.injector.active", "1 while it is switched on.")
-        .of(&injectors, |it| it.is_active);
-    meters.counter("seawall.fault.injector.faults", "Attempts that it failed or held up.")
-        .by("kind", &injectors, |it| [("failure", it.failures), ("delay", it.delays)]);
+    for (name, _, status) in &policies {
+        status.figures.iter().for_each(|figure| meters.add_figure(name, figure));
+    }
 }
 
 #[rustfmt::skip]
-fn declare_extra_attempts(meters: &mut Meters, inventory: &Inventory) {
-    meters.counter("seawall.retries", "Attempts after a failed one.")
-        .of(&readings!(inventory, Retry), |it| it.retries);
-
-    let hedges = readings!(inventory, Hedge);
-    meters.counter("seawall.hedges", "Attempts that were started beside a slow one.")
-        .of(&hedges, |it| it.hedges);
-    meters.counter("seawall.hedges.won", "Those of them whose result was used.")
-        .of(&hedges, |it| it.won);
-    meters.counter("seawall.hedges.rejected", "Extra attempts that were wanted and not allowed.")
-        .of(&hedges, |it| it.rejected);
-    meters.gauge("seawall.hedge.delay.seconds", "How long it now waits before an extra attempt.")
-        .of(&hedges, |it| it.delay.as_secs_f64());
-
+fn declare_budgets(meters: &mut Meters, inventory: &Inventory) {
     let budgets: Vec<_> = inventory.budgets.all.iter().map(|it| (it.name.clone(), it.item.metrics())).collect();
     meters.gauge("seawall.retry.budget.available.attempts", "Extra attempts that it would allow now.")
         .of(&budgets, |it| it.available);

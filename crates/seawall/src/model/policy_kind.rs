@@ -70,23 +70,10 @@ impl PolicyKind {
 
 impl Display for PolicyKind {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::CircuitBreaker => "circuit breaker",
-            Self::Retry => "retry",
-            Self::RetryBudget => "retry budget",
-            Self::RateLimiter => "rate limiter",
-            Self::Bulkhead => "bulkhead",
-            Self::AdaptiveLimit => "adaptive limit",
-            Self::AdaptiveThrottle => "adaptive throttle",
-            Self::FaultInjector => "fault injector",
-            Self::ThreadPool => "thread pool",
-            Self::Timeout => "timeout",
-            Self::Hedge => "hedge",
-            Self::Gate => "gate",
-            Self::Pipeline => "pipeline",
-            Self::KeyedPipelines => "keyed pipeline",
-            Self::Cache => "cache",
-        })
+        match self {
+            Self::KeyedPipelines => f.pad("keyed pipeline"),
+            kind => f.pad(&kind.name().replace('_', " ")),
+        }
     }
 }
 

@@ -42,7 +42,7 @@ impl Described {
         Self { message, facts }
     }
 
-    pub fn call<E>(error: &crate::Error<E>) -> Self {
+    pub fn call<E>(error: &crate::model::Error<E>) -> Self {
         Self::error(format!("{error:#}"), error.view())
     }
 

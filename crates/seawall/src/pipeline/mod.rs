@@ -1,5 +1,6 @@
 //! Composes policies in any order.
 
+mod description;
 mod keyed;
 mod latency;
 mod layout;
@@ -14,6 +15,7 @@ use std::sync::{Arc, OnceLock};
 
 use smallvec::SmallVec;
 
+pub use description::Description;
 pub use keyed::{KeyedMetrics, KeyedPipelines, KeyedSettings, WhenFull};
 pub use latency::LatencyHistogram;
 pub use policy::{Policy, StageSource};

@@ -176,12 +176,7 @@ impl Policy {
 
     /// How it stands with its store, if it is shared with a fleet.
     pub fn fleet(&self) -> Option<FleetMetrics> {
-        match self {
-            Self::CircuitBreaker(breaker) => breaker.metrics().fleet,
-            Self::RateLimiter(limiter) => limiter.metrics().fleet,
-            Self::Bulkhead(bulkhead) => bulkhead.metrics().fleet,
-            _ => None,
-        }
+        self.status().fleet
     }
 }
 

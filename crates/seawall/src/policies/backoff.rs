@@ -243,6 +243,64 @@ impl Backoff {
         self.wait(Step { previous, ..step }, None, || 1.0)
     }
 
+    /// The longest or the shortest that the first `count` waits can add up to.
+    pub(crate) fn total(&self, first: Nanos, count: u32, is_longest: bool) -> Nanos {
+        /// This many waits are added one by one. The rest lie between the next and the last.
+        const EXACT: u32 = 256;
+        let extreme = f64::from(u8::from(is_longest));
+        let wait = |number, previous| {
+            self.wait(
+                Step {
+                    first,
+                    number,
+                    previous,
+                },
+                None,
+                || extreme,
+            )
+        };
+        let sum = |count: u32| {
+            let next = |(total, previous), number| {
+                let wait = wait(number, previous);
+                (total + wait, wait)
+            };
+            (1..=count).fold((Nanos::ZERO, Nanos::ZERO), next)
+        };
+        match &self.shape {
+            Shape::Custom(_) => Nanos::from(self.max) * u64::from(count * u32::from(is_longest)),
+            Shape::Cycle(waits) => {
+                let length = (waits.len() as u32).max(1);
+                sum(waits.len() as u32).0 * u64::from(count / length) + sum(count % length).0
+            }
+            _ if count <= EXACT => sum(count).0,
+            _ => {
+                let (total, previous) = sum(EXACT);
+                let next = wait(EXACT + 1, previous);
+                // Rounding takes a step for each wait, so the last is worked out without it.
+                let unrounded = Self {
+                    whole_milliseconds: false,
+                    ..self.clone()
+                };
+                let step = Step {
+                    first,
+                    number: count,
+                    previous,
+                };
+                let last = if next == previous {
+                    next
+                } else {
+                    unrounded.wait(step, None, || extreme)
+                };
+                total
+                    + (if is_longest {
+                        next.max(last)
+                    } else {
+                        next.min(last)
+                    }) * u64::from(count - EXACT)
+            }
+        }
+    }
+
     fn grow(&self, step: Step, factor: f64) -> Nanos {
         if !self.whole_milliseconds {
             // Capping the power keeps a first wait of zero from being multiplied by infinity.
@@ -268,6 +326,22 @@ getters!(Backoff {
     get_jitter => jitter: Option<Jitter>,
     get_whole_milliseconds => whole_milliseconds: bool,
 });
+
+/// Prints as `exponential(2), at most 30s, ± 50%`.
+impl fmt::Display for Backoff {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:?}", self.shape)?;
+        if let Some(max) = self.max {
+            write!(f, ", at most {max:?}")?;
+        }
+        match self.jitter {
+            None => Ok(()),
+            Some(Jitter::Fraction(fraction)) => write!(f, ", ± {:.0}%", fraction * 100.0),
+            Some(Jitter::Spread(spread)) => write!(f, ", ± {spread:?}"),
+            Some(Jitter::Full) => f.write_str(", with full jitter"),
+        }
+    }
+}
 
 impl fmt::Debug for Shape {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -5,7 +5,7 @@
 macro_rules! handle {
     ($handle:ident, $settings:ident) => {
         impl $handle {
-            fn own_events(&self) -> $crate::Events<'_> {
+            fn own_events(&self) -> $crate::observe::Events<'_> {
                 self.0.identity.events()
             }
         }
@@ -25,7 +25,7 @@ macro_rules! handle {
             }
 
             /// Its events.
-            pub fn events(&self) -> $crate::Events<'_> {
+            pub fn events(&self) -> $crate::observe::Events<'_> {
                 self.$events()
             }
 
@@ -35,7 +35,10 @@ macro_rules! handle {
             /// # Errors
             ///
             /// Every problem with the settings. Nothing is changed then.
-            pub fn reconfigure(&self, settings: $settings) -> Result<(), $crate::SettingsError> {
+            pub fn reconfigure(
+                &self,
+                settings: $settings,
+            ) -> Result<(), $crate::model::SettingsError> {
                 settings.check(self.name(), &self.0.identity.clock)?;
                 self.adopt(settings)();
                 Ok(())
@@ -45,7 +48,7 @@ macro_rules! handle {
                 let (after_unlock, this) = (self.apply(settings), self.clone());
                 Box::new(move || {
                     let level = $crate::observe::Level::Notable;
-                    (this.0.identity).emit(level, || $crate::EventKind::Reconfigured);
+                    (this.0.identity).emit(level, || $crate::observe::EventKind::Reconfigured);
                     after_unlock();
                 })
             }
@@ -57,8 +60,8 @@ macro_rules! handle {
             /// # Errors
             ///
             /// Every setting that is out of range, or that contradicts another.
-            pub fn build(self, name: &str) -> Result<$handle, $crate::SettingsError> {
-                self.build_with_clock(name, &$crate::Clock::system())
+            pub fn build(self, name: &str) -> Result<$handle, $crate::model::SettingsError> {
+                self.build_with_clock(name, &$crate::time::Clock::system())
             }
 
             /// Like [`build`](Self::build), with time and randomness from `clock`.
@@ -69,8 +72,8 @@ macro_rules! handle {
             pub fn build_with_clock(
                 self,
                 name: &str,
-                clock: &$crate::Clock,
-            ) -> Result<$handle, $crate::SettingsError> {
+                clock: &$crate::time::Clock,
+            ) -> Result<$handle, $crate::model::SettingsError> {
                 self.check(name, clock)?;
                 Ok($handle::create(name, clock, self))
             }
@@ -85,9 +88,21 @@ macro_rules! handle {
     };
 }
 
-/// A setter has the plain name, as in any builder, and its getter starts with `get_`. The second form
-/// is for settings that keep their values behind a pointer.
+/// A setter has the plain name, as in any builder, and its getter starts with `get_`. For a policy's
+/// settings, `listed` also makes the list that describes them, so that the two cannot differ.
 macro_rules! getters {
+    (listed $settings:ident, |$this:ident| $values:expr, { $($getter:ident => $setter:ident: $value:ty),* $(,)? }) => {
+        $crate::policies::getters!($settings, |$this| $values, { $($getter => $setter: $value),* });
+
+        impl $settings {
+            pub(super) fn listed(&self) -> $crate::policies::SettingList {
+                $crate::policies::SettingList::default()$(.with(stringify!($setter), self.$getter()))*
+            }
+        }
+    };
+    (listed $settings:ident { $($list:tt)* }) => {
+        $crate::policies::getters!(listed $settings, |settings| settings, { $($list)* });
+    };
     ($settings:ident { $($list:tt)* }) => {
         $crate::policies::getters!($settings, |settings| settings, { $($list)* });
     };

@@ -5,6 +5,7 @@ mod backoff;
 mod breaker;
 mod budget;
 mod bulkhead;
+mod describe;
 pub mod fleet;
 mod gate;
 mod handle;
@@ -13,6 +14,7 @@ mod injector;
 mod limiter;
 mod pool;
 mod retry;
+mod setting_list;
 mod throttle;
 mod timeout;
 
@@ -35,7 +37,10 @@ pub use timeout::{Timeout, TimeoutMetrics, TimeoutSettings};
 
 pub(crate) use backoff::Step;
 pub(crate) use bulkhead::{Joined, Slots};
+pub(crate) use describe::{Describe, Explain};
+pub use describe::{Figure, PolicyStatus};
 pub(crate) use handle::{getters, handle};
+pub(crate) use setting_list::SettingList;
 
 /// The one list of the built-in policies that can be stages, which it hands to another macro.
 ///

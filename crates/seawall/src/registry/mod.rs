@@ -85,7 +85,7 @@ impl Registry {
     pub fn standard() -> Self {
         let settings = Self::builder().defaults(PipelineSettings::standard());
         #[cfg(feature = "cache")]
-        let settings = settings.cache_defaults(crate::Cache::builder());
+        let settings = settings.cache_defaults(crate::cache::Cache::builder());
         Self::empty(&Clock::system(), settings)
     }
 

@@ -57,8 +57,7 @@ fn a_retry_stops_once_its_operation_has_made_a_write() {
             .unwrap();
         let checkout = standard("checkout", &way.clock);
         for error in [
-            call!(way, checkout, |_| provider
-                .charge_and_fail()),
+            call!(way, checkout, |_| provider.charge_and_fail()),
             call!(way, retry, |_| provider.charge_and_fail()),
         ] {
             let error = error.unwrap_err();

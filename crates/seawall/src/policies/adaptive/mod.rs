@@ -1,6 +1,7 @@
 //! Finds out how many calls a service can take at once, and sheds the rest.
 
 mod baseline;
+mod describe;
 mod reserve;
 mod round;
 mod search;

@@ -93,7 +93,7 @@ impl AdaptiveLimitSettings {
     }
 }
 
-getters!(AdaptiveLimitSettings {
+getters!(listed AdaptiveLimitSettings {
     get_min_limit => min_limit: u32,
     get_max_limit => max_limit: u32,
     get_tolerance => tolerance: f64,

@@ -1,5 +1,6 @@
 //! Stops calling a dependency that is failing, and finds out when it has recovered.
 
+mod describe;
 mod fleet;
 mod latency;
 mod machine;

@@ -237,7 +237,7 @@ impl CircuitBreakerSettings {
     }
 }
 
-getters!(CircuitBreakerSettings, |settings| settings.0, {
+getters!(listed CircuitBreakerSettings, |settings| settings.0, {
     get_window => window: Window,
     get_max_window => max_window: Option<Duration>,
     get_minimum_calls => minimum_calls: u32,

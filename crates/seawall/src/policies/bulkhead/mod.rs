@@ -1,5 +1,6 @@
 //! Limits how many calls run at once.
 
+mod describe;
 mod fleet;
 mod settings;
 mod slots;

@@ -63,7 +63,7 @@ impl BulkheadSettings {
     }
 }
 
-getters!(BulkheadSettings {
+getters!(listed BulkheadSettings {
     get_max_concurrent_calls => max_concurrent_calls: u32,
     get_max_wait => max_wait: Duration,
     get_max_waiting => max_waiting: u32,

@@ -1,6 +1,7 @@
 //! Makes a stage out of a user's own policy.
 
 mod contract;
+mod describe;
 
 use std::fmt;
 use std::sync::Arc;

@@ -1,5 +1,6 @@
 //! Sends a second attempt when the first is slow.
 
+mod describe;
 mod latencies;
 mod settings;
 mod stage;

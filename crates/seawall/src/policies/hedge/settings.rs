@@ -120,7 +120,7 @@ impl HedgeSettings {
     }
 }
 
-getters!(HedgeSettings {
+getters!(listed HedgeSettings {
     get_min_delay => min_delay: Duration,
     get_max_delay => max_delay: Option<Duration>,
     get_max_attempts => max_attempts: u32,

@@ -1,5 +1,6 @@
 //! Makes a healthy dependency look failing or slow.
 
+mod describe;
 mod settings;
 
 use std::sync::Arc;

@@ -78,7 +78,7 @@ impl FaultInjectorSettings {
     }
 }
 
-getters!(FaultInjectorSettings {
+getters!(listed FaultInjectorSettings {
     get_active => active: bool,
     get_failure_rate => failure_rate: f64,
     get_latency => latency: Duration,

@@ -1,5 +1,6 @@
 //! Limits how often calls start.
 
+mod describe;
 mod fleet;
 mod periodic;
 mod promises;

@@ -103,7 +103,7 @@ impl RateLimiterSettings {
 /// Keeps a smooth limiter's arithmetic clear of saturation, at which it would stop counting.
 const LONGEST_REFILL: Duration = Duration::from_secs(100 * 365 * 24 * 60 * 60);
 
-getters!(RateLimiterSettings {
+getters!(listed RateLimiterSettings {
     get_limit => limit: u32,
     get_period => period: Duration,
     get_smooth_burst => smooth_burst: Option<u32>,

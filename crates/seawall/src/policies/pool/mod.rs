@@ -1,5 +1,6 @@
 //! Runs blocking work on a bounded set of threads.
 
+mod describe;
 mod job;
 mod scheduler;
 mod settings;

@@ -145,7 +145,7 @@ impl ThreadPoolSettings {
     }
 }
 
-getters!(ThreadPoolSettings {
+getters!(listed ThreadPoolSettings {
     get_keep_alive => keep_alive: Duration,
     get_queue_capacity => queue_capacity: u32,
     get_grow_first => grow_first: bool,

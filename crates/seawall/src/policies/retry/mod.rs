@@ -1,8 +1,10 @@
 //! Tries a failed operation again.
 
+mod describe;
 mod plan;
 mod settings;
 mod stage;
+mod waits;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};

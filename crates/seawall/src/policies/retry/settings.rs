@@ -161,7 +161,7 @@ impl Values {
     }
 }
 
-getters!(RetrySettings, |settings| settings.0, {
+getters!(listed RetrySettings, |settings| settings.0, {
     get_max_attempts => max_attempts: Option<u32>,
     get_max_duration => max_duration: Option<Duration>,
     get_max_retry_after => max_retry_after: Duration,

@@ -1,5 +1,6 @@
 //! Refuses a share of calls while a dependency is failing.
 
+mod describe;
 mod history;
 mod settings;
 

@@ -66,7 +66,7 @@ impl AdaptiveThrottleSettings {
     }
 }
 
-getters!(AdaptiveThrottleSettings {
+getters!(listed AdaptiveThrottleSettings {
     get_window => window: Duration,
     get_minimum_calls => minimum_calls: u32,
     get_failure_rate => failure_rate: f64,

@@ -1,5 +1,6 @@
 //! Stops waiting for a call that takes too long.
 
+mod describe;
 mod settings;
 
 use std::sync::Arc;

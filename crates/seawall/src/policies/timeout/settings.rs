@@ -35,6 +35,6 @@ impl TimeoutSettings {
     }
 }
 
-getters!(TimeoutSettings {
+getters!(listed TimeoutSettings {
     get_duration => duration: Duration,
 });
