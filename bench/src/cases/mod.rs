@@ -36,6 +36,7 @@ pub const ALL: &[Case] = &[
     retry::CASE,
     timeout::CASE,
     pipeline::CASE,
+    pipeline::STANDARD,
 ];
 
 /// A job that several libraries can do.

@@ -34,6 +34,38 @@ pub const CASE: Case = Case {
     subjects: || vec![seawall(), assembled(), tower_resilience()],
 };
 
+/// The standard preset, beside the nearest that the single-purpose peers come to it.
+pub const STANDARD: Case = Case {
+    name: "standard",
+    expect: Expect::SuccessAfterYield,
+    targets: &[Target {
+        peers: &["assembled"],
+        lead: [1.0, 1.0],
+    }],
+    subjects: || vec![standard(), assembled_standard()],
+};
+
+fn standard() -> Subject {
+    let ours = share(Pipeline::standard(NAME));
+    Subject::future(SEAWALL, move |input| ours.run(move || yield_once(input)))
+}
+
+/// A timeout, a retry, a breaker and another timeout. It has no budget and no overload control.
+fn assembled_standard() -> Subject {
+    let breaker = share(breaker::failsafe());
+    Subject::future("assembled", move |input| async move {
+        let attempt = move || {
+            breaker.call(async move {
+                tokio::time::timeout(timeout::LIMIT, yield_once(input))
+                    .await
+                    .map_err(|_| Failure)?
+            })
+        };
+        let call = tokio::time::timeout(timeout::LIMIT, attempt.retry(retry::backon()));
+        call.await.map_err(|_| Failure)?.map_err(|_| Failure)
+    })
+}
+
 fn seawall() -> Subject {
     let stages = Pipeline::builder()
         .stage(Retry::builder())
