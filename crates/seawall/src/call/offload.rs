@@ -8,8 +8,8 @@ use std::task::{Context, Poll};
 use super::Call;
 use crate::base::Mutex;
 use crate::engine::{
-    Attempt, Blocking, CallContext, CallFuture, CallOptions, Callbacks, Classifier, Operation,
-    StageList, Waits,
+    Attempt, Blocking, CallContext, CallFuture, CallOptions, Callbacks, Classifier, Flag,
+    Operation, StageList, Waits,
 };
 use crate::model::{Error, Rejection};
 use crate::nesting::Enclosing;
@@ -75,10 +75,7 @@ fn offload<P, T, E>(
     pool: ThreadPool,
     work: impl Fn(Attempt) -> Result<T, E> + Send + Sync + 'static,
 ) -> Call<'_, P, Offloaded<T, E>> {
-    let options = CallOptions {
-        is_offloaded: true,
-        ..CallOptions::DEFAULT
-    };
+    let options = CallOptions::DEFAULT.with(Flag::Offloaded);
     let work = Arc::new(work);
     Call::new(stages, options, Offloaded { pool, work })
 }

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use super::held;
 use crate::base::Nanos;
-use crate::engine::{CallDriver, CallOptions, Callbacks, StageHooks, StageList, blocking};
+use crate::engine::{CallDriver, CallOptions, Callbacks, Flag, StageHooks, StageList, blocking};
 use crate::model::{Assessment, Ending, Error, Fault, Reason, Rejection, Verdict, View, view};
 use crate::nesting::Enclosing;
 use crate::pipeline::{Pipeline, Policy};
@@ -96,7 +96,7 @@ impl IntoPermit for Pipeline {
 impl Permit {
     fn new(mut held: Held) -> Self {
         // Part of the answer may have been delivered by the time that it fails.
-        with_driver!(&mut held, driver => driver.call().options.runs_once = true);
+        with_driver!(&mut held, driver => driver.call().options = driver.call().options.with(Flag::Once));
         Self { held, idle: None }
     }
 
@@ -105,13 +105,9 @@ impl Permit {
         stages: &G,
         may_wait: bool,
     ) -> Result<Self, Rejection> {
-        let mut driver = CallDriver::begin(
-            stages,
-            CallOptions {
-                may_wait,
-                ..CallOptions::ONCE
-            },
-        );
+        let mut options = CallOptions::ONCE;
+        options.may_wait = may_wait;
+        let mut driver = CallDriver::begin(stages, options);
         let mut nothing = Callbacks::plain(|| Ok(()));
         blocking::make_attempts(&mut driver, &mut nothing, None).map_err(into_rejection)?;
         Ok(G::into_permit(&mut driver))

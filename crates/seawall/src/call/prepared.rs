@@ -6,7 +6,8 @@ use std::time::Duration;
 use super::permit::IntoPermit;
 use super::{Permit, held};
 use crate::engine::{
-    Blocking, CallFuture, CallOptions, Callbacks, Classifier, Operation, StageList, Unset, Waits,
+    Blocking, CallFuture, CallOptions, Callbacks, Classifier, Flag, Operation, StageList, Unset,
+    Waits,
 };
 use crate::model::{Error, Fault, Priority, Verdict, view};
 
@@ -110,7 +111,7 @@ impl<'a, P: StageList, O, C, W> Call<'a, P, O, C, W> {
         R: Yields<T, E, When>,
         F: FnMut(&Result<T, E>) -> Option<Verdict>,
     {
-        self.options.is_classified = true;
+        self = self.with(Flag::Classified);
         if P::IS_HEDGE {
             self = self.hedged(true);
         }
@@ -192,16 +193,18 @@ impl<'a, P: StageList, O, C, W> Call<'a, P, O, C, W> {
     ///
     /// For work that you move to another task or thread, carry the [`Deadline`](crate::Deadline) over.
     #[inline(always)]
-    pub fn repeatable(mut self, is_safe: bool) -> Self {
-        say(&mut self.options.repeatable, is_safe);
-        self
+    pub fn repeatable(self, is_safe: bool) -> Self {
+        self.with(if is_safe {
+            Flag::Repeatable
+        } else {
+            Flag::NotRepeatable
+        })
     }
 
     /// Makes one attempt at most, as `prepare_once` does. A call around it may still repeat it.
     #[inline(always)]
-    pub fn once(mut self) -> Self {
-        self.options.runs_once = true;
-        self
+    pub fn once(self) -> Self {
+        self.with(Flag::Once)
     }
 
     /// Whether an attempt that a [`Timeout`](crate::Timeout) cut short may be retried, here or by a
@@ -211,25 +214,34 @@ impl<'a, P: StageList, O, C, W> Call<'a, P, O, C, W> {
     /// [list](crate::RetrySettings::retry_on) timeouts. If the attempt ended with an error of its own
     /// as its time ran out, a classifier's verdict on that error has the last word.
     #[inline(always)]
-    pub fn retry_timeouts(mut self, is_safe: bool) -> Self {
-        say(&mut self.options.retry_timeouts, is_safe);
-        self
+    pub fn retry_timeouts(self, is_safe: bool) -> Self {
+        self.with(if is_safe {
+            Flag::TimeoutsRetried
+        } else {
+            Flag::TimeoutsNotRetried
+        })
     }
 
     /// Whether a [`Hedge`](crate::Hedge), here or around this call, may run attempts side by side. By
     /// default it may if [timeouts may be retried](Self::retry_timeouts).
     #[inline(always)]
-    pub fn hedged(mut self, is_allowed: bool) -> Self {
-        say(&mut self.options.hedged, is_allowed);
-        self
+    pub fn hedged(self, is_allowed: bool) -> Self {
+        self.with(if is_allowed {
+            Flag::Hedged
+        } else {
+            Flag::NotHedged
+        })
     }
 
     /// Whether a retry may start while an earlier attempt's [offloaded](crate::Pipeline::offload) job
     /// is still running. By default it may not, and the call ends with that attempt's error.
     #[inline(always)]
-    pub fn overlapping(mut self, is_allowed: bool) -> Self {
-        self.options.may_overlap = is_allowed;
-        self
+    pub fn overlapping(self, is_allowed: bool) -> Self {
+        self.with(if is_allowed {
+            Flag::Overlapping
+        } else {
+            Flag::NotOverlapping
+        })
     }
 
     /// Makes the call on this thread, which blocks during any wait.
@@ -298,6 +310,12 @@ impl<'a, P: StageList, O, C, W> Call<'a, P, O, C, W> {
     }
 
     #[inline(always)]
+    fn with(mut self, flag: Flag) -> Self {
+        self.options = self.options.with(flag);
+        self
+    }
+
+    #[inline(always)]
     fn into_parts<E: Fault<Via>, Via>(self) -> (&'a P, CallOptions, Callbacks<'a, O, C, W, E>) {
         let callbacks = Callbacks {
             operation: self.operation,
@@ -308,12 +326,6 @@ impl<'a, P: StageList, O, C, W> Call<'a, P, O, C, W> {
         };
         (self.stages, self.options, callbacks)
     }
-}
-
-/// Code that passes a call on cannot allow what its maker has ruled out.
-#[inline(always)]
-fn say(answer: &mut Option<bool>, is_allowed: bool) {
-    *answer = Some(is_allowed && *answer != Some(false));
 }
 
 impl<P: fmt::Debug, O, C, W> fmt::Debug for Call<'_, P, O, C, W> {

@@ -42,7 +42,6 @@ where
 
     /// Makes attempts until the call has its result, starting from one that has `ended`. After a
     /// plain success, the driver is still inside its stages.
-    #[inline(never)]
     pub fn poll_call<O: Operation<F>, C: Classifier<T, E>, W: Waits<T, E>>(
         &mut self,
         running: Pin<&mut Option<F>>,
@@ -52,6 +51,20 @@ where
     ) -> Poll<Result<T, Error<E>>> {
         let result = ready!(self.poll(running, callbacks, ended, None, context));
         Poll::Ready(result.or_else(|last| self.driver.conclude(last, callbacks)))
+    }
+
+    /// Like `poll_call`, and leaves the stages in any case.
+    #[inline(never)]
+    pub(super) fn poll_to_end<O: Operation<F>, C: Classifier<T, E>, W: Waits<T, E>>(
+        &mut self,
+        running: Pin<&mut Option<F>>,
+        callbacks: &mut Callbacks<'_, O, C, W, E>,
+        ended: Option<AttemptResult<T, E>>,
+        context: &mut Context<'_>,
+    ) -> Poll<Result<T, Error<E>>> {
+        let result = ready!(self.poll_call(running, callbacks, ended, context));
+        self.driver.succeed_unless_over();
+        Poll::Ready(result)
     }
 
     /// Like `poll_call`, for a lane too. The lanes of a race share `quiet_until`.
@@ -88,7 +101,7 @@ where
     pub(super) fn runs(&self, attempt: u32) -> bool {
         match &self.race {
             Some(race) => race.runs(attempt),
-            None => (self.driver.entered.link.as_ref()).is_some_and(|it| it.attempt == attempt),
+            None => (self.driver.link.as_ref()).is_some_and(|it| it.attempt == attempt),
         }
     }
 
@@ -125,41 +138,42 @@ where
         if is_new && let Err(rejection) = self.driver.start_attempt() {
             return Poll::Ready(Err(self.driver.judge_refusal(rejection, callbacks)));
         }
+        let mut refusal = None;
         let polled = self.driver.scope(|call, clock| {
             if is_new {
                 running.set(Some(callbacks.operation.start(call, clock)));
-                if let Some(rejection) = Option::as_ref(&running).and_then(O::refusal) {
-                    return Poll::Ready(Err(rejection));
-                }
+                refusal = Option::as_ref(&running).and_then(O::refusal);
             }
-            poll_running(running.as_mut(), context).map(Ok)
+            match refusal {
+                None => poll_running(running.as_mut(), context),
+                Some(_) => Poll::Pending,
+            }
         });
-        let Poll::Ready(ended) = polled else {
-            return self.poll_deadline(running, callbacks, context).map(Err);
+        if let Some(rejection) = refusal {
+            running.set(None);
+            self.driver.call().attempts -= 1;
+            return Poll::Ready(Err(self.driver.judge_refusal(rejection, callbacks)));
+        }
+        let Poll::Ready(result) = polled else {
+            ready!(self.poll_deadline(running, context));
+            return Poll::Ready(Err(self.driver.judge_expiry(callbacks)));
         };
         running.set(None);
         self.driver.stop_timer();
-        Poll::Ready(match ended {
-            Ok(result) => self.driver.classify(result, callbacks),
-            Err(rejection) => {
-                self.driver.call().attempts -= 1;
-                Err(self.driver.judge_refusal(rejection, callbacks))
-            }
-        })
+        Poll::Ready(self.driver.classify(result, callbacks))
     }
 
     /// Watches the deadline of an attempt that is pending, and drops the attempt when it comes.
     #[inline(always)]
-    pub(super) fn poll_deadline<O, C, W>(
+    pub(super) fn poll_deadline(
         &mut self,
         mut running: Pin<&mut Option<F>>,
-        callbacks: &Callbacks<'_, O, C, W, E>,
         context: &mut Context<'_>,
-    ) -> Poll<AttemptResult<T, E>> {
+    ) -> Poll<()> {
         ready!(self.driver.poll_deadline(context));
         running.set(None);
         self.driver.stop_timer();
-        Poll::Ready(self.driver.judge_expiry(callbacks))
+        Poll::Ready(())
     }
 }
 

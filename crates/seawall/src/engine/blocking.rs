@@ -2,12 +2,12 @@
 
 use std::task::Poll;
 
-use super::fast_path::{self, FastPath};
-use super::settle::{AttemptResult, Returned};
+use super::fast_path::{self, FastPath, Progress};
+use super::settle::AttemptResult;
 use super::{
     CallDriver, CallOptions, Callbacks, Classifier, EnteredStages, Operation, StageList, Waits,
 };
-use crate::model::{Error, Verdict};
+use crate::model::Error;
 
 /// `options` must say that the call is blocking.
 #[inline(always)]
@@ -23,18 +23,25 @@ where
     W: Waits<T, E>,
 {
     if !options.can_use_fast_path() {
-        return call_slowly(CallDriver::begin(stages, options), callbacks, None);
+        return call_slowly(
+            CallDriver::begin(stages, options),
+            callbacks,
+            Progress::NONE,
+        );
     }
     let mut entered = EnteredStages::new(options);
     let attempt =
         |operation: &mut O, call: &_| Poll::Ready(operation.start(call, &stages.owner().clock));
-    let first = match fast_path::try_call(stages, &mut entered, &mut callbacks, attempt) {
+    let progress = match fast_path::try_call(stages, &mut entered, &mut callbacks, attempt) {
         FastPath::Succeeded(value) => return Ok(value),
         FastPath::Refused(error) => return Err(error),
-        FastPath::Unfinished => None,
-        FastPath::Unsettled(result, verdict) => Some((result, verdict)),
+        FastPath::Unfinished(progress) => progress,
     };
-    call_slowly(CallDriver::resume(stages, entered.take()), callbacks, first)
+    call_slowly(
+        CallDriver::resume(stages, entered.take()),
+        callbacks,
+        progress,
+    )
 }
 
 #[cold]
@@ -42,7 +49,7 @@ where
 fn call_slowly<G, O, C, W, T, E>(
     mut driver: CallDriver<&G>,
     mut callbacks: Callbacks<'_, O, C, W, E>,
-    first: Option<(Returned<T, E>, Option<Verdict>)>,
+    progress: Progress<T, E>,
 ) -> Result<T, Error<E>>
 where
     G: StageList,
@@ -50,7 +57,8 @@ where
     C: Classifier<T, E>,
     W: Waits<T, E>,
 {
-    let first = first.map(|(result, verdict)| driver.judge(result, verdict, &callbacks));
+    driver.link = progress.link;
+    let first = (progress.first).map(|(result, verdict)| driver.judge(result, verdict, &callbacks));
     let result = make_attempts(&mut driver, &mut callbacks, first);
     driver.succeed_unless_over();
     result

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Attempt, CallContext, CallOptions, StageList, blocking};
+use super::{Attempt, CallContext, CallOptions, Flag, StageList, blocking};
 use crate::model::{Error, Fault, Rejection, Verdict, Viewer, view};
 use crate::time::Clock;
 
@@ -38,11 +38,10 @@ impl<T, E, F: FnMut(Attempt) -> Result<T, E>> Blocking<T, E> for F {
     #[inline(always)]
     fn call<G: StageList, C: Classifier<T, E>, W: Waits<T, E>>(
         stages: &G,
-        mut options: CallOptions,
+        options: CallOptions,
         callbacks: Callbacks<'_, Self, C, W, E>,
     ) -> Result<T, Error<E>> {
-        options.is_blocking = true;
-        blocking::call(stages, options, callbacks)
+        blocking::call(stages, options.with(Flag::Blocking), callbacks)
     }
 }
 

@@ -13,7 +13,7 @@ use super::{
 };
 use crate::base::{Nanos, block_on};
 use crate::model::{Assessment, CallResultKind, Ending, Outcome, Reason, Rejection, Verdict, View};
-use crate::nesting::WriteClaim;
+use crate::nesting::{AttemptLink, WriteClaim};
 use crate::observe::Spans;
 use crate::time::{Clock, Timer};
 
@@ -29,6 +29,8 @@ pub struct CallDriver<H: Deref<Target: StageList>> {
     pub(super) floor: usize,
     /// What the calls around this one have been told of the attempt that is running.
     pub(super) claim: Option<WriteClaim>,
+    /// Set once nested work has had something to report.
+    pub(super) link: Option<AttemptLink>,
     phase: Phase,
     timer: Timer,
     spans: Spans,
@@ -81,6 +83,7 @@ impl<H: Deref<Target: StageList>> CallDriver<H> {
             entered,
             floor: 0,
             claim: None,
+            link: None,
             phase: Phase::Moving,
             timer: Timer::default(),
             spans: Spans::default(),
@@ -98,6 +101,7 @@ impl<H: Deref<Target: StageList>> CallDriver<H> {
         >,
     {
         let mut driver = CallDriver::resume(stages, self.entered.take());
+        driver.link = self.link.take();
         driver.phase = mem::replace(&mut self.phase, Phase::Over);
         driver.spans = mem::take(&mut self.spans);
         driver
@@ -112,9 +116,9 @@ impl<H: Deref<Target: StageList>> CallDriver<H> {
             version: self.entered.version.clone(),
             tickets: self.entered.tickets.clone(),
             call: self.entered.call.clone(),
-            link: self.entered.link.clone(),
         };
         let mut lane = Self::resume(self.stages.clone(), entered);
+        lane.link = self.link.clone();
         lane.floor = self.entered.tickets.held().len();
         lane.spans = self.spans.fork();
         lane
@@ -257,9 +261,9 @@ impl<H: Deref<Target: StageList>> CallDriver<H> {
         if self.entered.call.options.restricts_enclosing_calls() {
             self.report_to_enclosing_calls()?;
         }
-        let EnteredStages { call, link, .. } = &mut self.entered;
+        let call = &mut self.entered.call;
         call.start_attempt();
-        if let Some(link) = link {
+        if let Some(link) = &mut self.link {
             link.attempt = call.attempts;
         }
         self.spans
@@ -271,10 +275,9 @@ impl<H: Deref<Target: StageList>> CallDriver<H> {
     #[inline(always)]
     pub fn scope<R>(&mut self, user_code: impl FnOnce(&CallContext, &Clock) -> R) -> R {
         let _scope = self.entered.call.inherited.enter(self.clock());
-        let frame = self.entered.enter_frame();
-        let result = (self.spans).in_attempt(|| user_code(&self.entered.call, self.clock()));
-        self.entered.end_frame(frame);
-        result
+        let _frame = self.entered.enter_frame(&mut self.link);
+        let (call, clock) = (&self.entered.call, &self.stages.owner().clock);
+        self.spans.in_attempt(|| user_code(call, clock))
     }
 
     /// Runs a stage's work in the call's span.

@@ -7,7 +7,7 @@
 use std::ops::Deref;
 
 use super::stage_list::Tickets;
-use super::{CallDriver, StageHooks, StageList};
+use super::{CallDriver, Flag, StageHooks, StageList};
 use crate::model::{Assessment, Effect, Ending, Reason, Rejection, Verdict};
 use crate::nesting::{AttemptLink, Enclosing};
 
@@ -45,7 +45,7 @@ impl<H: Deref<Target: StageList>> CallDriver<H> {
         let is_out_of_time = matches!(assessment.ending, Ending::TimedOut | Ending::Expired);
         if is_out_of_time && !assessment.is_classified && assessment.verdict.may_have_taken_effect()
         {
-            if call.options.retry_timeouts == Some(false) {
+            if call.options.is(Flag::TimeoutsNotRetried) {
                 assessment.verdict.effect = Effect::NotRepeatable;
             }
             assessment.is_unjudged = !has_returned && !call.options.may_repeat_blindly();
@@ -56,7 +56,7 @@ impl<H: Deref<Target: StageList>> CallDriver<H> {
                 call.attempts_without_effect += 1;
                 false
             }
-            Effect::Possible => assessment.is_unjudged || call.options.repeatable == Some(false),
+            Effect::Possible => assessment.is_unjudged || call.options.is(Flag::NotRepeatable),
             Effect::NotRepeatable => {
                 call.has_written = true;
                 true
@@ -73,23 +73,19 @@ impl<H: Deref<Target: StageList>> CallDriver<H> {
 /// # As an enclosing call
 impl<H: Deref<Target: StageList>> CallDriver<H> {
     pub(super) fn note_nested_writes(&mut self) {
-        self.entered.call.has_written |= self
-            .entered
-            .link
-            .as_ref()
-            .is_some_and(AttemptLink::has_writes);
+        self.entered.call.has_written |= self.link.as_ref().is_some_and(AttemptLink::has_writes);
     }
 
     /// Work that an attempt left behind on another thread can still write, or go on running, during
     /// the backoff. So this is asked at the last moment.
     pub(super) fn check_earlier_attempts(&self) -> Result<(), Rejection> {
         // The lanes of a race overlap on purpose, and the race looks after their writes.
-        let reason = match &self.entered.link {
+        let reason = match &self.link {
             Some(link) if self.floor == 0 && link.has_writes() => Reason::NotRepeatable,
             Some(link)
                 if self.floor == 0
                     && link.has_running_job()
-                    && !self.entered.call.options.may_overlap =>
+                    && !self.entered.call.options.may_overlap() =>
             {
                 Reason::StillRunning
             }
@@ -101,7 +97,7 @@ impl<H: Deref<Target: StageList>> CallDriver<H> {
     /// A job cannot be interrupted, so it counts against each limit on concurrent work until it ends.
     #[inline(always)]
     pub(super) fn hold_slots_for_abandoned_jobs(&self) {
-        if let Some(link) = &self.entered.link {
+        if let Some(link) = &self.link {
             self.hold_slots(link);
         }
     }

@@ -11,16 +11,29 @@ use super::settle::Returned;
 use super::stage_list::Tickets;
 use super::{CallContext, CallDriver, Callbacks, Classifier, EnteredStages, StageList};
 use crate::model::{CallResultKind, Effect, Error, Verdict};
+use crate::nesting::AttemptLink;
 
 /// How far a call got on the fast path.
 pub enum FastPath<T, E> {
     Succeeded(T),
     /// The first stage refused it. Under overload most calls end like this, so it has to be cheap.
     Refused(Error<E>),
-    /// A stage could not decide at once, or the attempt is pending.
-    Unfinished,
-    /// The stages that it has entered have to decide what follows this result.
-    Unsettled(Returned<T, E>, Option<Verdict>),
+    Unfinished(Progress<T, E>),
+}
+
+/// What a driver has to take over, besides the tickets.
+pub struct Progress<T, E> {
+    /// The first attempt's result and verdict. Without it, a stage could not decide at once, or the
+    /// attempt is pending.
+    pub first: Option<(Returned<T, E>, Option<Verdict>)>,
+    pub link: Option<AttemptLink>,
+}
+
+impl<T, E> Progress<T, E> {
+    pub const NONE: Self = Self {
+        first: None,
+        link: None,
+    };
 }
 
 /// `attempt` starts the operation, and polls it once if it is async.
@@ -37,36 +50,42 @@ pub fn try_call<G: StageList, O, C: Classifier<T, E>, W, T, E>(
             stages.count_call(CallResultKind::Rejected);
             return FastPath::Refused(Error::lone(rejection, callbacks.viewer));
         }
-        Some(Err(rejection)) => return FastPath::Unsettled(Err(rejection), None),
-        None => return FastPath::Unfinished,
+        Some(Err(rejection)) => {
+            let first = Some((Err(rejection), None));
+            return FastPath::Unfinished(Progress { first, link: None });
+        }
+        None => return FastPath::Unfinished(Progress::NONE),
     }
     entered.call.start_attempt();
-    let scope = entered.call.inherited.enter(&stages.owner().clock);
-    let frame = entered.enter_frame();
-    let unwinding = CancelOnPanic(stages, entered);
-    let polled = attempt(&mut callbacks.operation, &unwinding.1.call);
-    let verdict = match &polled {
-        Poll::Ready(result) => callbacks.classifier.classify(result),
-        Poll::Pending => None,
+    let (mut verdict, mut link) = (None, None);
+    let polled = {
+        let _scope = entered.call.inherited.enter(&stages.owner().clock);
+        let _frame = entered.enter_frame(&mut link);
+        let unwinding = CancelOnPanic(stages, entered);
+        let polled = attempt(&mut callbacks.operation, &unwinding.1.call);
+        if let Poll::Ready(result) = &polled {
+            verdict = callbacks.classifier.classify(result);
+        }
+        mem::forget(unwinding);
+        polled
     };
-    mem::forget(unwinding);
-    entered.end_frame(frame);
-    drop(scope);
     let has_effects =
-        entered.link.is_some() || verdict.is_some_and(|it| it.effect == Effect::NotRepeatable);
-    match polled {
+        link.is_some() || verdict.is_some_and(|it| it.effect == Effect::NotRepeatable);
+    let first = match polled {
         Poll::Ready(Ok(value)) if is_plain(verdict) && !has_effects => {
             stages.succeed_all(entered);
-            FastPath::Succeeded(value)
+            return FastPath::Succeeded(value);
         }
-        Poll::Ready(result) => FastPath::Unsettled(Ok(result), verdict),
-        Poll::Pending => FastPath::Unfinished,
-    }
+        Poll::Ready(result) => Some((Ok(result), verdict)),
+        Poll::Pending => None,
+    };
+    FastPath::Unfinished(Progress { first, link })
 }
 
 struct CancelOnPanic<'a, G: StageList>(&'a G, &'a mut EnteredStages<G>);
 
 impl<G: StageList> Drop for CancelOnPanic<'_, G> {
+    #[inline(always)]
     fn drop(&mut self) {
         drop(CallDriver::resume(self.0, self.1.take()));
     }

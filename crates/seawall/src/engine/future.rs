@@ -8,7 +8,6 @@ use pin_project_lite::pin_project;
 
 use super::attempt_loop::poll_running;
 use super::fast_path::{self, FastPath};
-use super::settle::AttemptResult;
 use super::{
     AttemptLoop, CallDriver, CallOptions, Callbacks, Classifier, EnteredStages, Operation,
     StageList, Waits,
@@ -55,7 +54,6 @@ where
     #[inline(always)]
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
         let mut this = self.as_mut().project();
-        let mut ended = None;
         // A pipeline has too many tickets to move them cheaply, so it starts in `poll_slowly`.
         if let Some(stages) = *this.stages
             && G::IS_ONE_STAGE
@@ -71,35 +69,45 @@ where
                 this.running.set(None);
                 Poll::Ready(result)
             };
-            let unsettled = match fast_path::try_call(stages, &mut entered, this.callbacks, attempt)
+            let progress = match fast_path::try_call(stages, &mut entered, this.callbacks, attempt)
             {
                 FastPath::Succeeded(value) => return Poll::Ready(Ok(value)),
                 FastPath::Refused(error) => return Poll::Ready(Err(error)),
-                FastPath::Unfinished => None,
-                FastPath::Unsettled(result, verdict) => Some((result, verdict)),
+                FastPath::Unfinished(progress) => progress,
             };
             let driver = || CallDriver::resume(stages, entered.take());
             let attempts = AttemptLoop::create_in(this.attempts, driver);
-            if let Some((result, verdict)) = unsettled {
-                ended = Some(attempts.driver.judge(result, verdict, this.callbacks));
-            } else if this.running.is_some() {
-                ended = Some(ready!(attempts.poll_deadline(
-                    this.running,
-                    this.callbacks,
-                    context
-                )));
-            }
+            attempts.driver.link = progress.link;
+            let ended = match progress.first {
+                Some((result, verdict)) => attempts.driver.judge(result, verdict, this.callbacks),
+                None if this.running.is_some() => {
+                    ready!(attempts.poll_deadline(this.running.as_mut(), context));
+                    attempts.driver.judge_expiry(this.callbacks)
+                }
+                None => return taken_apart(self.poll_slowly(context)),
+            };
+            return taken_apart(attempts.poll_to_end(
+                this.running,
+                this.callbacks,
+                Some(ended),
+                context,
+            ));
         }
         if G::IS_ONE_STAGE {
             cold_path();
         }
-        // Without this `match`, a success on the fast path would be written to memory and copied too.
-        match ready!(self.poll_slowly(ended, context)) {
-            Ok(value) => Poll::Ready(Ok(value)),
-            Err(error) => {
-                cold_path();
-                Poll::Ready(Err(error))
-            }
+        taken_apart(self.poll_slowly(context))
+    }
+}
+
+/// Without this, a success on the fast path would be written to memory and copied out of it too.
+#[inline(always)]
+fn taken_apart<T, E>(polled: Poll<Result<T, E>>) -> Poll<Result<T, E>> {
+    match ready!(polled) {
+        Ok(value) => Poll::Ready(Ok(value)),
+        Err(error) => {
+            cold_path();
+            Poll::Ready(Err(error))
         }
     }
 }
@@ -113,38 +121,38 @@ where
     F: Future<Output = Result<T, E>>,
 {
     #[inline(never)]
-    fn poll_slowly(
-        self: Pin<&mut Self>,
-        mut ended: Option<AttemptResult<T, E>>,
-        context: &mut Context<'_>,
-    ) -> Poll<Result<T, Error<E>>> {
+    fn poll_slowly(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Result<T, Error<E>>> {
         let mut this = self.project();
         let mut is_admitted = this.running.is_some();
         if let Some(stages) = this.stages.take() {
             let driver = || CallDriver::resume(stages, EnteredStages::new(*this.options));
-            let driver = &mut AttemptLoop::create_in(this.attempts, driver).driver;
-            match driver.open_and_try_enter() {
+            let attempts = AttemptLoop::create_in(this.attempts, driver);
+            match attempts.driver.open_and_try_enter() {
                 Some(Ok(())) => is_admitted = true,
                 Some(Err(rejection)) => {
-                    ended = Some(driver.judge_refusal(rejection, this.callbacks))
+                    let ended = attempts.driver.judge_refusal(rejection, this.callbacks);
+                    return attempts.poll_to_end(
+                        this.running,
+                        this.callbacks,
+                        Some(ended),
+                        context,
+                    );
                 }
                 None => {}
             }
         }
         let attempts = this.attempts.as_mut().filter(|it| !it.driver.is_over());
         let attempts = attempts.expect("a guarded call was polled after it had finished");
-        if is_admitted {
-            // Most calls end here, so they are spared the whole loop.
-            match ready!(attempts.poll_attempt(this.running.as_mut(), this.callbacks, context)) {
-                Ok(value) => {
-                    attempts.driver.succeed();
-                    return Poll::Ready(Ok(value));
-                }
-                Err(unsettled) => ended = Some(unsettled),
-            }
+        if !is_admitted {
+            return attempts.poll_to_end(this.running, this.callbacks, None, context);
         }
-        let result = ready!(attempts.poll_call(this.running, this.callbacks, ended, context));
-        attempts.driver.succeed_unless_over();
-        Poll::Ready(result)
+        // Most calls end here, so they are spared the whole loop.
+        match ready!(attempts.poll_attempt(this.running.as_mut(), this.callbacks, context)) {
+            Ok(value) => {
+                attempts.driver.succeed();
+                Poll::Ready(Ok(value))
+            }
+            Err(ended) => attempts.poll_to_end(this.running, this.callbacks, Some(ended), context),
+        }
     }
 }

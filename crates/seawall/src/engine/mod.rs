@@ -32,7 +32,7 @@ pub(crate) use context::CallContext;
 pub(crate) use driver::CallDriver;
 pub(crate) use exit::{Exit, GaveUp, Replacement};
 pub(crate) use future::CallFuture;
-pub(crate) use options::CallOptions;
+pub(crate) use options::{CallOptions, Flag};
 pub(crate) use race::HedgeRules;
 pub(crate) use stage::{Halt, Pause, StageHooks, Ticket};
 pub(crate) use stage_list::{EnteredStages, StageList};

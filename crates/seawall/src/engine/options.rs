@@ -6,7 +6,6 @@ use crate::nesting;
 use crate::observe::trace;
 use crate::time::Inherited;
 
-/// In the three fields that are options, `None` means that the caller has not said.
 #[derive(Clone, Copy, Debug)]
 pub struct CallOptions {
     /// The time that the caller allows.
@@ -14,19 +13,30 @@ pub struct CallOptions {
     pub cost: u32,
     pub priority: Priority,
     pub may_wait: bool,
+    /// A bit for each [`Flag`]. Every call copies its options, and separate fields would slow that.
+    flags: u16,
+}
+
+/// Flags are only ever set. Of two that contradict each other, the one that rules out a repeat wins.
+#[derive(Clone, Copy, Debug)]
+pub enum Flag {
     /// This call makes one attempt at most. That says nothing to the calls around it.
-    pub runs_once: bool,
+    Once,
     /// Its attempts run on the caller's thread, and so cannot run side by side.
-    pub is_blocking: bool,
+    Blocking,
     /// Each attempt is a job on a thread pool.
-    pub is_offloaded: bool,
+    Offloaded,
     /// A retry may start while an earlier attempt's job is still running.
-    pub may_overlap: bool,
+    Overlapping,
+    NotOverlapping,
     /// The caller decides from each result whether a repeat is safe.
-    pub is_classified: bool,
-    pub repeatable: Option<bool>,
-    pub retry_timeouts: Option<bool>,
-    pub hedged: Option<bool>,
+    Classified,
+    Repeatable,
+    NotRepeatable,
+    TimeoutsRetried,
+    TimeoutsNotRetried,
+    Hedged,
+    NotHedged,
 }
 
 impl CallOptions {
@@ -35,25 +45,21 @@ impl CallOptions {
         cost: 1,
         priority: Priority::Normal,
         may_wait: true,
-        runs_once: false,
-        is_blocking: false,
-        is_offloaded: false,
-        may_overlap: false,
-        is_classified: false,
-        repeatable: None,
-        retry_timeouts: None,
-        hedged: None,
+        flags: 0,
     };
+    pub const BLOCKING: Self = Self::DEFAULT.with(Flag::Blocking);
+    pub const ONCE: Self = Self::DEFAULT.with(Flag::Once);
 
-    pub const BLOCKING: Self = Self {
-        is_blocking: true,
-        ..Self::DEFAULT
-    };
+    #[inline(always)]
+    pub const fn with(mut self, flag: Flag) -> Self {
+        self.flags |= 1 << flag as u16;
+        self
+    }
 
-    pub const ONCE: Self = Self {
-        runs_once: true,
-        ..Self::DEFAULT
-    };
+    #[inline(always)]
+    pub fn is(&self, flag: Flag) -> bool {
+        self.flags & (1 << flag as u16) != 0
+    }
 
     /// Whether the call has no deadline or span to set up, and nothing to tell a call around it.
     #[inline(always)]
@@ -66,29 +72,42 @@ impl CallOptions {
 
     #[inline(always)]
     pub fn may_repeat(&self) -> bool {
-        !self.runs_once && self.repeatable != Some(false)
+        !self.is(Flag::Once) && !self.is(Flag::NotRepeatable)
+    }
+
+    #[inline(always)]
+    pub fn is_declared_repeatable(&self) -> bool {
+        self.is(Flag::Repeatable) && !self.is(Flag::NotRepeatable)
     }
 
     /// Whether an attempt may be repeated although nobody knows how it ended. A caller who judges
     /// each result has to say so, as its classifier is never shown such an attempt.
-    #[inline(always)]
+    #[inline]
     pub fn may_repeat_blindly(&self) -> bool {
-        let by_default = !self.is_classified || self.runs_once || self.hedged == Some(true);
-        self.repeatable != Some(false)
-            && self
-                .retry_timeouts
-                .or(self.repeatable)
-                .unwrap_or(by_default)
+        let is_allowed =
+            self.is(Flag::Repeatable) || self.is(Flag::TimeoutsRetried) || self.is(Flag::Hedged);
+        let needs_consent = self.is(Flag::Classified) && !self.is(Flag::Once);
+        !self.is(Flag::NotRepeatable)
+            && !self.is(Flag::TimeoutsNotRetried)
+            && (is_allowed || !needs_consent)
     }
 
     #[inline(always)]
     pub fn may_hedge(&self) -> bool {
-        self.may_repeat() && !self.is_blocking && self.hedged.unwrap_or(self.may_repeat_blindly())
+        let is_allowed =
+            !self.is(Flag::NotHedged) && (self.is(Flag::Hedged) || self.may_repeat_blindly());
+        is_allowed && self.may_repeat() && !self.is(Flag::Blocking)
+    }
+
+    pub fn may_overlap(&self) -> bool {
+        self.is(Flag::Overlapping) && !self.is(Flag::NotOverlapping)
     }
 
     /// Whether there are calls around this one, and it rules out some of their repeats.
     #[inline(always)]
     pub fn restricts_enclosing_calls(&self) -> bool {
-        (!self.may_repeat_blindly() || self.hedged == Some(false)) && nesting::is_nested()
+        self.flags != 0
+            && nesting::is_nested()
+            && (!self.may_repeat_blindly() || self.is(Flag::NotHedged))
     }
 }

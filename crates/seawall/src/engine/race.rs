@@ -66,7 +66,7 @@ where
             failure: None,
         });
         // The lanes have to share a ledger, so it cannot wait until one of them needs it.
-        parent.entered.link.get_or_insert_default();
+        parent.link.get_or_insert_default();
         race.add_lane(parent);
         race
     }
@@ -127,8 +127,7 @@ where
     /// Once one attempt has reached work that must not be done twice, it goes on alone. The lanes
     /// before `index` have been polled.
     fn keep_only_the_writer(&mut self, parent: &CallDriver<&'a G>, index: &mut usize) {
-        let Some(attempt) = (parent.entered.link.as_ref()).and_then(AttemptLink::sole_attempt)
-        else {
+        let Some(attempt) = (parent.link.as_ref()).and_then(AttemptLink::sole_attempt) else {
             return;
         };
         self.next_start = Nanos::NEVER;

@@ -53,12 +53,12 @@ pub trait StageHooks {
     /// This and `succeed` are inlined into every call. They must not wait or panic. They pass `call`
     /// only to functions that are inlined too, so that it can stay in registers.
     #[inline(always)]
-    fn try_enter(&self, _walk: &mut CallContext) -> Option<Result<Ticket, Rejection>> {
+    fn try_enter(&self, _call: &mut CallContext) -> Option<Result<Ticket, Rejection>> {
         None
     }
 
     /// Admits, refuses or pauses a call that `try_enter` could not decide on.
-    fn enter(&self, _walk: &mut CallContext) -> Result<Ticket, Halt> {
+    fn enter(&self, _call: &mut CallContext) -> Result<Ticket, Halt> {
         unreachable!("this stage always decides in `try_enter`")
     }
 
@@ -73,19 +73,19 @@ pub trait StageHooks {
     fn poll_pause(
         &self,
         _ticket: Ticket,
-        _walk: &mut CallContext,
+        _call: &mut CallContext,
         _context: &mut Context<'_>,
     ) -> Poll<Result<Ticket, Rejection>> {
         Poll::Pending
     }
 
     /// The pause has run its full length.
-    fn end_pause(&self, ticket: Ticket, _walk: &mut CallContext) -> Result<Ticket, Rejection> {
+    fn end_pause(&self, ticket: Ticket, _call: &mut CallContext) -> Result<Ticket, Rejection> {
         Ok(ticket)
     }
 
     /// The caller has gone.
-    fn abandon_pause(&self, _ticket: Ticket, _walk: &mut CallContext) {}
+    fn abandon_pause(&self, _ticket: Ticket, _call: &mut CallContext) {}
 
     /// For a limit on concurrent work: takes one more slot like that of `ticket`, for a job that
     /// will outlast its attempt. Returns what gives it back.

@@ -25,8 +25,8 @@ pub trait StageList: Sized {
     fn version(&self) -> Self::Version;
     fn at<'a>(&'a self, version: &'a Self::Version) -> &'a [Self::Stage];
     fn count_call(&self, _kind: CallResultKind) {}
-    fn start_timing(&self, _walk: &mut CallContext) {}
-    fn stop_timing(&self, _walk: &mut CallContext) {}
+    fn start_timing(&self, _call: &mut CallContext) {}
+    fn stop_timing(&self, _call: &mut CallContext) {}
 
     /// Begins a call that has no deadline yet, and enters every stage on the fast path. Returns
     /// `None` at the first stage whose `try_enter` does not decide.
@@ -86,8 +86,6 @@ pub struct EnteredStages<G: StageList> {
     pub version: G::Version,
     pub tickets: G::Tickets,
     pub call: CallContext,
-    /// Set once nested work has had something to report.
-    pub link: Option<AttemptLink>,
 }
 
 impl<G: StageList> EnteredStages<G> {
@@ -97,7 +95,6 @@ impl<G: StageList> EnteredStages<G> {
             version: Default::default(),
             tickets: Default::default(),
             call: CallContext::new(options),
-            link: None,
         }
     }
 
@@ -111,22 +108,14 @@ impl<G: StageList> EnteredStages<G> {
             version: mem::take(&mut self.version),
             tickets: mem::take(&mut self.tickets),
             call: self.call.clone(),
-            link: self.link.take(),
         }
     }
 
     /// Lets the work that is nested in an attempt find this call, if that can matter.
     #[inline(always)]
-    pub fn enter_frame(&self) -> Option<Frame> {
-        let is_shield = self.call.options.repeatable == Some(true);
-        (G::WATCHES_NESTED_WORK || is_shield).then(|| Frame::enter(self.link.as_ref(), is_shield))
-    }
-
-    #[inline(always)]
-    pub fn end_frame(&mut self, frame: Option<Frame>) {
-        if let Some(link) = frame.and_then(Frame::end) {
-            self.link = Some(link);
-        }
+    pub fn enter_frame<'a>(&self, link: &'a mut Option<AttemptLink>) -> Option<Frame<'a>> {
+        let is_shield = self.call.options.is_declared_repeatable();
+        (G::WATCHES_NESTED_WORK || is_shield).then(|| Frame::enter(link, is_shield))
     }
 }
 

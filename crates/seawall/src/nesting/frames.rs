@@ -6,7 +6,6 @@
 
 use std::cell::{Cell, RefCell};
 use std::hint::cold_path;
-use std::mem;
 use std::sync::Arc;
 
 use super::{AttemptLink, JobWatch};
@@ -34,52 +33,49 @@ pub fn is_nested() -> bool {
     DEPTH.get() > SHIELDED.get()
 }
 
-/// Makes one attempt the innermost on this thread, until it is ended or dropped.
+/// Makes one attempt the innermost on this thread, until it is dropped.
 #[must_use]
 #[derive(Debug)]
-pub struct Frame {
+pub struct Frame<'a> {
+    /// Gets the attempt's link as the frame ends, if one has been made by then.
+    link: &'a mut Option<AttemptLink>,
+    /// How many frames are outside it.
+    depth: usize,
     /// What `SHIELDED` was before, if this frame is a shield.
     outer_shield: Option<usize>,
 }
 
-impl Frame {
+impl<'a> Frame<'a> {
     /// A call that is declared safe to repeat is a *shield*: the writes inside it are reported
     /// neither to it nor to the calls around it.
     #[inline(always)]
-    pub fn enter(link: Option<&AttemptLink>, is_shield: bool) -> Self {
-        if let Some(link) = link {
-            push(link.clone(), true);
+    pub fn enter(link: &'a mut Option<AttemptLink>, is_shield: bool) -> Self {
+        if let Some(link) = link.take() {
+            cold_path();
+            push(link);
         }
-        let depth = DEPTH.get() + 1;
-        DEPTH.set(depth);
-        let outer_shield = is_shield.then(|| SHIELDED.replace(depth));
-        Self { outer_shield }
-    }
-
-    /// Returns the attempt's link, if it has one by now.
-    #[inline(always)]
-    pub fn end(self) -> Option<AttemptLink> {
-        mem::ManuallyDrop::new(self).leave()
-    }
-
-    #[inline(always)]
-    fn leave(&self) -> Option<AttemptLink> {
-        if let Some(outer) = self.outer_shield {
-            SHIELDED.set(outer);
+        let depth = DEPTH.get();
+        DEPTH.set(depth + 1);
+        let outer_shield = is_shield.then(|| SHIELDED.replace(depth + 1));
+        Self {
+            link,
+            depth,
+            outer_shield,
         }
-        let depth = DEPTH.get() - 1;
-        DEPTH.set(depth);
-        if LINKED.get() <= depth {
-            return None;
-        }
-        cold_path();
-        pop()
     }
 }
 
-impl Drop for Frame {
+impl Drop for Frame<'_> {
+    #[inline(always)]
     fn drop(&mut self) {
-        self.leave();
+        if let Some(outer) = self.outer_shield {
+            SHIELDED.set(outer);
+        }
+        DEPTH.set(self.depth);
+        if LINKED.get() > self.depth {
+            cold_path();
+            *self.link = pop();
+        }
     }
 }
 
@@ -99,11 +95,11 @@ fn with_links<R>(work: impl FnOnce(&mut Vec<Link>) -> R) -> Option<R> {
 }
 
 #[inline(never)]
-fn push(attempt: AttemptLink, sees_writes: bool) {
+fn push(attempt: AttemptLink) {
     with_links(|links| {
         links.push(Link {
             attempt,
-            sees_writes,
+            sees_writes: true,
         })
     });
 }
@@ -111,7 +107,7 @@ fn push(attempt: AttemptLink, sees_writes: bool) {
 #[inline(never)]
 fn pop() -> Option<AttemptLink> {
     LINKED.set(DEPTH.get());
-    let link = LINKS.try_with(|links| links.borrow_mut().pop());
+    let link = LINKS.try_with(|links| links.borrow_mut().drain(DEPTH.get()..).next());
     Some(link.ok()??.attempt)
 }
 
@@ -135,19 +131,24 @@ impl Enclosing {
 
     /// Runs `work` inside these attempts, and those that are on this thread already.
     pub fn enter<R>(&self, work: impl FnOnce() -> R) -> R {
-        let frames = self.links().filter_map(|link| {
-            let is_here = |links: &mut Vec<Link>| {
-                links
+        if self.0.is_none() {
+            return work();
+        }
+        // Ending this frame also ends those that are added above it.
+        let mut unused = None;
+        let _outermost = Frame::enter(&mut unused, false);
+        let depth = with_links(|links| {
+            for link in self.links() {
+                if !links
                     .iter()
                     .any(|it| it.attempt.is_of_same_call(&link.attempt))
-            };
-            (with_links(is_here) == Some(false)).then(|| {
-                push(link.attempt.clone(), link.sees_writes);
-                Frame::enter(None, false)
-            })
+                {
+                    links.push(link.clone());
+                }
+            }
+            links.len()
         });
-        // They are all alike, so the order in which they end does not matter.
-        let _frames: Vec<Frame> = frames.collect();
+        DEPTH.set(depth.unwrap_or(DEPTH.get()));
         work()
     }
 

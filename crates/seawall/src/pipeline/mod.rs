@@ -123,7 +123,7 @@ impl Pipeline {
 
     /// Its totals.
     pub fn metrics(&self) -> PipelineMetrics {
-        let count = |count_call| self.0.counters.get(count_call as usize);
+        let count = |kind| self.0.counters.get(kind as usize);
         PipelineMetrics {
             succeeded: count(CallResultKind::Succeeded),
             failed: count(CallResultKind::Failed),
@@ -235,8 +235,8 @@ impl StageList for Pipeline {
     }
 
     #[inline(always)]
-    fn count_call(&self, count_call: CallResultKind) {
-        self.0.counters.add(count_call as usize);
+    fn count_call(&self, kind: CallResultKind) {
+        self.0.counters.add(kind as usize);
     }
 
     #[inline(always)]

@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::ThreadPool;
 use super::scheduler::{Arrival, Count, Entry};
 use crate::base::Nanos;
-use crate::engine::{CallContext, Exit, Halt, Pause, StageHooks, Ticket};
+use crate::engine::{CallContext, Exit, Flag, Halt, Pause, StageHooks, Ticket};
 use crate::model::{Ending, Reason, Rejection};
 use crate::observe::Identity;
 
@@ -19,7 +19,7 @@ impl StageHooks for ThreadPool {
     }
 
     fn enter(&self, call: &mut CallContext) -> Result<Ticket, Halt> {
-        if call.options.is_offloaded {
+        if call.options.is(Flag::Offloaded) {
             return Ok(Ticket::default());
         }
         match self.0.arrive(Entry::Call(None), call.options.may_wait) {
@@ -38,7 +38,7 @@ impl StageHooks for ThreadPool {
 
     #[inline(always)]
     fn succeed(&self, _: Ticket, call: &mut CallContext) {
-        if !call.options.is_offloaded {
+        if !call.options.is(Flag::Offloaded) {
             self.finish_call();
         }
     }
@@ -50,7 +50,7 @@ impl StageHooks for ThreadPool {
 
     fn leave(&self, ticket: Ticket, call: &mut CallContext, exit: &mut Exit<'_>) -> Option<Pause> {
         match exit.outcome.ending() {
-            Ending::Unused if !call.options.is_offloaded => self.0.release(false),
+            Ending::Unused if !call.options.is(Flag::Offloaded) => self.0.release(false),
             _ => self.succeed(ticket, call),
         }
         None
