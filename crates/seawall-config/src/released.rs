@@ -145,18 +145,24 @@ fn described(scenario: &Scenario) -> Value {
             "rate": fault.rate, "workers": fault.workers,
             "latency-ms": fault.latency.map(ms), "jitter": fault.jitter,
             "failure-rate": fault.failure_rate, "slow-rate": fault.slow_rate,
-            "slow-latency-ms": fault.slow_latency.map(ms),
+            "slow-latency-ms": fault.slow_latency.map(ms), "p99-latency-ms": fault.p99_latency.map(ms),
+            "failure-latency-ms": fault.failure_latency.map(ms), "hang-rate": fault.hang_rate,
+            "max-queue": fault.max_queue, "refusal-cost-ms": fault.refusal_cost.map(ms),
+            "stream-rate": fault.stream_rate, "stream-duration-ms": fault.stream_duration.map(ms),
         })
     });
     let usual = &scenario.usual;
     json!({
         "name": scenario.name, "description": scenario.description,
         "duration-ms": ms(scenario.duration), "preset": scenario.preset.name(),
-        "traffic": {"rate": usual.rate, "clients": scenario.clients, "timeout-ms": ms(scenario.timeout)},
+        "traffic": {"rate": usual.rate, "clients": scenario.clients, "timeout-ms": ms(scenario.timeout), "patience-ms": scenario.patience.map(ms)},
         "service": {
             "workers": usual.workers, "latency-ms": ms(usual.latency), "jitter": usual.jitter,
             "failure-rate": usual.failure_rate, "slow-rate": usual.slow_rate,
-            "slow-latency-ms": ms(usual.slow_latency),
+            "slow-latency-ms": ms(usual.slow_latency), "p99-latency-ms": ms(usual.p99_latency),
+            "failure-latency-ms": ms(usual.failure_latency), "hang-rate": usual.hang_rate,
+            "max-queue": usual.max_queue, "refusal-cost-ms": ms(usual.refusal_cost),
+            "stream-rate": usual.stream_rate, "stream-duration-ms": ms(usual.stream_duration),
         },
         "faults": Vec::from_iter(faults),
     })

@@ -21,14 +21,20 @@ pub(crate) const TOP: &[&str] = &[
     "service",
     "faults",
 ];
-pub(crate) const TRAFFIC: &[&str] = &["rate", "clients", "timeout"];
+pub(crate) const TRAFFIC: &[&str] = &["rate", "clients", "timeout", "patience"];
 pub(crate) const SERVICE: &[&str] = &[
     "workers",
     "latency",
     "jitter",
     "failure-rate",
+    "failure-latency",
     "slow-rate",
     "slow-latency",
+    "hang-rate",
+    "max-queue",
+    "refusal-cost",
+    "stream-rate",
+    "stream-duration",
 ];
 /// A fault also has the keys of the service.
 pub(crate) const FAULT: &[&str] = &["from", "until", "rate"];
@@ -110,6 +116,7 @@ impl Reader<'_> {
             usual.rate = self.rate(traffic);
             scenario.clients = self.value(traffic, "clients").unwrap_or(scenario.clients);
             scenario.timeout = self.value(traffic, "timeout").unwrap_or(scenario.timeout);
+            scenario.patience = self.value(traffic, "patience");
         }
         if let Some(service) = root.get("service") {
             self.expect_keys(service, SERVICE);
@@ -153,16 +160,45 @@ impl Reader<'_> {
 
     fn service(&mut self, node: &Node, changes: &mut Fault) {
         changes.workers = self.value(node, "workers");
-        changes.latency = self.value(node, "latency");
+        self.latency(node, changes);
         changes.jitter = self.percentage(node, "jitter");
         changes.failure_rate = self.percentage(node, "failure-rate");
         changes.slow_rate = self.percentage(node, "slow-rate");
         changes.slow_latency = self.value(node, "slow-latency");
+        changes.failure_latency = self.value(node, "failure-latency");
+        changes.hang_rate = self.percentage(node, "hang-rate");
+        changes.max_queue = self.value(node, "max-queue");
+        changes.refusal_cost = self.value(node, "refusal-cost");
+        changes.stream_rate = self.percentage(node, "stream-rate");
+        changes.stream_duration = self.value(node, "stream-duration");
+    }
+
+    /// It is a time, or two percentiles.
+    fn latency(&mut self, parent: &Node, changes: &mut Fault) {
+        let percentiles = parent
+            .get("latency")
+            .filter(|it| it.text().is_none() && it.children().len() > 0);
+        let Some(node) = percentiles else {
+            changes.latency = self.value(parent, "latency");
+            return;
+        };
+        node.expect_only(&["p50", "p99"], Severity::Error, self.0);
+        if node.get("p50").is_none() || node.get("p99").is_none() {
+            node.error("`latency` is a time, or has both `p50` and `p99`", self.0);
+        }
+        if let Some(jitter) = parent.get("jitter") {
+            jitter.warn(
+                "`jitter` has no effect on a latency that is given as percentiles",
+                self.0,
+            );
+        }
+        (changes.latency, changes.p99_latency) = (self.value(node, "p50"), self.value(node, "p99"));
     }
 
     /// `parent` is the fault that has the problem, or else the whole file.
     fn report(&mut self, problem: &InvalidField, parent: &Node, is_as_written: bool) {
         let (key, allowed) = (problem.field().replace('_', "-"), problem.allowed());
+        let key = key.replace("p99-latency", "latency.p99");
         let paths = ["", "traffic.", "service."].map(|group| format!("{group}{key}"));
         match paths.iter().find_map(|path| parent.get(path)) {
             Some(node) if is_as_written || key != "from" => {

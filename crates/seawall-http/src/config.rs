@@ -51,6 +51,7 @@ impl ClientLayer {
         self.with(|settings| {
             settings.connect_timeout = http.connect_timeout.or(settings.connect_timeout);
             settings.read_timeout = http.read_timeout.or(settings.read_timeout);
+            settings.idle_timeout = http.idle_timeout.or(settings.idle_timeout);
             settings.triggers = triggers(http);
         })
     }

@@ -42,20 +42,13 @@ pub enum Pushback {
     Never,
 }
 
-/// The headers that differ from one attempt to the next.
-pub struct Stamp {
-    pub timeout: Option<Duration>,
-    pub previous_attempts: u32,
-}
-
-impl Stamp {
-    pub fn apply(self, headers: &mut HeaderMap) {
-        if let Some(timeout) = self.timeout {
-            headers.insert(TIMEOUT, timeout_value(timeout));
-        }
-        if self.previous_attempts > 0 {
-            headers.insert(PREVIOUS_ATTEMPTS, self.previous_attempts.into());
-        }
+/// Sets the headers that differ from one attempt to the next.
+pub fn stamp(headers: &mut HeaderMap, timeout: Option<Duration>, previous_attempts: u32) {
+    if let Some(timeout) = timeout {
+        headers.insert(TIMEOUT, timeout_value(timeout));
+    }
+    if previous_attempts > 0 {
+        headers.insert(PREVIOUS_ATTEMPTS, previous_attempts.into());
     }
 }
 

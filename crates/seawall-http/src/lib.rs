@@ -41,6 +41,8 @@ mod boxed;
 
 mod numbers;
 
+mod deadline;
+
 mod grpc;
 
 mod error;

@@ -28,6 +28,7 @@ pub struct BodyTerms {
     pub silence: Silence,
     pub idle_timeout: Option<Duration>,
     pub is_served: bool,
+    pub has_own_timer: bool,
 }
 
 impl<B> Reply<B> {
@@ -90,6 +91,7 @@ impl<B: Body<Data = Bytes, Error: Into<BoxError>> + Unpin> Reply<B> {
                 silence,
                 grpc: self.grpc,
                 is_served: terms.is_served,
+                has_own_timer: terms.has_own_timer,
                 is_waiting: false,
                 frames_since_wait: 0,
             });

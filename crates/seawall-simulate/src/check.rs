@@ -72,14 +72,22 @@ impl Scenario {
         );
         checker.within("clients", Some(self.clients), 1..=MOST_CLIENTS);
         checker.wait("timeout", Some(self.timeout));
+        checker.wait("patience", self.patience);
         checker.conditions(&Fault {
             rate: Some(usual.rate),
             workers: Some(usual.workers),
             latency: Some(usual.latency),
             jitter: Some(usual.jitter),
             failure_rate: Some(usual.failure_rate),
+            failure_latency: Some(usual.failure_latency),
             slow_rate: Some(usual.slow_rate),
             slow_latency: Some(usual.slow_latency),
+            p99_latency: Some(usual.p99_latency),
+            hang_rate: Some(usual.hang_rate),
+            max_queue: Some(usual.max_queue),
+            refusal_cost: Some(usual.refusal_cost),
+            stream_rate: Some(usual.stream_rate),
+            stream_duration: Some(usual.stream_duration),
             ..Fault::during(Duration::ZERO..duration)
         });
         let allowed = format!("a list of at most {MOST_FAULTS}");
@@ -94,7 +102,7 @@ impl Scenario {
         }
         checker.fault = None;
         if checker.problems.is_empty() {
-            let calls = Timeline::new(self).expected_calls();
+            let calls = Timeline::new(self).total(|it| it.rate);
             let allowed = format!(
                 "such that the scenario has from 1 to {MOST_CALLS} calls, and it has {:.0}",
                 calls.floor()
@@ -112,8 +120,23 @@ impl Checker {
         self.wait("latency", changes.latency);
         self.within("jitter", changes.jitter, PERCENTAGES);
         self.within("failure_rate", changes.failure_rate, PERCENTAGES);
+        self.wait(
+            "failure_latency",
+            changes.failure_latency.filter(|it| !it.is_zero()),
+        );
         self.within("slow_rate", changes.slow_rate, PERCENTAGES);
         self.wait("slow_latency", changes.slow_latency);
+        if let Some(p99) = changes.p99_latency.filter(|it| !it.is_zero()) {
+            let holds = changes.latency.is_none_or(|median| median <= p99) && WAITS.contains(&p99);
+            self.require(holds, "p99_latency", "from the median to 1 hour");
+        }
+        self.within("hang_rate", changes.hang_rate, PERCENTAGES);
+        self.wait(
+            "refusal_cost",
+            changes.refusal_cost.filter(|it| !it.is_zero()),
+        );
+        self.within("stream_rate", changes.stream_rate, PERCENTAGES);
+        self.wait("stream_duration", changes.stream_duration);
     }
 
     fn wait(&mut self, field: &'static str, value: Option<Duration>) {

@@ -28,7 +28,7 @@ pub struct Summary {
     pub success_rate: f64,
     /// Successful calls a second, up to the scenario's end.
     pub goodput: f64,
-    /// The median time of the successful calls, if there were any.
+    /// The median time of the successful calls, if there were any. A stream is timed to its start.
     pub p50: Option<Duration>,
     /// The time within which 99% of the successful calls ended, if there were any.
     pub p99: Option<Duration>,
@@ -58,7 +58,7 @@ pub struct Second {
     pub p99: Option<Duration>,
     /// How the clients' breakers spent it, if they have any.
     pub breakers: Option<BreakerShares>,
-    /// The sum of the clients' adaptive limits at its end, if they have any.
+    /// The sum of the clients' adaptive limits at its end, if any is in force.
     pub limit: Option<u64>,
 }
 

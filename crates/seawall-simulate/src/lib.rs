@@ -27,6 +27,7 @@ mod recorder;
 mod scenario;
 mod service;
 mod simulation;
+mod sweep;
 mod timeline;
 
 pub use baseline::Baseline;

@@ -71,9 +71,9 @@ impl Recorder {
         self.count(now, |second| second.requests += 1);
     }
 
-    pub fn success(&mut self, arrived: Duration, now: Duration) {
-        self.latencies.record(now - arrived);
-        self.this_second.record(now - arrived);
+    pub fn success(&mut self, arrived: Duration, answered: Duration, now: Duration) {
+        self.latencies.record(answered - arrived);
+        self.this_second.record(answered - arrived);
         self.count(arrived, |second| second.succeeded += 1);
         self.count(now, |second| second.goodput += 1);
     }

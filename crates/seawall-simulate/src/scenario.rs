@@ -5,10 +5,12 @@ use std::time::Duration;
 
 use seawall::Preset;
 
+use crate::timeline::Timeline;
+
 /// What a simulation plays out.
 ///
 /// Calls arrive at random, as a Poisson process. The service has workers that take requests from one
-/// unbounded queue in order of arrival, and it finishes work whose caller has gone.
+/// queue in order of arrival, and it finishes work whose caller has gone.
 ///
 /// The default is two minutes of a healthy service at half its capacity, with one client. Change
 /// its fields to make another:
@@ -38,6 +40,8 @@ pub struct Scenario {
     pub clients: u32,
     /// How long a client waits for the answer to a request, whatever its pipeline.
     pub timeout: Duration,
+    /// How long a caller waits for a whole call before it drops it. By default it waits for ever.
+    pub patience: Option<Duration>,
     /// The pipeline to try, if the user has none.
     pub preset: Preset,
     /// How things are outside the faults.
@@ -58,12 +62,27 @@ pub struct Conditions {
     pub latency: Duration,
     /// The percentage by which that varies, evenly and either way.
     pub jitter: f64,
-    /// The percentage of requests that fail. They take as long as the rest.
+    /// If it is above `latency`, the time is log-normal instead, with `latency` as its median and
+    /// this as its 99th percentile.
+    pub p99_latency: Duration,
+    /// The percentage of requests that fail.
     pub failure_rate: f64,
+    /// How long those take. If it is zero, they take as long as the rest.
+    pub failure_latency: Duration,
     /// The percentage of requests that take `slow_latency` instead.
     pub slow_rate: f64,
     /// How long those take.
     pub slow_latency: Duration,
+    /// The percentage of requests that are never answered. They take no worker.
+    pub hang_rate: f64,
+    /// How many requests may wait for a worker. The service refuses further ones.
+    pub max_queue: u32,
+    /// How much of a worker's time a refusal takes.
+    pub refusal_cost: Duration,
+    /// The percentage of answers that go on as a stream, with an item each second. That takes no worker.
+    pub stream_rate: f64,
+    /// How long those streams last.
+    pub stream_duration: Duration,
 }
 
 /// A span of time in which some of the [`Conditions`] are different.
@@ -84,10 +103,24 @@ pub struct Fault {
     pub jitter: Option<f64>,
     /// Replaces [`Conditions::failure_rate`].
     pub failure_rate: Option<f64>,
+    /// Replaces [`Conditions::failure_latency`].
+    pub failure_latency: Option<Duration>,
     /// Replaces [`Conditions::slow_rate`].
     pub slow_rate: Option<f64>,
     /// Replaces [`Conditions::slow_latency`].
     pub slow_latency: Option<Duration>,
+    /// Replaces [`Conditions::p99_latency`]. A new `latency` without it has only its jitter.
+    pub p99_latency: Option<Duration>,
+    /// Replaces [`Conditions::hang_rate`].
+    pub hang_rate: Option<f64>,
+    /// Replaces [`Conditions::max_queue`].
+    pub max_queue: Option<u32>,
+    /// Replaces [`Conditions::refusal_cost`].
+    pub refusal_cost: Option<Duration>,
+    /// Replaces [`Conditions::stream_rate`].
+    pub stream_rate: Option<f64>,
+    /// Replaces [`Conditions::stream_duration`].
+    pub stream_duration: Option<Duration>,
 }
 
 impl Default for Scenario {
@@ -98,6 +131,7 @@ impl Default for Scenario {
             duration: Duration::from_secs(120),
             clients: 1,
             timeout: Duration::from_millis(200),
+            patience: None,
             preset: Preset::Standard,
             usual: Conditions {
                 rate: 1000.0,
@@ -105,8 +139,15 @@ impl Default for Scenario {
                 latency: Duration::from_millis(10),
                 jitter: 20.0,
                 failure_rate: 0.0,
+                failure_latency: Duration::ZERO,
                 slow_rate: 0.0,
                 slow_latency: Duration::from_millis(150),
+                p99_latency: Duration::ZERO,
+                hang_rate: 0.0,
+                max_queue: u32::MAX,
+                refusal_cost: Duration::ZERO,
+                stream_rate: 0.0,
+                stream_duration: Duration::from_secs(20),
             },
             faults: Vec::new(),
         }
@@ -136,6 +177,17 @@ impl Scenario {
         })
     }
 
+    /// The share of calls that the service could answer, from 0 to 1, if it were sent as many as it
+    /// can take and no more. Retries can beat that where requests fail, and a queue where load is brief.
+    pub fn possible_success_rate(&self) -> f64 {
+        let timeline = Timeline::new(self);
+        let answered = timeline.total(|it| {
+            let arriving = it.rate * (1.0 - it.hang_rate / 100.0);
+            arriving.min(it.capacity()) * (1.0 - it.failure_rate / 100.0)
+        });
+        answered / timeline.total(|it| it.rate)
+    }
+
     /// Whether any fault is in force at a moment.
     pub fn is_faulty_at(&self, moment: Duration) -> bool {
         self.faults.iter().any(|fault| fault.covers(moment))
@@ -146,9 +198,22 @@ impl Conditions {
     /// The most requests a second that the service can finish.
     pub fn capacity(&self) -> f64 {
         let slow = self.slow_rate / 100.0;
-        let mean =
-            self.latency.as_secs_f64() * (1.0 - slow) + self.slow_latency.as_secs_f64() * slow;
-        f64::from(self.workers) / mean
+        let usual = self.latency.as_secs_f64() * (self.sigma().unwrap_or(0.0).powi(2) / 2.0).exp();
+        let mean = usual * (1.0 - slow) + self.slow_latency.as_secs_f64() * slow;
+        let apart = if self.failure_latency.is_zero() {
+            0.0
+        } else {
+            self.failure_rate / 100.0
+        };
+        f64::from(self.workers)
+            / (mean * (1.0 - apart) + self.failure_latency.as_secs_f64() * apart)
+    }
+
+    /// The standard deviation of the logarithm of the latency, if that is log-normal.
+    pub(crate) fn sigma(&self) -> Option<f64> {
+        const NORMAL_P99: f64 = 2.326_348;
+        let ratio = self.p99_latency.div_duration_f64(self.latency);
+        (ratio > 1.0).then(|| ratio.ln() / NORMAL_P99)
     }
 }
 
@@ -163,8 +228,15 @@ impl Fault {
             latency: None,
             jitter: None,
             failure_rate: None,
+            failure_latency: None,
             slow_rate: None,
             slow_latency: None,
+            p99_latency: None,
+            hang_rate: None,
+            max_queue: None,
+            refusal_cost: None,
+            stream_rate: None,
+            stream_duration: None,
         }
     }
 
@@ -181,8 +253,16 @@ impl Fault {
             latency: self.latency.unwrap_or(usual.latency),
             jitter: self.jitter.unwrap_or(usual.jitter),
             failure_rate: self.failure_rate.unwrap_or(usual.failure_rate),
+            failure_latency: self.failure_latency.unwrap_or(usual.failure_latency),
             slow_rate: self.slow_rate.unwrap_or(usual.slow_rate),
             slow_latency: self.slow_latency.unwrap_or(usual.slow_latency),
+            p99_latency: (self.p99_latency.or(self.latency.map(|_| Duration::ZERO)))
+                .unwrap_or(usual.p99_latency),
+            hang_rate: self.hang_rate.unwrap_or(usual.hang_rate),
+            max_queue: self.max_queue.unwrap_or(usual.max_queue),
+            refusal_cost: self.refusal_cost.unwrap_or(usual.refusal_cost),
+            stream_rate: self.stream_rate.unwrap_or(usual.stream_rate),
+            stream_duration: self.stream_duration.unwrap_or(usual.stream_duration),
         }
     }
 }

@@ -1,13 +1,15 @@
 //! Plays a scenario out against one client.
 
 use std::cell::RefCell;
+use std::future::poll_fn;
 use std::ops::Add;
 use std::pin::pin;
 use std::time::Duration;
 use std::{fmt, io};
 
 use fastrand::Rng;
-use seawall::{Pipeline, PipelineSettings, TestClock, Verdict};
+use futures_util::future::{Either, select};
+use seawall::{Permit, Pipeline, PipelineSettings, TestClock, Verdict};
 
 use crate::breakers::Breakers;
 use crate::executor::{Executor, unless_endless};
@@ -18,6 +20,8 @@ use crate::{Run, Scenario, SimulationError};
 
 /// How many seconds calls get to finish in, after the last has arrived.
 const GRACE: u64 = 60;
+/// The time between the items of a stream.
+const ITEM_GAP: Duration = Duration::from_secs(1);
 
 /// A scenario and a seed, to [run](Self::run) pipelines against.
 ///
@@ -107,7 +111,10 @@ impl<'a> Simulation<'a> {
             let mut recorder = world.recorder.borrow_mut();
             let second = recorder.end_second(second as usize);
             second.breakers = breakers.end_second(end);
-            second.limit = (limits.iter().map(|it| u64::from(it.metrics().limit))).reduce(u64::add);
+            second.limit = (limits.iter().map(|it| it.metrics().limit))
+                .filter(|limit| *limit < u32::MAX)
+                .map(u64::from)
+                .reduce(u64::add);
             (self.on_second)();
         }
         executor.run_until(Duration::from_secs(seconds + GRACE))?;
@@ -124,22 +131,35 @@ impl World<'_> {
             .prepare(|_| self.request())
             .classify(classify)
             .repeatable(true);
-        let result = unless_endless(pin!(call.run())).await?;
-        let mut recorder = self.recorder.borrow_mut();
-        match result {
-            Ok(()) => recorder.success(arrived, self.clock.elapsed()),
-            Err(error) if error.attempts() == 0 => recorder.rejection(),
+        let (call, patience) = (pin!(call.run_held()), self.scenario.patience);
+        let gives_up = pin!(self.clock.sleep(patience.unwrap_or(Duration::MAX)));
+        let Either::Left((result, _)) = select(unless_endless(call), gives_up).await else {
+            return Ok(());
+        };
+        let answered = self.clock.elapsed();
+        match result? {
+            Ok((stream, permit)) => {
+                if stream.is_zero() {
+                    permit.finish(Verdict::success());
+                } else if !Box::pin(self.read(stream, permit)).await {
+                    return Ok(());
+                }
+                let ended = self.clock.elapsed();
+                (self.recorder.borrow_mut()).success(arrived, answered, ended);
+            }
+            Err(error) if error.attempts() == 0 => self.recorder.borrow_mut().rejection(),
             Err(_) => {}
         }
         Ok(())
     }
 
-    async fn request(&self) -> io::Result<()> {
+    /// Gives the length of the stream that follows the answer.
+    async fn request(&self) -> io::Result<Duration> {
         let (now, timeout) = (self.clock.elapsed(), self.scenario.timeout);
         (self.recorder.borrow_mut()).request(now, self.is_faulty(now));
         let answer = self.service.borrow_mut().request(now);
         let (wait, result) = match answer.filter(|answer| answer.at - now <= timeout) {
-            Some(answer) if answer.is_success => (answer.at - now, Ok(())),
+            Some(answer) if answer.is_success => (answer.at - now, Ok(answer.stream)),
             Some(answer) => (answer.at - now, Err(io::ErrorKind::Other)),
             None => (timeout, Err(io::ErrorKind::TimedOut)),
         };
@@ -147,12 +167,30 @@ impl World<'_> {
         Ok(result?)
     }
 
+    /// Returns whether the pipeline let the stream reach its end.
+    async fn read(&self, mut left: Duration, mut permit: Permit) -> bool {
+        while !left.is_zero() {
+            let gap = left.min(ITEM_GAP);
+            let (item, expiry) = (
+                pin!(self.clock.sleep(gap)),
+                poll_fn(|context| permit.poll_expiry(context)),
+            );
+            if let Either::Right(_) = select(item, expiry).await {
+                return false;
+            }
+            permit.made_progress();
+            left -= gap;
+        }
+        permit.finish(Verdict::success());
+        true
+    }
+
     fn is_faulty(&self, moment: Duration) -> bool {
         moment < self.scenario.duration && self.timeline.at(moment).is_faulty
     }
 }
 
-fn classify(result: &io::Result<()>) -> Option<Verdict> {
+fn classify(result: &io::Result<Duration>) -> Option<Verdict> {
     let kind = match result.as_ref().err()?.kind() {
         io::ErrorKind::TimedOut => "timeout",
         _ => "http-5xx",

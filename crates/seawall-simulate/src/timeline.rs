@@ -46,11 +46,12 @@ impl Timeline {
         &self.stretches[index.min(self.stretches.len() - 1)]
     }
 
-    pub fn expected_calls(&self) -> f64 {
+    /// How many calls there are in all, at so many a second.
+    pub fn total(&self, rate: impl Fn(&Conditions) -> f64) -> f64 {
         let (mut calls, mut from) = (0.0, Duration::ZERO);
         for stretch in &self.stretches {
             let until = stretch.until.min(self.duration);
-            calls += stretch.conditions.rate * (until - from).as_secs_f64();
+            calls += rate(&stretch.conditions) * (until - from).as_secs_f64();
             from = until;
         }
         calls

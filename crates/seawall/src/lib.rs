@@ -131,4 +131,4 @@ pub use registry::attribute as __attribute;
 pub use registry::{Registry, RegistrySettings};
 #[cfg(feature = "macros")]
 pub use seawall_macros::resilient;
-pub use time::{Clock, Deadline, TestClock};
+pub use time::{Alarm, Clock, Deadline, TestClock};

@@ -94,18 +94,23 @@ impl Drill {
         Ok(Routes::all(monitor.build(&registry)?).dashboard_at_root())
     }
 
-    fn against(
-        target: &Target,
-        schedule: Schedule,
-        configured: Option<Guard>,
-    ) -> anyhow::Result<Self> {
-        let (title, guard) = match configured {
+    /// With what to call it.
+    fn guard(configured: Option<Guard>) -> (String, Guard) {
+        match configured {
             Some(guard) => (format!("the pipeline {:?}", guard.pipeline.name()), guard),
             None => (
                 "the standard pipeline".to_owned(),
                 Pipeline::standard("guarded").into(),
             ),
-        };
+        }
+    }
+
+    fn against(
+        target: &Target,
+        schedule: Schedule,
+        configured: Option<Guard>,
+    ) -> anyhow::Result<Self> {
+        let (title, guard) = Self::guard(configured);
         let guarded = Client::new("guarded", guard, target, None)?;
         Ok(Self {
             introduction: format!("Sending {schedule} to {target} through {title}."),
@@ -117,22 +122,9 @@ impl Drill {
 
     fn built_in(schedule: Schedule, configured: Option<Guard>) -> anyhow::Result<Self> {
         let outage = Arc::new(Outage::new(schedule));
-        let speed = 1.0 / outage.pace();
-        let (title, guarded) = match configured {
-            Some(guard) => (
-                format!(
-                    "the pipeline {:?}, with its times as they are",
-                    guard.pipeline.name()
-                ),
-                guard,
-            ),
-            None => (
-                format!("Seawall's standard pipeline, at {speed:.0} times its usual speed"),
-                pipelines::guarded(outage.pace(), schedule)?.into(),
-            ),
-        };
+        let (title, guarded) = Self::guard(configured);
         let bare = pipelines::bare(&guarded.pipeline)?;
-        let retrying = pipelines::retrying(outage.pace(), &guarded.pipeline)?;
+        let retrying = pipelines::retrying(&guarded.pipeline)?;
         let guards = [
             ("bare", bare.into()),
             ("retrying", retrying.into()),

@@ -9,13 +9,13 @@ use hyper::StatusCode;
 
 use super::schedule::Schedule;
 
-/// The outage that is played, at the standard pipeline's own speed.
+/// The latencies are those of a drill of this length.
 const FULL_LENGTH: Duration = Duration::from_secs(100);
 const USUAL_LATENCY: Duration = Duration::from_millis(50);
 const SLOW_LATENCY: Duration = Duration::from_secs(15);
 const SLOW_REQUESTS_PER_SUCCESS: u32 = 5;
 
-/// Any faster, and a busy machine's own delays would pass for timeouts.
+/// Any faster, and a busy machine's own delays would hide the difference between the phases.
 const FASTEST_PACE: f64 = 0.05;
 /// Any slower, and a long drill would hold ever more sockets.
 const SLOWEST_PACE: f64 = 0.2;
@@ -46,8 +46,8 @@ impl Outage {
         }
     }
 
-    /// What every time in the service and in the pipelines is multiplied by.
-    pub fn pace(&self) -> f64 {
+    /// What the service's latencies are multiplied by, so that a short drill has room for them.
+    fn pace(&self) -> f64 {
         let pace = self.schedule.length().div_duration_f64(FULL_LENGTH);
         pace.clamp(FASTEST_PACE, SLOWEST_PACE)
     }

@@ -37,6 +37,7 @@ struct Json {
 #[serde(rename_all = "kebab-case")]
 struct JsonClient {
     success_rate: f64,
+    possible_success_rate: f64,
     goodput: f64,
     p50_ms: Option<f64>,
     p99_ms: Option<f64>,
@@ -92,16 +93,17 @@ impl Comparison {
     pub fn json(&self) -> serde_json::Result<String> {
         let clients = self
             .clients()
-            .map(|(name, run)| (name, run.summary.clone().into()));
+            .map(|(name, run)| (name, JsonClient::new(&run.summary, &self.scenario)));
         let clients = clients.collect();
         serde_json::to_string(&Json { clients })
     }
 }
 
-impl From<Summary> for JsonClient {
-    fn from(summary: Summary) -> Self {
+impl JsonClient {
+    fn new(summary: &Summary, scenario: &Scenario) -> Self {
         Self {
             success_rate: summary.success_rate,
+            possible_success_rate: scenario.possible_success_rate(),
             goodput: summary.goodput,
             p50_ms: summary.p50.map(millis),
             p99_ms: summary.p99.map(millis),

@@ -8,6 +8,7 @@ mod progress;
 mod report_file;
 mod scenario_file;
 mod svg;
+mod sweep;
 mod table;
 mod terminal;
 mod words;
@@ -18,19 +19,24 @@ pub use options::Options;
 
 use crate::exit::Exit;
 use crate::{output, runtime};
-use comparison::Comparison;
+use comparison::{CLIENTS, Comparison};
 use progress::Progress;
 use report_file::ReportFile;
 use terminal::Text;
 
 pub fn run(options: &Options) -> anyhow::Result<Exit> {
+    if let Some(count) = options.sweep {
+        return sweep::run(options, count);
+    }
     let scenario = options.scenario()?;
-    let guard = options.guard(&scenario)?;
+    let guard = options.guard(scenario.preset)?;
     let report = (options.report.as_deref()).map(|path| ReportFile::new(path, options.inputs()));
     let report = report.transpose()?;
 
     runtime::block_on(async {
-        let progress = Arc::new(Progress::new(&scenario));
+        let progress = Arc::new(Progress::new(
+            scenario.duration.as_secs() * CLIENTS.len() as u64,
+        ));
         let (seed, counter) = (options.seed, Arc::clone(&progress));
         let simulate = move || Comparison::run(scenario, seed, guard, &counter);
         let comparison = runtime::block_unless_interrupted(simulate).await;

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use anyhow::Context;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, ValueHint};
 use seawall::Preset;
@@ -19,6 +20,7 @@ Examples:
   seawall simulate --scenario overload --preset standard
   seawall simulate --scenario outage --config seawall.yml --pipeline search
   seawall simulate --scenario black-friday.yml --seed 7 --json
+  seawall simulate --sweep 100 --config seawall.yml --pipeline search
 
 It exits with 0 however the clients fared, 1 if a file is invalid or it could not run, and 2 if a flag is wrong. Ctrl-C writes nothing, and exits with 130.";
 
@@ -32,9 +34,20 @@ It exits with 0 however the clients fared, 1 if a file is invalid or it could no
 pub struct Options {
     #[arg(long, value_name = "NAME|FILE", value_hint = ValueHint::FilePath)]
     #[arg(help = scenario_help(), long_help = long_scenario_help())]
-    scenario: PathBuf,
+    #[arg(required_unless_present = "sweep")]
+    scenario: Option<PathBuf>,
 
-    /// Draw the arrivals, the service's luck and the policies' jitter from this seed
+    /// Draw this many scenarios instead, and list those in which the pipeline serves fewer calls than a bare client
+    #[arg(long, value_name = "N", value_hint = ValueHint::Other)]
+    #[arg(value_parser = within(1..=10_000_u32, "a whole number"))]
+    #[arg(conflicts_with_all = ["scenario", "scale", "report"])]
+    pub sweep: Option<u32>,
+
+    /// Where a sweep writes a file for each scenario that it lists [default: sweep]
+    #[arg(long, value_name = "FOLDER", value_hint = ValueHint::DirPath, conflicts_with = "scenario")]
+    pub keep: Option<PathBuf>,
+
+    /// Draw the arrivals, the service's luck and the policies' jitter from this seed, or else a sweep's scenarios
     #[arg(long, value_name = "N", value_hint = ValueHint::Other, default_value_t = 0)]
     #[arg(value_parser = within(0..=u64::MAX, "a whole number"))]
     pub seed: u64,
@@ -62,11 +75,12 @@ pub struct Options {
 
 impl Options {
     pub(super) fn scenario(&self) -> anyhow::Result<Scenario> {
-        let scenario = match self.scenario.to_str().and_then(Scenario::built_in) {
+        let name = self.scenario.as_deref().context("no scenario was named")?;
+        let scenario = match name.to_str().and_then(Scenario::built_in) {
             Some(built_in) => built_in,
-            None if self.scenario.exists() => scenario_file::read(&self.scenario)?,
+            None if name.exists() => scenario_file::read(name)?,
             None => {
-                let (name, known) = (&self.scenario, Scenario::BUILT_IN.join(", "));
+                let known = Scenario::BUILT_IN.join(", ");
                 let message =
                     format!("{name:?} is neither a file nor one of the scenarios {known}");
                 return Err(usage_error(message));
@@ -82,8 +96,8 @@ impl Options {
         }
     }
 
-    pub(super) fn guard(&self, scenario: &Scenario) -> anyhow::Result<Guard> {
-        let preset = self.preset.unwrap_or(scenario.preset);
+    pub(super) fn guard(&self, usual: Preset) -> anyhow::Result<Guard> {
+        let preset = self.preset.unwrap_or(usual);
         Ok(match self.choice.load()? {
             Some(chosen) => Guard {
                 title: format!("the pipeline {:?}", chosen.name),
@@ -98,7 +112,7 @@ impl Options {
 
     /// Every path that may have been read.
     pub(super) fn inputs(&self) -> impl Iterator<Item = &PathBuf> {
-        self.choice.files().iter().chain([&self.scenario])
+        self.choice.files().iter().chain(&self.scenario)
     }
 }
 

@@ -4,9 +4,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
-use seawall_simulate::Scenario;
 
-use super::comparison::CLIENTS;
 use crate::output;
 
 const TEMPLATE: &str = "Simulating {bar:32.cyan/dim} {percent:>3}%  about {eta} left";
@@ -22,8 +20,8 @@ pub struct Progress {
 }
 
 impl Progress {
-    pub fn new(scenario: &Scenario) -> Self {
-        let seconds = scenario.duration.as_secs() * CLIENTS.len() as u64;
+    /// For so many simulated seconds, of all the runs together.
+    pub fn new(seconds: u64) -> Self {
         let look = ProgressStyle::with_template(TEMPLATE).expect("the template is valid");
         Self {
             bar: ProgressBar::new(seconds).with_style(look),

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use seawall_simulate::Summary;
 
-use super::comparison::Comparison;
-use super::words::{millis, number, time};
+use super::comparison::{CLIENTS, Comparison};
+use super::words::{millis, number, percent, time};
 
 pub struct Row {
     pub label: &'static str,
@@ -21,6 +21,10 @@ pub fn rows(comparison: &Comparison) -> Vec<Row> {
     };
     let mut rows = vec![
         row("Calls that succeeded", |it| share(it.succeeded, it.calls)),
+        Row {
+            label: "The service could have answered",
+            cells: vec![percent(comparison.scenario.possible_success_rate()); CLIENTS.len()],
+        },
         row("Calls rejected without a request", |it| {
             share(it.rejected, it.calls)
         }),

@@ -21,6 +21,10 @@ pub fn number(value: f64) -> String {
     format!("{:.6}", HumanFloatCount((value * scale).round() / scale))
 }
 
+pub fn percent(share: f64) -> String {
+    format!("{:.2}%", share * 100.0)
+}
+
 pub fn time(duration: Duration) -> String {
     match duration.as_secs() {
         0 if !duration.is_zero() => format!("{} ms", number(millis(duration))),
@@ -54,12 +58,16 @@ pub fn facts(comparison: &Comparison) -> Vec<(&'static str, String)> {
 }
 
 fn traffic(scenario: &Scenario) -> String {
+    let patience = scenario
+        .patience
+        .map(|it| format!(", and a whole call after {}", time(it)));
     format!(
-        "{} for {} from {}; a request is given up after {}",
+        "{} for {} from {}; a request is given up after {}{}",
         rate(scenario.usual.rate),
         time(scenario.duration),
         counted(scenario.clients, "client"),
         time(scenario.timeout),
+        patience.unwrap_or_default(),
     )
 }
 
@@ -67,6 +75,9 @@ fn service(usual: &Conditions) -> String {
     let mut parts = vec![counted(usual.workers, "worker"), work(usual)];
     parts.extend((usual.failure_rate > 0.0).then(|| failures(usual)));
     parts.extend((usual.slow_rate > 0.0).then(|| slowness(usual)));
+    parts.extend((usual.hang_rate > 0.0).then(|| hangs(usual)));
+    parts.extend((usual.max_queue < u32::MAX).then(|| shedding(usual)));
+    parts.extend((usual.stream_rate > 0.0).then(|| streams(usual)));
     let capacity = number(usual.capacity());
     format!("{}; it can finish {capacity} a second", parts.join(", "))
 }
@@ -77,8 +88,12 @@ fn fault(fault: &Fault, scenario: &Scenario) -> String {
         fault.rate.map(rate),
         fault.workers.map(|count| counted(count, "worker")),
         (fault.latency.is_some() || fault.jitter.is_some()).then(|| work(&during)),
-        fault.failure_rate.map(|_| failures(&during)),
+        (fault.failure_rate.is_some() || fault.failure_latency.is_some())
+            .then(|| failures(&during)),
         (fault.slow_rate.is_some() || fault.slow_latency.is_some()).then(|| slowness(&during)),
+        fault.hang_rate.map(|_| hangs(&during)),
+        (fault.max_queue.is_some() || fault.refusal_cost.is_some()).then(|| shedding(&during)),
+        (fault.stream_rate.is_some() || fault.stream_duration.is_some()).then(|| streams(&during)),
     ];
     let changes = Vec::from_iter(changes.into_iter().flatten()).join(", ");
     let until = match fault.until < scenario.duration {
@@ -98,6 +113,10 @@ fn rate(rate: f64) -> String {
 }
 
 fn work(conditions: &Conditions) -> String {
+    if conditions.p99_latency > conditions.latency {
+        let (p50, p99) = (time(conditions.latency), time(conditions.p99_latency));
+        return format!("{p50} a request with a p99 of {p99}");
+    }
     format!(
         "{} ± {}% a request",
         time(conditions.latency),
@@ -106,7 +125,31 @@ fn work(conditions: &Conditions) -> String {
 }
 
 fn failures(conditions: &Conditions) -> String {
-    format!("{}% fail", conditions.failure_rate)
+    let rate = conditions.failure_rate;
+    match conditions.failure_latency {
+        Duration::ZERO => format!("{rate}% fail"),
+        latency => format!("{rate}% fail after {}", time(latency)),
+    }
+}
+
+fn hangs(conditions: &Conditions) -> String {
+    format!("{}% hang", conditions.hang_rate)
+}
+
+fn shedding(conditions: &Conditions) -> String {
+    let (queue, cost) = (
+        number(conditions.max_queue.into()),
+        time(conditions.refusal_cost),
+    );
+    format!("refuses past a queue of {queue} at {cost} each")
+}
+
+fn streams(conditions: &Conditions) -> String {
+    format!(
+        "{}% stream for {}",
+        conditions.stream_rate,
+        time(conditions.stream_duration)
+    )
 }
 
 fn slowness(conditions: &Conditions) -> String {

@@ -36,13 +36,18 @@ impl fmt::Display for Finding {
     }
 }
 
-/// The longest time of what is inside each stage. A hedge that follows a percentile is left out, as
-/// only unusual latencies make it start late.
+/// The longest time of what is inside each stage. A hedge that follows a percentile and a limit with
+/// an automatic wait are left out, as only unusual latencies or overload make them add to it.
 fn times_inside(sources: &[StageSource], mut time: Bound) -> Vec<Bound> {
     let mut inside = vec![None; sources.len()];
     for (index, source) in sources.iter().enumerate().rev() {
         inside[index] = time;
-        if !matches!(source, StageSource::Hedge(hedge) if hedge.get_percentile().is_some()) {
+        let is_unusual = match source {
+            StageSource::Hedge(hedge) => hedge.get_percentile().is_some(),
+            StageSource::AdaptiveLimit(limit) => limit.has_automatic_wait(),
+            _ => false,
+        };
+        if !is_unusual {
             time = source.describe().worst_case(time);
         }
     }
@@ -65,7 +70,7 @@ pub(super) fn find(sources: &[StageSource], operation: Bound) -> Vec<Finding> {
         };
         let time_allowed = least(deadline, inside[stage]);
         match source {
-            StageSource::Timeout(timeout) => {
+            StageSource::Timeout(timeout) if !timeout.is_adaptive() => {
                 let limit = timeout.get_duration();
                 let message = (deadline.filter(|outer| *outer < limit)).map(|outer| {
                     format!(

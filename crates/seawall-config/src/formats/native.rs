@@ -96,7 +96,7 @@ pub(crate) const PIPELINE: &[Field] = &[
             .doc("The stages to start from. The blocks add to them and override them key by key.")
     },
     Field::new("order", Type::List(&Type::Choice(SLOT_NAMES)))
-        .doc("The stages, outermost first. It must name every one that is enabled."),
+        .doc("The stages, outermost first. It must name every one that is enabled, except a preset's adaptive limit."),
 ];
 
 impl Slot {
@@ -326,6 +326,9 @@ impl PipelineReader {
 
     fn draft(&self, merged: PipelineKeys, node: &Node, reader: &mut Reader<'_>) -> Draft {
         let preset = (PRESETS.iter()).position(|name| merged.keys.is("preset", name));
+        let mut written = SLOTS.iter().zip(&merged.stages);
+        let is_limit_unwritten =
+            written.any(|(slot, keys)| slot.name == "adaptive-limit" && keys.is_none());
         let mut stages = Vec::new();
         for (index, written) in merged.stages.into_iter().enumerate() {
             let slot = &SLOTS[index];
@@ -347,6 +350,13 @@ impl PipelineReader {
             .filter(|order| !order.is_empty())
         {
             let position = |name: &str| order.iter().position(|it| **it == *name);
+            // A preset's limit need not be named. It then times single attempts, as it does by default.
+            let rank = |name: &str| match position(name) {
+                None if name == "adaptive-limit" && is_limit_unwritten => {
+                    Some((position("attempt-timeout").unwrap_or(order.len()), 0))
+                }
+                named => Some((named?, 1)),
+            };
             let mut report = |message| {
                 reader
                     .diagnostics
@@ -359,10 +369,10 @@ impl PipelineReader {
             {
                 report(format!("`order` names `{name}` twice"));
             }
-            for (name, _) in stages.iter().filter(|(name, _)| position(name).is_none()) {
+            for (name, _) in stages.iter().filter(|(name, _)| rank(name).is_none()) {
                 report(format!("`order` leaves out `{name}`, which is enabled"));
             }
-            stages.sort_by_key(|(name, _)| position(name));
+            stages.sort_by_key(|(name, _)| rank(name));
         }
         let stages = stages.into_iter().map(|(_, stage)| stage).collect();
         Draft {

@@ -19,6 +19,8 @@ type Key = super::table::Key<CircuitBreakerSettings>;
 
 const WINDOW_TYPE: &str = "sliding-window-type";
 const WINDOW_SIZE: &str = "sliding-window-size";
+const OUTAGE_AFTER: &str = "outage-after";
+const PROBE_INTERVAL: &str = "probe-interval";
 
 pub(crate) const STATE_NAMES: &[&str] = &[
     "CLOSED",
@@ -48,6 +50,7 @@ pub(super) static TABLE: Table<CircuitBreakerSettings> = Table {
         OPENING,
         RECOVERING,
         &backoff::keys(),
+        OUTAGES,
         &[
             shared_key(|breaker| store::shown(breaker.get_shared())),
             buffer_key(),
@@ -57,7 +60,16 @@ pub(super) static TABLE: Table<CircuitBreakerSettings> = Table {
     combine: |breaker, block, diagnostics| {
         let backoff = backoff::combine(&breaker, block, diagnostics);
         let window = window(breaker.get_window(), block, diagnostics);
-        breaker.open_backoff(backoff).window(window)
+        // Setting a window or a backoff replaces these two, so they go only if the file sets one.
+        let keeps_outage =
+            block.has(OUTAGE_AFTER) || !(block.has(WINDOW_TYPE) || block.has(WINDOW_SIZE));
+        let keeps_probes =
+            block.has(PROBE_INTERVAL) || backoff.to_string() == breaker.waits().to_string();
+        let outage_after = breaker.get_outage_after().filter(|_| keeps_outage);
+        let probe_interval = breaker.get_probe_interval().filter(|_| keeps_probes);
+        (breaker.open_backoff(backoff).window(window))
+            .outage_after(outage_after)
+            .probe_interval(probe_interval)
     },
 };
 
@@ -208,6 +220,22 @@ const RECOVERING: &[Key] = &[
         .rule(POSITIVE)
         .read(|breaker, wait, _| breaker.open_wait(zero_as_nanosecond(wait)))
         .show(|breaker| backoff::first_wait(breaker, nanosecond_as_zero(breaker.get_open_wait()))),
+];
+
+/// These come last, as the keys that they replace would otherwise replace them.
+const OUTAGES: &[Key] = &[
+    property!("outage-after", Duration, outage_after, get_outage_after)
+        .doc(
+            "Opens only when nothing has succeeded for this long, in place of the rates. A preset's \
+             goes if the block sets a rate, a threshold, a window or a minimum.",
+        )
+        .none_word("none"),
+    property!("probe-interval", Duration, probe_interval, get_probe_interval)
+        .doc(
+            "After such an outage, lets one call through this often until any succeeds. A preset's \
+             goes if the block sets a wait, a backoff or anything about the half-open state.",
+        )
+        .none_word("none"),
 ];
 
 impl HasBackoff for CircuitBreakerSettings {

@@ -52,6 +52,10 @@ pub(crate) static TABLE: Table<HttpConfig> = Table::of(&[&[
         .doc("How long the client waits for the next piece of a response.")
         .none_word("none")
         .rule(POSITIVE),
+    field!("idle-timeout", Type::Duration, idle_timeout)
+        .doc("Once the head has come, no deadline applies, and each wait for more of the body has this limit.")
+        .none_word("none")
+        .rule(POSITIVE),
     field!(
         "transient-fault-detection",
         Type::Flag,
@@ -74,6 +78,8 @@ pub struct HttpConfig {
     pub connect_timeout: Option<Duration>,
     /// How long the client waits for the next piece of a response.
     pub read_timeout: Option<Duration>,
+    /// The limit on each wait for more of a body, in place of the deadline.
+    pub idle_timeout: Option<Duration>,
     /// Whether transport faults are retried, where that is safe. Riptide's default is false.
     pub transient_fault_detection: bool,
     /// Whether the usual statuses are retried, and not only those that the code routes. It is false
@@ -98,6 +104,7 @@ impl Default for HttpConfig {
             url_resolution: UrlResolution::Append,
             connect_timeout: None,
             read_timeout: None,
+            idle_timeout: None,
             transient_fault_detection: true,
             retry_default_statuses: true,
         }

@@ -94,18 +94,26 @@ pub(super) static ADAPTIVE_LIMIT: Table<AdaptiveLimitSettings> = {
     type Key = super::table::Key<AdaptiveLimitSettings>;
     Table::of(&[&[
         property!("initial-limit", Count, initial_limit, get_initial_limit)
-            .doc("The calls at once that it starts with."),
+            .doc("The calls at once that it starts with. Unless it is set, there is no limit until one is needed.")
+            .show(|limit| shown(Some(limit.get_initial_limit()).filter(|it| *it < u32::MAX)?)),
         property!("min-limit", Count, min_limit, get_min_limit)
-            .doc("The lowest that the limit goes."),
+            .doc("The lowest that the limit goes. Unless it is set, it can go lower still by pausing between calls."),
         property!("max-limit", Count, max_limit, get_max_limit)
-            .doc("The highest that the limit goes."),
+            .doc("The most calls that ever run at once.")
+            .show(|limit| shown(Some(limit.get_max_limit()).filter(|it| *it < u32::MAX)?)),
         property!("tolerance", Number, tolerance, get_tolerance)
             .doc("How many times slower than without load calls may get before the limit falls."),
         property!("max-wait-duration", Duration, max_wait, get_max_wait)
-            .doc("How long a call may wait for a slot.")
-            .aliases(&["max-wait"]),
+            .doc(
+                "How long a call may wait for a slot. Unless it is set, the wait is automatic, or zero \
+                 if an initial or a maximum limit is set.",
+            )
+            .aliases(&["max-wait"])
+            .show(|limit| shown((!limit.has_automatic_wait()).then(|| limit.get_max_wait())?)),
         property!("max-waiting", Count, max_waiting, get_max_waiting)
-            .doc("How many calls may wait at once."),
+            .doc("How many calls may wait at once. The default is 1000 if the wait is not automatic."),
+        property!("oldest-first", Flag, oldest_first, get_oldest_first)
+            .doc("While the wait is automatic, serves the oldest waiter first until one has gone unserved."),
     ]])
 };
 

@@ -7,6 +7,7 @@ use std::task::{Context, Poll};
 
 use http_body::{Body, Frame, SizeHint};
 
+use super::Upload;
 use crate::boxed::BoxError;
 
 /// What is known of an attempt that failed, beyond what its error says.
@@ -18,6 +19,12 @@ pub enum Evidence {
     Sent,
     /// The request's own body failed. Over HTTP/2, the error is only that of a reset stream.
     BodyFailed,
+    /// A timeout that the caller put on this request has expired.
+    #[cfg_attr(
+        not(feature = "reqwest_0_13"),
+        expect(dead_code, reason = "only reqwest has one")
+    )]
+    CallerLeft,
 }
 
 /// Each attempt gets a [loan](Self::lend), and the first one that is read takes the body.
@@ -42,6 +49,11 @@ impl<B: Body> OneShot<B> {
             taken: None,
             size_hint: self.size_hint,
         }
+    }
+
+    /// To be called inside the attempt, whose calls then hear how the upload is going.
+    pub fn lend_to_attempt(&self) -> Upload<Self> {
+        Upload::new(self.lend(), None)
     }
 
     pub fn evidence(&self) -> Evidence {

@@ -11,7 +11,7 @@ use http_body::{Body, Frame, SizeHint};
 use http_body_util::combinators::UnsyncBoxBody;
 use http_body_util::{BodyExt, Empty};
 
-use super::{OneShot, Prefetched};
+use super::{OneShot, Prefetched, Upload};
 use crate::boxed::BoxError;
 
 /// No more of a body is read ahead once this much is held.
@@ -21,7 +21,12 @@ type Stream = Prefetched<UnsyncBoxBody<Bytes, BoxError>>;
 
 /// The body of the requests that a [`ClientLayer`](crate::ClientLayer) passes to the client inside
 /// it. Callers send a body of any type, and never make one of these.
-pub struct RequestBody(Source);
+pub struct RequestBody(Loan);
+
+enum Loan {
+    Whole(Prefetched<Empty<Bytes>>),
+    Stream(Box<Upload<OneShot<Stream>>>),
+}
 
 thread_local! {
     static DEFAULTS: Cell<u64> = const { Cell::new(0) };
@@ -31,7 +36,7 @@ thread_local! {
 impl Default for RequestBody {
     fn default() -> Self {
         DEFAULTS.set(DEFAULTS.get() + 1);
-        Self(Source::default())
+        Self(Loan::Whole(Prefetched::default()))
     }
 }
 
@@ -83,8 +88,8 @@ impl Source {
 
     pub fn lend(&self) -> RequestBody {
         RequestBody(match self {
-            Self::Whole(body) => Self::Whole(body.try_copy().expect("it is whole")),
-            Self::Stream(body) => Self::Stream(body.lend()),
+            Self::Whole(body) => Loan::Whole(body.try_copy().expect("it is whole")),
+            Self::Stream(body) => Loan::Stream(Box::new(body.lend_to_attempt())),
         })
     }
 
@@ -105,22 +110,22 @@ impl Body for RequestBody {
         context: &mut Context<'_>,
     ) -> Poll<Option<Result<Frame<Bytes>, BoxError>>> {
         match &mut self.0 {
-            Source::Whole(body) => Pin::new(body).poll_frame(context),
-            Source::Stream(body) => Pin::new(body).poll_frame(context),
+            Loan::Whole(body) => Pin::new(body).poll_frame(context),
+            Loan::Stream(body) => Pin::new(body).poll_frame(context),
         }
     }
 
     fn is_end_stream(&self) -> bool {
         match &self.0 {
-            Source::Whole(body) => body.is_end_stream(),
-            Source::Stream(body) => body.is_end_stream(),
+            Loan::Whole(body) => body.is_end_stream(),
+            Loan::Stream(body) => body.is_end_stream(),
         }
     }
 
     fn size_hint(&self) -> SizeHint {
         match &self.0 {
-            Source::Whole(body) => body.size_hint(),
-            Source::Stream(body) => body.size_hint(),
+            Loan::Whole(body) => body.size_hint(),
+            Loan::Stream(body) => body.size_hint(),
         }
     }
 }

@@ -25,6 +25,10 @@ impl Silence {
         }
     }
 
+    pub fn clock(&self) -> &Clock {
+        &self.clock
+    }
+
     pub fn shorten(&mut self, limit: Duration) {
         self.limit = Some(self.limit.map_or(limit, |own| own.min(limit)));
     }

@@ -14,16 +14,14 @@ use seawall::{Attempt, Deadline, Fault, Pipeline, Rejection, Verdict};
 
 use super::effects::{self, Attempts, InFlight};
 use super::pipelines::Destination;
+use super::stamp::{Stamp, Terms};
 use super::{ClientLayer, Overrides, connecting};
-use crate::body::{Evidence, Prefetched, ResponseBody, Silence};
+use crate::body::{Evidence, Prefetched, ResponseBody, Silence, TIMER_SKEW};
 use crate::boxed::BoxError;
 use crate::error::{AfterSending, TransportFault, kind};
 use crate::grpc;
 use crate::reply::{BodyTerms, Reply, is_hurried, yields_to_deadline};
 use crate::rules::Classifier;
-
-/// How far a client's own timer for a `grpc-timeout` may be ahead of the pipeline's clock.
-const TIMER_SKEW: Duration = Duration::from_millis(20);
 
 /// What the rules need to know of a request.
 pub struct Outline<'r, D> {
@@ -31,6 +29,8 @@ pub struct Outline<'r, D> {
     pub destination: &'r D,
     pub headers: &'r HeaderMap,
     pub is_replayable: bool,
+    /// A deadline of the caller's that the client itself enforces.
+    pub timeout: Option<Duration>,
 }
 
 /// Marks a response to some later request, which the client made to follow a redirect.
@@ -71,6 +71,7 @@ pub struct Exchange<'a> {
     classifier: Classifier<'a>,
     host: &'a str,
     limit: Option<Duration>,
+    has_own_timer: bool,
     read_timeout: Option<Duration>,
     idle_timeout: Option<Duration>,
     buffer: usize,
@@ -101,7 +102,14 @@ impl<'a> Exchange<'a> {
             overrides,
             classifier: classifier.replayable(request.is_replayable),
             host: request.destination.host(),
-            limit: overrides.limit,
+            // A little later, so that the caller gets the client's own error.
+            limit: (request
+                .timeout
+                .map(|it| it.saturating_add(TIMER_SKEW))
+                .into_iter())
+            .chain(overrides.limit)
+            .min(),
+            has_own_timer: request.timeout.is_some(),
             read_timeout: overrides.read_timeout.or(settings.read_timeout),
             idle_timeout: overrides.idle_timeout.or(settings.idle_timeout),
             buffer: overrides.buffer.unwrap_or(settings.buffer),
@@ -136,10 +144,10 @@ impl<'a> Exchange<'a> {
         })
     }
 
-    /// `send` starts an attempt, and stamps its headers if it is a gRPC call.
+    /// `send` starts an attempt, and stamps its headers.
     pub async fn run<F, B>(
         &self,
-        mut send: impl FnMut(Option<grpc::Stamp>) -> F,
+        mut send: impl FnMut(Stamp) -> F,
     ) -> Result<Response<ResponseBody<B>>, BoxError>
     where
         F: Future<Output = Result<Response<B>, Unanswered>>,
@@ -178,6 +186,7 @@ impl<'a> Exchange<'a> {
                     silence: self.silence(),
                     idle_timeout: self.idle_timeout,
                     is_served: false,
+                    has_own_timer: self.has_own_timer,
                 };
                 Ok(reply.hand_over(permit, terms))
             }
@@ -189,12 +198,13 @@ impl<'a> Exchange<'a> {
         }
     }
 
-    fn stamp(&self, attempt: &Attempt) -> Option<grpc::Stamp> {
-        self.grpc.is_some().then(|| grpc::Stamp {
-            // A stream with an idle timeout outlives the deadline, so its server is not told of that.
-            timeout: attempt.remaining().filter(|_| self.idle_timeout.is_none()),
-            previous_attempts: attempt.number() - 1,
-        })
+    fn stamp(&self, attempt: &Attempt) -> Stamp {
+        let terms = Terms {
+            is_grpc: self.classifier.is_grpc,
+            has_idle_timeout: self.idle_timeout.is_some(),
+            is_upload: !self.classifier.is_replayable,
+        };
+        Stamp::of(attempt, terms)
     }
 
     /// An `async fn` would hold its arguments twice, and this future is copied for each call.
@@ -255,6 +265,7 @@ impl<'a> Exchange<'a> {
             Err(unanswered) => unanswered,
         };
         let verdict = match (evidence, TransportFault::of(&*error)) {
+            (Evidence::CallerLeft, _) => classifier.hurried(true).fault(TransportFault::TimedOut),
             (Evidence::BodyFailed, _) => classifier.fault(TransportFault::Invalid),
             (Evidence::Sent, TransportFault::NotSent | TransportFault::Untrusted) => {
                 classifier.fault(TransportFault::Broken)

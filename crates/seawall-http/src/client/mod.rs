@@ -7,6 +7,7 @@ mod exchange;
 mod overrides;
 mod pipelines;
 mod service;
+mod stamp;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -18,6 +19,8 @@ pub use effects::follows_own_attempt;
 pub(crate) use exchange::{Exchange, Outline, Redirected, Unanswered};
 pub use overrides::Overrides;
 pub use service::ClientService;
+#[cfg(feature = "reqwest_0_13")]
+pub(crate) use stamp::Stamp;
 
 use crate::rules::{Rules, Triggers};
 use pipelines::Pipelines;
@@ -68,7 +71,7 @@ pub(crate) struct Settings {
     pub triggers: Triggers,
     pub connect_timeout: Option<Duration>,
     pub read_timeout: Option<Duration>,
-    idle_timeout: Option<Duration>,
+    pub idle_timeout: Option<Duration>,
     buffer: usize,
 }
 
@@ -127,8 +130,8 @@ impl ClientLayer {
         self.with(|settings| settings.read_timeout = Some(limit))
     }
 
-    /// For downloads and streams that may rightly go on for long. Once the head has come, the
-    /// deadline no longer applies, and each wait for more of the body has this limit instead.
+    /// Once the head has come, no deadline applies any more, and each wait for more of the body has
+    /// this limit instead. A preset does that by itself, with 10 seconds.
     pub fn idle_timeout(self, limit: Duration) -> Self {
         self.with(|settings| settings.idle_timeout = Some(limit))
     }

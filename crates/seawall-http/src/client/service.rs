@@ -64,14 +64,13 @@ where
                 destination: &head.uri,
                 headers: &head.headers,
                 is_replayable: matches!(source, Source::Whole(_)),
+                timeout: None,
             };
             let exchange = Exchange::new(&layer, overrides.as_ref(), outline)?;
             let (reservation, head, writes) = (&reservation, &head, exchange.writes());
             let call = exchange.run(move |stamp| {
                 let mut request = Request::from_parts(head.clone(), source.lend());
-                if let Some(stamp) = stamp {
-                    stamp.apply(request.headers_mut());
-                }
+                stamp.apply(request.headers_mut());
                 // hyper drops the extensions as it writes the head.
                 let mut departure = Departure::default();
                 if writes {

@@ -28,8 +28,7 @@ pub enum TransportFault {
     TimedOut,
     /// The exchange broke off, and the server may have acted on it. Unknown errors are of this kind.
     Broken,
-    /// The TLS handshake failed in a way that will not pass, as it does for a bad certificate. Only
-    /// rustls's errors are known as this. Those of native-tls are [`Invalid`](Self::Invalid).
+    /// The TLS handshake failed in a way that will not pass, as it does for a bad certificate.
     Untrusted,
     /// It cannot be sent as it is. Its URL or its proxy's password is bad, say, or its own body
     /// failed. A redirect that reqwest will not follow is also of this kind, although the server has
@@ -108,7 +107,8 @@ impl TransportFault {
     }
 
     /// Connectors report bad URLs and TLS errors as they do a network that is down. Only the network
-    /// gives an `io::Error` of a telling kind, and rustls's errors all come as invalid data.
+    /// gives an `io::Error` of a telling kind. rustls's errors all come as invalid data, and those of
+    /// the other TLS backends have types of their own, with no `io::Error` among their causes.
     fn while_connecting(error: Cause<'_>) -> Self {
         use io::ErrorKind::{InvalidData, InvalidInput, Other};
         let mut kinds = causes(error).filter_map(io_kind);
@@ -116,9 +116,15 @@ impl TransportFault {
             Some(InvalidData) => Self::Untrusted,
             Some(_) => Self::NotSent,
             None if causes(error).any(is_unreachable) => Self::NotSent,
-            None => Self::Invalid,
+            None if causes(error).any(is_complaint) => Self::Invalid,
+            None => Self::Untrusted,
         }
     }
+}
+
+/// Whether a connector has found fault with the URL or with the proxy's settings.
+fn is_complaint(cause: Cause<'_>) -> bool {
+    cause.is::<io::Error>() || cause.is::<ErrorOf<HttpConnector>>() || cause.is::<TunnelError>()
 }
 
 /// Whether it is a call's error or rejection, which knows of attempts that its cause does not.

@@ -7,7 +7,7 @@ use std::{fmt, mem};
 
 use http::header::{CONTENT_TYPE, RETRY_AFTER};
 use http::{HeaderMap, HeaderName, HeaderValue, Response, StatusCode};
-use seawall::{Reason, Rejection};
+use seawall::{Reason, Rejection, StopReason};
 
 use super::log::{self, Chain, Gravity};
 use super::{causes, causes_of_type, serving};
@@ -16,6 +16,14 @@ use crate::grpc;
 
 /// The header by which OpenAI's and Anthropic's clients, and ours, are told not to retry.
 pub const SHOULD_RETRY: HeaderName = HeaderName::from_static("x-should-retry");
+
+/// Tells the caller that another attempt would only multiply the retries made here.
+pub fn forbid_retry(headers: &mut HeaderMap) {
+    match grpc::code(headers) {
+        Some(_) => headers.insert(grpc::PUSHBACK, HeaderValue::from_static("-1")),
+        None => headers.insert(SHOULD_RETRY, HeaderValue::from_static("false")),
+    };
+}
 
 /// The wait that is asked for when a policy cannot tell when it will have room.
 const UNKNOWN_WAIT: Duration = Duration::from_secs(1);
@@ -40,6 +48,7 @@ const UNKNOWN_WAIT: Duration = Duration::from_secs(1);
 /// refusal is then a 500, or `INTERNAL`, and like a timeout it carries `x-should-retry: false`.
 ///
 /// Any other error is a 500, or `INTERNAL`, which clients do not retry on top of the handler's retries.
+/// If the call that failed had been retried, the answer forbids a retry too.
 ///
 /// It prints as the error that it holds, and `{:#}` adds its sources, on one line and with no URLs.
 /// The response carries it as an extension. With the feature `tracing`, each answer is also logged.
@@ -49,6 +58,7 @@ pub struct HandlerError {
     rejection: Option<Rejection>,
     status: Option<StatusCode>,
     is_safe_to_retry: bool,
+    is_already_retried: bool,
     is_logged: bool,
 }
 
@@ -58,11 +68,14 @@ impl HandlerError {
         let error = error.into();
         let status = causes_of_type(&*error).find_map(|inner: &Self| inner.status);
         let is_safe_to_retry = causes_of_type(&*error).any(|inner: &Self| inner.is_safe_to_retry);
+        let is_already_retried =
+            causes_of_type(&*error).any(|inner: &Self| inner.is_already_retried);
         Self {
             rejection: rejection(&*error).cloned(),
             is_safe_to_retry,
             error: error.into(),
             status,
+            is_already_retried,
             is_logged: false,
         }
     }
@@ -103,9 +116,7 @@ impl HandlerError {
             response.headers_mut().insert(RETRY_AFTER, seconds);
         }
         if self.forbids_retry() {
-            response
-                .headers_mut()
-                .insert(SHOULD_RETRY, HeaderValue::from_static("false"));
+            forbid_retry(response.headers_mut());
         }
         response.extensions_mut().insert(self);
         response
@@ -176,7 +187,7 @@ impl HandlerError {
     }
 
     fn forbids_retry(&self) -> bool {
-        !self.is_safe_to_retry && self.usual_code() != grpc::INTERNAL
+        self.is_already_retried || (!self.is_safe_to_retry && self.usual_code() != grpc::INTERNAL)
     }
 
     fn grpc_code(&self) -> u16 {
@@ -226,7 +237,10 @@ impl<E: fmt::Debug + Send + Sync + 'static> From<seawall::Error<E>> for HandlerE
     fn from(error: seawall::Error<E>) -> Self {
         // A lone rejection is not among its own error's sources.
         let own = error.rejection().cloned();
+        let has_retried =
+            error.attempts() > 1 || error.stop_reason() == Some(StopReason::AlreadyRetried);
         let mut this = Self::new(error);
+        this.is_already_retried |= has_retried && !this.is_refusal();
         this.rejection = own.or(this.rejection);
         this
     }

@@ -27,3 +27,4 @@ pub(crate) mod kind {
     pub const RESET: &str = "reset";
     pub const TIMEOUT: &str = "timeout";
 }
+pub(crate) use handler::forbid_retry;

@@ -14,8 +14,7 @@ use reqwest_middleware::{Error, Middleware, Next};
 
 use super::replay::{Replay, Witness};
 use crate::boxed::BoxError;
-use crate::client::{ClientLayer, Exchange, Outline, Overrides, Redirected, Unanswered};
-use crate::grpc::Stamp;
+use crate::client::{ClientLayer, Exchange, Outline, Overrides, Redirected, Stamp, Unanswered};
 
 type Sending<'a> = Pin<Box<dyn Future<Output = Result<Response, Error>> + Send + 'a>>;
 
@@ -43,6 +42,7 @@ impl Middleware for ClientLayer {
                 destination: request.url(),
                 headers: request.headers(),
                 is_replayable: replay.is_replayable(),
+                timeout: request.timeout().copied(),
             };
             let exchange = Exchange::new(self, original.get::<Overrides>(), outline);
             let exchange = exchange
@@ -50,11 +50,9 @@ impl Middleware for ClientLayer {
                 .map_err(|it| Error::middleware(it.clone()))?;
             // Attempts can overlap, so only the first has the caller's own extensions.
             let mut unused = Some(&mut *extensions);
-            let mut send = |stamp: Option<Stamp>| {
+            let mut send = |stamp: Stamp| {
                 let (mut request, witness) = replay.copy(exchange.writes());
-                if let Some(stamp) = stamp {
-                    stamp.apply(request.headers_mut());
-                }
+                stamp.apply(request.headers_mut());
                 let sending = match unused.take() {
                     Some(extensions) => next.clone().run(request, extensions),
                     None => repeat(request, original.clone(), next.clone()),
@@ -89,12 +87,12 @@ fn watch(
             response.extensions_mut().insert(Redirected);
         }
         Poll::Ready(sent.map(into_http).map_err(|error| Unanswered {
+            evidence: witness.evidence(error.is_timeout()),
             // Events show the error, and any part of a URL may be a secret.
             error: match error {
                 Error::Reqwest(error) => error.without_url().into(),
                 other => other.into(),
             },
-            evidence: witness.evidence(),
         }))
     })
 }

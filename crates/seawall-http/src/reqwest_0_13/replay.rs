@@ -1,6 +1,7 @@
 //! Copies of a request for its attempts, and whether an attempt is known to have gone out.
 
 use std::task::{Context, Poll};
+use std::time::Instant;
 
 use bytes::Bytes;
 use http::Method;
@@ -13,6 +14,8 @@ use crate::client::departure::{Departure, Tag};
 
 pub struct Replay {
     request: Request,
+    /// The request's own timeout is the caller's deadline, and so covers all the attempts.
+    expires: Option<Instant>,
     stream: Option<Box<OneShot<Body>>>,
 }
 
@@ -23,6 +26,7 @@ pub struct Witness {
     /// as it has been sent.
     departure: Departure,
     has_left: bool,
+    expires: Option<Instant>,
     /// For the methods whose body a redirect keeps.
     hops: Option<Hops>,
     stream: Option<Box<OneShot<Body>>>,
@@ -32,6 +36,9 @@ impl Replay {
     pub fn new(mut request: Request) -> Self {
         let stream = request.body_mut().take_if(|body| body.as_bytes().is_none());
         Self {
+            expires: request
+                .timeout()
+                .and_then(|it| Instant::now().checked_add(*it)),
             request,
             stream: stream.map(OneShot::new).map(Box::new),
         }
@@ -48,12 +55,18 @@ impl Replay {
     pub fn copy(&self, writes: bool) -> (Request, Witness) {
         // A copy made from the parts would be cheaper, but would lack the request's private extensions.
         let mut copy = self.request.try_clone().expect("any stream was taken out");
-        let mut witness = Witness::default();
+        let mut witness = Witness {
+            expires: self.expires,
+            ..Witness::default()
+        };
+        if let Some(expires) = self.expires {
+            *copy.timeout_mut() = Some(expires.saturating_duration_since(Instant::now()));
+        }
         if let Some(stream) = &self.stream {
             witness.stream = Some(Box::new(stream.lend()));
             // A stream that is known to be empty is sent without being read.
             let tag = witness.departure.watch();
-            *copy.body_mut() = Some(Body::wrap(stream.lend().map_err(move |error| {
+            *copy.body_mut() = Some(Body::wrap(stream.lend_to_attempt().map_err(move |error| {
                 let _carried = &tag;
                 error
             })));
@@ -91,7 +104,10 @@ impl Witness {
         self.has_left && self.stream.is_none()
     }
 
-    pub fn evidence(&self) -> Evidence {
+    pub fn evidence(&self, is_timeout: bool) -> Evidence {
+        if is_timeout && self.expires.is_some_and(|it| it <= Instant::now()) {
+            return Evidence::CallerLeft;
+        }
         match self
             .stream
             .as_deref()

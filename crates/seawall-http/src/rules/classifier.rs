@@ -7,7 +7,7 @@ use http::{HeaderMap, Method, StatusCode};
 use seawall::Verdict;
 
 use super::{Rules, TransportFault, Triggers, hints, idempotency, kind};
-use crate::error::why_not_sent;
+use crate::error::{is_turned_away, why_not_sent};
 use crate::grpc::{self, Pushback};
 
 /// Judges the attempts at one request by the [`Rules`]. It serves clients that have no layer of
@@ -149,7 +149,8 @@ impl<'a> Classifier<'a> {
         let verdict = self.status(grpc::code(trailers)?, trailers);
         Some(match grpc::pushback(trailers) {
             None => verdict,
-            Some(Pushback::Never) => verdict.with_retry(false),
+            Some(Pushback::Never) if verdict.is_success() => verdict,
+            Some(Pushback::Never) => verdict.already_retried(),
             // A zero would be no hint, and gRPC means "at once" by it.
             Some(Pushback::After(wait)) => {
                 verdict.with_retry_after(wait.max(Duration::from_nanos(1)))
@@ -164,14 +165,23 @@ impl<'a> Classifier<'a> {
             return self.status(status.as_u16(), &HeaderMap::new());
         }
         match TransportFault::of(error) {
-            fault @ TransportFault::NotSent => self.fault(fault).with_subkind(why_not_sent(error)),
+            fault @ TransportFault::NotSent => {
+                let verdict = self.fault(fault).with_subkind(why_not_sent(error));
+                // A new connection sends its first requests before it knows how many streams it may have.
+                match is_turned_away(error) && verdict.is_retryable() {
+                    true => verdict.resend(),
+                    false => verdict,
+                }
+            }
             fault => self.fault(fault),
         }
     }
 
     pub(crate) fn fault(&self, fault: TransportFault) -> Verdict {
         let verdict = match fault {
-            TransportFault::TimedOut if self.is_hurried => Verdict::ignore(),
+            TransportFault::TimedOut if self.is_hurried => {
+                Verdict::ignore().with_kind(kind::TIMEOUT)
+            }
             TransportFault::TimedOut => Verdict::failure().with_kind(kind::TIMEOUT),
             TransportFault::NotSent => Verdict::failure().with_kind(kind::IO),
             TransportFault::Broken => Verdict::failure()
@@ -212,7 +222,9 @@ impl<'a> Classifier<'a> {
             let verdict = verdict.with_status(status);
             hints::wait(headers).map_or(verdict, |wait| verdict.with_retry_after(wait))
         };
-        if !self.is_replayable || (!verdict.is_success() && hints::forbids_retry(headers)) {
+        if !verdict.is_success() && hints::forbids_retry(headers) {
+            verdict = verdict.already_retried();
+        } else if !self.is_replayable {
             verdict = verdict.with_retry(false);
         }
         match verdict.may_have_taken_effect() {

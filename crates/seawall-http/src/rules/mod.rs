@@ -28,7 +28,8 @@ use crate::error::{TransportFault, kind};
 /// | any other 5xx, gRPC `UNKNOWN`, `INTERNAL`, `DATA_LOSS` | no | a failure | `http-5xx` |
 /// | 429, gRPC `RESOURCE_EXHAUSTED` | if idempotent | neither | `http-429` |
 /// | 408, and 409 for a request with an `Idempotency-Key` | if idempotent | neither | `http-4xx` |
-/// | 421, 425, and HTTP/2 turning a request away unread | always | neither; the last is a failure | `http-4xx`, `io` |
+/// | 421, 425 | always | neither | `http-4xx` |
+/// | HTTP/2 turning a request away unread | [at once](Verdict::resend), and then always | nothing, and then a failure | `io` |
 /// | gRPC `CANCELLED` | no | neither | |
 /// | any other 4xx or gRPC error | no | a success | `http-4xx` |
 ///
@@ -41,7 +42,7 @@ use crate::error::{TransportFault, kind};
 /// - one of the [`idempotent_paths`](Self::idempotent_paths).
 ///
 /// The caller's [own word](crate::Overrides::idempotent) beats them all. An answer with
-/// `x-should-retry: false` is never retried.
+/// `x-should-retry: false` is not retried, [here or further out](Verdict::already_retried).
 ///
 /// Only requests that read are hedged: GET, HEAD, OPTIONS, TRACE and QUERY, and a POST that is
 /// idempotent by its path or by the caller's word. See [`hedge_idempotent`](Self::hedge_idempotent).

@@ -1,6 +1,7 @@
 //! Guards the requests that a program serves.
 
 mod service;
+mod upload;
 
 use std::borrow::Cow;
 use std::fmt::{self, Display};
@@ -48,9 +49,13 @@ use crate::rules::Rules;
 /// These answers have no body, and name no policy. Each carries a [`HandlerError`] as an extension,
 /// for a layer further out to log or to dress up.
 ///
-/// A handler runs once: retries and hedges in the pipeline do nothing. Its call lasts until its
-/// [body](crate::ResponseBody) has been sent. A request's `grpc-timeout` becomes the deadline of the
-/// handler and of the guarded calls that it makes, and its expiry never counts as a failure.
+/// A handler runs once, with the whole deadline: retries and hedges in the pipeline do nothing. Its
+/// call lasts until its [body](crate::ResponseBody) has been sent. A caller's slow upload or slow
+/// reading does not count against it.
+///
+/// A request's `grpc-timeout`, `seawall-timeout-ms` or `x-envoy-expected-rq-timeout-ms` can shorten the
+/// deadline of the handler and of the guarded calls that it makes, and its expiry never counts as a
+/// failure. If one of those calls fails although it was retried, an error answer forbids a retry.
 ///
 /// # Cancellation
 ///
@@ -176,8 +181,8 @@ impl ServerLayer {
         self.with(|settings| settings.rules = rules)
     }
 
-    /// For downloads and streams that may rightly go on for long. Once the handler has returned, the
-    /// deadline no longer applies, and each wait for more of its body has this limit instead.
+    /// Once the handler has returned, no deadline applies any more, and each wait for more of its
+    /// body has this limit instead. A preset does that by itself, with 10 seconds.
     pub fn idle_timeout(self, limit: Duration) -> Self {
         self.with(|settings| settings.idle_timeout = Some(limit))
     }

@@ -10,14 +10,14 @@ use http_body::Body;
 use seawall::{Deadline, Fault, Rejection, Verdict};
 use tower_service::Service;
 
-use super::{HandlerError, ServerLayer, Settings};
+use super::{HandlerError, ServerLayer, Settings, upload};
 use crate::body::{Prefetched, ResponseBody, Silence};
 use crate::boxed::{BoxError, BoxFuture};
-use crate::error::Serving;
-use crate::grpc;
+use crate::error::{Serving, forbid_retry};
 use crate::readiness::take_ready;
 use crate::reply::{BodyTerms, Reply, is_hurried, yields_to_deadline};
 use crate::rules::Classifier;
+use crate::{deadline, grpc};
 
 /// The service that a [`ServerLayer`] makes. Its errors are those of the service inside it.
 #[derive(Clone, Debug)]
@@ -101,15 +101,20 @@ impl Settings {
     ) -> Result<Result<Response<ResponseBody<Sent>>, S::Error>, Rejection>
     where
         S: Service<Request<Received>, Response = Response<Sent>>,
+        Received: 'static,
         Sent: Body<Data = Bytes, Error: Into<BoxError>> + Unpin,
     {
-        let (head, body) = request.into_parts();
+        let (head, mut body) = request.into_parts();
         let priority = self.priority.as_ref().map(|of| of(&head));
         let cost = self.cost.as_ref().map(|of| of(&head));
         let (pipeline, limit) = (self.pipelines.get(&head)?, grpc::timeout(&head.headers));
-        let callers = limit.map(|limit| Deadline::after(limit, pipeline.clock()));
+        let after = |limit| Deadline::after(limit, pipeline.clock());
+        let for_head = deadline::timeout(&head.headers).map(|limit| after(limit).until_answer());
+        let (callers, clock) = ([limit.map(after), for_head], pipeline.clock());
+        let callers = &callers;
         let call = pipeline.prepare_once(|attempt| async move {
-            let is_hurried = callers.is_some() && is_hurried(&attempt, &callers);
+            let is_hurried = is_hurried(&attempt, callers.iter().flatten());
+            upload::watch(&head, &mut body, clock);
             let classifier = Classifier::new(&self.rules)
                 .idempotent(is_idempotent)
                 .grpc(is_grpc)
@@ -136,12 +141,23 @@ impl Settings {
         if let Some(limit) = limit {
             call = call.within(limit);
         }
-        match call.run_held().await {
-            Ok((reply, permit)) => {
+        let mut call = pin!(call.run_held());
+        let call = poll_fn(|context| match &callers[1] {
+            Some(for_head) => for_head.enter(|| call.as_mut().poll(context)),
+            None => call.as_mut().poll(context),
+        });
+        match call.await {
+            Ok((mut reply, permit)) => {
+                if permit.has_spent_retries()
+                    && (reply.verdict.is_failure() || reply.verdict.is_retryable())
+                {
+                    forbid_retry(reply.headers_mut());
+                }
                 let terms = BodyTerms {
                     silence: Silence::new(None, pipeline.clock()),
                     idle_timeout: self.idle_timeout,
                     is_served: true,
+                    has_own_timer: false,
                 };
                 Ok(Ok(reply.hand_over(permit, terms)))
             }

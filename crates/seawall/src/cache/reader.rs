@@ -108,7 +108,7 @@ where
     {
         let (cache, contents) = (self.cache, self.contents);
         let own_deadline = cache.now() + self.limit;
-        let deadline = own_deadline.min(Inherited::inherit(&cache.identity.clock).deadline);
+        let deadline = own_deadline.min(Inherited::inherit(&cache.identity.clock).earliest());
         let key = Arc::new(self.key.to_owned());
         let seen = contents.get(cache, &key, deadline).await;
         if let Some(cached) = seen.entry.as_ref().and_then(|entry| hit(cache, entry)) {

@@ -1,6 +1,6 @@
 //! Admission without an operation, for work that does not fit in a closure.
 
-use std::convert::Infallible;
+use std::convert::{Infallible, identity};
 use std::fmt;
 use std::future::ready;
 use std::ops::Deref;
@@ -43,7 +43,7 @@ enum Held {
     Pipeline(CallDriver<Owned<Pipeline>>),
 }
 
-/// An idle timeout, in place of the deadline.
+/// A limit on each wait for progress.
 struct Idle {
     limit: Nanos,
     /// The stages judge the call's speed by this moment.
@@ -100,6 +100,15 @@ impl Permit {
         Self { held, idle: None }
     }
 
+    /// Tells the stages that the answer has begun, and takes on their idle timeout.
+    pub(super) fn after_answer(mut self) -> Self {
+        with_driver!(&mut self.held, driver => if !driver.is_over() {
+            let limit = driver.hear_answer().finite();
+            self.idle = limit.map(|limit| Idle { limit, set_at: driver.now(), until: None });
+        });
+        self
+    }
+
     /// Taking a permit is a call whose operation does nothing, and which stays inside its stages.
     pub(super) fn take_blocking<G: IntoPermit>(
         stages: &G,
@@ -115,7 +124,7 @@ impl Permit {
 
     pub(super) async fn take<G: IntoPermit>(stages: &G) -> Result<Self, Rejection> {
         let nothing = Callbacks::plain(|| ready(Ok(())));
-        let held = held::run(stages, CallOptions::ONCE, nothing).await;
+        let held = held::run(stages, CallOptions::ONCE, nothing, identity).await;
         held.map(|((), permit)| permit).map_err(into_rejection)
     }
 
@@ -127,6 +136,12 @@ impl Permit {
             clock: driver.clock().clone(),
             enclosing: Enclosing::default(),
         })
+    }
+
+    /// Whether a call nested in the operation failed although it was retried. A server passes that
+    /// on, so that its own caller does not [multiply the retries](crate::Retry#nested-retries).
+    pub fn has_spent_retries(&self) -> bool {
+        with_driver!(&self.held, driver => driver.entered.call.has_spent_retries)
     }
 
     /// Replaces the deadline with a limit on each wait for [progress](Self::made_progress), for work
@@ -141,6 +156,7 @@ impl Permit {
         });
         with_driver!(&mut self.held, driver => {
             driver.call().inherited.deadline = Nanos::NEVER;
+            driver.call().inherited.answer_by = Nanos::NEVER;
             driver.stop_timer();
         });
     }
@@ -167,17 +183,20 @@ impl Permit {
             if driver.is_over() {
                 return Poll::Pending;
             }
-            let rejection = if let Some(idle) = &mut self.idle {
-                let until = *idle.until.get_or_insert_with(|| driver.clock().now() + idle.limit);
-                ready!(driver.poll_until(until, context));
-                driver.call().end_at(idle.set_at);
-                driver.stages.owner().rejection(Reason::TimedOut, None)
-            } else {
-                driver.call().time_passed();
-                if !driver.is_late() {
-                    ready!(driver.poll_deadline(context));
+            driver.call().time_passed();
+            let silent_at = self.idle.as_mut().map_or(Nanos::NEVER, |idle| {
+                *idle.until.get_or_insert_with(|| driver.now() + idle.limit)
+            });
+            if !driver.is_late() {
+                let due = silent_at.min(driver.call().deadline());
+                ready!(driver.poll_until(due, context));
+            }
+            let rejection = match &self.idle {
+                Some(idle) if !driver.is_late() => {
+                    driver.call().end_at(idle.set_at);
+                    driver.stages.owner().rejection(Reason::TimedOut, None)
                 }
-                driver.expiry()
+                _ => driver.expiry(),
             };
             driver.stop_timer();
             Poll::Ready(rejection.after_start())

@@ -141,7 +141,7 @@ impl<'a, P: StageList, O, C, W> Call<'a, P, O, C, W> {
     /// Gives the whole call a deadline, counted from its start. An earlier one still wins.
     ///
     /// It is the caller's limit and not the dependency's fault, so its expiry counts as a
-    /// cancellation: one impatient caller cannot open a shared breaker.
+    /// cancellation: one impatient caller cannot shut out the others.
     #[inline(always)]
     pub fn within(mut self, limit: Duration) -> Self {
         self.options.limit = self.options.limit.min(limit.into());
@@ -293,6 +293,9 @@ impl<'a, P: StageList, O, C, W> Call<'a, P, O, C, W> {
     /// when it is finished. No retry follows that. A value that the classifier held something
     /// against has been recorded already, and its permit holds nothing.
     ///
+    /// A preset's deadline ends with the answer, and the permit has an
+    /// [idle timeout](crate::TimeoutSettings::idle_timeout) instead.
+    ///
     /// # Errors
     ///
     /// The operation's last error, or the rejection of a policy.
@@ -306,7 +309,7 @@ impl<'a, P: StageList, O, C, W> Call<'a, P, O, C, W> {
         E: Fault<Via>,
     {
         let (stages, options, callbacks) = self.into_parts();
-        held::run(stages, options, callbacks)
+        held::run(stages, options, callbacks, Permit::after_answer)
     }
 
     #[inline(always)]

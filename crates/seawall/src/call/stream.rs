@@ -83,8 +83,8 @@ where
 ///
 /// # Defaults
 ///
-/// The deadline covers the whole stream, and is noticed whenever the reader has to wait. For a
-/// stream that may rightly go on for long, set an [`idle_timeout`](Self::idle_timeout).
+/// A preset cuts a stream only if it falls silent. A timeout that you set covers the whole stream,
+/// and is noticed whenever the reader has to wait. An [`idle_timeout`](Self::idle_timeout) replaces it.
 ///
 /// # Cancellation
 ///

@@ -3,14 +3,13 @@
 use std::time::Duration;
 
 use super::CallContext;
-use crate::base::Nanos;
-use crate::time::Clock;
+use crate::time::{Clock, Inherited};
 
 /// One run of an operation.
 #[derive(Clone, Debug)]
 pub struct Attempt {
     number: u32,
-    deadline: Option<(Nanos, Clock)>,
+    deadlines: Option<(Inherited, Clock)>,
 }
 
 impl Attempt {
@@ -18,7 +17,7 @@ impl Attempt {
     pub(crate) fn new(call: &CallContext, clock: &Clock) -> Self {
         Self {
             number: call.attempts,
-            deadline: call.deadline().finite().map(|at| (at, clock.clone())),
+            deadlines: (call.deadline().finite()).map(|_| (call.inherited, clock.clone())),
         }
     }
 
@@ -30,7 +29,14 @@ impl Attempt {
     /// The time left until the earliest deadline, or `None` if there is none. Pass it on to a
     /// client that has timeouts of its own.
     pub fn remaining(&self) -> Option<Duration> {
-        let (deadline, clock) = self.deadline.as_ref()?;
-        Some((*deadline - clock.now()).duration())
+        let (deadlines, clock) = self.deadlines.as_ref()?;
+        Some((deadlines.earliest() - clock.now()).duration())
+    }
+
+    /// Like [`remaining`](Self::remaining), for a body or a stream that follows the answer. It
+    /// leaves out the deadlines that hold only [until the answer](crate::Deadline::until_answer).
+    pub fn remaining_for_body(&self) -> Option<Duration> {
+        let (deadlines, clock) = self.deadlines.as_ref()?;
+        Some((deadlines.deadline.finite()? - clock.now()).duration())
     }
 }

@@ -172,7 +172,6 @@ where
     ) -> Poll<()> {
         ready!(self.driver.poll_deadline(context));
         running.set(None);
-        self.driver.stop_timer();
         Poll::Ready(())
     }
 }

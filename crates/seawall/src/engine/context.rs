@@ -12,12 +12,16 @@ pub struct CallContext {
     /// When the call began, if its pipeline measures latency.
     pub began: Nanos,
     pub inherited: Inherited,
+    /// When our own last wait ended: in a queue, in a backoff, or for the operation's input.
+    pub resumed_at: Nanos,
     /// How many times the operation has been started.
     pub attempts: u32,
     /// How many of those attempts are known to have changed nothing.
     pub attempts_without_effect: u32,
     /// An attempt, or a call nested in one, may have made a change that must not be made again.
     pub has_written: bool,
+    /// A call nested in an attempt has failed although it was retried.
+    pub has_spent_retries: bool,
     pub options: CallOptions,
 }
 
@@ -30,9 +34,11 @@ impl CallContext {
             now: UNREAD,
             began: UNREAD,
             inherited: Inherited::NONE,
+            resumed_at: Nanos::ZERO,
             attempts: 0,
             attempts_without_effect: 0,
             has_written: false,
+            has_spent_retries: false,
             options,
         }
     }
@@ -41,7 +47,7 @@ impl CallContext {
     pub fn begin(&mut self, clock: &Clock) {
         self.inherited = Inherited::inherit(clock);
         if let Some(limit) = self.options.limit.finite() {
-            self.inherited.deadline = self.deadline().min(self.now(clock) + limit);
+            self.inherited.deadline = self.inherited.deadline.min(self.now(clock) + limit);
         }
     }
 
@@ -79,7 +85,18 @@ impl CallContext {
 
     #[inline(always)]
     pub fn deadline(&self) -> Nanos {
-        self.inherited.deadline
+        self.inherited.earliest()
+    }
+
+    /// When the dependency got the request, for a stage that the call entered at `entered_at`.
+    #[inline(always)]
+    pub fn sent_at(&self, entered_at: Nanos) -> Nanos {
+        entered_at.max(self.resumed_at)
+    }
+
+    /// The time from `moment` to the deadline, which has no end if there is none.
+    pub fn time_allowed(&self, moment: Nanos) -> Nanos {
+        (self.deadline().finite()).map_or(Nanos::NEVER, |deadline| deadline - moment)
     }
 
     pub fn is_late(&mut self, clock: &Clock) -> bool {
@@ -109,5 +126,6 @@ impl CallContext {
         self.attempts = other.attempts;
         self.attempts_without_effect = other.attempts_without_effect;
         self.has_written = other.has_written;
+        self.has_spent_retries = other.has_spent_retries;
     }
 }

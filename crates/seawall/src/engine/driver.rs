@@ -6,14 +6,17 @@ use std::ops::Deref;
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
+use super::deadlines::NOT_ASKED;
 use super::stage_list::Tickets;
 use super::{
     CallContext, CallOptions, EnteredStages, Exit, Halt, HedgeRules, Pause, StageHooks, StageList,
     Ticket,
 };
 use crate::base::{Nanos, block_on};
-use crate::model::{Assessment, CallResultKind, Ending, Outcome, Reason, Rejection, Verdict, View};
-use crate::nesting::{AttemptLink, WriteClaim};
+use crate::model::{
+    Assessment, CallResultKind, Ending, Outcome, PolicyKind, Reason, Rejection, Verdict, View,
+};
+use crate::nesting::{AttemptLink, Enclosing, WriteClaim};
 use crate::observe::Spans;
 use crate::time::{Clock, Timer};
 
@@ -32,7 +35,13 @@ pub struct CallDriver<H: Deref<Target: StageList>> {
     /// Set once nested work has had something to report.
     pub(super) link: Option<AttemptLink>,
     phase: Phase,
-    timer: Timer,
+    pub(super) timer: Timer,
+    /// When to ask if the running attempt is stuck.
+    pub(super) suspects_at: Nanos,
+    /// When this attempt first had to wait for one of the stages.
+    pub(super) queued_since: Nanos,
+    /// How many times the operation has been started again with no retry.
+    pub(super) resends: u8,
     spans: Spans,
 }
 
@@ -86,6 +95,9 @@ impl<H: Deref<Target: StageList>> CallDriver<H> {
             link: None,
             phase: Phase::Moving,
             timer: Timer::default(),
+            suspects_at: NOT_ASKED,
+            queued_since: Nanos::NEVER,
+            resends: 0,
             spans: Spans::default(),
         }
     }
@@ -188,6 +200,10 @@ impl<H: Deref<Target: StageList>> CallDriver<H> {
                     return Some(Ok(Some(hedge)));
                 }
                 Err(Halt::Paused(pause)) => {
+                    if is_our_own_wait(stage) {
+                        self.queued_since =
+                            self.queued_since.min(call.now(&stage.identity().clock));
+                    }
                     self.pause(pause);
                     return None;
                 }
@@ -250,6 +266,9 @@ impl<H: Deref<Target: StageList>> CallDriver<H> {
                 stage.end_pause(*ticket, call)
             }
         };
+        if is_our_own_wait(stage) {
+            call.resumed_at = call.now(clock);
+        }
         tickets.pop();
         self.phase = Phase::Moving;
         self.timer.reset();
@@ -263,6 +282,7 @@ impl<H: Deref<Target: StageList>> CallDriver<H> {
         }
         let call = &mut self.entered.call;
         call.start_attempt();
+        self.suspects_at = NOT_ASKED;
         if let Some(link) = &mut self.link {
             link.attempt = call.attempts;
         }
@@ -283,41 +303,6 @@ impl<H: Deref<Target: StageList>> CallDriver<H> {
     /// Runs a stage's work in the call's span.
     pub fn in_call_span<R>(&mut self, work: impl FnOnce(&mut CallContext) -> R) -> R {
         self.spans.in_call(|| work(&mut self.entered.call))
-    }
-
-    /// Watches the deadline while the operation is pending.
-    #[inline(always)]
-    pub fn poll_deadline(&mut self, context: &mut Context<'_>) -> Poll<()> {
-        self.poll_until(self.entered.call.deadline(), context)
-    }
-
-    #[inline(always)]
-    pub fn poll_until(&mut self, moment: Nanos, context: &mut Context<'_>) -> Poll<()> {
-        let clock = &self.stages.owner().clock;
-        ready!(self.timer.poll_deadline(clock, moment, context));
-        self.reached(moment);
-        Poll::Ready(())
-    }
-
-    #[inline(always)]
-    pub fn stop_timer(&mut self) {
-        self.timer.reset();
-    }
-
-    /// The rejection that names whoever set the deadline.
-    #[cold]
-    pub fn expiry(&self) -> Rejection {
-        let EnteredStages {
-            version,
-            tickets,
-            call,
-            ..
-        } = &self.entered;
-        let mut held = self.stages.at(version).iter().zip(tickets.held());
-        match held.rfind(|(stage, ticket)| stage.has_set(**ticket, call.deadline())) {
-            Some((timeout, _)) => timeout.identity().rejection(Reason::TimedOut, None),
-            None => (self.stages.owner()).rejection(Reason::DeadlineExceeded, None),
-        }
     }
 
     /// An injected fault counts as the dependency's failure, and as a timeout if it lasted until the
@@ -388,7 +373,11 @@ impl<H: Deref<Target: StageList>> CallDriver<H> {
     /// a plain success comes through here. Returns `false` if a retry stopped it, for another attempt.
     pub fn unwind(&mut self, exit: &mut Exit<'_>) -> bool {
         self.hold_slots_for_abandoned_jobs();
-        self.note_nested_writes();
+        self.note_nested_work();
+        if exit.outcome.assessment.is_unanswered() && self.was_held_up() {
+            exit.outcome.assessment.excuse();
+        }
+        self.queued_since = Nanos::NEVER;
         let EnteredStages {
             version,
             tickets,
@@ -412,6 +401,9 @@ impl<H: Deref<Target: StageList>> CallDriver<H> {
             }
             self.stages.count_call(kind);
             self.spans.end_call(kind, &outcome);
+            if exit.spends_retries() {
+                Enclosing::current().spend_retries();
+            }
         }
         true
     }
@@ -436,10 +428,19 @@ impl<H: Deref<Target: StageList>> CallDriver<H> {
         if let Phase::Paused { .. } = self.phase
             && let Some(ticket) = tickets.pop()
         {
-            self.stages.at(version)[tickets.held().len()].abandon_pause(ticket, call);
+            let stage = &self.stages.at(version)[tickets.held().len()];
+            if is_our_own_wait(stage) {
+                call.resumed_at = call.now(&stage.identity().clock);
+            }
+            stage.abandon_pause(ticket, call);
         }
         self.end(Assessment::of(ending), None);
     }
+}
+
+/// Injected latency stands for the dependency's.
+fn is_our_own_wait(stage: &impl StageHooks) -> bool {
+    stage.identity().kind != PolicyKind::FaultInjector
 }
 
 impl<H: Deref<Target: StageList>> Drop for CallDriver<H> {

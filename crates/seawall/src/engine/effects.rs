@@ -6,7 +6,6 @@
 
 use std::ops::Deref;
 
-use super::stage_list::Tickets;
 use super::{CallDriver, Flag, StageHooks, StageList};
 use crate::model::{Assessment, Effect, Ending, Reason, Rejection, Verdict};
 use crate::nesting::{AttemptLink, Enclosing};
@@ -72,8 +71,12 @@ impl<H: Deref<Target: StageList>> CallDriver<H> {
 
 /// # As an enclosing call
 impl<H: Deref<Target: StageList>> CallDriver<H> {
-    pub(super) fn note_nested_writes(&mut self) {
-        self.entered.call.has_written |= self.link.as_ref().is_some_and(AttemptLink::has_writes);
+    pub(super) fn note_nested_work(&mut self) {
+        if let Some(link) = &self.link {
+            self.entered.call.has_written |= link.has_writes();
+            self.entered.call.has_spent_retries |= link.has_spent_retries();
+            self.allow_for_input();
+        }
     }
 
     /// Work that an attempt left behind on another thread can still write, or go on running, during
@@ -105,12 +108,9 @@ impl<H: Deref<Target: StageList>> CallDriver<H> {
     #[cold]
     fn hold_slots(&self, link: &AttemptLink) {
         for job in link.take_abandoned() {
-            let held = self
-                .stages
-                .at(&self.entered.version)
-                .iter()
-                .zip(self.entered.tickets.held());
-            let slots = held.filter_map(|(stage, ticket)| stage.hold_slot(*ticket));
+            let slots = self
+                .held()
+                .filter_map(|(stage, ticket)| stage.hold_slot(ticket));
             slots.for_each(|release| job.then(release));
         }
     }

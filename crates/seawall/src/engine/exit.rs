@@ -42,6 +42,13 @@ impl<'a> Exit<'a> {
         }
     }
 
+    /// Whether a retry by a call around this one would only multiply those that have been made.
+    pub(super) fn spends_retries(&self) -> bool {
+        let has_retried =
+            |why: &GaveUp| self.outcome.attempts > 1 || why.reason == StopReason::BudgetSpent;
+        self.outcome.verdict().is_already_retried || self.gave_up.as_ref().is_some_and(has_retried)
+    }
+
     /// How the call is counted, and its outcome with the error that the caller will get.
     pub(super) fn summary(&self) -> (CallResultKind, Outcome<'_>) {
         let replacement = self.gave_up.as_ref().and_then(|it| it.replacement.as_ref());

@@ -37,6 +37,8 @@ pub enum Flag {
     TimeoutsNotRetried,
     Hedged,
     NotHedged,
+    /// An open breaker has let it through, to find out if the dependency is back.
+    Probe,
 }
 
 impl CallOptions {

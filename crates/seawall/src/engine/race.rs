@@ -200,6 +200,8 @@ where
         self.hedge.record_failure(now - self.began);
         let earlier = self.failure.take().filter(|_| is_refusal);
         let mut last = earlier.and_then(Failure::into_failure).unwrap_or(ended);
+        // The lanes have had their chance to resend.
+        last.assessment.verdict.is_resent = false;
         let hint = &mut last.assessment.verdict.retry_after;
         *hint = (self.quiet_until - now).max(*hint);
         Some(last)

@@ -9,6 +9,9 @@ use super::callbacks::is_plain;
 use super::{CallDriver, Callbacks, Classifier, Exit, GaveUp, Replacement, StageList, Waits};
 use crate::model::{Assessment, Cause, Error, Outcome, PolicyKind, Rejection, Verdict, View};
 
+/// A dependency that goes on turning requests away unread is failing.
+const MOST_RESENDS: u8 = 3;
+
 /// What the operation returned, or the rejection that took the place of that.
 pub type Returned<T, E> = Result<Result<T, E>, Rejection>;
 
@@ -59,6 +62,10 @@ impl<T, E> AttemptResult<T, E> {
 impl<G: StageList> CallDriver<&G> {
     /// Asks the classifier. A plain success needs no judging, and is passed on.
     #[inline(always)]
+    #[expect(
+        clippy::result_large_err,
+        reason = "a box would make every failure allocate"
+    )]
     pub fn classify<O, C: Classifier<T, E>, W, T, E>(
         &mut self,
         result: Result<T, E>,
@@ -106,7 +113,10 @@ impl<G: StageList> CallDriver<&G> {
         callbacks: &Callbacks<'_, O, C, W, E>,
     ) -> AttemptResult<T, E> {
         let rejection = self.expiry();
-        let assessment = Assessment::of_expiry(&rejection);
+        let mut assessment = Assessment::of_expiry(&rejection);
+        if self.has_stalled() {
+            assessment.excuse();
+        }
         self.record(Err(rejection), assessment, callbacks)
     }
 
@@ -135,6 +145,9 @@ impl<G: StageList> CallDriver<&G> {
         earlier: &mut Option<Box<Failure<E>>>,
         callbacks: &Callbacks<'_, O, C, W, E>,
     ) -> Option<AttemptResult<T, E>> {
+        if ended.assessment.verdict.is_resent && self.try_resend() {
+            return None;
+        }
         let (attempts, gave_up) = (self.call().attempts, ended.gave_up.take());
         let mut exit = Exit {
             outcome: ended.view(attempts, callbacks),
@@ -165,6 +178,14 @@ impl<G: StageList> CallDriver<&G> {
             _ => {}
         }
         Some(ended)
+    }
+
+    /// The call stays inside its stages, so the next thing that it does is to start the operation.
+    fn try_resend(&mut self) -> bool {
+        self.note_nested_work();
+        let is_allowed = self.resends < MOST_RESENDS && self.call().may_start() && !self.is_late();
+        self.resends += u8::from(is_allowed);
+        is_allowed
     }
 
     /// What the caller gets for the call's `last` attempt.

@@ -5,7 +5,7 @@ use std::task::{Context, Poll};
 
 use super::{CallContext, Exit, HedgeRules};
 use crate::base::Nanos;
-use crate::model::Rejection;
+use crate::model::{Outcome, Rejection};
 use crate::nesting::Release;
 use crate::observe::Identity;
 
@@ -99,8 +99,32 @@ pub trait StageHooks {
         Nanos::ZERO
     }
 
-    /// Whether `deadline` is earlier than the one with which the call entered this stage.
-    fn has_set(&self, _ticket: Ticket, _deadline: Nanos) -> bool {
+    /// The answer has begun, and the call stays inside the stage while the rest of it arrives.
+    fn hear_answer(&self, _ticket: &mut Ticket, _call: &mut CallContext) {}
+
+    /// For a retry: whether it would make another attempt after this outcome. It changes nothing.
+    fn would_retry(&self, _ticket: Ticket, _call: &mut CallContext, _: &Outcome<'_>) -> bool {
         false
     }
+
+    /// The stage as a timeout, if it is one.
+    #[inline(always)]
+    fn as_timeout(&self) -> Option<&dyn TimeoutRules> {
+        None
+    }
+}
+
+/// What the driver's timer asks of a timeout that the call is inside.
+pub trait TimeoutRules {
+    /// Whether the call's earliest deadline is earlier for having entered it.
+    fn has_set(&self, ticket: Ticket, call: &CallContext) -> bool;
+
+    /// Its limit on each silence of a body that is flowing, if it lets one outlast it.
+    fn idle_timeout(&self, ticket: Ticket) -> Nanos;
+
+    /// When the running attempt will have taken so unusually long that it may be stuck.
+    fn suspects_at(&self, ticket: Ticket, call: &CallContext) -> Nanos;
+
+    /// That moment has come, and a retry would follow. Returns whether to give the attempt up.
+    fn gives_up(&self, ticket: Ticket, call: &CallContext) -> bool;
 }

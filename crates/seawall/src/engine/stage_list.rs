@@ -122,6 +122,7 @@ impl<G: StageList> EnteredStages<G> {
 /// A stack with a ticket for each stage that a call is inside.
 pub trait Tickets: Clone + Default {
     fn held(&self) -> &[Ticket];
+    fn held_mut(&mut self) -> &mut [Ticket];
     fn push(&mut self, ticket: Ticket);
     fn pop(&mut self) -> Option<Ticket>;
 }
@@ -130,6 +131,10 @@ impl Tickets for Option<Ticket> {
     #[inline(always)]
     fn held(&self) -> &[Ticket] {
         self.as_slice()
+    }
+
+    fn held_mut(&mut self) -> &mut [Ticket] {
+        self.as_mut_slice()
     }
 
     #[inline(always)]
@@ -146,6 +151,10 @@ impl Tickets for Option<Ticket> {
 impl Tickets for SmallVec<[Ticket; 8]> {
     #[inline(always)]
     fn held(&self) -> &[Ticket] {
+        self
+    }
+
+    fn held_mut(&mut self) -> &mut [Ticket] {
         self
     }
 

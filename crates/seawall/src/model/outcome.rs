@@ -3,7 +3,7 @@
 use std::error::Error;
 use std::fmt;
 
-use super::{Reason, Rejection, Verdict, View};
+use super::{Health, Reason, Rejection, Verdict, View};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Ending {
@@ -34,6 +34,8 @@ pub struct Assessment {
     pub has_borrowed_hint: bool,
     /// It was dropped at its deadline, so the call's classifier could not say if a repeat is safe.
     pub is_unjudged: bool,
+    /// It ran out of time for reasons of our own, which say nothing about the dependency.
+    pub is_excused: bool,
 }
 
 impl Assessment {
@@ -50,6 +52,7 @@ impl Assessment {
             is_classified: false,
             has_borrowed_hint: false,
             is_unjudged: false,
+            is_excused: false,
         }
     }
 
@@ -64,6 +67,23 @@ impl Assessment {
         self.is_classified = verdict.is_some();
         self.verdict = verdict.unwrap_or(self.verdict);
         self
+    }
+
+    /// Whether the wait for an answer was given up, by a timeout or by the caller.
+    pub fn is_unanswered(&self) -> bool {
+        matches!(
+            self.ending,
+            Ending::TimedOut | Ending::Expired | Ending::Dropped
+        ) || (self.ending == Ending::Failed && self.verdict.kind() == Some("timeout"))
+    }
+
+    /// Keeps an unanswered attempt from counting against the dependency.
+    pub fn excuse(&mut self) {
+        if self.is_unanswered() {
+            self.is_excused = true;
+            self.verdict.health = Health::Neither;
+            self.verdict.health_yields = false;
+        }
     }
 
     pub fn is_refusal(&self) -> bool {
@@ -105,7 +125,7 @@ impl<'a> Outcome<'a> {
     }
 
     /// Whether the caller stopped waiting: it dropped the call, panicked, or ran out of its own
-    /// time. That says nothing about the dependency.
+    /// time.
     pub fn is_cancelled(&self) -> bool {
         use Ending::{Dropped, Expired, Unused};
         matches!(self.ending(), Expired | Dropped | Unused)

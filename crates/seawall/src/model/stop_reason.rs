@@ -23,6 +23,8 @@ pub enum StopReason {
     /// The operation may have taken effect, and is not known to be safe to repeat. That is also the
     /// reason if a call nested in it was [not repeatable](crate::Call::repeatable).
     NotRepeatable,
+    /// A call nested in the operation [has made its own retries](crate::Retry#nested-retries).
+    AlreadyRetried,
 }
 
 impl fmt::Display for StopReason {
@@ -34,6 +36,7 @@ impl fmt::Display for StopReason {
             Self::BudgetSpent => f.write_str("its budget was spent"),
             Self::RetryAfterTooLong => f.write_str("it was asked to wait too long"),
             Self::Refused(reason) => write!(f, "the next was refused ({reason})"),
+            Self::AlreadyRetried => f.write_str("a nested call had already been retried"),
             Self::NotRepeatable => f.write_str("it may have taken effect and is not repeatable"),
         }
     }

@@ -25,6 +25,8 @@ pub struct Verdict {
     pub(crate) health_yields: bool,
     pub(crate) retry_yields: bool,
     pub(crate) effect: Effect,
+    pub(crate) is_already_retried: bool,
+    pub(crate) is_resent: bool,
     pub(crate) retry_after: Nanos,
     kind: Option<&'static str>,
     subkind: Option<&'static str>,
@@ -58,6 +60,8 @@ impl Verdict {
             health_yields: false,
             retry_yields: false,
             effect: Effect::Possible,
+            is_already_retried: false,
+            is_resent: false,
             retry_after: Nanos::ZERO,
             kind: None,
             subkind: None,
@@ -117,6 +121,21 @@ impl Verdict {
     pub const fn not_repeatable(mut self) -> Self {
         self.effect = Effect::NotRepeatable;
         self
+    }
+
+    /// Says that the callee has made its own retries. This call makes no more, and
+    /// [nor do those around it](crate::Retry#nested-retries).
+    pub const fn already_retried(mut self) -> Self {
+        self.is_already_retried = true;
+        self.with_retry(false)
+    }
+
+    /// Says that the request never reached the dependency, and can be sent again at once, as when
+    /// an HTTP/2 connection has no stream free. The operation is then started again with no retry,
+    /// and no policy sees the attempt. After three such restarts, the rest of the verdict applies.
+    pub const fn resend(mut self) -> Self {
+        self.is_resent = true;
+        self.without_effect()
     }
 
     /// Passes on the callee's hint of when to come back. It replaces a retry's backoff, but does

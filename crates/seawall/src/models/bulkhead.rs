@@ -123,7 +123,7 @@ fn a_newcomer_does_not_overtake_a_waiter() {
     });
 }
 
-/// Fails if `join_as` raises the flag first and looks for a free slot afterwards.
+/// Fails if `join` raises the flag first and looks for a free slot afterwards.
 #[test]
 fn a_caller_that_cannot_wait_is_not_refused_while_there_is_room() {
     check(|| {
@@ -158,7 +158,7 @@ fn a_call_sees_what_the_last_holder_of_its_slot_wrote() {
 
 /// The slot reaches it as it arrives, as it joins, or in the queue.
 ///
-/// Fails if `join_as` takes a slot with relaxed ordering.
+/// Fails if `join` takes a slot with relaxed ordering.
 #[test]
 fn a_waiter_sees_what_the_last_holder_of_its_slot_wrote() {
     check(|| {

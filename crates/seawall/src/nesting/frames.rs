@@ -8,7 +8,7 @@ use std::cell::{Cell, RefCell};
 use std::hint::cold_path;
 use std::sync::Arc;
 
-use super::{AttemptLink, JobWatch};
+use super::{AttemptLink, Input, JobWatch};
 
 thread_local! {
     static DEPTH: Cell<usize> = const { Cell::new(0) };
@@ -177,6 +177,15 @@ impl Enclosing {
     pub fn abandon(&self, job: &JobWatch) {
         self.links()
             .for_each(|link| link.attempt.add_abandoned(job));
+    }
+
+    /// Reports a call that has failed although it was retried.
+    pub fn spend_retries(&self) {
+        self.links().for_each(|link| link.attempt.spend_retries());
+    }
+
+    pub fn note_input(&self, input: Input) {
+        self.links().for_each(|link| link.attempt.note_input(input));
     }
 
     fn links(&self) -> impl Iterator<Item = &Link> {

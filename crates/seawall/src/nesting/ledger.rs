@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::JobWatch;
-use crate::base::Mutex;
+use crate::base::{Mutex, Nanos};
 
 /// All the attempts of a call share one. Most calls never have one.
 #[derive(Debug, Default)]
@@ -15,6 +15,17 @@ pub struct Ledger {
     /// An attempt that must have no hedge beside it.
     sole_attempt: Option<u32>,
     abandoned: Vec<AbandonedJob>,
+    /// A nested call has failed although it was retried.
+    has_spent_retries: bool,
+    is_waiting_for_input: bool,
+    last_input: Nanos,
+}
+
+/// How an upload is going.
+#[derive(Clone, Copy, Debug)]
+pub enum Input {
+    Awaited,
+    PassedAt(Nanos),
 }
 
 #[derive(Debug)]
@@ -60,6 +71,18 @@ impl AttemptLink {
         }
     }
 
+    pub(super) fn spend_retries(&self) {
+        self.ledger.lock().has_spent_retries = true;
+    }
+
+    pub(super) fn note_input(&self, input: Input) {
+        let mut ledger = self.ledger.lock();
+        ledger.is_waiting_for_input = matches!(input, Input::Awaited);
+        if let Input::PassedAt(moment) = input {
+            ledger.last_input = moment;
+        }
+    }
+
     pub(super) fn add_abandoned(&self, watch: &JobWatch) {
         let abandoned = &mut self.ledger.lock().abandoned;
         abandoned.retain(|job| job.watch.is_running());
@@ -75,6 +98,19 @@ impl AttemptLink {
 impl AttemptLink {
     pub fn has_writes(&self) -> bool {
         self.ledger.lock().writes > 0
+    }
+
+    pub fn has_spent_retries(&self) -> bool {
+        self.ledger.lock().has_spent_retries
+    }
+
+    pub fn is_waiting_for_input(&self) -> bool {
+        self.ledger.lock().is_waiting_for_input
+    }
+
+    /// When the operation last passed on some input, or zero if it never has.
+    pub fn last_input(&self) -> Nanos {
+        self.ledger.lock().last_input
     }
 
     pub fn sole_attempt(&self) -> Option<u32> {

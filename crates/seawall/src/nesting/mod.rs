@@ -12,4 +12,4 @@ mod ledger;
 pub(crate) use budget_marks::{BudgetMark, BudgetMarks};
 pub(crate) use frames::{Enclosing, Frame, WriteClaim, is_nested};
 pub(crate) use job::{JobEnd, JobWatch, Release};
-pub(crate) use ledger::AttemptLink;
+pub(crate) use ledger::{AttemptLink, Input};

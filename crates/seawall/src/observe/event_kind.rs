@@ -310,6 +310,10 @@ impl fmt::Display for EventKind {
             }
             Self::Cancelled { attempt } => write!(f, "was cancelled at attempt {attempt}"),
             Self::Hedged { attempt } => write!(f, "started attempt {attempt} beside a slow one"),
+            Self::LimitChanged { from: u32::MAX, to } => {
+                write!(f, "set a limit of {to} calls at once")
+            }
+            Self::LimitChanged { to: u32::MAX, .. } => f.write_str("lifted its limit"),
             Self::LimitChanged { from, to } => write!(f, "went from {from} to {to} calls at once"),
             Self::FailureInjected => f.write_str("injected a failure"),
             Self::LatencyInjected { latency } => write!(f, "injected {latency:.1?} of latency"),

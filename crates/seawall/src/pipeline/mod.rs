@@ -91,14 +91,16 @@ impl Pipeline {
         PipelineSettings::default()
     }
 
-    /// A pipeline that is safe for a typical remote call which may be repeated.
+    /// A pipeline that needs no tuning. It serves as many calls as no protection would, and under
+    /// overload nearly as many as the dependency can answer.
     ///
-    /// | Stage | Settings |
+    /// | Stage | What it does |
     /// |---|---|
-    /// | timeout `total` | 10 s for the whole call |
-    /// | retry | 3 attempts, about 100 and 200 ms apart, within a budget of 10 and 20% of calls |
-    /// | breaker | opens for 5 s if half the attempts of the last 5 s fail or take over 3 s, looking back up to 60 s to find 10; 3 probes decide within 10 s |
-    /// | timeout `attempt` | 3 s for each attempt |
+    /// | timeout `total` | allows 10 s for the answer, and then 10 s for each silence in a body or a stream |
+    /// | retry | makes 3 attempts, about 100 and 200 ms apart, within a budget of 10 and 20% of calls |
+    /// | breaker | opens only [when nothing succeeds](crate::CircuitBreakerSettings::outage_after), and then probes four times a second |
+    /// | adaptive limit | does nothing until the dependency is overloaded, and then [sends what it can take](crate::AdaptiveLimit) |
+    /// | timeout `attempt` | [gives up on an attempt that is stuck](crate::Timeout#adaptive-timeouts), if a retry will follow |
     ///
     /// [`PipelineSettings::standard`] gives the same stages to change.
     pub fn standard(name: &str) -> Self {

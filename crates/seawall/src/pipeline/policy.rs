@@ -5,8 +5,8 @@ use std::task::{Context, Poll};
 
 use super::{Pipeline, Stage};
 use crate::base::{AfterUnlock, Nanos};
-use crate::engine::{CallContext, Exit, Halt, Pause, StageHooks, Ticket};
-use crate::model::{PolicyKind, Rejection, SettingsError};
+use crate::engine::{CallContext, Exit, Halt, Pause, StageHooks, Ticket, TimeoutRules};
+use crate::model::{Outcome, PolicyKind, Rejection, SettingsError};
 use crate::nesting::Release;
 use crate::observe::{Events, Identity};
 use crate::policies::fleet::FleetMetrics;
@@ -237,7 +237,16 @@ impl StageHooks for Policy {
         dispatch!(self, policy => policy.kept_until(now))
     }
 
-    fn has_set(&self, ticket: Ticket, deadline: Nanos) -> bool {
-        dispatch!(self, policy => policy.has_set(ticket, deadline))
+    fn hear_answer(&self, ticket: &mut Ticket, call: &mut CallContext) {
+        dispatch!(self, policy => policy.hear_answer(ticket, call));
+    }
+
+    fn would_retry(&self, ticket: Ticket, call: &mut CallContext, outcome: &Outcome<'_>) -> bool {
+        dispatch!(self, policy => policy.would_retry(ticket, call, outcome))
+    }
+
+    #[inline(always)]
+    fn as_timeout(&self) -> Option<&dyn TimeoutRules> {
+        dispatch!(self, policy => policy.as_timeout())
     }
 }

@@ -6,7 +6,9 @@ use std::time::Duration;
 
 use super::{PipelineSettings, Stage};
 use crate::model::{HalfOpenExpiry, PolicyKind};
-use crate::policies::{AdaptiveLimit, CircuitBreaker, Hedge, Retry, RetryBudget, Timeout, Window};
+use crate::policies::{
+    AdaptiveLimit, CircuitBreaker, Hedge, Retry, RetryBudget, Timeout, TimeoutSettings, Window,
+};
 
 /// A ready-made list of stages, which needs to know nothing about the service.
 ///
@@ -21,11 +23,12 @@ use crate::policies::{AdaptiveLimit, CircuitBreaker, Hedge, Retry, RetryBudget, 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Preset {
-    /// [`Pipeline::standard`](crate::Pipeline::standard), for a dependency that may fail or hang.
+    /// [`Pipeline::standard`](crate::Pipeline::standard), for any dependency. It serves as many calls as
+    /// it can.
     #[default]
     Standard,
-    /// The standard pipeline with a default [`AdaptiveLimit`] inside its breaker, for a dependency
-    /// that may be overloaded.
+    /// The standard pipeline with a default [`AdaptiveLimit`], which also keeps latency low under
+    /// overload. It refuses some calls that the standard one would have served late.
     Adaptive,
     /// The standard pipeline with a default [`Hedge`] inside its retry, for a dependency that is
     /// now and then slow.
@@ -55,9 +58,7 @@ impl Preset {
         let standard = PipelineSettings::standard();
         match self {
             Self::Standard => standard,
-            Self::Adaptive => {
-                standard.insert_inside(PolicyKind::CircuitBreaker, AdaptiveLimit::builder())
-            }
+            Self::Adaptive => standard.replace(AdaptiveLimit::builder()),
             Self::Hedged => standard.insert_inside(PolicyKind::Retry, Hedge::builder()),
         }
     }
@@ -80,7 +81,7 @@ impl PipelineSettings {
     ///     .replace(Stage::labelled("attempt", Timeout::builder().duration(Duration::from_secs(1))))
     ///     .insert_inside(PolicyKind::CircuitBreaker, Bulkhead::builder().max_concurrent_calls(50))
     ///     .build("search")?;
-    /// assert_eq!(pipeline.policies().len(), 5);
+    /// assert_eq!(pipeline.policies().len(), 6);
     /// # Ok::<(), seawall::SettingsError>(())
     /// ```
     pub fn standard() -> Self {
@@ -91,19 +92,18 @@ impl PipelineSettings {
     }
 
     fn standard_stages() -> Self {
-        let timeout = |seconds| Timeout::builder().duration(Duration::from_secs(seconds));
         let breaker = CircuitBreaker::builder()
+            // These three matter once a user sets a rate or a wait, which makes it an ordinary breaker.
             .window(Window::Time(Duration::from_secs(5)))
-            // A lone caller of a service that hangs takes half a minute to make ten attempts.
             .max_window(Duration::from_secs(60))
-            // A blocking attempt outlives its timeout, and may then succeed.
-            .slow_call_duration(Duration::from_secs(3))
-            .half_open_limit(Duration::from_secs(10))
-            .half_open_expiry(HalfOpenExpiry::ByResults);
+            .half_open_expiry(HalfOpenExpiry::ByResults)
+            .outage_after(Duration::from_millis(500))
+            .probe_interval(Duration::from_millis(250));
         Self::default()
-            .stage(Stage::labelled("total", timeout(10)))
+            .stage(Stage::labelled("total", TimeoutSettings::of_preset()))
             .stage(Retry::builder().budget(RetryBudget::builder()))
             .stage(breaker)
-            .stage(Stage::labelled("attempt", timeout(3)))
+            .stage(AdaptiveLimit::builder().tolerance(3.0).oldest_first(true))
+            .stage(Stage::labelled("attempt", Timeout::builder().adaptive()))
     }
 }

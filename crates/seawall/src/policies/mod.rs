@@ -36,7 +36,7 @@ pub use throttle::{AdaptiveThrottle, AdaptiveThrottleMetrics, AdaptiveThrottleSe
 pub use timeout::{Timeout, TimeoutMetrics, TimeoutSettings};
 
 pub(crate) use backoff::Step;
-pub(crate) use bulkhead::{Joined, Slots};
+pub(crate) use bulkhead::Granted;
 pub(crate) use describe::{Describe, Explain};
 pub use describe::{Figure, PolicyStatus};
 pub(crate) use handle::{getters, handle};

@@ -7,10 +7,12 @@ use std::task::{Context, Wake, Waker};
 use super::{Clock, Nanos, Source, Timer, system};
 use crate::base::contain;
 
-/// Runs a job at a given time, unless it is dropped first.
+/// Work that will run at a given time, unless this is dropped first. See
+/// [`Deadline::when_passed`](crate::Deadline::when_passed).
 #[derive(Debug)]
-pub(crate) struct Alarm {
-    pub at: Nanos,
+#[must_use = "dropping an alarm cancels it"]
+pub struct Alarm {
+    pub(crate) at: Nanos,
     _timer: Timer,
 }
 
@@ -23,7 +25,7 @@ struct Job {
 
 impl Alarm {
     /// Never runs `work` before returning, so the caller may hold a lock that `work` takes.
-    pub fn set(clock: &Clock, at: Nanos, work: impl Fn() + Send + Sync + 'static) -> Self {
+    pub(crate) fn set(clock: &Clock, at: Nanos, work: impl Fn() + Send + Sync + 'static) -> Self {
         let job = Arc::new(Job {
             work: Box::new(work),
             at,

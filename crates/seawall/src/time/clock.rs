@@ -14,7 +14,7 @@ use crate::base::{Nanos, block_on};
 
 /// Where a policy gets its time, its timers and its random numbers.
 ///
-/// The default is [`Clock::system`]. Tests pass a [`TestClock`] instead, and then every wait and
+/// The default is [`Clock::system`]. Tests pass a [`TestClock`](crate::TestClock) instead, and then every wait and
 /// every jitter is under their control. All the policies of a pipeline share one clock.
 #[derive(Clone)]
 pub struct Clock(pub(super) Source);
@@ -31,7 +31,10 @@ impl Clock {
     /// Real, monotonic time, which needs no async runtime and ignores changes to the wall clock.
     ///
     /// It reads the processor's counter, which the first use calibrates in about a millisecond
-    /// (200 ms at worst). Timers run on one thread, which starts when the first is armed.
+    /// (200 ms at worst). Time goes on if that counter jumps back. Timers run on one thread, which
+    /// starts when the first is armed.
+    ///
+    /// Pausing tokio's clock does not affect it. A test that does so needs `Clock::tokio`.
     pub fn system() -> Self {
         Self(Source::System(SystemTime::get()))
     }

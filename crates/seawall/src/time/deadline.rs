@@ -6,12 +6,15 @@ use std::pin::pin;
 use std::time::Duration;
 
 use crate::base::Nanos;
-use crate::nesting::{BudgetMarks, Enclosing};
-use crate::time::{Clock, Timer};
+use crate::nesting::{BudgetMarks, Enclosing, Input};
+use crate::time::{Alarm, Clock, Timer};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Inherited {
+    /// When the whole call has to be over.
     pub deadline: Nanos,
+    /// When its answer has to begin. A body or a stream that is flowing may outlast this.
+    pub answer_by: Nanos,
     /// The retry budgets that have counted this call, so that nested retries do not count it again.
     pub budgets: BudgetMarks,
 }
@@ -19,8 +22,14 @@ pub struct Inherited {
 impl Inherited {
     pub const NONE: Self = Self {
         deadline: Nanos::NEVER,
+        answer_by: Nanos::NEVER,
         budgets: BudgetMarks::NONE,
     };
+
+    #[inline(always)]
+    pub fn earliest(&self) -> Nanos {
+        self.deadline.min(self.answer_by)
+    }
 
     #[inline(always)]
     fn current() -> Self {
@@ -29,6 +38,7 @@ impl Inherited {
         }
         Self {
             deadline: DEADLINE.get(),
+            answer_by: ANSWER_BY.get(),
             budgets: BUDGETS.get(),
         }
     }
@@ -38,6 +48,7 @@ impl Inherited {
     fn install(self) -> Self {
         Self {
             deadline: DEADLINE.replace(self.deadline),
+            answer_by: ANSWER_BY.replace(self.answer_by),
             budgets: BUDGETS.replace(self.budgets),
         }
     }
@@ -50,8 +61,10 @@ impl Inherited {
     /// What the enclosing operation passes down, with its deadline expressed on `clock`.
     pub fn inherit(clock: &Clock) -> Self {
         let mut inherited = Self::current();
-        if inherited.deadline != Nanos::NEVER && involves_other_clock(clock) {
-            inherited.deadline = clock.translate(inherited.deadline, &inherited_clock());
+        if inherited.earliest() != Nanos::NEVER && involves_other_clock(clock) {
+            let theirs = inherited_clock();
+            inherited.deadline = clock.translate(inherited.deadline, &theirs);
+            inherited.answer_by = clock.translate(inherited.answer_by, &theirs);
         }
         inherited
     }
@@ -73,8 +86,9 @@ impl Inherited {
 const OUTSIDE_ANY_SCOPE: BudgetMarks = BudgetMarks::IMPOSSIBLE;
 
 thread_local! {
-    // Two cells, as copying both words at once stalls on the separate stores that made them.
+    // Separate cells, as copying the words at once stalls on the separate stores that made them.
     static DEADLINE: Cell<Nanos> = const { Cell::new(Inherited::NONE.deadline) };
+    static ANSWER_BY: Cell<Nanos> = const { Cell::new(Inherited::NONE.answer_by) };
     static BUDGETS: Cell<BudgetMarks> = const { Cell::new(OUTSIDE_ANY_SCOPE) };
     // The clock has a destructor, which makes it dearer to reach. The system clock skips it.
     static HAS_OTHER_CLOCK: Cell<bool> = const { Cell::new(false) };
@@ -172,10 +186,25 @@ impl Deadline {
         }
     }
 
+    /// Makes it a limit on the wait for an answer, which a body or a stream that is flowing may
+    /// outlast. The deadline of a [preset](crate::Preset) is like that.
+    #[must_use]
+    pub fn until_answer(mut self) -> Self {
+        self.inherited.answer_by = self.inherited.earliest();
+        self.inherited.deadline = Nanos::NEVER;
+        self
+    }
+
+    /// Runs `work` when the deadline passes, unless the alarm has been dropped by then. On the
+    /// system clock it runs on a thread that all alarms share, so it should be brief.
+    pub fn when_passed(&self, work: impl Fn() + Send + Sync + 'static) -> Alarm {
+        Alarm::set(&self.clock, self.inherited.earliest(), work)
+    }
+
     /// Waits for the deadline beside other work. Unlike a [sleep](Clock::sleep), it does not move a
     /// sleepless clock.
     pub async fn passed(self) {
-        let (deadline, mut timer) = (self.inherited.deadline, Timer::default());
+        let (deadline, mut timer) = (self.inherited.earliest(), Timer::default());
         if self.clock.now() < deadline {
             poll_fn(|context| timer.poll_deadline(&self.clock, deadline, context)).await;
         }
@@ -183,7 +212,7 @@ impl Deadline {
 
     /// The time left, which is zero once the deadline has passed, or `None` if there is no limit.
     pub fn remaining(&self) -> Option<Duration> {
-        let deadline = self.inherited.deadline.finite()?;
+        let deadline = self.inherited.earliest().finite()?;
         Some((deadline - self.clock.now()).duration())
     }
 
@@ -191,6 +220,7 @@ impl Deadline {
     pub fn enter<T>(&self, work: impl FnOnce() -> T) -> T {
         let mut inherited = Inherited::inherit(&self.clock);
         inherited.deadline = inherited.deadline.min(self.inherited.deadline);
+        inherited.answer_by = inherited.answer_by.min(self.inherited.answer_by);
         if self.inherited.budgets != Inherited::NONE.budgets {
             inherited.budgets = self.inherited.budgets;
         }
@@ -203,5 +233,24 @@ impl Deadline {
     pub async fn wrap<F: Future>(self, future: F) -> F::Output {
         let mut future = pin!(future);
         poll_fn(|context| self.enter(|| future.as_mut().poll(context))).await
+    }
+}
+
+/// # Uploads
+///
+/// An operation that passes on a stream of input tells its calls how that is going, through the
+/// [current](Self::current) deadline. `seawall-http` does so for a request's body.
+impl Deadline {
+    /// Says that the operation is held up by its input, and not by the dependency. If it times out
+    /// or is dropped before more comes, that does not count against the dependency.
+    pub fn note_waiting_for_input(&self) {
+        self.enclosing.note_input(Input::Awaited);
+    }
+
+    /// Says that more input has been passed on. The wait for an answer starts afresh, both for a
+    /// [timeout that lets bodies flow](crate::TimeoutSettings::idle_timeout) and for the policies
+    /// that time the dependency.
+    pub fn note_input(&self) {
+        self.enclosing.note_input(Input::PassedAt(self.clock.now()));
     }
 }

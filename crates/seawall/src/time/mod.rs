@@ -3,6 +3,7 @@
 mod alarm;
 mod clock;
 mod deadline;
+mod monotonic;
 mod system;
 mod test;
 mod timer;
@@ -11,7 +12,7 @@ mod timers;
 mod tokio;
 mod wheel;
 
-pub(crate) use alarm::Alarm;
+pub use alarm::Alarm;
 pub use clock::Clock;
 pub use deadline::Deadline;
 pub(crate) use deadline::Inherited;

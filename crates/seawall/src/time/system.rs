@@ -3,30 +3,39 @@
 use std::sync::{LazyLock, OnceLock};
 use std::task::{Poll, Waker};
 use std::thread;
+use std::time::Instant;
 
 use super::Nanos;
+use super::monotonic::Monotonic;
 use super::timers::{Key, Timers};
 use crate::base::{stripe_count, thread_slot};
 
 #[derive(Debug)]
 pub(super) struct SystemTime {
     counter: quanta::Clock,
-    origin: u64,
+    monotonic: Monotonic,
+    origin: Instant,
 }
 
 impl SystemTime {
     pub fn get() -> &'static Self {
         static TIME: LazyLock<SystemTime> = LazyLock::new(|| {
             let counter = quanta::Clock::new();
-            let origin = counter.raw();
-            SystemTime { counter, origin }
+            SystemTime {
+                monotonic: Monotonic::starting_at(counter.delta_as_nanos(0, counter.raw())),
+                origin: Instant::now(),
+                counter,
+            }
         });
         &TIME
     }
 
     #[inline]
     pub fn now(&self) -> Nanos {
-        Nanos(self.counter.delta_as_nanos(self.origin, self.counter.raw()))
+        self.monotonic.read(
+            || self.counter.delta_as_nanos(0, self.counter.raw()),
+            || self.origin.elapsed().into(),
+        )
     }
 }
 

@@ -154,7 +154,7 @@ impl TestTime {
         if !self.is_sleepless {
             return;
         }
-        let deadline = Inherited::inherit(clock).deadline;
+        let deadline = Inherited::inherit(clock).earliest();
         if is_first_poll && deadline < until {
             self.move_time(|now| now.max(deadline));
             waker.wake_by_ref();

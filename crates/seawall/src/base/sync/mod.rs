@@ -22,7 +22,7 @@ pub(crate) use stripes::{Padded, thread_slot};
 pub(crate) use pollster::block_on;
 #[cfg(all(test, seawall_loom))]
 pub(crate) use primitives::drop_thread_locals;
-pub(crate) use primitives::{AtomicI64, AtomicU64, OnceLock, stripe_count};
+pub(crate) use primitives::{AtomicBool, AtomicI64, AtomicU64, OnceLock, stripe_count};
 use primitives::{Mutex as RawMutex, MutexGuard};
 
 use std::panic::{AssertUnwindSafe, catch_unwind};

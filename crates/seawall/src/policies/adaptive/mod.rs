@@ -1,33 +1,35 @@
 //! Finds out how many calls a service can take at once, and sheds the rest.
 
+mod admission;
 mod baseline;
+mod control;
 mod describe;
+mod queue;
+mod refusals;
 mod reserve;
 mod round;
 mod search;
 mod settings;
+mod shared;
 mod stage;
+mod trend;
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
 pub use settings::AdaptiveLimitSettings;
 
-use crate::base::{AfterUnlock, AtomicNanos, Counters, Mutex};
-use crate::model::PolicyKind;
-use crate::observe::{EventKind, Identity, Level};
-use crate::policies::{Slots, handle};
+use crate::base::AfterUnlock;
+use crate::policies::handle;
 use crate::time::Clock;
-use reserve::Reserve;
-use search::Search;
+use shared::{Shared, TAKEN};
 
-/// A limit on concurrent calls that finds a service's capacity from its latency.
+/// A limit on concurrent calls that appears when a service is overloaded, and finds its capacity.
 ///
-/// Past its capacity a service only queues, and every call gets slower. This limit grows while
-/// calls are nearly as quick as without load, and falls when they are not, so the service stays busy
-/// and the excess is refused at once. Put it inside any retry, so that it times single attempts, and
-/// outside their timeout. [`Preset::Adaptive`](crate::Preset::Adaptive) does.
+/// Past its capacity a service only queues, until every call times out and all its work is wasted.
+/// This limit keeps it busy with calls that can still be answered, and holds back the rest. Put it
+/// inside any retry, so that it times single attempts, and outside their timeout. Every
+/// [`Preset`](crate::Preset) has one.
 ///
 /// ```
 /// use seawall::{AdaptiveLimit, Priority, Reason};
@@ -43,56 +45,41 @@ use search::Search;
 ///
 /// # How the limit moves
 ///
-/// - It grows to at most three times what calls have used, so it stays put while traffic is light.
-/// - It falls when calls take longer than the [tolerance](AdaptiveLimitSettings::tolerance) allows,
-///   and either fill the limit or fail. Slow failures count as latency, and quick ones do not count.
-/// - Under overload, it now and then halves itself for a few calls' time to measure the latency
-///   without load. That is also how it learns that a service has become slower or quicker for good.
+/// - There is none until even the quickest calls keep getting slower, nothing but timeouts come back,
+///   or the service turns calls away at once. A slow class of calls, or a step in latency, is not that.
+/// - It then falls while calls take longer than the [tolerance](AdaptiveLimitSettings::tolerance)
+///   allows, and grows while they do not. It can fall below one, by pausing between calls.
+/// - If deep cuts do not help, the service is only slow or flaky, and the limit goes back up.
+/// - It goes away after five seconds with room for every call.
 ///
-/// Queueing that other clients cause looks like a slower service. So until a higher latency has
-/// lasted through a long spell with room for every call, the limit tolerates only a quarter more than
-/// it. That keeps some ten clients of one service from driving each other's limits up. Where there are
-/// more clients than it has workers, the service does best to have a limit of its own.
+/// A body or a stream counts only until it begins to arrive, except against the
+/// [maximum](AdaptiveLimitSettings::max_limit).
+///
+/// # Waiting
+///
+/// A call that finds no slot waits for most of its deadline, or for a second if it has none, so that
+/// a burst is served and not refused. Once the queue has outlasted such a wait, the overload is no
+/// burst: calls then wait about as long as an answer takes, and the newest is served first. A retry
+/// never waits. Until the limit has been seen to help, a call whose wait is over is let through.
 ///
 /// # Priorities
 ///
 /// A call leaves a sixth of the limit free for each [`Priority`](crate::Priority) above its own.
 /// Those above normal count only if they were used in the last ten seconds. Calls that may wait share
-/// the queue in that way instead, and are served by priority and then in order of arrival.
-///
-/// # Defaults
-///
-/// It starts at 20, stays between 1 and 1000, tolerates twice the latency without load, and lets no
-/// call wait. See [`AdaptiveLimitSettings`].
+/// the queue in that way instead, and are served by priority.
 ///
 /// # Cancellation
 ///
-/// A call that is dropped or panics frees its slot, and a waiter leaves the queue. Neither those nor
-/// calls that a stage further in refuses have any effect on the limit.
+/// A call that is dropped or panics frees its slot, and a waiter leaves the queue. If it had waited
+/// unusually long for an answer, it counts as a timeout, but not against more patient callers.
 #[derive(Clone)]
 pub struct AdaptiveLimit(Arc<Shared>);
-
-struct Shared {
-    identity: Identity,
-    slots: Slots,
-    /// The size of `slots`. It changes under the lock of `search`.
-    limit: AtomicU32,
-    max_wait: AtomicNanos,
-    reserve: Reserve,
-    /// The calls that found no free slot since the last sample.
-    crowded_out: AtomicU64,
-    counters: Counters<2>,
-    search: Mutex<Search>,
-}
-
-const ADMITTED: usize = 0;
-const REJECTED: usize = 1;
 
 /// A snapshot of an [`AdaptiveLimit`].
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct AdaptiveLimitMetrics {
-    /// How many calls may now run at once.
+    /// How many calls may now run at once. It is `u32::MAX` while there is no limit.
     pub limit: u32,
     /// The calls that hold a slot. It is above the limit for a while after that falls.
     pub running: u32,
@@ -113,58 +100,37 @@ handle!(AdaptiveLimit, AdaptiveLimitSettings);
 impl AdaptiveLimit {
     /// Its current settings.
     pub fn settings(&self) -> AdaptiveLimitSettings {
-        self.0.search.lock().settings.clone()
+        self.0.locked.lock().admission.search.settings.clone()
     }
 
     /// Its limit, what that rests on, and its totals.
     pub fn metrics(&self) -> AdaptiveLimitMetrics {
-        let (search, duration) = (self.0.search.lock(), |nanos: f64| {
-            Duration::from_nanos(nanos.round() as u64)
-        });
-        let occupancy = self.0.slots.occupancy();
+        let duration = |nanos: f64| Duration::from_nanos(nanos.round() as u64);
+        let locked = self.0.locked.lock();
+        let (admission, search) = (&locked.admission, &locked.admission.search);
         AdaptiveLimitMetrics {
-            limit: occupancy.size,
-            running: occupancy.in_use,
-            waiting: occupancy.waiting,
-            baseline: search.baseline.latency().map(duration),
-            latency: search.latency.map(duration),
-            admitted: self.0.counters.get(ADMITTED),
-            rejected: self.0.counters.get(REJECTED),
+            limit: admission.limit(),
+            running: self.0.load().running,
+            waiting: admission.queue.len(),
+            baseline: search.baseline().map(duration),
+            latency: search.reading.map(|it| duration(it.mean)),
+            admitted: self
+                .0
+                .counters
+                .get(TAKEN)
+                .saturating_sub(locked.not_admitted),
+            rejected: locked.rejected,
         }
     }
 
     pub(crate) fn create(name: &str, clock: &Clock, settings: AdaptiveLimitSettings) -> Self {
-        let limit = settings.get_initial_limit();
-        Self(Arc::new(Shared {
-            identity: Identity::new(PolicyKind::AdaptiveLimit, name, clock),
-            slots: Slots::new(limit),
-            limit: AtomicU32::new(limit),
-            max_wait: AtomicNanos::new(settings.max_wait.into()),
-            reserve: Reserve::default(),
-            crowded_out: AtomicU64::new(0),
-            counters: Counters::default(),
-            search: Mutex::new(Search::new(settings)),
-        }))
+        Self(Shared::new(name, clock, settings))
     }
 
     fn apply(&self, settings: AdaptiveLimitSettings) -> AfterUnlock {
-        let mut search = self.0.search.lock();
-        self.0.max_wait.store(settings.max_wait.into(), Relaxed);
-        search.reconfigure(settings);
-        self.follow(&search).unwrap_or_else(|| Box::new(|| {}))
-    }
-
-    /// Puts the search's limit into effect, if it has changed.
-    fn follow(&self, search: &Search) -> Option<AfterUnlock> {
-        let (from, to) = (self.0.limit.load(Relaxed), search.limit());
-        if from == to {
-            return None;
-        }
-        self.0.limit.store(to, Relaxed);
-        let (granted, this) = (self.0.slots.resize(to), self.clone());
-        Some(Box::new(move || {
-            drop(granted);
-            (this.0.identity).emit(Level::Notable, || EventKind::LimitChanged { from, to });
-        }))
+        let (now, shared) = (self.0.identity.clock.now(), Arc::clone(&self.0));
+        let ((), aftermath) =
+            shared.update(now, |locked| locked.admission.search.reconfigure(settings));
+        Box::new(move || shared.announce(aftermath))
     }
 }

@@ -1,206 +1,365 @@
-//! The search for the right limit. It is handed each call's latency, and runs no user code.
+//! The search for the right limit. It is handed each call's result, and runs no user code.
 //!
-//! While calls stay within the [baseline's](Baseline) target, the limit grows; when they do not, it is
-//! cut. A *probe* halves the limit until latency stops falling, to measure the baseline afresh.
+//! It *rests*, with no limit, until one of three things shows overload: latency that keeps rising,
+//! nothing but timeouts, or a service that turns calls away at once. It then steers a limit, and
+//! rests again after a calm, or if the limit has not helped.
+
+use std::mem;
 
 use super::AdaptiveLimitSettings;
 use super::baseline::Baseline;
-use super::round::{Reading, Round, Sample};
+use super::control::Control;
+use super::refusals::{Refusals, Tally};
+use super::round::{Reading, Round, Throughput};
+use super::trend::{Direction, Trend};
+use crate::base::Nanos;
+use crate::engine::Evidence;
 
-/// A cut goes at least this far, so that clients of one service all see it ease.
-const BACK_OFF: f64 = 0.85;
-/// Latency that halving the limit leaves above this share has stopped falling.
-const FLAT: f64 = 0.85;
-/// The rounds of overload between probes. The gap doubles while they confirm the baseline.
-const SHORTEST_GAP: u32 = 16;
-const LONGEST_GAP: u32 = 128;
+/// The answers that a round needs at rest. Fewer may all be of a slow class.
+const ANSWERS_PER_ROUND: u32 = 4;
+/// Rest never ends for less queueing than this tolerance allows.
+const LEAST_TOLERANCE_AT_REST: f64 = 3.0;
+/// So many timeouts with no answer among them end a rest, and so many halve a limit.
+const TIMEOUTS_IN_A_ROW: u32 = 8;
+const TIMEOUTS_PER_ROUND: u32 = 2;
+/// A failure is a timeout in all but name if it takes this many times the latency aimed for.
+const SLOW_FAILURE: f64 = 1.5;
+/// The time with room for every call after which it rests.
+const CALM: Nanos = Nanos(5 * Nanos::SECOND.0);
+/// The longest that calls are spaced, so that a service which has recovered is found.
+pub(super) const LONGEST_GAP: Nanos = Nanos(2 * Nanos::SECOND.0);
 
-#[derive(Debug)]
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Sample {
+    pub sent_at: Nanos,
+    pub now: Nanos,
+    pub evidence: Evidence,
+    /// How many calls it stands for. At rest, not every answer is looked at.
+    pub weight: u32,
+    /// The calls that are waiting for an answer.
+    pub running: u32,
+}
+
+#[derive(Debug, Default)]
 pub(super) struct Search {
     pub settings: AdaptiveLimitSettings,
-    limit: f64,
-    pub baseline: Baseline,
-    /// In nanoseconds.
-    pub latency: Option<f64>,
+    /// It has none at rest.
+    control: Option<Control>,
+    trend: Trend,
+    baseline: Option<Baseline>,
     round: Round,
-    /// The cuts that have so far failed to bring latency back.
-    descent: Option<Descent>,
-    probe: Option<Probe>,
-    gap: u32,
-    rounds_to_probe: u32,
+    /// The last round that had answers.
+    pub reading: Option<Reading>,
+    throughput: Throughput,
+    demand: Throughput,
+    silence: Silence,
+    refusals: Refusals,
+    last_crowded: Nanos,
 }
 
-/// A run of rounds at ever lower limits.
-#[derive(Clone, Copy, Debug)]
-struct Descent {
-    from: f64,
-    /// The best that any of them achieved, in calls a nanosecond.
-    throughput: f64,
+/// The timeouts among the calls sent since the newest one that was answered.
+#[derive(Debug, Default)]
+struct Silence {
+    after: Nanos,
+    timeouts: u32,
+    holds_for: Nanos,
 }
 
-#[derive(Clone, Copy, Debug)]
-struct Probe {
-    descent: Descent,
-    last_latency: f64,
-    may_raise_baseline: bool,
-}
-
+/// # What it has found
 impl Search {
-    pub fn new(settings: AdaptiveLimitSettings) -> Self {
-        Self {
-            limit: settings.get_initial_limit().into(),
-            settings,
-            baseline: Baseline::default(),
-            latency: None,
-            round: Round::default(),
-            descent: None,
-            probe: None,
-            gap: 0,
-            rounds_to_probe: 0,
+    /// It is `None` at rest.
+    pub fn limit(&self) -> Option<f64> {
+        Some(self.control.as_ref()?.limit)
+    }
+
+    /// The mean latency without load.
+    pub fn baseline(&self) -> Option<f64> {
+        Some(self.baseline?.mean())
+    }
+
+    /// The mean latency that it aims for.
+    pub fn target(&self) -> Option<f64> {
+        let baseline = self.baseline?;
+        Some(baseline.mean() + baseline.allowed_delay(self.settings.tolerance))
+    }
+
+    /// Whether nothing is being answered.
+    pub fn is_silent(&self) -> bool {
+        self.silence.timeouts >= TIMEOUTS_PER_ROUND
+    }
+
+    /// Whether a call that is `allowed` so long is known to gain nothing from passing the limit.
+    pub fn is_sure_of(&self, allowed: Nanos) -> bool {
+        match self.is_silent() && self.settings.initial_limit.is_none() {
+            true => allowed <= self.silence.holds_for,
+            false => self.control.as_ref().is_none_or(|it| it.is_proven),
         }
     }
 
-    pub fn limit(&self) -> u32 {
-        self.limit.round() as u32
+    pub fn is_recovering(&self) -> bool {
+        self.control.as_ref().is_some_and(Control::is_recovering)
     }
 
+    /// The slots that recent refusals still take up.
+    pub fn lingering(&self, now: Nanos) -> u32 {
+        self.refusals.lingering(now, self.answer_latency()).round() as u32
+    }
+
+    fn answer_latency(&self) -> f64 {
+        self.baseline.map_or(1.0, |it| it.recent)
+    }
+
+    fn lowest(&self) -> f64 {
+        let latency = self.target().unwrap_or(LONGEST_GAP.0 as f64 / 20.0);
+        (self.settings.min_limit).map_or(latency / (latency + LONGEST_GAP.0 as f64), f64::from)
+    }
+}
+
+/// # What it is told
+impl Search {
     /// Keeps what it has learned. Before that, a new initial limit takes effect.
     pub fn reconfigure(&mut self, settings: AdaptiveLimitSettings) {
         self.settings = settings;
-        self.set_limit(match self.latency {
-            Some(_) => self.limit,
-            None => self.settings.get_initial_limit().into(),
-        });
+        if self.reading.is_none() || self.control.is_none() {
+            self.rest();
+        }
+        self.keep_in_bounds();
     }
 
-    /// A quick failure says nothing about how long an answer takes.
-    pub fn learns_from_failure(&self, latency: f64) -> bool {
-        self.target().is_none_or(|target| latency > target)
+    pub fn note_arrival(&mut self, now: Nanos) {
+        self.demand.add(1, now, self.answer_latency());
+        let calm = CALM.max(Nanos(self.target().unwrap_or_default() as u64) * 10);
+        if self.control.is_some()
+            && now > self.last_crowded + calm
+            && self.settings.initial_limit.is_none()
+        {
+            self.rest();
+        }
+    }
+
+    pub fn note_crowding(&mut self, now: Nanos) {
+        (self.round.is_crowded, self.last_crowded) = (true, now);
     }
 
     pub fn record(&mut self, sample: Sample) {
-        let Some(reading) = self.round.add(sample) else {
-            return;
-        };
-        self.latency = Some(reading.latency);
-        match (self.probe.take(), self.target()) {
-            (Some(probe), _) => self.continue_probe(probe, reading),
-            (None, Some(target)) => self.steer(target, reading),
-            (None, None) if reading.is_mostly_failures() && reading.crowded_share > 0.0 => {
-                self.set_limit(self.limit / 2.0);
+        let waited = sample.now - sample.sent_at;
+        let latency = waited.0.max(1) as f64;
+        let usual = self
+            .baseline
+            .map(|it| Nanos(it.floor.max(it.mean() / 2.0) as u64));
+        let is_slow = self
+            .target()
+            .is_some_and(|target| latency > target * SLOW_FAILURE);
+        let is_quick = self
+            .baseline
+            .is_some_and(|it| it.is_too_quick_for_an_answer(latency));
+        match sample.evidence.unless_impatient(waited, usual) {
+            Evidence::Answered => self.record_answer(sample, latency),
+            Evidence::TimedOut | Evidence::Abandoned { .. } => self.record_timeout(sample, latency),
+            Evidence::Failed if is_slow => self.record_timeout(sample, latency),
+            Evidence::Failed if self.refusals.is_refusal(is_quick) => self.count_result(sample, 0),
+            // It was not kept waiting, so there is no queue.
+            Evidence::Failed => self.silence.timeouts = 0,
+            Evidence::None => {}
+        }
+        self.keep_in_bounds();
+    }
+
+    fn record_answer(&mut self, sample: Sample, latency: f64) {
+        self.throughput
+            .add(sample.weight, sample.now, self.answer_latency());
+        if sample.sent_at >= self.silence.after {
+            if let (true, Some(control)) = (self.is_silent(), &mut self.control) {
+                control.recover();
             }
-            (None, None) => {}
+            self.silence = Silence {
+                after: sample.sent_at,
+                ..Silence::default()
+            };
         }
-        self.baseline.observe(reading);
+        let baseline = self.baseline.get_or_insert(Baseline::new(latency));
+        baseline.observe(latency, !self.trend.is_rising());
+        if sample.sent_at >= self.round.from {
+            let reading = self.round.add_answer(sample.sent_at, latency);
+            match self.control {
+                Some(_) => self.steer(reading, sample),
+                None => self.watch(reading, sample),
+            }
+        }
+        self.count_result(sample, sample.weight);
     }
 
-    fn target(&self) -> Option<f64> {
-        self.baseline.target(self.settings.tolerance)
+    /// At rest, rounds follow each other by when their calls were sent. If each began only when the
+    /// last had been answered, a growing queue would make them ever longer.
+    fn watch(&mut self, reading: Reading, sample: Sample) {
+        let Some(baseline) = &mut self.baseline else {
+            return;
+        };
+        let span = self.round.last_sent - self.round.from;
+        let length = Nanos(baseline.mean().max(reading.least / 4.0) as u64).max(Nanos::MILLISECOND);
+        if self.round.answers < ANSWERS_PER_ROUND || span < length {
+            return;
+        }
+        (self.reading, self.round) = (Some(reading), Round::starting_at(self.round.last_sent));
+        let (delay, tolerance) = (
+            baseline.delay(reading),
+            self.settings.tolerance.max(LEAST_TOLERANCE_AT_REST),
+        );
+        match self
+            .trend
+            .add(reading, delay > baseline.mean(), sample.sent_at)
+        {
+            Direction::Level(floor) => baseline.settle_at(floor),
+            Direction::KeepsRising if delay > baseline.allowed_delay(tolerance) => {
+                // Half of what the service can take drains the queue, and shows the true floor.
+                let limit = self.throughput.calls_at(baseline.mean()) / 2.0;
+                self.start(
+                    Control::against_queueing(limit, sample.running.into(), reading.least),
+                    sample.now,
+                );
+            }
+            Direction::KeepsRising | Direction::Unclear => {}
+        }
     }
 
-    fn steer(&mut self, target: f64, reading: Reading) {
-        let headroom = target / reading.latency;
-        if headroom * self.baseline.margin(reading) < 1.0 {
-            if reading.crowded_share > 0.0 || reading.failed_share > 0.1 {
-                self.cut(headroom, reading);
-            } else if self.baseline.is_in_doubt() {
-                // Unused slots would let it ride out a queue that the other clients give way to.
-                self.set_limit(self.limit.min(reading.peak.into()));
+    fn steer(&mut self, reading: Reading, sample: Sample) {
+        let lowest = self.lowest();
+        let (Some(control), Some(baseline)) = (&mut self.control, &mut self.baseline) else {
+            return;
+        };
+        let (delay, allowed) = (
+            baseline.delay(reading),
+            baseline.allowed_delay(self.settings.tolerance),
+        );
+        // One quick answer shows that there is no queue.
+        let is_conclusive =
+            delay <= allowed || self.round.answers >= baseline.answers_to_show(allowed);
+        if !is_conclusive || ((sample.now - self.round.from).0 as f64) < baseline.mean() {
+            return;
+        }
+        let (round, target) = (
+            mem::replace(&mut self.round, Round::starting_at(sample.now)),
+            baseline.mean() + allowed,
+        );
+        let in_use = f64::from(sample.running);
+        self.reading = Some(reading);
+        if baseline.has_dipped() {
+            // The old floor had a queue in it, and so may this one. All the clients of the service
+            // see the dip, and together they drain it.
+            return control.halve();
+        } else if delay > allowed {
+            if !control.cut_for_queueing(target / (baseline.mean() + delay), reading.least, lowest)
+            {
+                baseline.raise_in_doubt(reading.least);
+                self.rest_unless_proven();
             }
             return;
         }
-        self.descent = None;
-        // Probing turns calls away, so it waits until that is happening anyway.
-        let is_overloaded = reading.crowded_share > 0.2 && headroom * BACK_OFF < 1.25;
-        if is_overloaded && self.rounds_to_probe == 0 {
-            self.start_probe(reading, false);
-        } else {
-            self.rounds_to_probe -= u32::from(is_overloaded);
-            self.grow(headroom, reading.peak);
+        let delay = (delay - baseline.delay_by_chance(round.answers)).max(0.0);
+        let headroom = target / (baseline.mean() + delay);
+        control.note_good_round(delay < allowed / 4.0);
+        if round.has_refusals || control.is_judging_refusals() {
+            control.hold();
+        }
+        match self.settings.initial_limit {
+            _ if control.is_judging_refusals() => {}
+            _ if round.is_crowded || control.limit < in_use * 2.0 => {
+                control.grow(headroom, self.demand.calls_at(target))
+            }
+            Some(initial) if sample.now > self.last_crowded + CALM => {
+                control.limit = (control.limit * 0.9).max(initial.into()).max(in_use * 2.0);
+            }
+            _ => {}
         }
     }
 
-    /// Quickly while there is much headroom, and never far past what calls have used.
-    fn grow(&mut self, headroom: f64, peak: u32) {
-        let by_headroom = self.limit * (headroom * BACK_OFF).min(2.0);
-        let wanted = by_headroom.max(self.limit + self.limit.sqrt() / 2.0);
-        let useful = peak
-            .saturating_mul(3)
-            .max(self.settings.get_initial_limit());
-        self.set_limit(wanted.min(useful.into()).max(self.limit));
-    }
-
-    fn cut(&mut self, headroom: f64, reading: Reading) {
-        let cut_from = self.descend(reading).from;
-        if self.limit <= cut_from / 2.0 || self.is_at_minimum() {
-            self.start_probe(reading, true);
-        } else if self.limit < cut_from && self.baseline.is_in_doubt() {
-            // The queue is probably shared, and only a deep cut makes a dip in that.
-            self.set_limit(self.limit / 2.0);
-        } else {
-            self.set_limit(self.limit * headroom.clamp(0.5, BACK_OFF));
-        }
-    }
-
-    /// The descent so far, which starts here if there is none.
-    fn descend(&mut self, reading: Reading) -> Descent {
-        *self.descent.get_or_insert(Descent {
-            from: self.limit,
-            throughput: self.limit.min(reading.peak.into()) / reading.latency,
-        })
-    }
-
-    fn start_probe(&mut self, reading: Reading, may_raise_baseline: bool) {
-        let probe = Probe {
-            descent: self.descend(reading),
-            last_latency: f64::INFINITY,
-            may_raise_baseline,
-        };
-        self.continue_probe(probe, reading);
-    }
-
-    fn continue_probe(&mut self, mut probe: Probe, reading: Reading) {
-        let is_flat = reading.latency > probe.last_latency * FLAT && !reading.is_mostly_failures();
-        probe.descent.throughput = probe.descent.throughput.max(self.limit / reading.latency);
-        probe.last_latency = reading.latency;
-        if is_flat || self.is_at_minimum() {
-            self.end_probe(probe, reading);
-        } else {
-            self.set_limit(self.limit / 2.0);
-            self.probe = Some(probe);
-        }
-    }
-
-    fn end_probe(&mut self, probe: Probe, reading: Reading) {
-        self.descent = None;
-        let (Some(known), Some(target)) = (self.baseline.latency(), self.target()) else {
-            return;
-        };
-        if reading.is_mostly_failures() {
+    fn record_timeout(&mut self, sample: Sample, latency: f64) {
+        // If later calls were answered, this one hung by itself.
+        if sample.sent_at < self.silence.after {
             return;
         }
-        let found = reading.latency;
-        let has_risen = probe.may_raise_baseline && found > target;
-        match has_risen {
-            true => self.baseline.raise_to(found),
-            false => self.baseline.probed(found),
+        self.silence.timeouts = self.silence.timeouts.saturating_add(1);
+        self.silence.holds_for = self.silence.holds_for.max(sample.evidence.holds_for());
+        self.round.timeouts += u32::from(sample.sent_at >= self.round.from);
+        match &mut self.control {
+            None if self.silence.timeouts >= TIMEOUTS_IN_A_ROW => {
+                let limit = self.throughput.calls_at(self.baseline().unwrap_or(latency));
+                self.start(Control::proven(limit.max(0.5)), sample.now);
+            }
+            Some(control)
+                if self.round.timeouts.min(self.silence.timeouts) >= TIMEOUTS_PER_ROUND =>
+            {
+                control.halve();
+                control.is_proven = true;
+                self.round = Round::starting_at(sample.now);
+            }
+            _ => return,
         }
-        self.gap = match has_risen || found < known * FLAT {
-            true => SHORTEST_GAP,
-            false => (self.gap * 2).clamp(SHORTEST_GAP, LONGEST_GAP),
-        };
-        self.rounds_to_probe = self.gap;
-        // By Little's law, this many calls keep up that throughput within the target.
-        let fitting = probe.descent.throughput * self.target().unwrap_or(target) * BACK_OFF;
-        self.set_limit(fitting.min(probe.descent.from));
+        if let Some(baseline) = &mut self.baseline {
+            baseline.note_timeout(latency);
+        }
     }
 
-    fn is_at_minimum(&self) -> bool {
-        self.limit() <= self.settings.min_limit
+    /// Counts a refusal, or else so many answers.
+    fn count_result(&mut self, sample: Sample, answers: u32) {
+        let is_resting = self.control.is_none();
+        if answers == 0 && !is_resting {
+            self.round.has_refusals = true;
+            self.refusals.linger(sample.now, self.answer_latency());
+        }
+        match (
+            self.refusals
+                .count(answers, sample.sent_at, sample.now, is_resting),
+            &mut self.control,
+        ) {
+            (Some(Tally::Outage), _) => self.rest_unless_proven(),
+            (Some(Tally::Excess(share)), None) => {
+                let answering = self.throughput.calls_at(self.answer_latency());
+                self.start(Control::against_refusals(answering, share), sample.now);
+            }
+            (Some(Tally::Usual(share)), Some(control)) if control.have_refusals_eased(share) => {
+                control.end_refusals()
+            }
+            (Some(Tally::Usual(share) | Tally::Excess(share)), Some(control)) => {
+                if let Some(worst) = control.cut_for_refusals(share) {
+                    self.refusals.accept(worst);
+                    self.rest();
+                }
+            }
+            _ => {}
+        }
     }
 
-    fn set_limit(&mut self, limit: f64) {
-        let (min, max) = (self.settings.min_limit, self.settings.max_limit);
-        self.limit = limit.clamp(min.into(), max.into());
+    fn start(&mut self, control: Control, now: Nanos) {
+        (self.control, self.last_crowded) = (Some(control), now);
+        (self.round, self.trend, self.demand) = (
+            Round::starting_at(now),
+            Trend::default(),
+            Throughput::default(),
+        );
+        if let Some(baseline) = &mut self.baseline {
+            baseline.forget_dips();
+        }
+    }
+
+    fn rest_unless_proven(&mut self) {
+        if self.control.as_ref().is_some_and(|it| !it.is_proven) {
+            self.rest();
+        }
+    }
+
+    /// A limit that the user has asked for never goes away.
+    fn rest(&mut self) {
+        self.control = (self.settings.initial_limit).map(|limit| Control::proven(limit.into()));
+        if let Some(baseline) = &mut self.baseline {
+            baseline.confirm();
+        }
+    }
+
+    fn keep_in_bounds(&mut self) {
+        let (lowest, highest) = (self.lowest(), self.settings.get_max_limit().into());
+        if let Some(control) = &mut self.control {
+            control.limit = control.limit.max(lowest).min(highest);
+        }
     }
 }

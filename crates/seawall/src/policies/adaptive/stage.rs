@@ -3,14 +3,22 @@
 use std::sync::atomic::Ordering::Relaxed;
 use std::task::{Context, Poll};
 
-use super::round::Sample;
-use super::{ADMITTED, AdaptiveLimit, REJECTED};
+use super::AdaptiveLimit;
+use super::admission::{Decision, Withdrawn};
+use super::search::Sample;
+use super::shared::{GIVEN_BACK, STREAMS_BEGUN, STREAMS_ENDED, TAKEN};
 use crate::base::Nanos;
-use crate::engine::{CallContext, Exit, Halt, Pause, StageHooks, Ticket};
-use crate::model::{Ending, Health, Reason, Rejection};
+use crate::engine::{CallContext, Evidence, Exit, Halt, Pause, StageHooks, Ticket};
+use crate::model::{Ending, Reason, Rejection};
 use crate::nesting::Release;
 use crate::observe::{EventKind, Identity, Level};
-use crate::policies::Joined;
+
+/// While there is no limit, it looks at one answer in this time.
+const SAMPLE_GAP: Nanos = Nanos(250_000);
+
+/// The word of an admitted call's ticket once its answer has begun. Before that, it is how long the
+/// call waited.
+const STREAMING: u64 = u64::MAX;
 
 /// A ticket holds the time of admission or, in a pause, the waiter's arrival and place in the queue.
 impl StageHooks for AdaptiveLimit {
@@ -23,27 +31,30 @@ impl StageHooks for AdaptiveLimit {
 
     #[inline(always)]
     fn try_enter(&self, call: &mut CallContext) -> Option<Result<Ticket, Rejection>> {
-        let (shared, now) = (&*self.0, call.now(&self.0.identity.clock));
-        let kept =
-            (shared.reserve).kept_from(call.options.priority, shared.limit.load(Relaxed), now);
-        (shared.slots.try_take_leaving(kept)).then(|| Ok(self.admit(now, now)))
+        if !self.0.is_free.load(Relaxed) {
+            return None;
+        }
+        let now = call.now(&self.0.identity.clock);
+        self.0.counters.add(TAKEN);
+        Some(Ok(self.admit(now, now)))
     }
 
     fn enter(&self, call: &mut CallContext) -> Result<Ticket, Halt> {
-        let (shared, clock) = (&*self.0, &self.0.identity.clock);
-        shared.crowded_out.fetch_add(1, Relaxed);
-        let patience = call.allowed_wait(clock, shared.max_wait.load(Relaxed));
-        if patience == Nanos::ZERO {
-            return Err(Halt::Refused(self.refuse()));
-        }
-        let (since, priority) = (call.now(clock), call.options.priority);
-        let places = shared.search.lock().settings.max_waiting;
-        let places = places - shared.reserve.kept_from(priority, places, since);
-        match shared.slots.join_as(priority, places) {
-            Joined::Granted => Ok(self.admit(since, since)),
-            Joined::Full => Err(Halt::Refused(self.refuse())),
-            Joined::Waiting(word) => Err(Halt::Paused(Pause {
-                ticket: Ticket { since, word },
+        let (shared, since) = (&*self.0, call.now(&self.0.identity.clock));
+        let decision = shared.with_lock(since, |locked| {
+            let decision = locked.admission.decide(call, shared.load(), since);
+            match decision {
+                Decision::Admit => shared.counters.add(TAKEN),
+                Decision::Refuse => locked.rejected += 1,
+                Decision::Wait { .. } => {}
+            }
+            decision
+        });
+        match decision {
+            Decision::Admit => Ok(self.admit(since, since)),
+            Decision::Refuse => Err(Halt::Refused(self.refuse())),
+            Decision::Wait { place, patience } => Err(Halt::Paused(Pause {
+                ticket: Ticket { since, word: place },
                 until: since + patience,
             })),
         }
@@ -51,31 +62,54 @@ impl StageHooks for AdaptiveLimit {
 
     #[inline(always)]
     fn succeed(&self, ticket: Ticket, call: &mut CallContext) {
-        self.learn(call.now(&self.0.identity.clock) - ticket.since, false);
-        self.finish();
+        let (sent_at, now) = (call.sent_at(ticket.since), call.now(&self.0.identity.clock));
+        self.release(ticket, sent_at, now, Evidence::Answered);
+        self.0.identity.emit(Level::Routine, || EventKind::Finished);
     }
 
-    fn hold_slot(&self, _: Ticket) -> Option<Release> {
-        self.0.slots.take_regardless();
-        let this = self.clone();
-        Some(Box::new(move || this.0.slots.give_back()))
-    }
-
-    fn kept_until(&self, _: Nanos) -> Nanos {
-        Nanos::never_if(self.metrics().running > 0)
+    fn hear_answer(&self, ticket: &mut Ticket, call: &mut CallContext) {
+        ticket.word = STREAMING;
+        self.0.counters.add(STREAMS_BEGUN);
+        self.learn(
+            call.sent_at(ticket.since),
+            call.now(&self.0.identity.clock),
+            Evidence::Answered,
+        );
     }
 
     fn leave(&self, ticket: Ticket, call: &mut CallContext, exit: &mut Exit<'_>) -> Option<Pause> {
-        let health = exit.outcome.verdict().health;
-        if health != Health::Neither {
-            let latency = call.now(&self.0.identity.clock) - ticket.since;
-            self.learn(latency, health == Health::Failure);
+        let (sent_at, now) = (call.sent_at(ticket.since), call.now(&self.0.identity.clock));
+        if ticket.word != STREAMING
+            && Nanos(ticket.word) > now - sent_at
+            && exit.outcome.is_cancelled()
+        {
+            // Its caller's patience was used up in our queue.
+            let allowed = Nanos(ticket.word) + (now - sent_at);
+            self.0.locked.lock().admission.note_unserved(allowed);
         }
-        match exit.outcome.ending() {
-            Ending::Unused => self.0.slots.give_back(),
-            _ => self.finish(),
+        self.release(
+            ticket,
+            sent_at,
+            now,
+            Evidence::of(&exit.outcome, call, sent_at),
+        );
+        if exit.outcome.ending() != Ending::Unused {
+            self.0.identity.emit(Level::Routine, || EventKind::Finished);
         }
         None
+    }
+
+    fn hold_slot(&self, _: Ticket) -> Option<Release> {
+        self.0.counters.add(TAKEN);
+        self.0.locked.lock().not_admitted += 1;
+        let this = self.clone();
+        Some(Box::new(move || this.give_back()))
+    }
+
+    fn kept_until(&self, _: Nanos) -> Nanos {
+        Nanos::never_if(
+            self.0.load().running > 0 || !self.0.locked.lock().admission.queue.is_empty(),
+        )
     }
 
     fn poll_pause(
@@ -84,65 +118,116 @@ impl StageHooks for AdaptiveLimit {
         call: &mut CallContext,
         context: &mut Context<'_>,
     ) -> Poll<Result<Ticket, Rejection>> {
-        let granted = self.0.slots.poll(ticket.word, context.waker());
+        let mut waker = Some(context.waker().clone());
+        let granted = self
+            .0
+            .locked
+            .lock()
+            .admission
+            .queue
+            .poll(ticket.word, &mut waker);
         granted.map(|()| Ok(self.admit(ticket.since, call.now(&self.0.identity.clock))))
     }
 
     fn end_pause(&self, ticket: Ticket, call: &mut CallContext) -> Result<Ticket, Rejection> {
-        if self.0.slots.leave(ticket.word) {
-            Ok(self.admit(ticket.since, call.now(&self.0.identity.clock)))
-        } else {
-            Err(self.refuse())
+        match self.withdraw(ticket, call, false) {
+            Withdrawn::Unserved(_) => Err(self.refuse()),
+            _ => Ok(self.admit(ticket.since, call.now(&self.0.identity.clock))),
         }
     }
 
-    fn abandon_pause(&self, ticket: Ticket, _: &mut CallContext) {
-        if self.0.slots.leave(ticket.word) {
-            self.0.slots.give_back();
+    fn abandon_pause(&self, ticket: Ticket, call: &mut CallContext) {
+        if let Withdrawn::HadSlot = self.withdraw(ticket, call, true) {
+            self.give_back();
         }
     }
 }
 
 impl AdaptiveLimit {
+    #[inline(always)]
     fn admit(&self, arrived: Nanos, since: Nanos) -> Ticket {
-        self.0.counters.add(ADMITTED);
-        let wait = since - arrived;
         (self.0.identity).emit(Level::Routine, move || EventKind::Admitted {
-            wait: wait.duration(),
+            wait: (since - arrived).duration(),
         });
-        Ticket { since, word: 0 }
+        Ticket {
+            since,
+            word: (since - arrived).0,
+        }
     }
 
     fn refuse(&self) -> Rejection {
-        self.0.counters.add(REJECTED);
         self.0.identity.refuse(Reason::Overloaded, None)
     }
 
-    fn finish(&self) {
-        self.0.slots.give_back();
-        self.0.identity.emit(Level::Routine, || EventKind::Finished);
+    fn withdraw(&self, ticket: Ticket, call: &mut CallContext, is_dropped: bool) -> Withdrawn {
+        let now = call.now(&self.0.identity.clock);
+        self.0.with_lock(now, |locked| {
+            let withdrawn =
+                (locked.admission).withdraw(ticket.word, ticket.since, call, is_dropped, now);
+            match withdrawn {
+                Withdrawn::HadSlot => locked.not_admitted += u64::from(is_dropped),
+                Withdrawn::LetThrough(_) => self.0.counters.add(TAKEN),
+                Withdrawn::Unserved(_) => locked.rejected += u64::from(!is_dropped),
+            }
+            withdrawn
+        })
     }
 
-    /// To be called while the call still holds its slot.
-    fn learn(&self, latency: Nanos, is_failure: bool) {
+    #[inline(always)]
+    fn release(&self, ticket: Ticket, sent_at: Nanos, now: Nanos, evidence: Evidence) {
+        if ticket.word == STREAMING {
+            self.0.counters.add(STREAMS_ENDED);
+            return self.give_back();
+        }
+        self.0.counters.add(GIVEN_BACK);
+        self.learn(sent_at, now, evidence);
+    }
+
+    #[inline(never)]
+    fn give_back(&self) {
+        self.0.counters.add(GIVEN_BACK);
+        if !self.0.is_free.load(Relaxed) {
+            self.0.with_lock(self.0.identity.clock.now(), |_| ());
+        }
+    }
+
+    #[inline(always)]
+    fn learn(&self, sent_at: Nanos, now: Nanos, evidence: Evidence) {
         let shared = &*self.0;
-        let mut search = shared.search.lock();
-        if is_failure && !search.learns_from_failure(latency.0 as f64) {
-            return;
+        if evidence != Evidence::Answered
+            || !shared.is_free.load(Relaxed)
+            || now >= shared.next_sample.load(Relaxed)
+        {
+            self.learn_under_lock(sent_at, now, evidence);
         }
-        search.record(Sample {
-            latency,
-            is_failure,
-            running: shared.slots.in_use(shared.limit.load(Relaxed)),
-            crowded_out: match shared.crowded_out.load(Relaxed) {
-                0 => 0,
-                _ => shared.crowded_out.swap(0, Relaxed),
-            },
+    }
+
+    #[cold]
+    fn learn_under_lock(&self, sent_at: Nanos, now: Nanos, evidence: Evidence) {
+        let shared = &*self.0;
+        shared.with_lock(now, |locked| {
+            let (load, taken) = (shared.load(), shared.counters.get(TAKEN));
+            let running = load.running.saturating_sub(load.streaming);
+            let mut weight = 1;
+            if evidence == Evidence::Answered {
+                let settled = taken - u64::from(running);
+                weight = settled
+                    .saturating_sub(std::mem::replace(&mut locked.sampled, settled))
+                    .max(1);
+                if shared.is_free.load(Relaxed) {
+                    shared.next_sample.store(now + SAMPLE_GAP, Relaxed);
+                }
+            } else {
+                locked.sampled += 1;
+            }
+            let weight = weight.try_into().unwrap_or(u32::MAX);
+            locked.admission.record(Sample {
+                sent_at,
+                now,
+                evidence,
+                weight,
+                running,
+            });
         });
-        let after_unlock = self.follow(&search);
-        drop(search);
-        if let Some(announce) = after_unlock {
-            announce();
-        }
     }
 }

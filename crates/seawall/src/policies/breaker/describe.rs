@@ -12,6 +12,7 @@ impl Describe for CircuitBreaker {
         settings
             .listed()
             .with("open_wait", settings.get_open_wait())
+            .with("probe_interval", settings.get_probe_interval())
     }
 
     fn max_attempts(_: &Self::Settings) -> Option<u32> {

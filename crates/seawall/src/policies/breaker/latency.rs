@@ -6,7 +6,7 @@ use super::CircuitBreaker;
 use super::shared::{End, Shared, TIMED};
 use crate::base::Nanos;
 use crate::base::durations::{Durations, Peak, Row, Total};
-use crate::engine::Ticket;
+use crate::engine::{CallContext, Ticket};
 
 /// One for each [`End`] but a cancellation.
 pub(super) type Recorder = [Durations<Times>; 3];
@@ -81,11 +81,17 @@ impl CircuitBreaker {
 
 impl Shared {
     #[inline(always)]
-    pub fn record_latency(&self, ticket: Ticket, end: End, now: impl FnOnce() -> Nanos) {
+    pub fn record_latency(
+        &self,
+        ticket: Ticket,
+        end: End,
+        call: &mut CallContext,
+        now: impl FnOnce(&mut CallContext) -> Nanos,
+    ) {
         if ticket.word & TIMED != 0
             && let Some(times) = self.latency.get().and_then(|all| all.get(end as usize))
         {
-            times.add(ticket.since, now());
+            times.add(call.sent_at(ticket.since), now(call));
         }
     }
 }

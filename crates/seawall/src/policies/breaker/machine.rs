@@ -7,11 +7,13 @@ use std::sync::Arc;
 use fastrand::Rng;
 
 use super::BreakerState::{self, Closed, Disabled, ForcedOpen, HalfOpen, MetricsOnly, Open};
+use super::outage::Outage;
 use super::settings::Values;
 use super::thresholds::Exceeded;
 use super::window::{Counts, Results, Sample};
 use super::{HalfOpenExpiry, Window};
 use crate::base::Nanos;
+use crate::engine::Evidence;
 use crate::observe::EventKind;
 use crate::policies::Step;
 
@@ -35,6 +37,10 @@ pub(super) struct Machine {
     /// The openings since it last closed, and the wait of the latest.
     opening: Step,
     trial: Trial,
+    /// The generation of the last opening that results caused, and how many probes in a row have
+    /// succeeded since. They may be spread over several trials, if calls are long or rare.
+    recovery: (u64, u32),
+    outage: Outage,
     announced: Exceeded,
     /// How many calls that have not been counted yet started at each moment.
     hanging: BTreeMap<Nanos, u32>,
@@ -70,6 +76,8 @@ impl Machine {
             minimum: settings.minimum_in(settings.window),
             opening: Step::default(),
             trial: Trial::default(),
+            recovery: (0, 0),
+            outage: Outage::default(),
             announced: Exceeded::default(),
             hanging: BTreeMap::new(),
             random,
@@ -93,9 +101,17 @@ impl Machine {
     pub fn refuses_until(&self) -> Nanos {
         match self.state {
             Open if self.settings.automatic_half_open => self.end_of_wait(),
-            Open => self.end_of_wait() + Nanos(1),
+            Open => (self.outage.next_probe).unwrap_or(self.end_of_wait() + Nanos(1)),
             ForcedOpen => Nanos::NEVER,
             _ => Nanos::ZERO,
+        }
+    }
+
+    /// Until when any call can be refused without asking the machine.
+    pub fn refuses_all_until(&self) -> Nanos {
+        match self.outage.next_probe {
+            Some(_) if !self.outage.holds_for_all() => Nanos::ZERO,
+            _ => self.refuses_until(),
         }
     }
 
@@ -103,7 +119,7 @@ impl Machine {
     /// half-open by itself would cycle for ever, so only its first idle trial counts.
     pub fn kept_until(&self) -> Nanos {
         match self.state {
-            Open => self.end_of_wait() + Nanos(1),
+            Open => self.refuses_until().max(self.end_of_wait() + Nanos(1)),
             HalfOpen if !self.is_idle => {
                 let trial = self.longest_trial().finite().unwrap_or(ENDLESS_TRIAL_KEPT);
                 self.entered_at + trial + Nanos(1)
@@ -111,6 +127,10 @@ impl Machine {
             ForcedOpen | Disabled | MetricsOnly if self.was_moved => Nanos::NEVER,
             _ => Nanos::ZERO,
         }
+    }
+
+    pub fn is_failing(&self) -> bool {
+        self.outage.has_begun()
     }
 
     /// The length of the latest opening.
@@ -136,6 +156,9 @@ impl Machine {
 
     pub fn add_deferred_successes(&mut self, at: Nanos, count: u64) {
         self.results.add(at, Sample::default(), count);
+        if self.state == Closed {
+            self.outage.end();
+        }
     }
 
     /// When something will next change with no call causing it.
@@ -215,7 +238,7 @@ impl Machine {
             self.trial.is_ramp_over = true;
             self.judge_trial();
         } else {
-            let counts = self.trial.finished;
+            let (counts, recovery) = (self.trial.finished, self.recovery);
             self.is_idle = counts.calls == 0 && self.trial.probes_taken == 0;
             self.end_trial(match self.settings.half_open_expiry {
                 HalfOpenExpiry::Reopen => false,
@@ -224,11 +247,20 @@ impl Machine {
                     counts.calls > 0 && !self.settings.rates_exceeded(counts).any()
                 }
             });
+            if self.state != Closed {
+                self.recovery = recovery;
+            }
         }
     }
 
-    pub fn admit(&mut self) -> bool {
+    /// For a call that is `allowed` so long by its deadline.
+    pub fn admit(&mut self, allowed: Nanos) -> bool {
         self.is_idle = false;
+        if self.outage.next_probe.is_some() {
+            return self
+                .outage
+                .admit(allowed, self.settings.probe_interval().into(), self.now);
+        }
         if self.now < self.refuses_until() {
             return false;
         }
@@ -272,6 +304,49 @@ impl Machine {
         true
     }
 
+    /// Hears of every attempt, also from an earlier `generation`. This may change the state.
+    pub fn weigh(&mut self, evidence: Evidence, latency: Nanos, generation: u64) {
+        let (is_current, interval) = (
+            generation == self.generation,
+            self.settings.probe_interval(),
+        );
+        if self.outage.next_probe.is_some() {
+            self.outage.note(evidence, latency, self.now);
+            if evidence == Evidence::Answered {
+                self.enter(Closed);
+            }
+        } else if let (Closed, Some(silence)) = (self.state, self.settings.outage_after) {
+            if is_current || evidence == Evidence::Answered {
+                self.outage.note(evidence, latency, self.now);
+            }
+            let may_open = interval.is_some() || self.outage.holds_for_all();
+            if may_open
+                && evidence != Evidence::None
+                && self.outage.has_lasted(silence.into(), self.now)
+            {
+                let outage = std::mem::take(&mut self.outage);
+                self.enter(Open);
+                self.outage = outage;
+                self.outage.next_probe = interval.map(|interval| self.now + interval.into());
+            }
+        } else if matches!(self.state, Open | HalfOpen) && generation > self.recovery.0 {
+            self.count_probe(evidence, latency);
+        }
+    }
+
+    fn count_probe(&mut self, evidence: Evidence, latency: Nanos) {
+        let (settings, successes) = (&self.settings, &mut self.recovery.1);
+        match evidence {
+            _ if settings.has_set_half_open_limit || settings.ramp_up.is_some() => {}
+            Evidence::Answered if latency <= settings.slow_call_duration.into() => *successes += 1,
+            Evidence::None | Evidence::Abandoned { .. } => {}
+            _ => *successes = 0,
+        }
+        if *successes >= settings.probes {
+            self.enter(Closed);
+        }
+    }
+
     /// A call of this generation ended without a result that counts.
     pub fn release(&mut self) {
         self.trial.probes_taken = self.trial.probes_taken.saturating_sub(1);
@@ -284,6 +359,9 @@ impl Machine {
         if self.state == HalfOpen {
             self.trial.finished.add(sample, 1);
             return self.judge_trial();
+        }
+        if self.settings.outage_after.is_some() {
+            return;
         }
         // A success is better evidence than the older failures that it would complete.
         if sample == Sample::default() && self.results.is_stretched(self.now) {
@@ -335,6 +413,9 @@ impl Machine {
     /// Returns the old settings, which hold user code.
     pub fn reconfigure(&mut self, settings: Arc<Values>) -> Arc<Values> {
         let before = std::mem::replace(&mut self.settings, settings);
+        if self.settings.probe_interval().is_none() {
+            self.outage.next_probe = None;
+        }
         if self.state == Open {
             self.shorten_wait();
         } else {
@@ -365,6 +446,10 @@ impl Machine {
         self.generation += 1;
         self.entered_at = self.now;
         self.trial = Trial::default();
+        self.outage.end();
+        if (from, to) != (Open, HalfOpen) {
+            self.recovery = (self.generation - u64::from(to == HalfOpen), 0);
+        }
         self.announced = Exceeded::default();
         self.hanging.clear();
         match to {

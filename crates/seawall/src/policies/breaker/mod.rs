@@ -4,6 +4,7 @@ mod describe;
 mod fleet;
 mod latency;
 mod machine;
+mod outage;
 mod settings;
 mod shared;
 mod stage;
@@ -48,12 +49,17 @@ use shared::Shared;
 ///
 /// It opens when half of at least 10 calls in the last 10 seconds have failed, waits 5 seconds,
 /// and then admits 3 probes, which have 60 seconds to finish. See [`CircuitBreakerSettings`].
+/// The presets' breaker differs: it opens [only for an outage](CircuitBreakerSettings::outage_after).
 ///
 /// # What counts
 ///
 /// Errors and the pipeline's own timeouts are failures. Rejections by other policies count neither
 /// way, and a [`Verdict`](crate::Verdict) can say otherwise. A call that finishes after the state
 /// has changed counts only in the totals.
+///
+/// Only the time that the dependency had the last attempt counts, and not waits in our own queues or
+/// backoffs. A timeout counts neither way if such waits took most of it, or if our process stood
+/// still. A probe whose answer is a body or a stream has succeeded as soon as that begins.
 ///
 /// # Cancellation
 ///

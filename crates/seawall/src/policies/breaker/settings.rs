@@ -36,6 +36,8 @@ pub(super) struct Values {
     pub(super) slow_call_duration: Option<Duration>,
     pub(super) slow_call_rate: f64,
     pub(super) count_hanging_calls: bool,
+    pub(super) outage_after: Option<Duration>,
+    probe_interval: Option<Duration>,
     pub(super) open_wait: Option<Duration>,
     pub(super) open_backoff: Backoff,
     pub(super) automatic_half_open: bool,
@@ -43,6 +45,7 @@ pub(super) struct Values {
     pub(super) success_threshold: Option<(u32, u32)>,
     pub(super) ramp_up: Option<Duration>,
     pub(super) half_open_limit: Option<Duration>,
+    pub(super) has_set_half_open_limit: bool,
     pub(super) half_open_expiry: HalfOpenExpiry,
     pub(super) initial_state: BreakerState,
     pub(super) record_on: Vec<ErrorKind>,
@@ -63,6 +66,8 @@ impl Default for Values {
             slow_call_duration: None,
             slow_call_rate: 50.0,
             count_hanging_calls: false,
+            outage_after: None,
+            probe_interval: None,
             open_wait: None,
             open_backoff: Backoff::fixed(),
             automatic_half_open: false,
@@ -70,6 +75,7 @@ impl Default for Values {
             success_threshold: None,
             ramp_up: None,
             half_open_limit: Some(Duration::from_secs(60)),
+            has_set_half_open_limit: false,
             half_open_expiry: HalfOpenExpiry::Reopen,
             initial_state: BreakerState::Closed,
             record_on: Vec::new(),
@@ -84,7 +90,7 @@ impl CircuitBreakerSettings {
     /// The calls that it judges by. The default is those of the last 10 seconds.
     #[doc(alias("sliding-window-size", "sliding-window-type"))]
     pub fn window(mut self, window: Window) -> Self {
-        self.edit().window = window;
+        self.edit_thresholds().window = window;
         self
     }
 
@@ -92,7 +98,7 @@ impl CircuitBreakerSettings {
     /// [minimum](Self::minimum_calls), so that it serves busy and quiet callers alike. While it does,
     /// only a failed or slow call opens the breaker. By default the window is fixed.
     pub fn max_window(mut self, longest: impl Into<Option<Duration>>) -> Self {
-        self.edit().max_window = longest.into();
+        self.edit_thresholds().max_window = longest.into();
         self
     }
 
@@ -100,7 +106,7 @@ impl CircuitBreakerSettings {
     /// fewer calls than this only has to be full.
     #[doc(alias = "minimum-number-of-calls")]
     pub fn minimum_calls(mut self, calls: u32) -> Self {
-        self.edit().minimum_calls = calls;
+        self.edit_thresholds().minimum_calls = calls;
         self
     }
 
@@ -108,7 +114,7 @@ impl CircuitBreakerSettings {
     /// [`failure_threshold`](Self::failure_threshold).
     #[doc(alias = "failure-rate-threshold")]
     pub fn failure_rate(mut self, percent: f64) -> Self {
-        self.edit().failure_rate = percent;
+        self.edit_thresholds().failure_rate = percent;
         self.edit().failure_threshold = None;
         self
     }
@@ -125,13 +131,16 @@ impl CircuitBreakerSettings {
     #[doc(alias = "slow-call-duration-threshold")]
     pub fn slow_call_duration(mut self, duration: impl Into<Option<Duration>>) -> Self {
         self.edit().slow_call_duration = duration.into();
+        if self.0.slow_call_duration.is_some() {
+            self.edit_thresholds();
+        }
         self
     }
 
     /// Opens when this percentage of the window was slow. The default is 50.
     #[doc(alias = "slow-call-rate-threshold")]
     pub fn slow_call_rate(mut self, percent: f64) -> Self {
-        self.edit().slow_call_rate = percent;
+        self.edit_thresholds().slow_call_rate = percent;
         self
     }
 
@@ -139,6 +148,20 @@ impl CircuitBreakerSettings {
     /// the breaker. Each call is still counted once. Off by default, as every call then takes a lock.
     pub fn count_hanging_calls(mut self, is_on: bool) -> Self {
         self.edit().count_hanging_calls = is_on;
+        self
+    }
+
+    /// Opens only when nothing succeeds, because refusing calls to a dependency that still answers
+    /// some helps nobody. The presets do this, with half a second.
+    ///
+    /// Twenty attempts in a row must have failed, or ten for a quiet caller. They must span this
+    /// time, and five times what an answer usually takes. A caller who gave up after an unusually
+    /// long wait counts too, but only against callers who would not wait much longer.
+    ///
+    /// It replaces the rates. Setting a rate, a threshold, a window or a minimum afterwards
+    /// replaces it in turn.
+    pub fn outage_after(mut self, silence: impl Into<Option<Duration>>) -> Self {
+        self.edit().outage_after = silence.into();
         self
     }
 
@@ -174,24 +197,35 @@ impl CircuitBreakerSettings {
 
 /// # How it recovers
 impl CircuitBreakerSettings {
+    /// After an [outage](Self::outage_after), stays open and lets one call through this often, until
+    /// any succeeds. Probes that time out come less often as the outage goes on. The presets do this,
+    /// with 250 ms.
+    ///
+    /// It replaces the wait and the half-open state, and any other setting in this section replaces
+    /// it in turn. A [shared](Self::shared) breaker does not use it, as its fleet takes turns to probe.
+    pub fn probe_interval(mut self, interval: impl Into<Option<Duration>>) -> Self {
+        self.edit().probe_interval = interval.into();
+        self
+    }
+
     /// How long it stays open. The default is 5 seconds. A shorter wait applies at once, and a
     /// longer one from the next opening.
     #[doc(alias = "wait-duration-in-open-state")]
     pub fn open_wait(mut self, wait: Duration) -> Self {
-        self.edit().open_wait = Some(wait);
+        self.edit_recovery().open_wait = Some(wait);
         self
     }
 
     /// How that wait grows while it reopens without having closed. By default it is fixed.
     pub fn open_backoff(mut self, backoff: Backoff) -> Self {
-        self.edit().open_backoff = backoff;
+        self.edit_recovery().open_backoff = backoff;
         self
     }
 
     /// Goes half-open as soon as the wait is over. By default the next call does that.
     #[doc(alias = "automatic-transition-from-open-to-half-open-enabled")]
     pub fn automatic_half_open(mut self, is_on: bool) -> Self {
-        self.edit().automatic_half_open = is_on;
+        self.edit_recovery().automatic_half_open = is_on;
         self
     }
 
@@ -200,7 +234,7 @@ impl CircuitBreakerSettings {
     /// [`success_threshold`](Self::success_threshold).
     #[doc(alias = "permitted-number-of-calls-in-half-open-state")]
     pub fn probes(mut self, calls: u32) -> Self {
-        self.edit().probes = calls;
+        self.edit_recovery().probes = calls;
         self.edit().success_threshold = None;
         self
     }
@@ -208,7 +242,7 @@ impl CircuitBreakerSettings {
     /// Admits `calls` probes, closes as soon as `successes` of them have succeeded, and reopens as
     /// soon as that cannot happen.
     pub fn success_threshold(mut self, successes: u32, calls: u32) -> Self {
-        self.edit().probes = calls;
+        self.edit_recovery().probes = calls;
         self.edit().success_threshold = Some((successes, calls));
         self
     }
@@ -217,22 +251,23 @@ impl CircuitBreakerSettings {
     /// instead of a number of probes. It reopens by the same rules as it opens. It closes at the
     /// end of the ramp, or after that once as many calls as [`probes`](Self::probes) have finished.
     pub fn ramp_up(mut self, duration: impl Into<Option<Duration>>) -> Self {
-        self.edit().ramp_up = duration.into();
+        self.edit_recovery().ramp_up = duration.into();
         self
     }
 
-    /// The longest that it stays half-open, after any ramp. The default is 60 seconds. With `None`,
-    /// a probe that never ends keeps it half-open for ever.
+    /// The longest that it stays half-open, after any ramp. With `None`, a probe that never ends keeps
+    /// it half-open for ever. The default is 60 seconds, and probes that outlast those still count.
     #[doc(alias = "max-wait-duration-in-half-open-state")]
     pub fn half_open_limit(mut self, limit: impl Into<Option<Duration>>) -> Self {
-        self.edit().half_open_limit = limit.into();
+        self.edit_recovery().half_open_limit = limit.into();
+        self.edit().has_set_half_open_limit = true;
         self
     }
 
     /// What it does at that limit. By default it reopens.
     #[doc(alias = "transition-to-state-after-wait-duration")]
     pub fn half_open_expiry(mut self, expiry: HalfOpenExpiry) -> Self {
-        self.edit().half_open_expiry = expiry;
+        self.edit_recovery().half_open_expiry = expiry;
         self
     }
 }
@@ -246,6 +281,7 @@ getters!(listed CircuitBreakerSettings, |settings| settings.0, {
     get_slow_call_duration => slow_call_duration: Option<Duration>,
     get_slow_call_rate => slow_call_rate: f64,
     get_count_hanging_calls => count_hanging_calls: bool,
+    get_outage_after => outage_after: Option<Duration>,
     get_record_on => record_on: Vec<ErrorKind>,
     get_ignore => ignore: Vec<ErrorKind>,
     get_initial_state => initial_state: BreakerState,
@@ -265,6 +301,11 @@ impl CircuitBreakerSettings {
         self.0.open_wait()
     }
 
+    /// The value of [`probe_interval`](Self::probe_interval), if it is in use.
+    pub fn get_probe_interval(&self) -> Option<Duration> {
+        self.0.probe_interval()
+    }
+
     pub(crate) fn check(&self, name: &str, _: &Clock) -> Result<(), SettingsError> {
         self.0.check(name)
     }
@@ -272,9 +313,24 @@ impl CircuitBreakerSettings {
     fn edit(&mut self) -> &mut Values {
         Arc::make_mut(&mut self.0)
     }
+
+    /// A threshold would mean nothing while it opened only for outages.
+    fn edit_thresholds(&mut self) -> &mut Values {
+        self.edit().outage_after = None;
+        self.edit()
+    }
+
+    fn edit_recovery(&mut self) -> &mut Values {
+        self.edit().probe_interval = None;
+        self.edit()
+    }
 }
 
 impl Values {
+    pub fn probe_interval(&self) -> Option<Duration> {
+        (self.probe_interval).filter(|_| self.outage_after.is_some() && self.shared.is_none())
+    }
+
     pub fn open_wait(&self) -> Duration {
         self.open_wait.unwrap_or(DEFAULT_OPEN_WAIT)
     }
@@ -290,6 +346,7 @@ impl Values {
         checker.percentage("slow_call_rate", self.slow_call_rate);
         checker.not_zero("slow_call_duration", self.slow_call_duration);
         checker.not_zero("open_wait", self.open_wait);
+        checker.not_zero("probe_interval", self.probe_interval);
         checker.at_least_one("probes", self.probes);
         checker.not_zero("ramp_up", self.ramp_up);
         checker.not_zero("half_open_limit", self.half_open_limit);

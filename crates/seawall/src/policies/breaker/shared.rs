@@ -15,9 +15,9 @@ use super::settings::Values;
 use super::window::Sample;
 use super::{BreakerState, CircuitBreakerMetrics, CircuitBreakerSettings};
 use crate::base::{
-    AfterUnlock, AtomicNanos, AtomicU64, Counters, DeferredCounts, Live, Mutex, Nanos,
+    AfterUnlock, AtomicBool, AtomicNanos, AtomicU64, Counters, DeferredCounts, Live, Mutex, Nanos,
 };
-use crate::engine::Ticket;
+use crate::engine::{Evidence, Ticket};
 use crate::model::{PolicyKind, Reason, Rejection};
 use crate::observe::{EventKind, Identity, Level, trace};
 use crate::policies::fleet::{BreakerLink, BreakerMember, StoreLink};
@@ -29,13 +29,19 @@ pub(super) const FREE: u64 = 1;
 pub(super) const TIMED: u64 = 2;
 pub(super) const RECORDED: u64 = 4;
 const WATCHED: u64 = 8;
-const GENERATION_SHIFT: u32 = 4;
+/// It was admitted while the breaker was open or half-open.
+pub(super) const PROBE: u64 = 16;
+/// Its answer has begun, and the rest is still arriving.
+pub(super) const ANSWERED: u64 = 32;
+const GENERATION_SHIFT: u32 = 6;
 
 pub(super) struct Shared {
     pub identity: Identity,
     pub admission: AtomicU64,
     pub refuses_until: AtomicNanos,
     pub slow_after: AtomicNanos,
+    /// It is counting failures in a row, which the start of an answer has to interrupt.
+    pub is_failing: AtomicBool,
     pub successes: DeferredCounts,
     pub settings: Live<Values>,
     pub latency: OnceLock<Box<Recorder>>,
@@ -62,6 +68,16 @@ pub(super) enum End {
     Cancelled,
 }
 
+#[derive(Clone, Copy)]
+pub(super) struct CallResult {
+    pub ticket: Ticket,
+    pub now: Nanos,
+    /// How long the dependency had it.
+    pub latency: Nanos,
+    pub end: End,
+    pub evidence: Evidence,
+}
+
 /// Events that wait for the lock to be released.
 #[must_use]
 pub(super) struct PendingEvents {
@@ -80,6 +96,7 @@ impl Shared {
             admission: AtomicU64::default(),
             refuses_until: AtomicNanos::default(),
             slow_after: AtomicNanos::default(),
+            is_failing: AtomicBool::new(false),
             successes: DeferredCounts::default(),
             settings: Live::new(settings),
             latency: OnceLock::new(),
@@ -185,11 +202,15 @@ impl Shared {
         if self.slow_after.load(Relaxed) != slow_after {
             self.slow_after.store(slow_after, Relaxed);
         }
-        if self.refuses_until.load(Relaxed) != machine.refuses_until() {
-            self.refuses_until.store(machine.refuses_until(), Release);
+        if self.refuses_until.load(Relaxed) != machine.refuses_all_until() {
+            self.refuses_until
+                .store(machine.refuses_all_until(), Release);
         }
         if self.admission.load(Relaxed) != self.admission_word(machine) {
             self.admission.store(self.admission_word(machine), Release);
+        }
+        if self.is_failing.load(Relaxed) != machine.is_failing() {
+            self.is_failing.store(machine.is_failing(), Relaxed);
         }
         self.set_alarm(locked);
     }
@@ -227,9 +248,9 @@ impl Shared {
     }
 
     #[cold]
-    pub fn admit(&self, now: Nanos) -> Result<Ticket, Rejection> {
+    pub fn admit(&self, now: Nanos, allowed: Nanos) -> Result<Ticket, Rejection> {
         let admit = |machine: &mut Machine| {
-            if !machine.admit() {
+            if !machine.admit(allowed) {
                 return Err(machine.refuses_until());
             }
             let (since, word) = (machine.now, self.admission_word(machine));
@@ -266,42 +287,54 @@ impl Shared {
         self.identity.refuse(Reason::BreakerOpen, retry_after)
     }
 
-    /// `own_event` announces the call, in its place among the changes around it.
+    /// Counts a call that has ended. `own_event` announces it, in its place among the changes
+    /// around it.
     #[cold]
-    pub fn finish(&self, ticket: Ticket, now: Nanos, end: End, own_event: impl FnOnce()) {
-        let is_slow = self.is_slow(ticket, || now) && end != End::Ignored;
+    pub fn finish(&self, result: CallResult, own_event: impl FnOnce()) {
         // A call under an idle timeout is timed to a moment that may be long past.
-        let ((), events) = self.update(
-            now.max(self.identity.clock.now()),
-            |Locked {
-                 machine, totals, ..
-             }| {
-                totals[end as usize] += 1;
-                let is_current = ticket.word >> GENERATION_SHIFT == machine.generation;
-                if !is_current
-                    || (ticket.word & WATCHED != 0 && !machine.stop_watching(ticket.since))
-                {
-                    return;
-                }
-                if !is_slow && matches!(end, End::Ignored | End::Cancelled) {
-                    return machine.release();
-                }
-                let is_failed = end == End::Failed;
-                machine.record(Sample { is_failed, is_slow });
-                if let Some(until) = machine.may_defer_successes_until()
-                    && !machine.watches_calls()
-                {
-                    self.successes
-                        .open(self.admission_word(machine), machine.now, until);
-                }
-            },
-        );
+        let ((), events) = self.update(result.now.max(self.identity.clock.now()), |locked| {
+            locked.totals[result.end as usize] += 1;
+            self.judge(&mut locked.machine, result);
+        });
         self.announce(events, own_event);
     }
 
+    /// Lets a call decide the state before it has ended.
+    pub fn judge_early(&self, result: CallResult) {
+        self.with_machine(result.now, |machine| self.judge(machine, result));
+    }
+
+    fn judge(&self, machine: &mut Machine, result: CallResult) {
+        let CallResult {
+            ticket,
+            latency,
+            end,
+            evidence,
+            ..
+        } = result;
+        let generation = ticket.word >> GENERATION_SHIFT;
+        let counts = generation == machine.generation
+            && (ticket.word & WATCHED == 0 || machine.stop_watching(ticket.since));
+        let is_slow = self.is_slow(ticket, || latency) && end != End::Ignored;
+        if counts && !is_slow && matches!(end, End::Ignored | End::Cancelled) {
+            machine.release();
+        } else if counts {
+            let is_failed = end == End::Failed;
+            machine.record(Sample { is_failed, is_slow });
+        }
+        machine.weigh(evidence, latency, generation);
+        if let Some(until) = machine.may_defer_successes_until()
+            && counts
+            && !machine.watches_calls()
+        {
+            self.successes
+                .open(self.admission_word(machine), machine.now, until);
+        }
+    }
+
     #[inline(always)]
-    pub fn is_slow(&self, ticket: Ticket, now: impl FnOnce() -> Nanos) -> bool {
-        ticket.word & TIMED != 0 && now() - ticket.since > self.slow_after.load(Relaxed)
+    pub fn is_slow(&self, ticket: Ticket, latency: impl FnOnce() -> Nanos) -> bool {
+        ticket.word & TIMED != 0 && latency() > self.slow_after.load(Relaxed)
     }
 
     pub fn apply(self: &Arc<Self>, settings: CircuitBreakerSettings) -> AfterUnlock {
@@ -353,17 +386,21 @@ impl Shared {
     }
 
     fn admission_word(&self, machine: &Machine) -> u64 {
-        use BreakerState::{Closed, Disabled, MetricsOnly};
+        use BreakerState::{Closed, Disabled, HalfOpen, MetricsOnly, Open};
         let is_recorded = machine.state != Disabled;
         let is_free =
             matches!(machine.state, Closed | MetricsOnly | Disabled) && !machine.watches_calls();
         let is_measured = self.latency.get().is_some();
-        let is_timed =
-            is_recorded && (is_measured || machine.settings.slow_call_duration.is_some());
+        let limits = [
+            machine.settings.slow_call_duration,
+            machine.settings.outage_after,
+        ];
+        let is_timed = is_recorded && (is_measured || limits.iter().any(Option::is_some));
         machine.generation << GENERATION_SHIFT
             | (u64::from(is_free) * FREE)
             | (u64::from(is_timed) * TIMED)
             | (u64::from(is_recorded) * RECORDED)
             | (u64::from(machine.watches_calls()) * WATCHED)
+            | (u64::from(matches!(machine.state, Open | HalfOpen)) * PROBE)
     }
 }

@@ -1,13 +1,13 @@
 //! A breaker as a stage of a call.
 
-use std::sync::atomic::Ordering::Acquire;
+use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use std::time::Duration;
 
 use super::CircuitBreaker;
 use super::settings::Values;
-use super::shared::{End, FREE, RECORDED, TIMED};
+use super::shared::{ANSWERED, CallResult, End, FREE, PROBE, RECORDED, TIMED};
 use crate::base::Nanos;
-use crate::engine::{CallContext, Exit, Halt, Pause, StageHooks, Ticket};
+use crate::engine::{CallContext, Evidence, Exit, Flag, Halt, Pause, StageHooks, Ticket};
 use crate::model::{Ending, Outcome, Rejection};
 use crate::observe::{Described, EventKind, Identity, Level};
 use crate::time::Clock;
@@ -40,7 +40,26 @@ impl StageHooks for CircuitBreaker {
 
     fn enter(&self, call: &mut CallContext) -> Result<Ticket, Halt> {
         let now = call.now(&self.0.identity.clock);
-        self.0.admit(now).map_err(Halt::Refused)
+        let ticket = (self.0.admit(now, call.time_allowed(now))).map_err(Halt::Refused)?;
+        if ticket.word & PROBE != 0 {
+            call.options = call.options.with(Flag::Probe);
+        }
+        Ok(ticket)
+    }
+
+    /// A stream may go on for ever, so a probe cannot wait for its end. The ticket that it keeps
+    /// is of no generation, and counts only in the totals.
+    fn hear_answer(&self, ticket: &mut Ticket, call: &mut CallContext) {
+        if ticket.word & PROBE != 0 {
+            self.0
+                .judge_early(self.result(*ticket, call, End::Succeeded, Evidence::Answered));
+            ticket.word = ticket.word & (RECORDED | TIMED) | ANSWERED;
+        } else if self.0.is_failing.load(Relaxed) {
+            let result = self.result(*ticket, call, End::Succeeded, Evidence::Answered);
+            self.0.with_machine(result.now, |machine| {
+                machine.weigh(result.evidence, result.latency, 0)
+            });
+        }
     }
 
     #[inline(always)]
@@ -62,31 +81,35 @@ impl StageHooks for CircuitBreaker {
             self.count_success(ticket, call, |_, clock| clock.now());
             return None;
         }
-        let now = call.now(&identity.clock);
-        let duration = duration(ticket, now);
-        self.0.record_latency(ticket, end, || now);
-        // Time spent waiting for our own stages says nothing about the dependency.
-        let was_started = outcome.attempts > 0 && outcome.ending() != Ending::Unused;
-        let word = if was_started {
-            ticket.word
-        } else {
-            ticket.word & !TIMED
+        let evidence = match Evidence::of(outcome, call, call.sent_at(ticket.since)) {
+            Evidence::TimedOut if end == End::Failed => Evidence::TimedOut,
+            _ if end == End::Failed => Evidence::Failed,
+            abandoned @ Evidence::Abandoned { .. } => abandoned,
+            _ => Evidence::None,
         };
+        let mut result = self.result(ticket, call, end, evidence);
+        let duration = duration(result);
         self.0
-            .finish(Ticket { word, ..ticket }, now, end, || match end {
-                End::Failed => identity.emit(Level::Notable, || {
-                    Described::outcome(outcome)
-                        .in_event(|error| EventKind::Failed { duration, error })
-                }),
-                End::Ignored => identity.emit(Level::Notable, || {
-                    Described::outcome(outcome).in_event(|error| EventKind::Ignored {
-                        duration,
-                        attempt: outcome.attempts.max(1),
-                        error,
-                    })
-                }),
-                End::Succeeded | End::Cancelled => {}
-            });
+            .record_latency(ticket, end, call, |call| call.now(&identity.clock));
+        if outcome.attempts == 0
+            || outcome.ending() == Ending::Unused
+            || outcome.assessment.is_excused
+        {
+            result.ticket.word &= !TIMED;
+        }
+        self.0.finish(result, || match end {
+            End::Failed => identity.emit(Level::Notable, || {
+                Described::outcome(outcome).in_event(|error| EventKind::Failed { duration, error })
+            }),
+            End::Ignored => identity.emit(Level::Notable, || {
+                Described::outcome(outcome).in_event(|error| EventKind::Ignored {
+                    duration,
+                    attempt: outcome.attempts.max(1),
+                    error,
+                })
+            }),
+            End::Succeeded | End::Cancelled => {}
+        });
         None
     }
 }
@@ -100,31 +123,58 @@ impl CircuitBreaker {
         present: impl FnOnce(&mut CallContext, &Clock) -> Nanos,
     ) {
         let (shared, clock) = (&*self.0, &self.0.identity.clock);
-        shared.record_latency(ticket, End::Succeeded, || call.now(clock));
-        let is_counted = !shared.is_slow(ticket, || call.now(clock))
-            && shared
-                .successes
-                .try_count(ticket.word, || present(call, clock));
+        shared.record_latency(ticket, End::Succeeded, call, |call| call.now(clock));
+        let is_counted = !shared.is_slow(ticket, || call.now(clock) - call.sent_at(ticket.since))
+            && (shared.successes).try_count(ticket.word, || present(call, clock));
         if !is_counted || shared.identity.emitter.wants(Level::Routine) {
-            self.succeed_under_lock(ticket, call.now(clock), is_counted);
+            let (sent_at, now) = (call.sent_at(ticket.since), call.now(clock));
+            self.succeed_under_lock(ticket, sent_at, now, is_counted);
         }
     }
 
     #[cold]
-    fn succeed_under_lock(&self, ticket: Ticket, now: Nanos, is_counted: bool) {
-        let duration = duration(ticket, now);
+    fn succeed_under_lock(&self, ticket: Ticket, sent_at: Nanos, now: Nanos, is_counted: bool) {
+        let result = CallResult::new(ticket, sent_at, now, End::Succeeded, Evidence::Answered);
+        let duration = duration(result);
         let announce =
             || (self.identity()).emit(Level::Routine, || EventKind::Succeeded { duration });
         if is_counted {
             announce();
         } else if ticket.word & RECORDED != 0 {
-            self.0.finish(ticket, now, End::Succeeded, announce);
+            self.0.finish(result, announce);
+        }
+    }
+
+    fn result(
+        &self,
+        ticket: Ticket,
+        call: &mut CallContext,
+        end: End,
+        evidence: Evidence,
+    ) -> CallResult {
+        let (sent_at, now) = (call.sent_at(ticket.since), call.now(&self.0.identity.clock));
+        CallResult::new(ticket, sent_at, now, end, evidence)
+    }
+}
+
+impl CallResult {
+    fn new(ticket: Ticket, sent_at: Nanos, now: Nanos, end: End, evidence: Evidence) -> Self {
+        let evidence = match ticket.word & ANSWERED {
+            0 => evidence,
+            _ => Evidence::None,
+        };
+        Self {
+            ticket,
+            now,
+            latency: now - sent_at,
+            end,
+            evidence,
         }
     }
 }
 
-fn duration(ticket: Ticket, now: Nanos) -> Option<Duration> {
-    (ticket.word & TIMED != 0).then(|| (now - ticket.since).duration())
+fn duration(result: CallResult) -> Option<Duration> {
+    (result.ticket.word & TIMED != 0).then(|| result.latency.duration())
 }
 
 impl Values {
@@ -133,7 +183,7 @@ impl Values {
         let is_timeout = outcome.ending() == Ending::TimedOut && verdict.is_failure();
         if outcome.is_cancelled() {
             End::Cancelled
-        } else if outcome.is_any_of(&self.ignore) {
+        } else if outcome.assessment.is_excused || outcome.is_any_of(&self.ignore) {
             End::Ignored
         } else if is_timeout
             || outcome.is_selected(&self.record_on, verdict.is_failure(), verdict.health_yields)

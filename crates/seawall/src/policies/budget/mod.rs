@@ -169,6 +169,10 @@ impl RetryBudget {
         is_granted
     }
 
+    pub(crate) fn can_spare_one(&self, now: Nanos) -> bool {
+        self.update(now, |ledger| ledger.available() > 0)
+    }
+
     /// While it has nothing left, the next moment at which it might.
     fn kept_until(&self, now: Nanos) -> Nanos {
         self.update(now, |ledger| match ledger.recent.totals() {

@@ -19,7 +19,8 @@ use crate::observe::{EventKind, Identity, Level};
 use crate::policies::fleet::{BulkheadLink, FleetMetrics, RemoteAdmissions, StoreLink};
 use crate::policies::handle;
 use crate::time::Clock;
-pub(crate) use slots::{Joined, Slots};
+pub(crate) use slots::Granted;
+use slots::{Joined, Slots};
 
 /// Limits how many calls run at once, so that one slow dependency cannot tie up all of a service.
 ///

@@ -12,7 +12,6 @@ use std::task::{Poll, Waker};
 use smallvec::SmallVec;
 
 use crate::base::{AtomicI64, Mutex, Padded, contain};
-use crate::model::Priority;
 
 const HAS_WAITERS: i64 = 1;
 /// No call takes a slot on the fast path, because the fleet's store decides.
@@ -50,7 +49,7 @@ pub(crate) struct Occupancy {
 /// Wakes its waiters when it is dropped, which has to be outside every lock.
 #[derive(Debug, Default)]
 #[must_use]
-pub(crate) struct Granted(SmallVec<[Waker; 2]>);
+pub(crate) struct Granted(pub SmallVec<[Waker; 2]>);
 
 impl Drop for Granted {
     fn drop(&mut self) {
@@ -60,11 +59,10 @@ impl Drop for Granted {
     }
 }
 
-/// The word with one slot fewer, if a newcomer may have it and leave `kept` others free.
+/// The word with one slot fewer, if a newcomer may have it.
 #[inline]
-fn taken(word: i64, kept: u32) -> Option<i64> {
-    let needed = (i64::from(kept) + 1) * SLOT;
-    (word >= needed && word & (HAS_WAITERS | IS_SEALED) == 0).then(|| word - SLOT)
+fn taken(word: i64) -> Option<i64> {
+    (word >= SLOT && word & (HAS_WAITERS | IS_SEALED) == 0).then(|| word - SLOT)
 }
 
 impl Slots {
@@ -81,14 +79,7 @@ impl Slots {
 
     #[inline]
     pub fn try_take(&self) -> bool {
-        self.try_take_leaving(0)
-    }
-
-    /// Takes a slot only if `kept` others stay free.
-    #[inline]
-    pub fn try_take_leaving(&self, kept: u32) -> bool {
-        let take = |word| taken(word, kept);
-        self.word.0.fetch_update(Acquire, Relaxed, take).is_ok()
+        self.word.0.fetch_update(Acquire, Relaxed, taken).is_ok()
     }
 
     /// For a call that was admitted by other means.
@@ -131,21 +122,16 @@ impl Slots {
     }
 
     pub fn join(&self, max_waiting: u32) -> Joined {
-        self.join_as(Priority::Normal, max_waiting)
-    }
-
-    /// Joins the queue ahead of the waiters of lower priority.
-    pub fn join_as(&self, priority: Priority, max_waiting: u32) -> Joined {
         let mut queue = self.queue.lock();
         // One step, because a flag raised over free slots would turn away callers that cannot wait.
         // A slot given back after it takes the lock.
-        let take_or_flag = |word| Some(taken(word, 0).unwrap_or(word | HAS_WAITERS));
+        let take_or_flag = |word| Some(taken(word).unwrap_or(word | HAS_WAITERS));
         let before = self.word.0.fetch_update(AcqRel, Relaxed, take_or_flag);
-        if before.is_ok_and(|word| taken(word, 0).is_some()) {
+        if before.is_ok_and(|word| taken(word).is_some()) {
             return Joined::Granted;
         }
         queue.joined_so_far += 1;
-        let id = ((Priority::COUNT - priority.rank()) as u64) << 60 | queue.joined_so_far;
+        let id = queue.joined_so_far;
         queue.waiters.insert(id, None);
         let granted = self.grant(&mut queue);
         let joined = if !queue.waiters.contains_key(&id) {
@@ -193,16 +179,11 @@ impl Slots {
         self.grant(&mut queue)
     }
 
-    /// For a caller that knows the size, and keeps it from changing.
-    pub fn in_use(&self, size: u32) -> u32 {
-        (i64::from(size) - self.word.0.load(Relaxed).div_euclid(SLOT)) as u32
-    }
-
     pub fn occupancy(&self) -> Occupancy {
         let queue = self.queue.lock();
         Occupancy {
             size: queue.size,
-            in_use: self.in_use(queue.size),
+            in_use: (i64::from(queue.size) - self.word.0.load(Relaxed).div_euclid(SLOT)) as u32,
             waiting: queue.waiters.len() as u32,
         }
     }

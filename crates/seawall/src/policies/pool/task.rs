@@ -132,7 +132,10 @@ impl<T> Future for SubmittedJob<T> {
             let Deadline {
                 inherited, clock, ..
             } = &this.deadline;
-            ready!(this.timer.poll_deadline(clock, inherited.deadline, context));
+            ready!(
+                this.timer
+                    .poll_deadline(clock, inherited.earliest(), context)
+            );
         }
         let mut rejection = (this.scheduler.identity).rejection(Reason::DeadlineExceeded, None);
         rejection.may_have_taken_effect = this.cancel();

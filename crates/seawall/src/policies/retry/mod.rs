@@ -46,6 +46,12 @@ use plan::Plan;
 ///
 /// 3 attempts, about 100 and then 200 ms apart, with no budget. See [`RetrySettings`].
 ///
+/// # Nested retries
+///
+/// Three layers that each make three attempts would send 27 requests. So once a call nested in the
+/// operation has failed although it was retried, a retry makes no further attempt, unless you have
+/// set its [`max_attempts`](RetrySettings::max_attempts). `seawall-http` carries that across services.
+///
 /// # Cancellation
 ///
 /// Dropping the call ends its wait, and no further attempt is made.

@@ -113,6 +113,33 @@ impl Plan {
         next_wait.map_or_else(Decision::GiveUp, Decision::RetryAfter)
     }
 
+    /// Whether `decide` would retry a first attempt soon, without drawing on the budget to find out.
+    pub fn would_retry(
+        &self,
+        call: &CallContext,
+        outcome: &Outcome<'_>,
+        started: Nanos,
+        now: Nanos,
+    ) -> bool {
+        let settings = &self.settings;
+        let step = Step {
+            first: settings.wait().into(),
+            number: 1,
+            previous: Nanos::ZERO,
+        };
+        let wait = self.backoff.longest(step);
+        self.wants_retry(outcome)
+            && settings.max_attempts != Some(1)
+            && call.may_start()
+            && call.options.may_wait
+            && wait * 4 <= call.time_allowed(now)
+            && now + wait <= started.min(now) + settings.max_duration.into()
+            && self
+                .budget
+                .as_ref()
+                .is_none_or(|budget| budget.can_spare_one(now))
+    }
+
     fn wants_retry(&self, outcome: &Outcome<'_>) -> bool {
         let (verdict, only) = (outcome.verdict(), &self.settings.retry_on);
         outcome.is_selected(only, verdict.is_retryable(), verdict.retry_yields)
@@ -137,6 +164,9 @@ impl Plan {
         let is_unjudged = exit.outcome.assessment.is_unjudged && settings.retry_on.is_empty();
         if !call.may_start() || !call.options.may_wait || is_unjudged {
             return Err(StopReason::NotRepeatable);
+        }
+        if call.has_spent_retries && !settings.has_set_attempts {
+            return Err(StopReason::AlreadyRetried);
         }
         let wait = self.choose_wait(progress, exit, clock)?;
         let now = call.now(clock);

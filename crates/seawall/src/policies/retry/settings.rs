@@ -16,6 +16,8 @@ pub struct RetrySettings(pub(super) Arc<Values>);
 #[derive(Clone, Debug)]
 pub(super) struct Values {
     pub(super) max_attempts: Option<u32>,
+    /// The user has chosen the attempts, so they are made whatever nested calls have done.
+    pub(super) has_set_attempts: bool,
     pub(super) max_duration: Option<Duration>,
     wait: Option<Duration>,
     backoff: Option<Backoff>,
@@ -30,6 +32,7 @@ impl Default for Values {
     fn default() -> Self {
         Self {
             max_attempts: Some(3),
+            has_set_attempts: false,
             max_duration: None,
             wait: None,
             backoff: None,
@@ -43,15 +46,18 @@ impl Default for Values {
 }
 
 impl RetrySettings {
-    /// How many attempts a call gets, the first included. The default is 3.
+    /// How many attempts a call gets, the first included. The default is 3, and only one if a
+    /// nested call [has made its own retries](crate::Retry#nested-retries).
     pub fn max_attempts(mut self, attempts: u32) -> Self {
         self.edit().max_attempts = Some(attempts);
+        self.edit().has_set_attempts = true;
         self
     }
 
     /// Goes on until a call succeeds, or some other limit stops it.
     pub fn unlimited_attempts(mut self) -> Self {
         self.edit().max_attempts = None;
+        self.edit().has_set_attempts = true;
         self
     }
 

@@ -7,7 +7,7 @@ use super::plan::{Decision, Plan, Progress, UNTIMED};
 use super::{Count, Retry, StopReason};
 use crate::base::Nanos;
 use crate::engine::{CallContext, Exit, GaveUp, Pause, Replacement, StageHooks, Ticket};
-use crate::model::{Ending, Reason, Rejection};
+use crate::model::{Ending, Outcome, Reason, Rejection};
 use crate::nesting::BudgetMarks;
 use crate::observe::{Described, EventKind, Identity, Level};
 
@@ -89,6 +89,14 @@ impl StageHooks for Retry {
             }
         }
         None
+    }
+
+    fn would_retry(&self, ticket: Ticket, call: &mut CallContext, outcome: &Outcome<'_>) -> bool {
+        let (started, now) = (
+            Progress::from(ticket).started,
+            call.now(&self.0.identity.clock),
+        );
+        (self.0.plan).read(|plan| plan.would_retry(call, outcome, started, now))
     }
 
     fn abandon_pause(&self, ticket: Ticket, _: &mut CallContext) {

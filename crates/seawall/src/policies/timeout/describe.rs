@@ -8,7 +8,10 @@ impl Describe for Timeout {
     type Settings = TimeoutSettings;
 
     fn list(settings: &Self::Settings) -> SettingList {
-        settings.listed()
+        SettingList::default()
+            .with("duration", settings.duration)
+            .with("idle_timeout", settings.get_idle_timeout())
+            .with("adaptive", settings.is_adaptive().then_some(true))
     }
 
     fn max_attempts(_: &Self::Settings) -> Option<u32> {
@@ -16,7 +19,9 @@ impl Describe for Timeout {
     }
 
     fn worst_case(settings: &Self::Settings, inside: Bound, explain: Explain<'_>) -> Bound {
-        let limit = settings.get_duration();
+        let Some(limit) = settings.duration else {
+            return inside;
+        };
         let total = least(Some(limit), inside);
         explain(format_args!(
             "the less of {limit:?} and {} = {}",

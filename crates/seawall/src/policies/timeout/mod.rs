@@ -2,18 +2,20 @@
 
 mod describe;
 mod settings;
+mod stage;
+mod usual;
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 pub use settings::TimeoutSettings;
 
-use crate::base::{AfterUnlock, AtomicNanos, Counters, Mutex, Nanos};
-use crate::engine::{CallContext, Exit, Pause, StageHooks, Ticket};
-use crate::model::{PolicyKind, Reason, Rejection};
-use crate::observe::{Described, EventKind, Identity, Level};
+use crate::base::{AfterUnlock, AtomicNanos, Counters, Mutex};
+use crate::model::PolicyKind;
+use crate::observe::Identity;
 use crate::policies::handle;
 use crate::time::Clock;
+use usual::Usual;
 
 /// Gives everything inside it a deadline.
 ///
@@ -36,6 +38,18 @@ use crate::time::Clock;
 ///
 /// The default is 10 seconds.
 ///
+/// # Adaptive timeouts
+///
+/// An [adaptive](TimeoutSettings::adaptive) one has no duration. It drops a call's first attempt
+/// only if that is stuck and a retry will follow, which takes all of these:
+///
+/// - The attempt has run for a tenth of the time allowed, and three times as long as any answer has
+///   taken of late. At least two thirds of the time are left.
+/// - The call is async and may be repeated, and its retry has attempts and budget left.
+/// - The dependency has answered later requests, or this is the first to be dropped since it last did.
+///
+/// So a write, a blocking call and a dependency that it knows nothing of get the whole deadline.
+///
 /// # Cancellation
 ///
 /// At the deadline an async operation is dropped, and may or may not have taken effect. A blocking
@@ -47,6 +61,10 @@ pub struct Timeout(Arc<Shared>);
 struct Shared {
     identity: Identity,
     limit: AtomicNanos,
+    idle_timeout: AtomicNanos,
+    /// The flags that a new ticket gets.
+    mode: AtomicU64,
+    usual: Usual,
     counters: Counters<4>,
     settings: Mutex<TimeoutSettings>,
 }
@@ -89,75 +107,27 @@ impl Timeout {
     }
 
     pub(crate) fn create(name: &str, clock: &Clock, settings: TimeoutSettings) -> Self {
-        Self(Arc::new(Shared {
+        let timeout = Self(Arc::new(Shared {
             identity: Identity::new(PolicyKind::Timeout, name, clock),
-            limit: AtomicNanos::new(settings.duration.into()),
+            limit: AtomicNanos::default(),
+            idle_timeout: AtomicNanos::default(),
+            mode: AtomicU64::default(),
+            usual: Usual::default(),
             counters: Counters::default(),
-            settings: Mutex::new(settings),
-        }))
+            settings: Mutex::default(),
+        }));
+        drop(timeout.apply(settings));
+        timeout
     }
 
     fn apply(&self, settings: TimeoutSettings) -> AfterUnlock {
         let mut current = self.0.settings.lock();
         self.0.limit.store(settings.duration.into(), Relaxed);
+        self.0
+            .idle_timeout
+            .store(settings.get_idle_timeout().into(), Relaxed);
+        self.0.mode.store(stage::mode(&settings), Relaxed);
         *current = settings;
         Box::new(|| {})
-    }
-}
-
-/// A ticket holds the deadline with which the call entered.
-impl StageHooks for Timeout {
-    #[inline(always)]
-    fn identity(&self) -> &Identity {
-        &self.0.identity
-    }
-
-    #[inline(always)]
-    fn try_enter(&self, call: &mut CallContext) -> Option<Result<Ticket, Rejection>> {
-        let (since, outer) = (call.now(&self.0.identity.clock), call.deadline());
-        call.inherited.deadline = outer.min(since + self.0.limit.load(Relaxed));
-        Some(Ok(Ticket {
-            since,
-            word: outer.0,
-        }))
-    }
-
-    #[inline(always)]
-    fn succeed(&self, ticket: Ticket, call: &mut CallContext) {
-        let identity = &self.0.identity;
-        call.inherited.deadline = Nanos(ticket.word);
-        self.0.counters.add(SUCCEEDED);
-        identity.emit(Level::Routine, move || EventKind::Succeeded {
-            duration: Some((identity.clock.now() - ticket.since).duration()),
-        });
-    }
-
-    fn leave(&self, ticket: Ticket, call: &mut CallContext, exit: &mut Exit<'_>) -> Option<Pause> {
-        let (identity, outcome) = (&self.0.identity, &exit.outcome);
-        let (deadline, now) = (call.deadline(), call.now(&identity.clock));
-        let has_expired = self.has_set(ticket, deadline) && now >= deadline;
-        call.inherited.deadline = Nanos(ticket.word);
-        if outcome.is_good() {
-            self.succeed(ticket, call);
-        } else if outcome.is_cancelled() {
-            self.0.counters.add(CANCELLED);
-        } else if has_expired && outcome.reason() == Some(Reason::TimedOut) {
-            self.0.counters.add(TIMED_OUT);
-            let limit = (deadline - ticket.since).duration();
-            identity.emit(Level::Notable, || EventKind::TimedOut { limit });
-        } else {
-            self.0.counters.add(FAILED);
-            identity.emit(Level::Notable, || {
-                Described::outcome(outcome).in_event(|error| EventKind::Failed {
-                    duration: Some((now - ticket.since).duration()),
-                    error,
-                })
-            });
-        }
-        None
-    }
-
-    fn has_set(&self, ticket: Ticket, deadline: Nanos) -> bool {
-        deadline < Nanos(ticket.word)
     }
 }
