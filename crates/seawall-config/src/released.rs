@@ -18,6 +18,29 @@ use crate::tree::Node;
 const RELEASED: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/released");
 const EXPECTED: &str = ".expected.json";
 
+/// The values that a released file left to a default, which has changed since. The changelog has each.
+const CHANGED_DEFAULTS: &[(&str, &str, &[&str])] = &[
+    (POLICIES, "/pipelines/standard", &["stages"]),
+    (POLICIES, "/pipelines/adaptive", &["stages"]),
+    (POLICIES, "/pipelines/hedged", &["stages"]),
+    (
+        POLICIES,
+        "/pipelines/empty/stages/6/settings",
+        &[
+            "initial-limit",
+            "max-limit",
+            "max-wait-duration-ms",
+            "max-waiting",
+        ],
+    ),
+    (
+        "0.1/configurations/second-names.toml",
+        "/pipelines/search/stages/5/settings",
+        &["initial-limit", "max-limit"],
+    ),
+];
+const POLICIES: &str = "0.1/configurations/policies.yml";
+
 fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     fs::read_dir(folder)
         .unwrap()
@@ -109,7 +132,16 @@ fn configurations_mean_what_they_meant() {
         fs::write(&path, pem).unwrap();
         (name, path.display().to_string())
     });
-    for (file, expected) in samples("configurations") {
+    for (file, mut expected) in samples("configurations") {
+        for (_, parent, keys) in CHANGED_DEFAULTS.iter().filter(|it| file.ends_with(it.0)) {
+            let parent = expected
+                .pointer_mut(parent)
+                .unwrap()
+                .as_object_mut()
+                .unwrap();
+            keys.iter()
+                .for_each(|key| drop(parent.remove(*key).unwrap()));
+        }
         let config = loader(&file).environment(variables.clone()).load().unwrap();
         let mut found = serde_json::to_value(&*config.0).unwrap();
         for (name, pipeline) in config.0.pipelines() {
@@ -126,6 +158,35 @@ fn configurations_mean_what_they_meant() {
         assert_holds(&file, &found, &expected);
         let pipelines = |json: &Value| json["pipelines"].as_object().unwrap().len();
         assert_eq!(pipelines(&found), pipelines(&expected), "{file:?}");
+    }
+}
+
+#[test]
+fn the_changelog_has_the_settings_that_bring_back_the_first_presets() {
+    let changelog =
+        fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../../CHANGELOG.md")).unwrap();
+    let settings = changelog
+        .split("```yaml")
+        .nth(1)
+        .unwrap()
+        .split("```")
+        .next()
+        .unwrap();
+    let config = Config::loader()
+        .environment::<&str, &str>([])
+        .text("old.yml", settings)
+        .load()
+        .unwrap();
+    let found = serde_json::to_value(&*config.0).unwrap();
+    let (file, expected) = (samples("configurations").into_iter())
+        .find(|(file, _)| file.ends_with(POLICIES))
+        .unwrap();
+    for preset in ["standard", "adaptive", "hedged"] {
+        assert_holds(
+            &file,
+            &found["pipelines"][preset],
+            &expected["pipelines"][preset],
+        );
     }
 }
 

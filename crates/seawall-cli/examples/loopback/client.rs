@@ -4,7 +4,7 @@ use std::net::SocketAddr;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use seawall::Pipeline;
+use seawall::{Pipeline, PipelineSettings};
 use seawall_simulate::Scenario;
 use tokio::task::JoinSet;
 use tokio::time::sleep_until;
@@ -19,7 +19,8 @@ pub struct Figures {
 }
 
 struct Client {
-    pipeline: Pipeline,
+    /// One for each instance of the client.
+    pipelines: Vec<Pipeline>,
     http: reqwest::Client,
     url: String,
     start: Instant,
@@ -35,7 +36,7 @@ struct Call {
 
 pub async fn play(
     scenario: Scenario,
-    pipeline: Pipeline,
+    settings: PipelineSettings,
     address: SocketAddr,
     start: Instant,
 ) -> anyhow::Result<Figures> {
@@ -45,8 +46,9 @@ pub async fn play(
     let http = http
         .retry(reqwest::retry::never())
         .timeout(scenario.timeout);
+    let pipelines = (0..scenario.clients).map(|_| settings.clone().build("loopback"));
     let client = Arc::new(Client {
-        pipeline,
+        pipelines: pipelines.collect::<Result<_, _>>()?,
         http: http.build()?,
         url: format!("http://{address}"),
         start,
@@ -64,8 +66,7 @@ pub async fn play(
     }
     let calls = calls.join_all().await;
     if most_behind > scenario.timeout / 4 {
-        let name = client.pipeline.name();
-        eprintln!("This machine held {name} up for {most_behind:.0?}, so distrust its figures.");
+        eprintln!("This machine held a client up for {most_behind:.0?}, so distrust its figures.");
     }
     let requests = client.requests.lock().expect("no call panics");
     Ok(Figures::of(&scenario, &calls, &requests))
@@ -78,7 +79,9 @@ impl Client {
             (self.requests.lock().expect("no call panics")).push(self.start.elapsed());
             self.http.get(&self.url).send().await?.error_for_status()
         };
-        let result = self.pipeline.run(request).await;
+        let result = self.pipelines[fastrand::usize(..self.pipelines.len())]
+            .run(request)
+            .await;
         let latency = result.is_ok().then(|| self.start.elapsed() - arrived);
         Call { arrived, latency }
     }

@@ -156,7 +156,10 @@ fn a_preset_is_the_same_as_in_code_and_can_be_overridden() {
     let checked = check(
         "seawall.defaults: {preset: standard, retry.budget.percent: 5, circuit-breaker.enabled: false}",
     );
-    assert_eq!(checked.order("default"), ["timeout", "retry", "timeout"]);
+    assert_eq!(
+        checked.order("default"),
+        ["timeout", "retry", "adaptive-limit", "timeout"]
+    );
     checked.has(
         "default",
         "retry",
@@ -328,4 +331,55 @@ fn of_two_names_for_one_key_the_later_document_wins_and_one_document_gets_a_warn
         (check(&layered).is_clean()).has("default", "total", json!({"timeout-duration-ms": 3000}));
         check(&[set(first, 1), set(second, 2)].concat()).warnings(&[(2, "under two names")]);
     }
+}
+
+#[test]
+fn what_a_file_writes_over_a_preset_replaces_the_presets_own_rule() {
+    let checked = check(
+        "seawall:
+  defaults.preset: standard
+  pipelines:
+    longer.timeout: 1m
+    flowing.timeout: {duration: 1m, idle-timeout: 30s}
+    rate.circuit-breaker.failure-rate-threshold: 30
+    window.circuit-breaker.sliding-window-size: 50
+    wait.circuit-breaker.wait-duration-in-open-state: 2s
+    backoff.circuit-breaker.enable-exponential-backoff: true
+    kinds.circuit-breaker.ignore-exceptions: [timeout]",
+    );
+    checked.has(
+        "longer",
+        "total",
+        json!({"timeout-duration-ms": 60000, "idle-timeout-ms": null}),
+    );
+    checked.has(
+        "flowing",
+        "total",
+        json!({"timeout-duration-ms": 60000, "idle-timeout-ms": 30000}),
+    );
+    for (name, outage, probes) in [
+        ("rate", None, None),
+        ("window", None, None),
+        ("wait", Some(500), None),
+        ("backoff", Some(500), None),
+        ("kinds", Some(500), Some(250)),
+    ] {
+        let rules = json!({"outage-after-ms": outage, "probe-interval-ms": probes});
+        checked.is_clean().has(name, "circuit-breaker", rules);
+    }
+}
+
+#[test]
+fn an_order_need_not_name_a_presets_limit() {
+    let checked = check(
+        "seawall.defaults: {preset: standard, order: [circuit-breaker, timeout, retry, attempt-timeout]}",
+    );
+    let order = [
+        "circuit-breaker",
+        "timeout",
+        "retry",
+        "adaptive-limit",
+        "timeout",
+    ];
+    assert_eq!(checked.is_clean().order("default"), order);
 }

@@ -26,7 +26,7 @@ fn the_same_keys_over_another_preset_or_in_another_slot_make_another_stage() {
   total: {timeout: {}}
   client: {timeout: {}, http.read-timeout: 1s}",
     );
-    checked.has("preset", "attempt", json!({"timeout-duration-ms": 3000}));
+    checked.has("preset", "attempt", json!({"timeout-duration-ms": null}));
     checked.has("bare", "attempt", json!({"timeout-duration-ms": 10000}));
     checked.has("total", "total", json!({"timeout-duration-ms": 10000}));
     assert!(checked.pipeline("total").get("http").is_none());

@@ -288,3 +288,24 @@ async fn a_failure_to_reach_a_proxy_is_judged_by_its_cause() {
         assert_eq!((fault(answered), rig.recorded()), expected);
     }
 }
+
+/// native-tls reports a bad certificate with types of its own, and no `io::Error`.
+#[tokio::test]
+async fn a_handshake_that_fails_counts_the_same_under_any_tls_backend() {
+    use hyper_util::rt::{TokioExecutor, TokioIo};
+    use tower::{Layer, ServiceExt};
+
+    let handshake = tower::service_fn(|_: http::Uri| {
+        std::future::ready(Err::<TokioIo<tokio::net::TcpStream>, _>(std::fmt::Error))
+    });
+    let client = hyper_util::client::legacy::Client::builder(TokioExecutor::new()).build(handshake);
+    let (rig, request) = (
+        Rig::new(),
+        get("https://localhost/").body(String::new()).unwrap(),
+    );
+    let answered = rig.layer().layer(client).oneshot(request).await;
+    assert_eq!(
+        (fault(answered), rig.retries(), rig.recorded()),
+        (TransportFault::Untrusted, 0, (0, 1))
+    );
+}

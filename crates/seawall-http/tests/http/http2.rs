@@ -89,7 +89,7 @@ async fn converse(
 }
 
 #[tokio::test]
-async fn a_request_that_was_turned_away_unread_is_retried_for_any_method() {
+async fn a_request_that_was_turned_away_unread_is_resent_at_once_for_any_method() {
     let mishaps: [Mishap; 3] = [
         |stream| reset(stream, REFUSED_STREAM),
         |_| go_away(0, NO_ERROR),
@@ -103,7 +103,7 @@ async fn a_request_that_was_turned_away_unread_is_retried_for_any_method() {
                 .send_bytes(post(&url), "tea")
                 .await;
             assert_eq!((status(answered), requests.load(SeqCst)), (200, 2));
-            assert!(rig.retries() >= 1);
+            assert_eq!((rig.retries(), rig.recorded().1), (0, 0));
         }
     }
 }
@@ -238,6 +238,37 @@ async fn a_refusal_is_retried_only_if_it_is_the_posts_own_and_not_its_redirects(
         );
 
         assert_eq!(send(&refusing()).await.unwrap().status(), 200);
-        assert_eq!(rig.retries(), 1);
+        assert_eq!(rig.retries(), 0);
+    }
+}
+
+#[tokio::test]
+async fn cold_requests_past_a_servers_limit_on_streams_all_succeed() {
+    use hyper::server::conn::http2::Builder;
+    for via in both_clients() {
+        let port = ClosedPort::new();
+        let (url, listener) = (port.url(), port.open());
+        tokio::spawn(async move {
+            while let Ok((stream, _)) = listener.accept().await {
+                // The client sends all its requests before it hears of the limit.
+                tokio::time::sleep(ms(50)).await;
+                let answer = hyper::service::service_fn(async |_| {
+                    tokio::time::sleep(ms(10)).await;
+                    http::Response::builder().body(String::new())
+                });
+                let mut server = Builder::new(TokioExecutor::new());
+                let stream = hyper_util::rt::TokioIo::new(stream);
+                tokio::spawn(
+                    server
+                        .max_concurrent_streams(10)
+                        .serve_connection(stream, answer),
+                );
+            }
+        });
+        let rig = Rig::of(seawall::Preset::Standard.settings());
+        let caller = via.http2_caller(rig.layer());
+        let answers = futures_util::future::join_all((0..40).map(|_| caller.send(get(&url)))).await;
+        assert_eq!(Vec::from_iter(answers.into_iter().map(status)), [200; 40]);
+        assert_eq!((rig.retries(), rig.recorded().1), (0, 0));
     }
 }

@@ -6,6 +6,7 @@
 mod support;
 
 mod blocking;
+mod chains;
 mod cost;
 mod fallbacks;
 mod faults;
@@ -22,5 +23,6 @@ mod rules;
 mod scenarios;
 mod serving;
 mod settings;
+mod slow_peers;
 mod tower_services;
 mod writes;

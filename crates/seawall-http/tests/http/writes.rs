@@ -58,7 +58,10 @@ async fn a_pipeline_around_a_request_that_is_safe_to_repeat_goes_on_retrying() {
             &once,
         ];
         for request in requests {
-            let checkout = Rig::new().pipeline;
+            let checkout = seawall::Retry::builder()
+                .max_attempts(3)
+                .wait(std::time::Duration::ZERO);
+            let checkout = checkout.build("checkout").unwrap();
             let call = checkout.run(async || {
                 drop(caller.send(request()).await);
                 Err::<(), _>("no receipt")

@@ -5,4 +5,5 @@ mod figures;
 mod limits;
 mod service;
 mod support;
+mod sweep;
 mod targets;

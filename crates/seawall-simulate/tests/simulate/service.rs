@@ -83,3 +83,70 @@ fn where_faults_overlap_the_later_wins_what_both_change() {
         [(100.0, 20), (5.0, 1), (5.0, 2), (5.0, 1), (100.0, 20)]
     );
 }
+
+#[test]
+fn a_latency_that_is_given_as_percentiles_has_them() {
+    let mut scenario = traffic(500.0, 60);
+    (
+        scenario.usual.p99_latency,
+        scenario.usual.workers,
+        scenario.timeout,
+    ) = (ms(100), 100, secs(10));
+    let summary = run(&scenario, bare()).summary;
+    assert_near(summary.p50.unwrap().as_secs_f64(), 0.010, 0.0005);
+    assert_near(summary.p99.unwrap().as_secs_f64(), 0.100, 0.008);
+    // The mean of that distribution is 16.3 ms.
+    assert_near(scenario.usual.capacity(), 6127.0, 5.0);
+}
+
+#[test]
+fn requests_that_hang_are_lost_and_hold_up_no_others() {
+    let mut scenario = traffic(1000.0, 20);
+    scenario.usual.hang_rate = 30.0;
+    let summary = run(&scenario, bare()).summary;
+    assert_near(summary.success_rate, 0.7, 0.01);
+    assert_near(scenario.possible_success_rate(), 0.7, 1e-9);
+    assert!(summary.p99.unwrap() < ms(13));
+}
+
+#[test]
+fn a_service_that_sheds_load_answers_in_time_and_pays_for_each_refusal() {
+    let mut scenario = traffic(6000.0, 10);
+    scenario.usual.max_queue = 20;
+    assert_near(run(&scenario, bare()).summary.goodput, 2000.0, 20.0);
+
+    // Of 20 s of work a second, 10 ms go to each answer and 1 ms to each of the other requests.
+    scenario.usual.refusal_cost = ms(1);
+    assert_near(run(&scenario, bare()).summary.goodput, 14_000.0 / 9.0, 30.0);
+}
+
+#[test]
+fn a_caller_who_gives_up_loses_the_call_whatever_its_pipeline_would_do() {
+    let mut scenario = traffic(200.0, 20);
+    (scenario.usual.slow_rate, scenario.patience) = (25.0, Some(ms(100)));
+    assert_near(run(&scenario, retrying()).summary.success_rate, 0.75, 0.02);
+}
+
+#[test]
+fn a_stream_succeeds_only_if_the_pipeline_lets_it_end() {
+    let mut scenario = traffic(100.0, 20);
+    scenario.usual.stream_rate = 40.0;
+    assert_eq!(run(&scenario, bare()).summary.success_rate, 1.0);
+    assert_near(
+        run(&scenario, bare().timeout(secs(5))).summary.success_rate,
+        0.6,
+        0.03,
+    );
+}
+
+#[test]
+fn the_possible_success_rate_weighs_each_stretch_by_its_calls() {
+    let mut scenario = traffic(1000.0, 30);
+    fault(&mut scenario, 10, 20).rate = Some(4000.0);
+    fault(&mut scenario, 20, 60).failure_rate = Some(50.0);
+    assert_near(
+        scenario.possible_success_rate(),
+        (1000.0 + 2000.0 + 500.0) / 6000.0,
+        1e-9,
+    );
+}

@@ -91,6 +91,7 @@ impl<H: Deref<Target: StageList>> CallDriver<H> {
 
     /// Tells the stages that the answer has begun. Returns the limit on each wait for more of it.
     pub fn hear_answer(&mut self) -> Nanos {
+        self.is_answered = true;
         self.call().time_passed();
         self.allow_for_input();
         let EnteredStages {

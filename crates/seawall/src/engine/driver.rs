@@ -42,6 +42,8 @@ pub struct CallDriver<H: Deref<Target: StageList>> {
     pub(super) queued_since: Nanos,
     /// How many times the operation has been started again with no retry.
     pub(super) resends: u8,
+    /// The answer has begun, and the call is held for the rest of it.
+    pub(super) is_answered: bool,
     spans: Spans,
 }
 
@@ -98,6 +100,7 @@ impl<H: Deref<Target: StageList>> CallDriver<H> {
             suspects_at: NOT_ASKED,
             queued_since: Nanos::NEVER,
             resends: 0,
+            is_answered: false,
             spans: Spans::default(),
         }
     }
@@ -374,7 +377,7 @@ impl<H: Deref<Target: StageList>> CallDriver<H> {
     pub fn unwind(&mut self, exit: &mut Exit<'_>) -> bool {
         self.hold_slots_for_abandoned_jobs();
         self.note_nested_work();
-        if exit.outcome.assessment.is_unanswered() && self.was_held_up() {
+        if exit.outcome.assessment.is_unanswered() && !self.is_answered && self.was_held_up() {
             exit.outcome.assessment.excuse();
         }
         self.queued_since = Nanos::NEVER;

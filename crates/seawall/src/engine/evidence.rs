@@ -8,6 +8,8 @@ use crate::model::Outcome;
 const SHORTEST_TELLING_WAIT: Nanos = Nanos(250 * Nanos::MILLISECOND.0);
 /// If answers are quicker, it is enough to have waited this many times as long as they take.
 const TELLING_FACTOR: u64 = 3;
+/// Any call may be held up for this long by our own machine.
+const SCHEDULING_DELAY: Nanos = Nanos(20 * Nanos::MILLISECOND.0);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Evidence {
@@ -41,7 +43,7 @@ impl Evidence {
     /// Discounts a caller who left before an answer could be expected.
     pub fn unless_impatient(self, waited: Nanos, usual: Option<Nanos>) -> Self {
         let telling = usual.map_or(SHORTEST_TELLING_WAIT, |usual| {
-            SHORTEST_TELLING_WAIT.clamp(usual, usual * TELLING_FACTOR)
+            SHORTEST_TELLING_WAIT.clamp(usual, (usual * TELLING_FACTOR).max(SCHEDULING_DELAY))
         });
         match self {
             Self::Abandoned { .. } if waited <= telling => Self::None,

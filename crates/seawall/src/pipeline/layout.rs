@@ -59,6 +59,7 @@ impl Layout {
         let before = mem::take(self);
         let mut unclaimed: Vec<&Place> = before.0.iter().filter(|old| old.is_owned).collect();
         let mut after_unlock = Vec::new();
+        self.0.reserve_exact(settings.stages.len());
         for stage in settings.stages {
             let name = stage.policy_name(&pipeline.name);
             let Stage { label, source } = stage;

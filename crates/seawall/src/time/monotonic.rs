@@ -70,7 +70,7 @@ mod tests {
     #[test]
     fn time_goes_on_however_far_the_counter_jumps_back() {
         for step in [Nanos::MILLISECOND.0, Nanos::SECOND.0, 2 * HOUR] {
-            for jump in [Nanos::SECOND.0, HOUR, 100 * HOUR] {
+            for jump in [1500 * Nanos::MILLISECOND.0, HOUR, 100 * HOUR] {
                 let time = Monotonic::starting_at(100 * HOUR);
                 for real in (1..200).map(|steps| steps * step) {
                     let counter = 100 * HOUR + real - if real > 50 * step { jump } else { 0 };

@@ -4,6 +4,7 @@ mod support;
 
 mod adaptive;
 mod backoff;
+mod blame;
 mod breaker;
 mod budget;
 mod bulkhead;

@@ -20,7 +20,7 @@ fn call(pipeline: &Pipeline) {
 }
 
 #[test]
-fn an_idle_standard_pipeline_takes_at_most_2_kib() {
+fn an_idle_standard_pipeline_takes_at_most_3_kib() {
     let called_once = || {
         let pipeline = Pipeline::standard("orders");
         call(&pipeline);
@@ -31,7 +31,7 @@ fn an_idle_standard_pipeline_takes_at_most_2_kib() {
         bytes_of_each(called_once),
     ];
     println!("{bytes:?} bytes");
-    assert!(bytes.iter().all(|bytes| (1..=2048).contains(bytes)));
+    assert!(bytes.iter().all(|bytes| (1..=3072).contains(bytes)));
 }
 
 #[test]

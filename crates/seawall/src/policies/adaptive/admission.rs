@@ -159,13 +159,19 @@ impl Admission {
         let spare = allowed
             .finite()
             .map_or(WAIT_WITHOUT_DEADLINE, |it| it - left_for_service);
-        let is_hopeless = self.search.is_silent()
-            || (self.hopeless.is_some_and(|it| allowed <= it) && self.pressure.is_high());
-        if is_hopeless && !self.search.is_recovering() && self.search.is_sure_of(allowed) {
-            spare.min(self.target().max(self.gap(self.target())))
-        } else {
-            spare
+        let is_hopeless = self.search.is_silent() || self.hopeless.is_some_and(|it| allowed <= it);
+        if !is_hopeless || !self.search.is_sure_of(allowed) {
+            return spare;
         }
+        let brief = self.target().max(self.gap(self.target()));
+        let is_shedding = self.search.is_silent() || self.pressure.is_high();
+        spare.min(match (is_shedding, self.search.is_recovering()) {
+            (true, false) => brief,
+            _ if settings.oldest_first => spare,
+            // With the newest first, a long wait would make a few calls very late.
+            (true, true) => brief * 2,
+            (false, _) => brief * 16,
+        })
     }
 
     /// The pause after a call of this latency that keeps to a limit below one.

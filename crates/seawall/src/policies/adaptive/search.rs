@@ -43,8 +43,8 @@ pub(super) struct Sample {
 #[derive(Debug, Default)]
 pub(super) struct Search {
     pub settings: AdaptiveLimitSettings,
-    /// It has none at rest.
-    control: Option<Control>,
+    /// It has none at rest. Boxed, as most pipelines never have one.
+    control: Option<Box<Control>>,
     trend: Trend,
     baseline: Option<Baseline>,
     round: Round,
@@ -97,7 +97,7 @@ impl Search {
     }
 
     pub fn is_recovering(&self) -> bool {
-        self.control.as_ref().is_some_and(Control::is_recovering)
+        self.control.as_ref().is_some_and(|it| it.is_recovering())
     }
 
     /// The slots that recent refusals still take up.
@@ -331,7 +331,7 @@ impl Search {
     }
 
     fn start(&mut self, control: Control, now: Nanos) {
-        (self.control, self.last_crowded) = (Some(control), now);
+        (self.control, self.last_crowded) = (Some(Box::new(control)), now);
         (self.round, self.trend, self.demand) = (
             Round::starting_at(now),
             Trend::default(),
@@ -350,7 +350,8 @@ impl Search {
 
     /// A limit that the user has asked for never goes away.
     fn rest(&mut self) {
-        self.control = (self.settings.initial_limit).map(|limit| Control::proven(limit.into()));
+        self.control =
+            (self.settings.initial_limit).map(|limit| Box::new(Control::proven(limit.into())));
         if let Some(baseline) = &mut self.baseline {
             baseline.confirm();
         }

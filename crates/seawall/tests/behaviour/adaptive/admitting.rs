@@ -23,8 +23,8 @@ fn fill(limit: &AdaptiveLimit, clock: &TestClock, priority: Priority) -> Vec<Per
 #[test]
 fn calls_past_the_limit_are_refused_at_once() {
     both_ways(|way| {
-        let limit = build(AdaptiveLimit::builder(), &way.clock);
-        let mut running = fill(&limit, &way.clock, Normal);
+        let limit = build(AdaptiveLimit::builder().initial_limit(20), &way.clock);
+        let mut running = Vec::from_iter((0..30).filter_map(|_| limit.try_acquire().ok()));
         assert_eq!(running.len(), 20);
 
         let error = call!(way, limit, unreachable).unwrap_err();
@@ -34,7 +34,7 @@ fn calls_past_the_limit_are_refused_at_once() {
         running.pop();
         assert_eq!(call!(way, limit, succeed).unwrap(), 7);
         let metrics = limit.metrics();
-        assert_eq!((metrics.admitted, metrics.rejected), (21, 2));
+        assert_eq!((metrics.admitted, metrics.rejected), (21, 11));
         assert!(way.clock.elapsed().is_zero());
     });
 }
@@ -133,12 +133,12 @@ fn a_waiter_that_is_dropped_as_it_is_granted_passes_the_slot_on() {
 }
 
 #[test]
-fn dropped_and_panicking_calls_free_their_slots_and_teach_nothing() {
+fn calls_that_are_dropped_soon_or_panic_free_their_slots_and_teach_nothing() {
     let clock = TestClock::manual();
-    let limit = build(AdaptiveLimit::builder(), &clock);
+    let limit = build(AdaptiveLimit::builder().initial_limit(20), &clock);
     for _ in 0..50 {
         let hanging = Task::waiting(limit.run(hang));
-        clock.advance(secs(1));
+        clock.advance(ms(200));
         drop(hanging);
     }
     assert_panics(|| limit.prepare(unreachable).call());
@@ -147,6 +147,21 @@ fn dropped_and_panicking_calls_free_their_slots_and_teach_nothing() {
         (metrics.running, metrics.limit, metrics.latency),
         (0, 20, None)
     );
+}
+
+#[test]
+fn a_stream_counts_against_the_maximum_and_not_against_the_limit_that_is_searched_for() {
+    let clock = TestClock::manual();
+    let limit = build(
+        AdaptiveLimit::builder().initial_limit(2).max_limit(30),
+        &clock,
+    );
+    let streams = fill(&limit, &clock, Normal);
+    assert_eq!((streams.len(), limit.metrics().running), (30, 30));
+
+    drop(streams);
+    let _running = [(); 2].map(|()| limit.try_acquire().unwrap());
+    assert!(limit.try_acquire().is_err());
 }
 
 #[test]

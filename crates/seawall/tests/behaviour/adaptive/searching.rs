@@ -108,10 +108,31 @@ fn its_baseline_does_not_creep_under_lasting_overload() {
 }
 
 #[test]
-fn light_traffic_is_never_refused_and_does_not_inflate_the_limit() {
+fn light_traffic_is_never_limited() {
     let mut service = Service::with_workers(20);
     assert_eq!(service.send(300, 30).refused, 0);
-    assert_eq!(service.limit.metrics().limit, 20);
+    assert_eq!(service.limit.metrics().limit, u32::MAX);
+}
+
+#[test]
+fn a_limit_that_was_asked_for_grows_under_load_and_comes_back() {
+    let mut service = Service::behind(AdaptiveLimit::builder().initial_limit(5), 100);
+    service.send(3000, 1);
+    assert_eq!(service.send(3000, 1).refused, 0);
+    service.send(100, 20);
+    assert_eq!(service.limit.metrics().limit, 5);
+}
+
+#[test]
+fn the_limit_goes_away_once_the_overload_is_over() {
+    let mut service = Service::with_workers(4);
+    let log = Log::of(service.limit.events().notable());
+    service.send(800, 1);
+    assert!(log.phrases()[0].starts_with("set a limit of"));
+
+    service.send(200, 8);
+    assert_eq!(service.limit.metrics().limit, u32::MAX);
+    assert_eq!(log.phrases().last().unwrap(), "lifted its limit");
 }
 
 #[test]
