@@ -77,7 +77,11 @@ impl Audited {
             .stage(breaker.open_wait(MOMENT * 5).half_open_limit(None))
             .stage(AdaptiveThrottle::builder().window(MOMENT * 200))
             .stage(limiter.max_wait(MOMENT * 5))
-            .stage(AdaptiveLimit::builder().max_wait(MOMENT * 5))
+            .stage(
+                AdaptiveLimit::builder()
+                    .initial_limit(20)
+                    .max_wait(MOMENT * 5),
+            )
             .stage(bulkhead.max_wait(MOMENT * 5).max_waiting(4))
             .stage(ThreadPool::builder().max_threads(4).queue_capacity(4))
             .gate(Arc::clone(&doorman))

@@ -40,7 +40,11 @@ fn is_whole(policy: &Policy, findings: &mut Findings) {
             (it.running + it.waiting, (it.max_concurrent_calls, queue))
         }
         Policy::AdaptiveLimit(limit) => {
-            let settings = limit.settings().max_wait(LONG);
+            // With a minimum, it does not pause between the calls that are to fill it.
+            let settings = limit
+                .settings()
+                .min_limit(limit.settings().get_min_limit())
+                .max_wait(LONG);
             let queue = settings.get_max_waiting();
             limit.reconfigure(settings).unwrap();
             let it = limit.metrics();

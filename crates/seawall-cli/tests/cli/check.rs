@@ -60,7 +60,7 @@ fn json_has_the_stages_and_the_worst_case() {
     assert_eq!(partner["stages"][0]["policy"], "timeout");
     assert_eq!(
         partner["stages"][0]["settings"],
-        json!({"timeout-duration-ms": 1000})
+        json!({"timeout-duration-ms": 1000, "idle-timeout-ms": null})
     );
     assert_eq!(partner["worst-case-ms"], 1000);
     assert_eq!(partner["worst-case-without-deadline-ms"], 1700);

@@ -5,7 +5,8 @@ use std::time::Duration;
 use http::HeaderMap;
 use seawall::Attempt;
 
-use crate::{deadline, grpc};
+use crate::deadline;
+use crate::grpc;
 
 pub struct Stamp {
     /// The time left for the response's head, unless `grpc_timeout` says as much.

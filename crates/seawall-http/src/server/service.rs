@@ -13,11 +13,12 @@ use tower_service::Service;
 use super::{HandlerError, ServerLayer, Settings, upload};
 use crate::body::{Prefetched, ResponseBody, Silence};
 use crate::boxed::{BoxError, BoxFuture};
+use crate::deadline;
 use crate::error::{Serving, forbid_retry};
+use crate::grpc;
 use crate::readiness::take_ready;
 use crate::reply::{BodyTerms, Reply, is_hurried, yields_to_deadline};
 use crate::rules::Classifier;
-use crate::{deadline, grpc};
 
 /// The service that a [`ServerLayer`] makes. Its errors are those of the service inside it.
 #[derive(Clone, Debug)]

@@ -42,6 +42,7 @@ impl Layout {
     pub fn settings(self) -> PipelineSettings {
         let stage = |place: Place| Stage {
             label: place.label,
+            gives_way: false,
             source: match place.is_owned {
                 true => place.policy.source(),
                 false => StageSource::Shared(place.policy),
@@ -62,7 +63,7 @@ impl Layout {
         self.0.reserve_exact(settings.stages.len());
         for stage in settings.stages {
             let name = stage.policy_name(&pipeline.name);
-            let Stage { label, source } = stage;
+            let Stage { label, source, .. } = stage;
             let is_owned = !matches!(source, StageSource::Shared(_));
             let continues = |old: &&Place| old.label == label && source.can_continue(&old.policy);
             let policy = match unclaimed.iter().position(continues) {

@@ -58,7 +58,7 @@ impl Preset {
         let standard = PipelineSettings::standard();
         match self {
             Self::Standard => standard,
-            Self::Adaptive => standard.replace(AdaptiveLimit::builder()),
+            Self::Adaptive => standard.replace(Stage::giving_way(AdaptiveLimit::builder())),
             Self::Hedged => standard.insert_inside(PolicyKind::Retry, Hedge::builder()),
         }
     }
@@ -103,7 +103,9 @@ impl PipelineSettings {
             .stage(Stage::labelled("total", TimeoutSettings::of_preset()))
             .stage(Retry::builder().budget(RetryBudget::builder()))
             .stage(breaker)
-            .stage(AdaptiveLimit::builder().tolerance(3.0).oldest_first(true))
+            .stage(Stage::giving_way(
+                AdaptiveLimit::builder().tolerance(3.0).oldest_first(true),
+            ))
             .stage(Stage::labelled("attempt", Timeout::builder().adaptive()))
     }
 }

@@ -48,10 +48,16 @@ impl PipelineSettings {
     /// [`replace`](Self::replace) it. If this one could never expire before a timeout directly
     /// outside it, the settings are invalid.
     pub fn timeout(mut self, duration: Duration) -> Self {
-        if let Some(StageSource::Timeout(outer)) = self.stages.last().map(Stage::source)
-            && outer.get_duration() <= duration
-        {
-            let outer = outer.get_duration();
+        let limit = |stage: &Stage| match stage.source() {
+            StageSource::Timeout(timeout) => Some(timeout.get_duration()),
+            _ => None,
+        };
+        // An adaptive timeout has no duration, so those further out decide.
+        let around = match self.stages.last().and_then(limit) {
+            Some(Duration::MAX) => self.stages.iter().filter_map(limit).min(),
+            directly => directly,
+        };
+        if let Some(outer) = around.filter(|outer| *outer <= duration) {
             self.mistakes.push(Mistake {
                 method: "timeout",
                 given: format!("{duration:?}"),
@@ -69,9 +75,13 @@ impl PipelineSettings {
     }
 
     /// Adds a stage inside the first `index` stages, or inside all of them if there are fewer.
+    /// However it is added, an adaptive limit of your own takes over from a preset's.
     pub fn insert(mut self, index: usize, stage: impl Into<Stage>) -> Self {
+        let stage = stage.into();
+        let replaced = (!stage.gives_way).then(|| stage.kind());
+        self.stages.insert(index.min(self.stages.len()), stage);
         self.stages
-            .insert(index.min(self.stages.len()), stage.into());
+            .retain(|old| !old.gives_way || Some(old.kind()) != replaced);
         self
     }
 
@@ -87,7 +97,7 @@ impl PipelineSettings {
     /// ```
     pub fn insert_inside(mut self, kind: PolicyKind, stage: impl Into<Stage>) -> Self {
         match self.stages.iter().position(|old| old.kind() == kind) {
-            Some(index) => self.stages.insert(index + 1, stage.into()),
+            Some(index) => return self.insert(index + 1, stage),
             None => self
                 .mistakes
                 .push(Mistake::no_such_stage("insert_inside", format!("a {kind}"))),
@@ -104,7 +114,7 @@ impl PipelineSettings {
             None => old.kind() == stage.kind(),
         });
         match (found, stage.label()) {
-            (Some(old), _) => old.source = stage.source,
+            (Some(old), _) => (old.source, old.gives_way) = (stage.source, stage.gives_way),
             (None, Some(label)) => self.mistakes.push(Mistake::no_such_stage(
                 "replace",
                 format!("the stage labelled {label:?}"),

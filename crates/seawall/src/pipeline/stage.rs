@@ -14,6 +14,8 @@ use crate::policies::Gate;
 pub struct Stage {
     pub(super) label: Option<Name>,
     pub(super) source: StageSource,
+    /// A preset has it only in case the user adds none of its kind.
+    pub(super) gives_way: bool,
 }
 
 impl Stage {
@@ -47,6 +49,13 @@ impl Stage {
         &self.source
     }
 
+    pub(super) fn giving_way(stage: impl Into<Self>) -> Self {
+        Self {
+            gives_way: true,
+            ..stage.into()
+        }
+    }
+
     pub(super) fn policy_name(&self, pipeline: &str) -> String {
         (self.label()).map_or_else(
             || pipeline.to_owned(),
@@ -57,8 +66,11 @@ impl Stage {
 
 impl From<StageSource> for Stage {
     fn from(source: StageSource) -> Self {
-        let label = None;
-        Self { label, source }
+        Self {
+            label: None,
+            source,
+            gives_way: false,
+        }
     }
 }
 

@@ -94,14 +94,15 @@ fn a_timeout_allows_ten_seconds() {
 }
 
 #[test]
-fn an_adaptive_limit_starts_at_twenty_and_tolerates_twice_the_latency() {
+fn an_adaptive_limit_has_no_limit_at_first_and_tolerates_twice_the_latency() {
     let settings = seawall::AdaptiveLimit::builder();
     let limits = [
         settings.get_min_limit(),
         settings.get_initial_limit(),
         settings.get_max_limit(),
     ];
-    assert_eq!(limits, [1, 20, 1000]);
+    assert_eq!(limits, [1, u32::MAX, u32::MAX]);
+    assert!(settings.has_automatic_wait() && !settings.clone().max_limit(9).has_automatic_wait());
     assert_eq!(
         (settings.get_tolerance(), settings.get_max_wait()),
         (2.0, Duration::ZERO)

@@ -85,7 +85,7 @@ fn notable_events_leave_out_calls_that_go_well() {
             Log::of(pipeline.events()),
         );
         call!(way, pipeline, succeed).unwrap();
-        assert_eq!((notable.lines().len(), all.lines().len()), (0, 8));
+        assert_eq!((notable.lines().len(), all.lines().len()), (0, 10));
         call!(way, pipeline, succeed_at(2)).unwrap();
         assert_eq!(
             notable.lines().last().unwrap(),

@@ -97,8 +97,9 @@ fn injected_failures_are_retried_and_open_a_breaker() {
     both_ways(|way| {
         let settings = PipelineSettings::standard().stage(failing(100.0));
         let pipeline = settings.build_with_clock("orders", &way.clock).unwrap();
-        let attempts = [(); 5].map(|()| call!(way, pipeline, unreachable).unwrap_err().attempts());
-        assert_eq!(attempts, [3, 3, 3, 1, 0]);
+        let attempts = [(); 7].map(|()| call!(way, pipeline, unreachable).unwrap_err().attempts());
+        assert_eq!(attempts, [3, 3, 3, 3, 3, 2, 1]);
+        (0..2).for_each(|_| drop(call!(way, pipeline, unreachable)));
         assert_eq!(
             pipeline.circuit_breaker().unwrap().state(),
             BreakerState::Open

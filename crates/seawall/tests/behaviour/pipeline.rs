@@ -231,6 +231,7 @@ fn its_policies_can_be_fetched_and_used_alone() {
             (PolicyKind::Timeout, "orders/total"),
             (PolicyKind::Retry, "orders"),
             (PolicyKind::CircuitBreaker, "orders"),
+            (PolicyKind::AdaptiveLimit, "orders"),
             (PolicyKind::Timeout, "orders/attempt"),
         ]
     );
@@ -240,6 +241,9 @@ fn its_policies_can_be_fetched_and_used_alone() {
     let Some(Policy::Timeout(attempt)) = pipeline.policy("attempt") else {
         panic!("the stage labelled `attempt` is a timeout");
     };
+    attempt
+        .reconfigure(attempt.settings().duration(secs(3)))
+        .unwrap();
     clock.block_on(attempt.run(hang)).unwrap_err();
     assert_eq!(clock.elapsed(), secs(3));
 

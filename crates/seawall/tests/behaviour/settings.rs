@@ -123,7 +123,7 @@ fn a_pipeline_refuses_stages_that_it_cannot_place() {
         PipelineSettings::standard().insert_inside(PolicyKind::Hedge, Bulkhead::builder())
             => "`insert_inside` is given a hedge, but must be a stage that the pipeline has",
         PipelineSettings::standard().timeout(secs(30))
-            => "`timeout` is 30s, but must be under the 3s of the timeout around it, which `replace` can change",
+            => "`timeout` is 30s, but must be under the 10s of the timeout around it, which `replace` can change",
         PipelineSettings::standard().replace(Bulkhead::builder())
             => "`replace` is given a bulkhead, but must be a stage that the pipeline has",
     }
@@ -226,7 +226,7 @@ fn a_replaced_stage_keeps_its_place_and_its_label() {
         (total.name(), total.settings().get_duration()),
         ("orders/total", secs(30))
     );
-    assert_eq!(pipeline.policies()[4].kind(), PolicyKind::Bulkhead);
+    assert_eq!(pipeline.policies()[5].kind(), PolicyKind::Bulkhead);
 }
 
 #[test]
@@ -236,7 +236,7 @@ fn an_adaptive_limit_refuses_values_out_of_range() {
         limit().min_limit(0) => "`min_limit` is 0, but must be at least 1",
         limit().min_limit(5).max_limit(4)
             => "`max_limit` is 4, but must be at least `min_limit`, which is 5",
-        limit().initial_limit(1001)
+        limit().initial_limit(1001).max_limit(1000)
             => "`initial_limit` is 1001, but must be from `min_limit` to `max_limit`, which are 1 and 1000",
         limit().tolerance(f64::NAN) => "`tolerance` is NaN, but must be from 1.2 to 100",
     }

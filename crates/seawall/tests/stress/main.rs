@@ -4,6 +4,7 @@ mod cache;
 mod caller;
 mod keyed;
 mod mixed;
+mod overload;
 mod pool;
 mod rig;
 mod still;

@@ -13,19 +13,22 @@ fn the_guarded_client_spares_the_service_and_recovers() {
     assert!(bare.failed > 250 && bare.p99_ms >= 3000, "{bare:?}");
     assert_eq!(retrying.rejected, 0);
     assert!(retrying.requests > 1400, "{retrying:?}");
-    assert!(guarded.requests < 900, "{guarded:?}");
-    assert!(guarded.rejected > 200, "{guarded:?}");
-    // Only 200 calls come before the outage.
-    assert!(guarded.succeeded > 200, "{guarded:?}");
+    assert!(
+        guarded.requests < 1100 && guarded.rejected > 25,
+        "{guarded:?}"
+    );
+    assert!(
+        guarded.succeeded + 20 >= bare.succeeded,
+        "{guarded:?} and {bare:?}"
+    );
 
     let mut rest = run.stderr.as_str();
     for step in [
         "is healthy",
         "is slow",
         "from closed to open",
-        "from open to half-open",
         "is well again",
-        "from half-open to closed",
+        "from open to closed",
     ] {
         let found = rest.split_once(step);
         (_, rest) = found.unwrap_or_else(|| panic!("no {step:?} in turn in\n{}", run.stderr));

@@ -91,8 +91,12 @@ fn a_body_that_stalls_or_is_cut_short_fails_the_attempt() {
             _ => Err(io::ErrorKind::ConnectionAborted.into()),
         }
     });
-    let guarded = against(&server, "--calls 1");
-    assert_eq!((guarded.succeeded, guarded.requests), (1, 3));
+    // The stall takes the first call's whole deadline. The second is retried.
+    let guarded = against(&server, "--calls 2");
+    assert_eq!(
+        (guarded.succeeded, guarded.failed, guarded.requests),
+        (1, 1, 3)
+    );
 }
 
 #[test]

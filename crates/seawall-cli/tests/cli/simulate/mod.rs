@@ -1,6 +1,7 @@
 mod files;
 mod report;
 mod running;
+mod sweep;
 
 use serde_json::Value;
 

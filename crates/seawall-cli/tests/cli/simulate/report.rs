@@ -26,7 +26,7 @@ fn the_page_has_its_charts_and_needs_nothing_else() {
             "{chart}"
         );
     }
-    assert!(page.contains("4 to 5 s\nopen: 100\nhalf-open: 0\nclosed: 0"));
+    assert!(page.contains("3 to 4 s\nopen: 100\nhalf-open: 0\nclosed: 0"));
     for outside in [
         "<script", "<link", "src=", "href=", "url(", "@import", "://",
     ] {
@@ -85,7 +85,11 @@ fn a_run_that_fails_leaves_the_reports_path_as_it_was() {
 
 #[test]
 fn a_name_that_ends_in_svg_gets_the_charts_alone() {
-    let image = report("r.SVG", SHORT, "simulate --preset adaptive");
+    let image = report(
+        "r.SVG",
+        &SHORT.replace("failure-rate: 100", "rate: 600"),
+        "simulate",
+    );
     assert!(image.starts_with("<svg") && image.contains("Adaptive limit"));
 }
 

@@ -1,16 +1,19 @@
 //! Who gets a slot, who waits and who is refused. It is handed the time and the calls that are running.
 
-use std::task::Waker;
-
-use super::queue::Queue;
+use super::queue::{Queue, Waiter};
 use super::reserve::Reserve;
 use super::search::{LONGEST_GAP, Sample, Search};
+use super::settings::AdaptiveLimitSettings;
+use super::shedding::Shedding;
 use crate::base::Nanos;
 use crate::engine::{CallContext, Flag};
 use crate::policies::Granted;
 
 /// How long a call with no deadline may wait, unless the user has said.
 const WAIT_WITHOUT_DEADLINE: Nanos = Nanos::SECOND;
+/// Up to this, even a limit that keeps latency low serves waiters in turn. A fixed number of callers
+/// would otherwise starve each other, although the service can answer them all.
+const LONGEST_FAIR_WAIT: Nanos = Nanos(500 * Nanos::MILLISECOND.0);
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Load {
@@ -26,123 +29,227 @@ pub(super) enum Decision {
     Refuse,
 }
 
+/// What became of a waiter that stopped waiting.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Withdrawn {
+    HadSlot,
+    LetThrough,
+    Unserved,
+}
+
 #[derive(Debug, Default)]
 pub(super) struct Admission {
     pub search: Search,
     pub queue: Queue,
+    pub shedding: Shedding,
     reserve: Reserve,
     /// Under a limit below one, no call starts before this.
     pub next_start: Nanos,
     last_start: Nanos,
-    /// The longest that a call was `allowed` which still went unserved. For callers no more
-    /// patient than that, a long wait would only put off the refusal.
-    hopeless: Option<Nanos>,
-    pressure: Pressure,
     /// When answers came again after a silence, and how many calls from before that are still
     /// running. They may have been lost, so they no longer count.
     written_off: (Nanos, u32),
 }
 
-/// The calls that have arrived and been served in about the last second, or the last 16 calls.
-#[derive(Debug, Default)]
-struct Pressure {
-    arrived: f64,
-    served: f64,
-    last_arrival: Nanos,
-}
-
-impl Pressure {
-    fn note_arrival(&mut self, now: Nanos) {
-        let kept = 1.0
-            - (now - self.last_arrival)
-                .duration()
-                .as_secs_f64()
-                .min(1.0 / 16.0);
-        self.served = self.served.min(self.arrived) * kept;
-        (self.arrived, self.last_arrival) = (self.arrived * kept + 1.0, now);
-    }
-
-    /// A service that is only nearly full has a queue now and then, and it can serve all of that.
-    fn is_high(&self) -> bool {
-        self.served < self.arrived * 0.88
-    }
-}
-
+/// # Slots
 impl Admission {
     /// How many calls may wait for an answer at once.
     pub fn limit(&self) -> u32 {
-        let most = self.search.settings.get_max_limit();
+        let most = self.settings().get_max_limit();
         self.search
             .limit()
             .map_or(most, |limit| (limit.round() as u32).max(1))
     }
 
-    fn has_room(&self, load: Load, kept: u32, now: Nanos) -> bool {
-        let counted = (load.running).saturating_sub(load.streaming + self.written_off.1);
-        let is_within_limit = counted
-            .saturating_add(kept)
-            .saturating_add(self.search.lingering(now))
-            < self.limit()
-            && now >= self.next_start;
-        // Calls that never end must not keep a healthy service shut out for good.
-        let is_overdue = now - self.last_start > LONGEST_GAP.max(self.target() * 4)
-            && self.search.settings.has_automatic_wait();
-        (is_within_limit || is_overdue) && self.is_below_maximum(load, kept)
+    pub fn decide(&mut self, call: &CallContext, load: Load, now: Nanos) -> Decision {
+        self.search.note_arrival(now);
+        self.shedding.note_arrival(now);
+        // With the oldest first, calls wait long anyway whenever the pressure is low.
+        if self.queue.is_empty()
+            && self.search.has_seen_idle_service()
+            && !self.settings().oldest_first
+        {
+            self.shedding.end_if_lapsed(now);
+        }
+        self.written_off.1 = self.written_off.1.min(load.running);
+        let (priority, allowed) = (call.options.priority, call.time_allowed(now));
+        let kept = self.reserve.kept_from(priority, self.limit(), now);
+        // Only a breaker's probe, or a caller more patient than any so far, may end a silence.
+        let is_exempt = call.options.is(Flag::Probe)
+            || (self.search.is_silent() && !self.search.is_sure_of(allowed));
+        if (self.queue.is_empty() && self.has_room(load, kept, now))
+            || (is_exempt && self.may_pass_limit(load))
+        {
+            self.note_start(now);
+            return Decision::Admit;
+        }
+        if !self.has_room(load, kept, now) {
+            self.search.note_crowding(now);
+        }
+        let (patience, places) = (
+            self.patience(call, allowed),
+            self.settings().get_max_waiting(),
+        );
+        if patience == Nanos::ZERO {
+            let is_first_try = call.attempts == 0 && call.options.may_wait;
+            return match is_first_try && self.gives_benefit_of_doubt(allowed) {
+                true => Decision::Admit,
+                false => Decision::Refuse,
+            };
+        }
+        if self.queue.len() >= places - self.reserve.kept_from(priority, places, now) {
+            self.shedding.begin(Nanos::NEVER, now);
+            return Decision::Refuse;
+        }
+        let place = self.queue.join(priority, allowed, now);
+        Decision::Wait { place, patience }
     }
 
-    fn is_below_maximum(&self, load: Load, kept: u32) -> bool {
-        load.running.saturating_add(kept) < self.search.settings.get_max_limit()
+    pub fn record(&mut self, sample: Sample) {
+        let was_silent = self.search.is_silent();
+        self.search.record(sample);
+        if sample.sent_at < self.written_off.0 {
+            self.written_off.1 = self.written_off.1.saturating_sub(1);
+        }
+        let Some(limit) = self.search.limit() else {
+            return;
+        };
+        match self.search.is_silent() {
+            // With no protection, these calls would be failing too.
+            true if self.search.is_sure_of(Nanos::NEVER) => {
+                self.shedding.begin(Nanos::NEVER, sample.now)
+            }
+            false if was_silent && self.settings().initial_limit.is_none() => {
+                self.written_off = (sample.now, sample.running)
+            }
+            _ => {}
+        }
+        if limit < 1.0 {
+            // One call of a slow class must not make the pause many times as long.
+            let usual = self
+                .search
+                .reading
+                .map_or(Nanos::NEVER, |it| Nanos(it.least as u64) * 2);
+            let latency = (sample.now - sample.sent_at).min(usual.max(self.target()));
+            self.next_start = sample.now + self.gap(latency);
+        }
+    }
+
+    /// Drops what belongs to a limit that the search no longer has.
+    pub fn follow_search(&mut self) {
+        match self.search.limit() {
+            None => {
+                (self.next_start, self.written_off) = Default::default();
+                self.shedding.end();
+            }
+            Some(1.0..) => self.next_start = Nanos::ZERO,
+            Some(_) => {}
+        }
+    }
+
+    fn has_room(&self, load: Load, kept: u32, now: Nanos) -> bool {
+        let waiting_for_answer = load
+            .running
+            .saturating_sub(load.streaming + self.written_off.1);
+        let taken = waiting_for_answer.saturating_add(self.search.lingering(now));
+        let is_within_limit = taken.saturating_add(kept) < self.limit() && now >= self.next_start;
+        // Calls that never end must not keep a healthy service shut out for good.
+        let is_overdue =
+            now - self.last_start > LONGEST_GAP.max(self.target() * 4) && self.may_pass_limit(load);
+        (is_within_limit || is_overdue)
+            && load.running.saturating_add(kept) < self.settings().get_max_limit()
+    }
+
+    /// No call passes a limit that the user has asked for.
+    fn may_pass_limit(&self, load: Load) -> bool {
+        self.settings().initial_limit.is_none() && load.running < self.settings().get_max_limit()
+    }
+
+    fn note_start(&mut self, now: Nanos) {
+        self.last_start = now;
+        self.shedding.note_served();
+    }
+
+    /// The pause after a call of this latency that keeps to a limit below one.
+    fn gap(&self, latency: Nanos) -> Nanos {
+        let idle_share = self
+            .search
+            .limit()
+            .map_or(0.0, |limit| (1.0 / limit - 1.0).max(0.0));
+        latency.scale(idle_share).min(LONGEST_GAP)
     }
 
     fn target(&self) -> Nanos {
         Nanos(self.search.target().unwrap_or_default() as u64)
     }
 
-    pub fn decide(&mut self, call: &CallContext, load: Load, now: Nanos) -> Decision {
-        self.search.note_arrival(now);
-        self.pressure.note_arrival(now);
-        let (priority, allowed) = (call.options.priority, call.time_allowed(now));
-        let kept = self.reserve.kept_from(priority, self.limit(), now);
-        // A probe is the breaker's only way to find out, and a more patient caller may be ours.
-        let is_exempt = call.options.is(Flag::Probe)
-            || (self.search.is_silent() && !self.search.is_sure_of(allowed));
-        if (self.queue.is_empty() && self.has_room(load, kept, now))
-            || (is_exempt
-                && self.search.settings.initial_limit.is_none()
-                && self.is_below_maximum(load, 0))
+    fn settings(&self) -> &AdaptiveLimitSettings {
+        &self.search.settings
+    }
+}
+
+/// # Waiting
+impl Admission {
+    /// Hands the free slots to waiters, and returns how many it took.
+    pub fn serve(&mut self, mut load: Load, now: Nanos, granted: &mut Granted) -> u32 {
+        let before = load.running;
+        while self.has_room(load, 0, now)
+            && let Some(waiter) = self
+                .next_to_serve(now)
+                .and_then(|place| self.queue.remove(place))
         {
-            self.last_start = now;
-            self.pressure.served += 1.0;
-            return Decision::Admit;
+            granted.0.extend(waiter.waker);
+            load.running += 1;
+            self.note_start(now);
         }
-        self.search.note_crowding(now);
-        let patience = self.patience(call, allowed);
-        let places = self.search.settings.get_max_waiting();
-        if patience == Nanos::ZERO {
-            let is_first_try = call.attempts == 0 && call.options.may_wait;
-            return if is_first_try && self.gives_benefit_of_doubt(allowed) {
-                Decision::Admit
-            } else {
-                Decision::Refuse
-            };
+        if !self.queue.is_empty() && !self.has_room(load, 0, now) {
+            self.search.note_crowding(now);
         }
-        if self.queue.len() >= places - self.reserve.kept_from(priority, places, now) {
-            self.hopeless = Some(Nanos::NEVER);
-            return Decision::Refuse;
-        }
-        Decision::Wait {
-            place: self.queue.join(priority),
-            patience,
-        }
+        load.running - before
     }
 
-    /// Until a limit has been seen to help, it only delays calls.
-    fn gives_benefit_of_doubt(&self, allowed: Nanos) -> bool {
-        self.search.settings.has_automatic_wait() && !self.search.is_sure_of(allowed)
+    /// A waiter has run out of patience, or has been dropped.
+    pub fn withdraw(
+        &mut self,
+        place: u64,
+        is_dropped: bool,
+        now: Nanos,
+    ) -> (Withdrawn, Option<Waiter>) {
+        let is_oldest = self.queue.is_oldest(place);
+        let Some(waiter) = self.queue.remove(place) else {
+            return (Withdrawn::HadSlot, None);
+        };
+        if !is_dropped && self.gives_benefit_of_doubt(waiter.allowed) {
+            return (Withdrawn::LetThrough, Some(waiter));
+        }
+        let waited = now - waiter.since;
+        match is_oldest && waited > self.target() {
+            true => self
+                .shedding
+                .begin(if is_dropped { waited } else { waiter.allowed }, now),
+            false => self.shedding.note_unserved(now),
+        }
+        (Withdrawn::Unserved, Some(waiter))
+    }
+
+    fn next_to_serve(&self, now: Nanos) -> Option<u64> {
+        let ([oldest, newest], settings) = (self.queue.ends()?, self.settings());
+        let is_fair = settings.oldest_first || now - oldest.1.since <= LONGEST_FAIR_WAIT;
+        if !settings.has_automatic_wait()
+            || self.search.limit().is_none()
+            || (is_fair && !self.shedding.has_begun())
+        {
+            return Some(oldest.0);
+        }
+        // Under overload a fresh call will soon want the slot, and it would be answered sooner.
+        let is_stale = self.shedding.applies_to(newest.1.allowed)
+            && now - newest.1.since > self.brief_wait() * 2
+            && self.is_overloaded();
+        (settings.oldest_first || !is_stale).then_some(newest.0)
     }
 
     fn patience(&self, call: &CallContext, allowed: Nanos) -> Nanos {
-        let settings = &self.search.settings;
+        let settings = self.settings();
         if !call.options.may_wait {
             return Nanos::ZERO;
         }
@@ -159,114 +266,30 @@ impl Admission {
         let spare = allowed
             .finite()
             .map_or(WAIT_WITHOUT_DEADLINE, |it| it - left_for_service);
-        let is_hopeless = self.search.is_silent() || self.hopeless.is_some_and(|it| allowed <= it);
-        if !is_hopeless || !self.search.is_sure_of(allowed) {
+        if !(self.search.is_silent() || self.shedding.applies_to(allowed))
+            || !self.search.is_sure_of(allowed)
+        {
             return spare;
         }
-        let brief = self.target().max(self.gap(self.target()));
-        let is_shedding = self.search.is_silent() || self.pressure.is_high();
-        spare.min(match (is_shedding, self.search.is_recovering()) {
-            (true, false) => brief,
+        spare.min(match (self.is_overloaded(), self.search.is_recovering()) {
+            (true, false) => self.brief_wait(),
             _ if settings.oldest_first => spare,
-            // With the newest first, a long wait would make a few calls very late.
-            (true, true) => brief * 2,
-            (false, _) => brief * 16,
+            (true, true) => self.brief_wait() * 2,
+            (false, _) => self.brief_wait() * 24,
         })
     }
 
-    /// The pause after a call of this latency that keeps to a limit below one.
-    fn gap(&self, latency: Nanos) -> Nanos {
-        let idle_share = self
-            .search
-            .limit()
-            .map_or(0.0, |limit| (1.0 / limit - 1.0).max(0.0));
-        latency.scale(idle_share).min(LONGEST_GAP)
+    fn is_overloaded(&self) -> bool {
+        self.search.is_silent() || self.shedding.is_under_pressure()
     }
 
-    /// Hands the free slots to waiters, and returns how many it took.
-    pub fn serve(&mut self, mut load: Load, now: Nanos, granted: &mut Granted) -> u32 {
-        let settings = &self.search.settings;
-        let is_newest_first =
-            settings.has_automatic_wait() && (!settings.oldest_first || self.hopeless.is_some());
-        let before = load.running;
-        while !self.queue.is_empty() && self.has_room(load, 0, now) {
-            granted.0.extend(self.queue.serve(is_newest_first));
-            (load.running, self.last_start) = (load.running + 1, now);
-            self.pressure.served += 1.0;
-        }
-        if !self.queue.is_empty() {
-            self.search.note_crowding(now);
-        }
-        load.running - before
+    /// About as long as it takes for a slot to come free.
+    fn brief_wait(&self) -> Nanos {
+        self.target().scale(0.7).max(self.gap(self.target()))
     }
 
-    /// A waiter that arrived at `since` has run out of patience, or has been dropped.
-    pub fn withdraw(
-        &mut self,
-        place: u64,
-        since: Nanos,
-        call: &CallContext,
-        is_dropped: bool,
-        now: Nanos,
-    ) -> Withdrawn {
-        let is_oldest = self.queue.is_oldest(place);
-        let Some(waker) = self.queue.leave(place) else {
-            return Withdrawn::HadSlot;
-        };
-        let allowed = if is_dropped {
-            now - since
-        } else {
-            call.time_allowed(since)
-        };
-        if !is_dropped && self.gives_benefit_of_doubt(allowed) {
-            return Withdrawn::LetThrough(waker);
-        }
-        if is_oldest && now - since > self.target() {
-            self.note_unserved(allowed);
-        }
-        Withdrawn::Unserved(waker)
+    /// Until a limit has been seen to help, it only delays calls.
+    fn gives_benefit_of_doubt(&self, allowed: Nanos) -> bool {
+        self.settings().has_automatic_wait() && !self.search.is_sure_of(allowed)
     }
-
-    /// Waiting has been no use to a call that was `allowed` so long.
-    pub fn note_unserved(&mut self, allowed: Nanos) {
-        self.hopeless = self.hopeless.max(Some(allowed + Nanos(allowed.0 / 2)));
-    }
-
-    pub fn record(&mut self, sample: Sample) {
-        let was_silent = self.search.is_silent();
-        self.search.record(sample);
-        if sample.sent_at < self.written_off.0 {
-            self.written_off.1 = self.written_off.1.saturating_sub(1);
-        }
-        if was_silent && !self.search.is_silent() {
-            self.written_off = (sample.now, sample.running);
-        }
-        let Some(limit) = self.search.limit() else {
-            return self.forget_overload();
-        };
-        // With no protection, these calls would be failing too.
-        if self.search.is_silent() && self.search.is_sure_of(Nanos::NEVER) {
-            self.hopeless = Some(Nanos::NEVER);
-        }
-        let latency = sample.now - sample.sent_at;
-        if limit < 1.0 {
-            // One call of a slow class must not make the pause many times as long.
-            let usual = self
-                .search
-                .reading
-                .map_or(Nanos::NEVER, |it| Nanos(it.least as u64) * 2);
-            self.next_start = sample.now + self.gap(latency.min(usual.max(self.target())));
-        }
-    }
-
-    pub fn forget_overload(&mut self) {
-        (self.hopeless, self.next_start, self.written_off) = Default::default();
-    }
-}
-
-/// Each has the waiter's waker, which has to be dropped outside the lock.
-pub(super) enum Withdrawn {
-    HadSlot,
-    LetThrough(#[expect(dead_code, reason = "it is only dropped")] Option<Waker>),
-    Unserved(#[expect(dead_code, reason = "it is only dropped")] Option<Waker>),
 }

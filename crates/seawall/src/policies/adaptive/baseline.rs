@@ -33,6 +33,8 @@ pub(super) struct Baseline {
     before_doubt: f64,
     /// The latency at which calls were last seen to time out.
     timeout: f64,
+    /// The floor was measured in a calm.
+    pub is_confirmed: bool,
 }
 
 impl Baseline {
@@ -47,6 +49,7 @@ impl Baseline {
             answers: 0.0,
             before_doubt: f64::INFINITY,
             timeout: f64::INFINITY,
+            is_confirmed: false,
         }
     }
 
@@ -54,6 +57,11 @@ impl Baseline {
         (self.floor + self.spread)
             .min(self.least_recent * 1.5)
             .max(self.floor)
+    }
+
+    /// The best estimate of the true mean, where [`mean`](Self::mean) errs on the high side.
+    pub fn typical(&self) -> f64 {
+        self.mean().min(self.least_recent)
     }
 
     fn above_floor(&self) -> f64 {
@@ -119,12 +127,14 @@ impl Baseline {
     /// The latency has levelled off, with this as its least.
     pub fn settle_at(&mut self, floor: f64) {
         (self.floor, self.last_floor, self.least_recent) = (floor, floor, self.recent);
+        self.is_confirmed = true;
     }
 
     /// The service has not answered sooner than `floor` however little it was sent.
     pub fn raise_in_doubt(&mut self, floor: f64) {
         self.before_doubt = self.before_doubt.min(self.mean());
         self.settle_at(floor);
+        self.is_confirmed = false;
     }
 
     pub fn note_timeout(&mut self, latency: f64) {
@@ -132,7 +142,7 @@ impl Baseline {
     }
 
     /// The limit has gone, so there is no queue to mistake for the service's own latency.
-    pub fn confirm(&mut self) {
+    pub fn forget_overload(&mut self) {
         (self.before_doubt, self.timeout) = (f64::INFINITY, f64::INFINITY);
     }
 }

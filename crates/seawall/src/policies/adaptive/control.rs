@@ -3,6 +3,8 @@
 //! Every cut is an experiment. If the trouble eases, the load was causing it. If it does not, sending
 //! less helps nobody, and the search accepts the trouble as normal.
 
+use super::round::Throughput;
+
 /// The limit grows by this share at first, and by twice as much in each good round that follows.
 const FIRST_STEP: f64 = 0.04;
 const MOST_DOUBLINGS: i32 = 5;
@@ -13,6 +15,7 @@ const QUEUEING_EASED: f64 = 0.7;
 const REFUSALS_EASED: f64 = 0.4;
 /// Cuts for queueing have failed once they have gone on for so many rounds, and to such a depth.
 const FAILED_AFTER: (i32, f64) = (3, 0.25);
+const ROUNDS_TO_FIRST_PROBE: u32 = 16;
 const MOST_FAILURES: i32 = 5;
 
 #[derive(Debug, Default)]
@@ -21,6 +24,8 @@ pub(super) struct Control {
     pub limit: f64,
     /// A cut has been seen to help, or the user has asked for a limit.
     pub is_proven: bool,
+    /// The calls that arrive, whether or not they get through.
+    pub demand: Throughput,
     good_rounds: i32,
     clear_rounds: i32,
     /// Its trouble is the least latency of a round.
@@ -30,6 +35,10 @@ pub(super) struct Control {
     /// How many descents have failed. Each makes the next go on for longer, as it may have been
     /// other clients that kept the queue, and they all have to give way at once.
     failures: i32,
+    /// The good rounds that showed some queue above a floor which may be too high itself.
+    unconfirmed_rounds: u32,
+    /// The limit that was enough before a sudden silence, which may be an outage and no overload.
+    before_silence: f64,
 }
 
 /// A run of cuts that have not helped yet.
@@ -46,6 +55,13 @@ impl Control {
             limit,
             is_proven: true,
             ..Self::default()
+        }
+    }
+
+    pub fn against_silence(limit: f64) -> Self {
+        Self {
+            before_silence: limit,
+            ..Self::proven(limit)
         }
     }
 
@@ -69,6 +85,13 @@ impl Control {
 
     pub fn is_recovering(&self) -> bool {
         self.clear_rounds >= CLEAR_ROUNDS_OF_RECOVERY
+    }
+
+    /// A client that is getting all its calls through gives way a little sooner. Otherwise the one
+    /// whose baseline happened to be the highest would starve all the others.
+    pub fn share_of_tolerance(&self, target: f64) -> f64 {
+        let served = self.limit / self.demand.calls_at(target).max(self.limit);
+        1.0 - served * 0.4
     }
 
     pub fn is_judging_refusals(&self) -> bool {
@@ -95,10 +118,11 @@ impl Control {
         };
     }
 
-    /// `headroom` is the factor by which latency could rise, and `demand` the limit that would let
-    /// every call through. A step in proportion to that brings the clients of one service towards
-    /// equal shares, where one in proportion to the limit would let some starve.
-    pub fn grow(&mut self, headroom: f64, demand: f64) {
+    /// `headroom` is the factor by which latency could rise to the `target`. A step in proportion to
+    /// the demand brings the clients of one service towards equal shares, where one in proportion to
+    /// the limit would let some starve.
+    pub fn grow(&mut self, headroom: f64, target: f64) {
+        let demand = self.demand.calls_at(target);
         let doublings = self
             .good_rounds
             .saturating_add((self.clear_rounds - 1).max(0));
@@ -108,8 +132,19 @@ impl Control {
         self.good_rounds = self.good_rounds.saturating_add(1);
     }
 
+    /// Now and then cuts deep, to find out if the floor has a queue in it. The gaps double.
+    pub fn probe_if_due(&mut self) {
+        self.unconfirmed_rounds = self.unconfirmed_rounds.saturating_add(1);
+        if self.unconfirmed_rounds >= ROUNDS_TO_FIRST_PROBE
+            && self.unconfirmed_rounds.is_power_of_two()
+        {
+            self.cut(0.25);
+        }
+    }
+
     /// Answers are coming again, and the limit may be far too low.
     pub fn recover(&mut self) {
+        self.limit = self.limit.max(std::mem::take(&mut self.before_silence));
         (self.good_rounds, self.clear_rounds) = (MOST_DOUBLINGS, CLEAR_ROUNDS_OF_RECOVERY);
     }
 

@@ -11,6 +11,7 @@ mod round;
 mod search;
 mod settings;
 mod shared;
+mod shedding;
 mod stage;
 mod trend;
 

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::task::{Poll, Waker};
 
+use crate::base::Nanos;
 use crate::model::Priority;
 
 const PRIORITY_SHIFT: u32 = 60;
@@ -10,9 +11,18 @@ const PRIORITY_SHIFT: u32 = 60;
 /// A waiter that is no longer in it has been handed a slot.
 #[derive(Debug, Default)]
 pub(super) struct Queue {
-    /// By priority, the highest first, and then by arrival.
-    waiters: BTreeMap<u64, Option<Waker>>,
+    /// By place: the highest priority first, and then by arrival.
+    waiters: BTreeMap<u64, Waiter>,
     joined_so_far: u64,
+}
+
+#[derive(Debug)]
+pub(super) struct Waiter {
+    pub since: Nanos,
+    /// The time that its deadline allowed it then.
+    pub allowed: Nanos,
+    /// It has to be woken or dropped outside the lock.
+    pub waker: Option<Waker>,
 }
 
 impl Queue {
@@ -25,25 +35,29 @@ impl Queue {
     }
 
     /// Returns the waiter's place.
-    pub fn join(&mut self, priority: Priority) -> u64 {
+    pub fn join(&mut self, priority: Priority, allowed: Nanos, now: Nanos) -> u64 {
         self.joined_so_far += 1;
         let place =
             ((Priority::COUNT - priority.rank()) as u64) << PRIORITY_SHIFT | self.joined_so_far;
-        self.waiters.insert(place, None);
+        self.waiters.insert(
+            place,
+            Waiter {
+                since: now,
+                allowed,
+                waker: None,
+            },
+        );
         place
     }
 
-    /// Takes out a waiter of the highest priority, and returns its waker if it has left one.
-    pub fn serve(&mut self, is_newest_first: bool) -> Option<Waker> {
-        let mut place = *self.waiters.keys().next()?;
-        if is_newest_first {
-            place = *self
-                .waiters
-                .range(..=place | ((1 << PRIORITY_SHIFT) - 1))
-                .next_back()?
-                .0;
-        }
-        self.waiters.remove(&place)?
+    /// The oldest and the newest waiter of the highest priority, with their places.
+    pub fn ends(&self) -> Option<[(u64, &Waiter); 2]> {
+        let oldest = self.waiters.first_key_value()?;
+        let newest = self
+            .waiters
+            .range(..=oldest.0 | ((1 << PRIORITY_SHIFT) - 1))
+            .next_back()?;
+        Some([oldest, newest].map(|(place, waiter)| (*place, waiter)))
     }
 
     /// Whether no waiter of the same priority has been there longer.
@@ -55,14 +69,13 @@ impl Queue {
     /// Swaps the waker, so that the old one can be dropped outside the lock.
     pub fn poll(&mut self, place: u64, waker: &mut Option<Waker>) -> Poll<()> {
         match self.waiters.get_mut(&place) {
-            Some(stored) => std::mem::swap(stored, waker),
+            Some(waiter) => std::mem::swap(&mut waiter.waker, waker),
             None => return Poll::Ready(()),
         }
         Poll::Pending
     }
 
-    /// Returns `None` if the waiter has been handed a slot.
-    pub fn leave(&mut self, place: u64) -> Option<Option<Waker>> {
+    pub fn remove(&mut self, place: u64) -> Option<Waiter> {
         self.waiters.remove(&place)
     }
 }

@@ -12,6 +12,8 @@ pub(super) struct Round {
     pub from: Nanos,
     /// When the latest of its calls was sent.
     pub last_sent: Nanos,
+    /// When the first of them was answered.
+    pub first_answered: Nanos,
     pub answers: u32,
     pub timeouts: u32,
     /// Some call has had to wait, or has been refused.
@@ -42,11 +44,10 @@ impl Round {
 
     /// Returns what the round shows so far.
     pub fn add_answer(&mut self, sent_at: Nanos, latency: f64) -> Reading {
-        self.least = if self.answers == 0 {
-            latency
-        } else {
-            self.least.min(latency)
-        };
+        if self.answers == 0 {
+            (self.least, self.first_answered) = (latency, sent_at + Nanos(latency as u64));
+        }
+        self.least = self.least.min(latency);
         self.last_sent = self.last_sent.max(sent_at);
         self.answers += 1;
         self.sum += latency;

@@ -51,7 +51,6 @@ pub(super) struct Search {
     /// The last round that had answers.
     pub reading: Option<Reading>,
     throughput: Throughput,
-    demand: Throughput,
     silence: Silence,
     refusals: Refusals,
     last_crowded: Nanos,
@@ -74,7 +73,7 @@ impl Search {
 
     /// The mean latency without load.
     pub fn baseline(&self) -> Option<f64> {
-        Some(self.baseline?.mean())
+        Some(self.baseline?.typical())
     }
 
     /// The mean latency that it aims for.
@@ -94,6 +93,13 @@ impl Search {
             true => allowed <= self.silence.holds_for,
             false => self.control.as_ref().is_none_or(|it| it.is_proven),
         }
+    }
+
+    /// Whether the last round had next to no queue. One client can have all its calls served while
+    /// the service is overloaded by others.
+    pub fn has_seen_idle_service(&self) -> bool {
+        (self.baseline.zip(self.reading))
+            .is_some_and(|(it, reading)| it.delay(reading) < it.floor / 4.0 + it.delay_by_chance(1))
     }
 
     pub fn is_recovering(&self) -> bool {
@@ -127,7 +133,10 @@ impl Search {
     }
 
     pub fn note_arrival(&mut self, now: Nanos) {
-        self.demand.add(1, now, self.answer_latency());
+        let latency = self.answer_latency();
+        if let Some(control) = &mut self.control {
+            control.demand.add(1, now, latency);
+        }
         let calm = CALM.max(Nanos(self.target().unwrap_or_default() as u64) * 10);
         if self.control.is_some()
             && now > self.last_crowded + calm
@@ -195,7 +204,9 @@ impl Search {
         let Some(baseline) = &mut self.baseline else {
             return;
         };
-        let span = self.round.last_sent - self.round.from;
+        // Under a heavy overload, the calls of one moment take long to be answered.
+        let answering = Nanos((sample.now - self.round.first_answered).0 / 2);
+        let span = answering.max(self.round.last_sent - self.round.from);
         let length = Nanos(baseline.mean().max(reading.least / 4.0) as u64).max(Nanos::MILLISECOND);
         if self.round.answers < ANSWERS_PER_ROUND || span < length {
             return;
@@ -231,6 +242,7 @@ impl Search {
             baseline.delay(reading),
             baseline.allowed_delay(self.settings.tolerance),
         );
+        let allowed = allowed * control.share_of_tolerance(baseline.mean() + allowed);
         // One quick answer shows that there is no queue.
         let is_conclusive =
             delay <= allowed || self.round.answers >= baseline.answers_to_show(allowed);
@@ -258,14 +270,15 @@ impl Search {
         let delay = (delay - baseline.delay_by_chance(round.answers)).max(0.0);
         let headroom = target / (baseline.mean() + delay);
         control.note_good_round(delay < allowed / 4.0);
+        if !baseline.is_confirmed && delay > allowed / 4.0 {
+            control.probe_if_due();
+        }
         if round.has_refusals || control.is_judging_refusals() {
             control.hold();
         }
         match self.settings.initial_limit {
             _ if control.is_judging_refusals() => {}
-            _ if round.is_crowded || control.limit < in_use * 2.0 => {
-                control.grow(headroom, self.demand.calls_at(target))
-            }
+            _ if round.is_crowded || control.limit < in_use * 2.0 => control.grow(headroom, target),
             Some(initial) if sample.now > self.last_crowded + CALM => {
                 control.limit = (control.limit * 0.9).max(initial.into()).max(in_use * 2.0);
             }
@@ -284,7 +297,7 @@ impl Search {
         match &mut self.control {
             None if self.silence.timeouts >= TIMEOUTS_IN_A_ROW => {
                 let limit = self.throughput.calls_at(self.baseline().unwrap_or(latency));
-                self.start(Control::proven(limit.max(0.5)), sample.now);
+                self.start(Control::against_silence(limit.max(0.5)), sample.now);
             }
             Some(control)
                 if self.round.timeouts.min(self.silence.timeouts) >= TIMEOUTS_PER_ROUND =>
@@ -332,11 +345,7 @@ impl Search {
 
     fn start(&mut self, control: Control, now: Nanos) {
         (self.control, self.last_crowded) = (Some(Box::new(control)), now);
-        (self.round, self.trend, self.demand) = (
-            Round::starting_at(now),
-            Trend::default(),
-            Throughput::default(),
-        );
+        (self.round, self.trend) = (Round::starting_at(now), Trend::default());
         if let Some(baseline) = &mut self.baseline {
             baseline.forget_dips();
         }
@@ -353,7 +362,7 @@ impl Search {
         self.control =
             (self.settings.initial_limit).map(|limit| Box::new(Control::proven(limit.into())));
         if let Some(baseline) = &mut self.baseline {
-            baseline.confirm();
+            baseline.forget_overload();
         }
     }
 

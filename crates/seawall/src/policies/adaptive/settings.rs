@@ -79,7 +79,8 @@ impl AdaptiveLimitSettings {
     }
 
     /// While the wait is automatic, serves the oldest waiter first until one has gone unserved. That
-    /// gets every call through a long burst, and makes them all late. By default the newest is first.
+    /// gets every call through a long burst, and makes them all late. By default the newest is first
+    /// as soon as the oldest has waited half a second.
     pub fn oldest_first(mut self, is_on: bool) -> Self {
         self.oldest_first = is_on;
         self

@@ -41,7 +41,7 @@ pub(super) struct Locked {
     /// How many calls had been answered or had ended at the last sample.
     pub sampled: u64,
     /// Serves a waiter once the pause between calls is over.
-    alarm: Option<Alarm>,
+    alarm: Option<Box<Alarm>>,
 }
 
 /// What has to wait until the lock is released.
@@ -91,9 +91,7 @@ impl Shared {
         let before = locked.admission.limit();
         let result = change(locked);
         let admission = &mut locked.admission;
-        if admission.search.limit().is_none() {
-            admission.forget_overload();
-        }
+        admission.follow_search();
         if !admission.queue.is_empty() {
             let served = admission.serve(self.load(), now, &mut granted);
             (0..served).for_each(|_| self.counters.add(TAKEN));
@@ -133,11 +131,11 @@ impl Shared {
             *alarm = None;
         } else if alarm.as_ref().is_none_or(|alarm| alarm.at != at) {
             let this = self.this.clone();
-            *alarm = Some(Alarm::set(&self.identity.clock, at, move || {
+            *alarm = Some(Box::new(Alarm::set(&self.identity.clock, at, move || {
                 if let Some(this) = this.upgrade() {
                     this.with_lock(this.identity.clock.now().max(at), |_| ());
                 }
-            }));
+            })));
         }
     }
 }

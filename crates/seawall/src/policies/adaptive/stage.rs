@@ -85,7 +85,7 @@ impl StageHooks for AdaptiveLimit {
         {
             // Its caller's patience was used up in our queue.
             let allowed = Nanos(ticket.word) + (now - sent_at);
-            self.0.locked.lock().admission.note_unserved(allowed);
+            self.0.locked.lock().admission.shedding.begin(allowed, now);
         }
         self.release(
             ticket,
@@ -131,7 +131,7 @@ impl StageHooks for AdaptiveLimit {
 
     fn end_pause(&self, ticket: Ticket, call: &mut CallContext) -> Result<Ticket, Rejection> {
         match self.withdraw(ticket, call, false) {
-            Withdrawn::Unserved(_) => Err(self.refuse()),
+            Withdrawn::Unserved => Err(self.refuse()),
             _ => Ok(self.admit(ticket.since, call.now(&self.0.identity.clock))),
         }
     }
@@ -161,16 +161,16 @@ impl AdaptiveLimit {
 
     fn withdraw(&self, ticket: Ticket, call: &mut CallContext, is_dropped: bool) -> Withdrawn {
         let now = call.now(&self.0.identity.clock);
-        self.0.with_lock(now, |locked| {
-            let withdrawn =
-                (locked.admission).withdraw(ticket.word, ticket.since, call, is_dropped, now);
+        let (withdrawn, _waiter) = self.0.with_lock(now, |locked| {
+            let (withdrawn, waiter) = locked.admission.withdraw(ticket.word, is_dropped, now);
             match withdrawn {
                 Withdrawn::HadSlot => locked.not_admitted += u64::from(is_dropped),
-                Withdrawn::LetThrough(_) => self.0.counters.add(TAKEN),
-                Withdrawn::Unserved(_) => locked.rejected += u64::from(!is_dropped),
+                Withdrawn::LetThrough => self.0.counters.add(TAKEN),
+                Withdrawn::Unserved => locked.rejected += u64::from(!is_dropped),
             }
-            withdrawn
-        })
+            (withdrawn, waiter)
+        });
+        withdrawn
     }
 
     #[inline(always)]

@@ -1,5 +1,7 @@
 //! Tells an outage, in which nothing succeeds, from a dependency that fails some of the time.
 
+use std::time::Duration;
+
 use crate::base::Nanos;
 use crate::engine::Evidence;
 
@@ -16,8 +18,7 @@ const LONGEST_BACKOFF: Nanos = Nanos(2 * Nanos::SECOND.0);
 
 #[derive(Debug, Default)]
 pub(super) struct Outage {
-    /// How long an answer usually takes.
-    usual: Option<Nanos>,
+    usual: Option<Usual>,
     /// The attempts that have gone badly since the last success, and when the first of them ended.
     failures: u32,
     since: Nanos,
@@ -31,15 +32,43 @@ pub(super) struct Outage {
     pub next_probe: Option<Nanos>,
 }
 
+/// How long an answer usually takes. It is a geometric mean, which a few very slow answers hardly
+/// move, and a slow spell of a few seconds does not move it far either.
+#[derive(Clone, Copy, Debug)]
+struct Usual {
+    latency: Nanos,
+    at: Nanos,
+    answers: u32,
+}
+
+impl Usual {
+    const MEMORY: Duration = Duration::from_secs(10);
+
+    fn after(before: Option<Self>, latency: Nanos, at: Nanos) -> Self {
+        let latency = latency.max(Nanos(1));
+        let before = before.unwrap_or(Self {
+            latency,
+            at,
+            answers: 0,
+        });
+        let answers = before.answers.saturating_add(1);
+        let by_time = (at - before.at).duration().div_duration_f64(Self::MEMORY);
+        let weight = by_time.min(0.2).max(1.0 / f64::from(answers));
+        let ratio = latency.0 as f64 / before.latency.0 as f64;
+        Self {
+            latency: before.latency.scale(ratio.powf(weight)),
+            at,
+            answers,
+        }
+    }
+}
+
 impl Outage {
     pub fn note(&mut self, evidence: Evidence, latency: Nanos, now: Nanos) {
-        match evidence.unless_impatient(latency, self.usual) {
+        match evidence.unless_impatient(latency, self.usual.map(|it| it.latency)) {
             Evidence::None => {}
             Evidence::Answered => {
-                // A geometric mean, which a few very slow answers hardly move.
-                let usual = self.usual.unwrap_or(latency).max(Nanos(1));
-                self.usual =
-                    Some(usual.scale((latency.0.max(1) as f64 / usual.0 as f64).powf(0.2)));
+                self.usual = Some(Usual::after(self.usual, latency, now));
                 self.end();
             }
             bad => {
@@ -71,7 +100,7 @@ impl Outage {
     /// Callers who left have to be outwaited, in case a more patient one is about to be answered.
     pub fn has_lasted(&self, silence: Nanos, now: Nanos) -> bool {
         let (span, (few, long)) = (now - self.since, QUIET_FAILURES);
-        let needed = silence.max(self.usual.unwrap_or_default() * LATENCIES);
+        let needed = silence.max(self.usual.map_or(Nanos::ZERO, |it| it.latency * LATENCIES));
         span >= needed.max(self.longest_abandoned)
             && (self.failures >= FAILURES || (self.failures >= few && span >= long))
     }

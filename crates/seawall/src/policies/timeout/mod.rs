@@ -6,7 +6,7 @@ mod stage;
 mod usual;
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
 pub use settings::TimeoutSettings;
 
@@ -63,7 +63,7 @@ struct Shared {
     limit: AtomicNanos,
     idle_timeout: AtomicNanos,
     /// The flags that a new ticket gets.
-    mode: AtomicU64,
+    mode: AtomicU8,
     usual: Usual,
     counters: Counters<4>,
     settings: Mutex<TimeoutSettings>,
@@ -111,7 +111,7 @@ impl Timeout {
             identity: Identity::new(PolicyKind::Timeout, name, clock),
             limit: AtomicNanos::default(),
             idle_timeout: AtomicNanos::default(),
-            mode: AtomicU64::default(),
+            mode: AtomicU8::default(),
             usual: Usual::default(),
             counters: Counters::default(),
             settings: Mutex::default(),

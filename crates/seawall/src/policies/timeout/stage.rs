@@ -14,12 +14,13 @@ const UNTIL_ANSWER: u64 = 1;
 const ADAPTIVE: u64 = 2;
 const FLAG_BITS: u32 = 2;
 
-pub(super) fn mode(settings: &TimeoutSettings) -> u64 {
-    match settings.get_idle_timeout() {
+pub(super) fn mode(settings: &TimeoutSettings) -> u8 {
+    let flags = match settings.get_idle_timeout() {
         _ if settings.is_adaptive() => UNTIL_ANSWER | ADAPTIVE,
         Some(_) => UNTIL_ANSWER,
         None => 0,
-    }
+    };
+    flags as u8
 }
 
 /// A ticket's `word` is the deadline with which the call entered. Its `since` has the flags beneath
@@ -55,7 +56,10 @@ impl StageHooks for Timeout {
 
     #[inline(always)]
     fn try_enter(&self, call: &mut CallContext) -> Option<Result<Ticket, Rejection>> {
-        let (now, mode) = (call.now(&self.0.identity.clock), self.0.mode.load(Relaxed));
+        let (now, mode) = (
+            call.now(&self.0.identity.clock),
+            u64::from(self.0.mode.load(Relaxed)),
+        );
         let (own, outer) = (now + self.0.limit.load(Relaxed), call.inherited);
         let replaced = if mode & UNTIL_ANSWER == 0 {
             call.inherited.deadline = outer.deadline.min(own);

@@ -163,3 +163,47 @@ fn each_preset_has_the_stages_that_its_name_promises() {
         ]
     );
 }
+
+#[test]
+fn a_fixed_number_of_callers_who_keep_a_queue_are_all_served() {
+    for preset in [seawall::Preset::Standard, seawall::Preset::Adaptive] {
+        let (clock, free_at) = (TestClock::manual(), Cell::new(Duration::ZERO));
+        let pipeline = preset.settings().build_with_clock("batch", &clock).unwrap();
+        let one_worker = async || {
+            free_at.set(free_at.get().max(clock.elapsed()) + ms(5));
+            answer_after(&clock, free_at.get() - clock.elapsed()).await
+        };
+        let caller = async |_| {
+            for _ in 0..60 {
+                pipeline.run(one_worker).await.unwrap();
+            }
+        };
+        clock.block_on(futures::future::join_all((0..64).map(caller)));
+        assert!(
+            clock.elapsed() < ms(5) * 64 * 60 * 21 / 20,
+            "{preset}: {:?}",
+            clock.elapsed()
+        );
+    }
+}
+
+#[test]
+fn an_adaptive_limit_that_the_user_adds_takes_over_from_the_presets() {
+    let (own, standard) = (
+        || seawall::AdaptiveLimit::builder().max_limit(7),
+        PipelineSettings::standard,
+    );
+    for settings in [
+        standard().stage(own()),
+        standard().insert_inside(seawall::PolicyKind::CircuitBreaker, own()),
+    ] {
+        let pipeline = settings.build("search").unwrap();
+        assert_eq!(
+            (
+                pipeline.policies().len(),
+                pipeline.adaptive_limit().unwrap().metrics().limit
+            ),
+            (5, 7)
+        );
+    }
+}
