@@ -114,7 +114,7 @@ impl Charts {
                 is_stacked: true,
             },
         ];
-        if guarded[0].limit.is_some() {
+        if guarded.iter().any(|second| second.limit.is_some()) {
             charts.push(lines("Adaptive limit", "calls at once", None, |seconds| {
                 mean(seconds, |it| Some(it.limit? as f64))
             }));

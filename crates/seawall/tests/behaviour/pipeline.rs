@@ -248,7 +248,10 @@ fn its_policies_can_be_fetched_and_used_alone() {
     assert_eq!(clock.elapsed(), secs(3));
 
     let breaker = pipeline.circuit_breaker().unwrap();
-    (0..10).for_each(|_| drop(breaker.prepare(fail).call()));
+    for _ in 0..20 {
+        clock.advance(ms(50));
+        drop(breaker.prepare(fail).call());
+    }
     assert_eq!(
         reason(pipeline.prepare(unreachable).call()),
         Some(Reason::BreakerOpen)

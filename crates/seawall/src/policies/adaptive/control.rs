@@ -4,6 +4,7 @@
 //! less helps nobody, and the search accepts the trouble as normal.
 
 use super::round::Throughput;
+use crate::base::Nanos;
 
 /// The limit grows by this share at first, and by twice as much in each good round that follows.
 const FIRST_STEP: f64 = 0.04;
@@ -26,6 +27,8 @@ pub(super) struct Control {
     pub is_proven: bool,
     /// The calls that arrive, whether or not they get through.
     pub demand: Throughput,
+    /// How many refusals were lingering, and when.
+    lingering: (f64, Nanos),
     good_rounds: i32,
     clear_rounds: i32,
     /// Its trouble is the least latency of a round.
@@ -37,6 +40,8 @@ pub(super) struct Control {
     failures: i32,
     /// The good rounds that showed some queue above a floor which may be too high itself.
     unconfirmed_rounds: u32,
+    /// The limit to go back to, if a probe finds nothing.
+    before_probe: Option<f64>,
     /// The limit that was enough before a sudden silence, which may be an outage and no overload.
     before_silence: f64,
 }
@@ -98,6 +103,17 @@ impl Control {
         self.refusals.is_some()
     }
 
+    /// A refusal frees its slot at once, and that slot alone would send the service all the excess.
+    /// So it counts as running for about the `latency` of an answer.
+    pub fn lingering(&self, now: Nanos, latency: f64) -> f64 {
+        let (count, at) = self.lingering;
+        count * (-((now - at).0 as f64) / latency).exp()
+    }
+
+    pub fn linger(&mut self, now: Nanos, latency: f64) {
+        self.lingering = (self.lingering(now, latency) + 1.0, now);
+    }
+
     /// A share that is only just tolerable may be so by chance.
     pub fn have_refusals_eased(&self, share: f64) -> bool {
         self.refusals
@@ -128,18 +144,27 @@ impl Control {
             .saturating_add((self.clear_rounds - 1).max(0));
         let step = FIRST_STEP * 2_f64.powi(doublings.min(MOST_DOUBLINGS));
         let by_limit = self.limit * step.min((headroom - 1.0).max(step / 4.0));
-        self.limit += by_limit.max(demand * step * 0.8 * (1.0 - 1.0 / headroom));
+        let by_demand = demand * step * 0.8 * (1.0 - 1.0 / headroom);
+        self.limit += by_limit.max(by_demand.min(self.limit.max(1.0) * (headroom - 1.0)));
         self.good_rounds = self.good_rounds.saturating_add(1);
     }
 
-    /// Now and then cuts deep, to find out if the floor has a queue in it. The gaps double.
+    /// Now and then cuts deep for a round, to find out if the floor has a queue in it. The gaps double.
     pub fn probe_if_due(&mut self) {
         self.unconfirmed_rounds = self.unconfirmed_rounds.saturating_add(1);
         if self.unconfirmed_rounds >= ROUNDS_TO_FIRST_PROBE
             && self.unconfirmed_rounds.is_power_of_two()
         {
+            let limit = self.limit;
             self.cut(0.25);
+            self.before_probe = Some(limit);
         }
+    }
+
+    /// Goes straight back, as growing back in ever larger steps would overshoot. Returns `false` if
+    /// the last round was no probe.
+    pub fn end_probe(&mut self) -> bool {
+        (self.before_probe.take().map(|limit| self.limit = limit)).is_some()
     }
 
     /// Answers are coming again, and the limit may be far too low.
@@ -200,7 +225,7 @@ impl Control {
 
     fn cut(&mut self, factor: f64) {
         self.hold();
-        self.limit *= factor;
+        (self.limit, self.before_probe) = (self.limit * factor, None);
     }
 }
 

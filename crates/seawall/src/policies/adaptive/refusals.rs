@@ -25,7 +25,6 @@ pub(super) struct Refusals {
     /// How often an answer has followed a refusal. In an outage that happens once.
     switches: u32,
     was_refusal: bool,
-    lingering: (f64, Nanos),
     /// The results in the tally that ended the rest. Later ones are as large, to be compared with it.
     size: u32,
 }
@@ -43,17 +42,6 @@ impl Refusals {
     pub fn is_refusal(&mut self, is_quick: bool) -> bool {
         self.quick_share += (f64::from(u8::from(is_quick)) - self.quick_share) / 8.0;
         is_quick && self.quick_share > 0.8
-    }
-
-    /// A refusal frees its slot at once, and that slot alone would send the service all the excess.
-    /// So it counts as running for about the `latency` of an answer.
-    pub fn lingering(&self, now: Nanos, latency: f64) -> f64 {
-        let (count, at) = self.lingering;
-        count * (-((now - at).0 as f64) / latency).exp()
-    }
-
-    pub fn linger(&mut self, now: Nanos, latency: f64) {
-        self.lingering = (self.lingering(now, latency) + 1.0, now);
     }
 
     /// Sending less has not brought them down from this share.

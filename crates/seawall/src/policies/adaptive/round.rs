@@ -26,7 +26,7 @@ pub(super) struct Round {
 }
 
 /// What a round's answers show. Like all the latencies of the search, these are in nanoseconds.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Reading {
     pub least: f64,
     /// The geometric mean, which a few very slow calls hardly move.

@@ -108,7 +108,9 @@ impl Search {
 
     /// The slots that recent refusals still take up.
     pub fn lingering(&self, now: Nanos) -> u32 {
-        self.refusals.lingering(now, self.answer_latency()).round() as u32
+        self.control.as_ref().map_or(0, |it| {
+            it.lingering(now, self.answer_latency()).round() as u32
+        })
     }
 
     fn answer_latency(&self) -> f64 {
@@ -266,6 +268,8 @@ impl Search {
                 self.rest_unless_proven();
             }
             return;
+        } else if control.end_probe() {
+            return;
         }
         let delay = (delay - baseline.delay_by_chance(round.answers)).max(0.0);
         let headroom = target / (baseline.mean() + delay);
@@ -273,7 +277,8 @@ impl Search {
         if !baseline.is_confirmed && delay > allowed / 4.0 {
             control.probe_if_due();
         }
-        if round.has_refusals || control.is_judging_refusals() {
+        // Close to the target, a large step after one lucky answer would overshoot it.
+        if delay > allowed / 2.0 || round.has_refusals || control.is_judging_refusals() {
             control.hold();
         }
         match self.settings.initial_limit {
@@ -316,9 +321,9 @@ impl Search {
     /// Counts a refusal, or else so many answers.
     fn count_result(&mut self, sample: Sample, answers: u32) {
         let is_resting = self.control.is_none();
-        if answers == 0 && !is_resting {
+        if let (0, latency, Some(control)) = (answers, self.answer_latency(), &mut self.control) {
             self.round.has_refusals = true;
-            self.refusals.linger(sample.now, self.answer_latency());
+            control.linger(sample.now, latency);
         }
         match (
             self.refusals

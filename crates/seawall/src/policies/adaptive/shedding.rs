@@ -9,8 +9,8 @@ const HIGH_PRESSURE: f64 = 0.12;
 
 #[derive(Debug, Default)]
 pub(super) struct Shedding {
-    /// Waiting has been no use to callers who allowed about this much time.
-    hopeless: Option<Nanos>,
+    /// Waiting has been no use to callers who allowed about this much time. It is zero until then.
+    hopeless: Nanos,
     last_unserved: Nanos,
     /// The calls of about the last second, or the last 16 calls.
     arrived: f64,
@@ -20,12 +20,12 @@ pub(super) struct Shedding {
 
 impl Shedding {
     pub fn has_begun(&self) -> bool {
-        self.hopeless.is_some()
+        self.hopeless > Nanos::ZERO
     }
 
     /// One impatient caller must not shorten the wait of the others.
     pub fn applies_to(&self, allowed: Nanos) -> bool {
-        self.hopeless.is_some_and(|it| allowed <= it)
+        allowed < self.hopeless || self.hopeless == Nanos::NEVER
     }
 
     pub fn is_under_pressure(&self) -> bool {
@@ -58,11 +58,11 @@ impl Shedding {
 
     /// A call that was `allowed` so long has waited its turn in vain.
     pub fn begin(&mut self, allowed: Nanos, now: Nanos) {
-        self.hopeless = self.hopeless.max(Some(allowed + Nanos(allowed.0 / 2)));
+        self.hopeless = self.hopeless.max(allowed + Nanos(allowed.0 / 2));
         self.note_unserved(now);
     }
 
     pub fn end(&mut self) {
-        self.hopeless = None;
+        self.hopeless = Nanos::ZERO;
     }
 }

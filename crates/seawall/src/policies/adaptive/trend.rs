@@ -19,8 +19,8 @@ const LEVEL_ROUNDS: u32 = 12;
 
 #[derive(Debug, Default)]
 pub(super) struct Trend {
-    /// The round of the last rise.
-    peak: Option<Reading>,
+    /// The round of the last rise. It is all zeros at first, so any round replaces it.
+    peak: Reading,
     rises: u32,
     /// When the first of them was sent, and its typical latency.
     first_rise: (Nanos, f64),
@@ -42,18 +42,16 @@ impl Trend {
 
     /// Only a round that `is_slow`, compared with the latency without load, can be a rise.
     pub fn add(&mut self, reading: Reading, is_slow: bool, sent_at: Nanos) -> Direction {
-        match self.peak {
-            Some(peak) if reading.least > peak.typical.max(peak.least * RISE) => {
-                self.restart(reading, if is_slow { self.rises + 1 } else { 0 });
-                if self.rises == 1 {
-                    self.first_rise = (sent_at, reading.typical);
-                }
+        let peak = self.peak;
+        if reading.least > peak.typical.max(peak.least * RISE) {
+            self.restart(reading, if is_slow { self.rises + 1 } else { 0 });
+            if self.rises == 1 {
+                self.first_rise = (sent_at, reading.typical);
             }
-            Some(peak) if self.is_rising() && reading.least < peak.least * FALL => {
-                self.restart(reading, 0)
-            }
-            Some(_) => self.level_rounds += 1,
-            None => self.restart(reading, 0),
+        } else if self.is_rising() && reading.least < peak.least * FALL {
+            self.restart(reading, 0);
+        } else {
+            self.level_rounds += 1;
         }
         self.least_since_peak = self.least_since_peak.min(reading.least);
         if self.level_rounds >= LEVEL_ROUNDS {
@@ -79,7 +77,7 @@ impl Trend {
     fn restart(&mut self, peak: Reading, rises: u32) {
         let first_rise = self.first_rise;
         *self = Self {
-            peak: Some(peak),
+            peak,
             rises,
             first_rise,
             level_rounds: 0,

@@ -18,7 +18,7 @@ const LONGEST_BACKOFF: Nanos = Nanos(2 * Nanos::SECOND.0);
 
 #[derive(Debug, Default)]
 pub(super) struct Outage {
-    usual: Option<Usual>,
+    usual: Usual,
     /// The attempts that have gone badly since the last success, and when the first of them ended.
     failures: u32,
     since: Nanos,
@@ -34,7 +34,7 @@ pub(super) struct Outage {
 
 /// How long an answer usually takes. It is a geometric mean, which a few very slow answers hardly
 /// move, and a slow spell of a few seconds does not move it far either.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 struct Usual {
     latency: Nanos,
     at: Nanos,
@@ -44,31 +44,27 @@ struct Usual {
 impl Usual {
     const MEMORY: Duration = Duration::from_secs(10);
 
-    fn after(before: Option<Self>, latency: Nanos, at: Nanos) -> Self {
+    fn latency(&self) -> Option<Nanos> {
+        (self.answers > 0).then_some(self.latency)
+    }
+
+    fn add(&mut self, latency: Nanos, now: Nanos) {
         let latency = latency.max(Nanos(1));
-        let before = before.unwrap_or(Self {
-            latency,
-            at,
-            answers: 0,
-        });
-        let answers = before.answers.saturating_add(1);
-        let by_time = (at - before.at).duration().div_duration_f64(Self::MEMORY);
-        let weight = by_time.min(0.2).max(1.0 / f64::from(answers));
-        let ratio = latency.0 as f64 / before.latency.0 as f64;
-        Self {
-            latency: before.latency.scale(ratio.powf(weight)),
-            at,
-            answers,
-        }
+        let before = self.latency().unwrap_or(latency);
+        self.answers = self.answers.saturating_add(1);
+        let by_time = (now - self.at).duration().div_duration_f64(Self::MEMORY);
+        let weight = by_time.min(0.2).max(1.0 / f64::from(self.answers));
+        let ratio = latency.0 as f64 / before.0 as f64;
+        (self.latency, self.at) = (before.scale(ratio.powf(weight)), now);
     }
 }
 
 impl Outage {
     pub fn note(&mut self, evidence: Evidence, latency: Nanos, now: Nanos) {
-        match evidence.unless_impatient(latency, self.usual.map(|it| it.latency)) {
+        match evidence.unless_impatient(latency, self.usual.latency()) {
             Evidence::None => {}
             Evidence::Answered => {
-                self.usual = Some(Usual::after(self.usual, latency, now));
+                self.usual.add(latency, now);
                 self.end();
             }
             bad => {
@@ -100,7 +96,7 @@ impl Outage {
     /// Callers who left have to be outwaited, in case a more patient one is about to be answered.
     pub fn has_lasted(&self, silence: Nanos, now: Nanos) -> bool {
         let (span, (few, long)) = (now - self.since, QUIET_FAILURES);
-        let needed = silence.max(self.usual.map_or(Nanos::ZERO, |it| it.latency * LATENCIES));
+        let needed = silence.max(self.usual.latency * LATENCIES);
         span >= needed.max(self.longest_abandoned)
             && (self.failures >= FAILURES || (self.failures >= few && span >= long))
     }
