@@ -9,7 +9,7 @@
 //! # fn read_rates() -> std::io::Result<f64> { Ok(1.1) }
 //! # async fn fetch_rates() -> std::io::Result<f64> { Ok(1.1) }
 //! # futures::executor::block_on(async {
-//! // A deadline, budgeted retries, a circuit breaker and a timeout for each attempt.
+//! // A deadline, budgeted retries, a circuit breaker and overload control, with nothing to tune.
 //! let rates = Pipeline::standard("rates");
 //!
 //! let euro = rates.call(|| read_rates())?; // blocks

@@ -117,7 +117,7 @@ impl ClientLayer {
     /// How long a client that is built from this layer waits for a connection. Any other client has
     /// its own setting for that.
     ///
-    /// Keep it below the pipeline's timeout for an attempt. An attempt that the pipeline cuts short
+    /// Keep it below any timeout that you set for an attempt. An attempt that the pipeline cuts short
     /// may have been sent, so it is retried only if it is idempotent.
     pub fn connect_timeout(self, limit: Duration) -> Self {
         self.with(|settings| settings.connect_timeout = Some(limit))

@@ -145,13 +145,13 @@ impl Verdict {
         self
     }
 
-    /// BudgetMarks the outcome as being of the [`ErrorKind`](crate::ErrorKind) with this name.
+    /// Marks the outcome as being of the [`ErrorKind`](crate::ErrorKind) with this name.
     pub const fn with_kind(mut self, name: &'static str) -> Self {
         self.kind = Some(name);
         self
     }
 
-    /// BudgetMarks the outcome as also being of a narrower kind, such as `connect` within `io`.
+    /// Marks the outcome as also being of a narrower kind, such as `connect` within `io`.
     pub const fn with_subkind(mut self, name: &'static str) -> Self {
         self.subkind = Some(name);
         self

@@ -51,7 +51,7 @@ impl Workers {
         self.jobs -= 1;
     }
 
-    /// BudgetMarks this thread as idle, and returns the key that `mark_awake` needs.
+    /// Marks this thread as idle, and returns the key that `mark_awake` needs.
     pub fn mark_idle(&mut self) -> u64 {
         self.next_idle_key += 1;
         self.idle.insert(self.next_idle_key, thread::current());
