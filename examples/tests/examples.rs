@@ -93,3 +93,18 @@ fn the_blocking_client_retries_a_get() {
     assert_eq!(answer, "503 Service Unavailable\n\n");
     assert!(events.contains("3 attempts"), "{events}");
 }
+
+#[test]
+fn the_llm_client_gets_every_answer_and_no_429() {
+    let output = command(env!("CARGO_BIN_EXE_llm")).output().unwrap();
+    let text = String::from_utf8(output.stdout).unwrap();
+    assert_eq!(
+        text.matches("is answered. (100 tokens)").count(),
+        30,
+        "{text}"
+    );
+    assert!(
+        output.status.success() && text.ends_with("refused 0 of 30 requests.\n"),
+        "{text}"
+    );
+}

@@ -6,8 +6,8 @@ use std::time::Duration;
 use fastrand::Rng;
 use seawall::{
     AdaptiveLimit, AdaptiveThrottle, Admission, Bulkhead, CircuitBreaker, Clock, Gate, GateRelease,
-    GateRequest, Hedge, Pipeline, PipelineSettings, Policy, RateLimiter, Retry, RetryBudget, Stage,
-    ThreadPool, Window,
+    GateRequest, Hedge, Pacer, Pipeline, PipelineSettings, Policy, RateLimiter, Retry, RetryBudget,
+    Stage, ThreadPool, Window,
 };
 
 use crate::tally::Count;
@@ -77,6 +77,7 @@ impl Audited {
             .stage(breaker.open_wait(MOMENT * 5).half_open_limit(None))
             .stage(AdaptiveThrottle::builder().window(MOMENT * 200))
             .stage(limiter.max_wait(MOMENT * 5))
+            .stage(Pacer::builder().max_wait(MOMENT * 5))
             .stage(
                 AdaptiveLimit::builder()
                     .initial_limit(20)

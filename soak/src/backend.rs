@@ -24,6 +24,8 @@ pub enum Answer {
     Done,
     /// A value that a classifier may turn down.
     Busy,
+    /// The same, for a caller who is over a quota.
+    Throttled,
 }
 
 /// The payload of a panic that the soak raises on purpose.
@@ -79,7 +81,8 @@ impl Backend {
                 self.sightings.note("operation panicked");
                 planned_panic()
             }
-            (_, 2..6) => Ok(Answer::Busy),
+            (_, 2..4) => Ok(Answer::Busy),
+            (_, 4..6) => Ok(Answer::Throttled),
             (_, 6..10) | (Phase::Down, ..95) => Err(io::Error::other("down")),
             _ => Ok(Answer::Done),
         }

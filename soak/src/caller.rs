@@ -152,6 +152,9 @@ impl<'a> Caller<'a> {
                 planned_panic()
             }
             Ok(Answer::Busy) => Some(Verdict::failure().with_retry_after(Duration::from_millis(2))),
+            Ok(Answer::Throttled) => {
+                Some(Verdict::try_again().with_retry_after(Duration::from_millis(2)))
+            }
             _ => None,
         });
         match call

@@ -38,7 +38,10 @@ const CHANGED_DEFAULTS: &[(&str, &str, &[&str])] = &[
         "/pipelines/search/stages/5/settings",
         &["initial-limit", "max-limit"],
     ),
+    (WAITS, "/keyed/off", &["max-keys", "when-full"]),
+    (WAITS, "/store", &["expected-nodes"]),
 ];
+const WAITS: &str = "0.1/configurations/waits.properties";
 const POLICIES: &str = "0.1/configurations/policies.yml";
 
 fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
@@ -216,7 +219,7 @@ fn described(scenario: &Scenario) -> Value {
     json!({
         "name": scenario.name, "description": scenario.description,
         "duration-ms": ms(scenario.duration), "preset": scenario.preset.name(),
-        "traffic": {"rate": usual.rate, "clients": scenario.clients, "timeout-ms": ms(scenario.timeout), "patience-ms": scenario.patience.map(ms)},
+        "traffic": {"rate": usual.rate, "clients": scenario.clients, "timeout-ms": ms(scenario.timeout), "patience-ms": scenario.patience.map(ms), "usage": scenario.usage},
         "service": {
             "workers": usual.workers, "latency-ms": ms(usual.latency), "jitter": usual.jitter,
             "failure-rate": usual.failure_rate, "slow-rate": usual.slow_rate,

@@ -21,7 +21,7 @@ pub(crate) const TOP: &[&str] = &[
     "service",
     "faults",
 ];
-pub(crate) const TRAFFIC: &[&str] = &["rate", "clients", "timeout", "patience"];
+pub(crate) const TRAFFIC: &[&str] = &["rate", "clients", "timeout", "patience", "usage"];
 pub(crate) const SERVICE: &[&str] = &[
     "workers",
     "latency",
@@ -117,6 +117,9 @@ impl Reader<'_> {
             scenario.clients = self.value(traffic, "clients").unwrap_or(scenario.clients);
             scenario.timeout = self.value(traffic, "timeout").unwrap_or(scenario.timeout);
             scenario.patience = self.value(traffic, "patience");
+            if let Some(usage) = traffic.get("usage") {
+                self.usage(usage, scenario);
+            }
         }
         if let Some(service) = root.get("service") {
             self.expect_keys(service, SERVICE);
@@ -171,6 +174,21 @@ impl Reader<'_> {
         changes.refusal_cost = self.value(node, "refusal-cost");
         changes.stream_rate = self.percentage(node, "stream-rate");
         changes.stream_duration = self.value(node, "stream-duration");
+    }
+
+    fn usage(&mut self, node: &Node, scenario: &mut Scenario) {
+        if node.has_value() {
+            node.error(
+                "`usage` has an amount for each unit, such as `{tokens: 500}`",
+                self.0,
+            );
+        }
+        for (key, amount) in node.entries() {
+            let unit = amount.name().to_ascii_lowercase();
+            scenario
+                .usage
+                .extend(self.value(node, key).map(|amount| (unit, amount)));
+        }
     }
 
     /// It is a time, or two percentiles.

@@ -5,7 +5,7 @@ use std::fmt;
 use redis::io::tcp::TcpSettings;
 use redis::{
     Client, ClientTlsConfig, ConnectionAddr, ConnectionInfo, ErrorKind, IntoConnectionInfo,
-    RedisError, TlsCertificates,
+    RedisConnectionInfo, RedisError, RedisResult, TlsCertificates,
 };
 use rustls::crypto::CryptoProvider;
 use rustls::pki_types::CertificateDer;
@@ -16,8 +16,16 @@ use crate::{RedisStoreSettings, StoreError};
 
 pub(crate) struct Addresses {
     /// There is at least one.
-    pub seeds: Vec<Client>,
+    pub seeds: Vec<Seed>,
+    pub sentinel_primary: Option<String>,
     pub certificates: Option<TlsCertificates>,
+}
+
+/// A server to start from.
+pub(crate) struct Seed {
+    pub client: Client,
+    /// The login and the database for the server that holds the keys, which a Sentinel does not.
+    pub login: RedisConnectionInfo,
 }
 
 impl Addresses {
@@ -34,7 +42,14 @@ impl Addresses {
         }
         let open = |(index, Secret(url)): (usize, &Secret<String>)| {
             let setting = if index == 0 { "url" } else { "seed" };
-            let server = with_login(parse(setting, url)?, settings);
+            let server = parse(setting, url)?;
+            let login = with_login(server.redis_settings().clone(), settings);
+            let own_login = match settings.sentinel_primary {
+                Some(_) => server.redis_settings().clone().set_db(0),
+                None => login.clone(),
+            };
+            // Some proxies close the connection at the command that names the client's library.
+            let server = server.set_redis_settings(own_login.set_skip_set_lib_name());
             let is_encrypted = matches!(server.addr(), ConnectionAddr::TcpTls { .. });
             if !is_encrypted && certificates.is_some() {
                 return Err(StoreError::invalid(
@@ -46,11 +61,10 @@ impl Addresses {
                             `CryptoProvider::install_default` first";
                 return Err(StoreError::invalid(setting, need));
             }
-            let client = match certificates.clone() {
-                Some(certificates) => Client::build_with_tls(server, certificates),
-                None => Client::open(server),
-            };
-            client.map_err(|error| StoreError::new(format_args!("cannot set up TLS: {error}")))
+            let client = client(server, certificates.clone());
+            let client = client
+                .map_err(|error| StoreError::new(format_args!("cannot set up TLS: {error}")))?;
+            Ok(Seed { client, login })
         };
         let seeds = settings
             .urls
@@ -60,12 +74,15 @@ impl Addresses {
             .collect::<Result<_, _>>()?;
         Ok(Self {
             seeds,
+            sentinel_primary: settings.sentinel_primary.clone(),
             certificates,
         })
     }
 
     pub fn servers(&self) -> impl Iterator<Item = &ConnectionInfo> {
-        self.seeds.iter().map(Client::get_connection_info)
+        self.seeds
+            .iter()
+            .map(|seed| seed.client.get_connection_info())
     }
 
     pub fn failure(&self, cause: impl fmt::Display) -> StoreError {
@@ -93,8 +110,9 @@ impl Addresses {
     fn without_arguments(&self, reply: &str) -> String {
         let end = reply.find(", with args beginning with");
         let reply = reply[..end.unwrap_or(reply.len())].to_owned();
-        (self.servers())
-            .filter_map(|server| server.redis_settings().password())
+        (self.servers().map(ConnectionInfo::redis_settings))
+            .chain(self.seeds.iter().map(|seed| &seed.login))
+            .filter_map(RedisConnectionInfo::password)
             .filter(|password| !password.is_empty())
             .fold(reply, |reply, password| reply.replace(password, "<hidden>"))
     }
@@ -128,15 +146,27 @@ fn parse(setting: &'static str, url: &str) -> Result<ConnectionInfo, StoreError>
     Ok(server.set_tcp_settings(tcp_settings()))
 }
 
-fn with_login(server: ConnectionInfo, settings: &RedisStoreSettings) -> ConnectionInfo {
-    let mut login = server.redis_settings().clone();
+pub(crate) fn client(
+    server: ConnectionInfo,
+    certificates: Option<TlsCertificates>,
+) -> RedisResult<Client> {
+    match certificates {
+        Some(certificates) => Client::build_with_tls(server, certificates),
+        None => Client::open(server),
+    }
+}
+
+fn with_login(
+    mut login: RedisConnectionInfo,
+    settings: &RedisStoreSettings,
+) -> RedisConnectionInfo {
     if let Some(username) = &settings.username {
         login = login.set_username(username);
     }
     if let Some(Secret(password)) = &settings.password {
         login = login.set_password(password);
     }
-    server.set_redis_settings(login)
+    login
 }
 
 fn certificates(settings: &RedisStoreSettings) -> Option<TlsCertificates> {

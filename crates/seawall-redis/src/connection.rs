@@ -3,21 +3,16 @@
 //! After any failure a new connection is made, and the old one serves until then. So a Cluster with
 //! one shard down goes on working for the others. Commands may overtake each other at the change.
 
-use std::collections::HashMap;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
-use redis::aio::MultiplexedConnection;
-use redis::cluster::ClusterClient;
-use redis::cluster_async::ClusterConnection;
-use redis::{
-    AsyncConnectionConfig, Client, Cmd, ErrorKind, FromRedisValue, RedisError, RedisResult,
-    ServerErrorKind, Value,
-};
+use redis::{Cmd, ErrorKind, FromRedisValue, RedisError, RedisResult, ServerErrorKind};
 use tokio::sync::{Notify, watch};
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 
 use crate::StoreError;
-use crate::address::{Addresses, tcp_settings};
+use crate::address::{Addresses, Seed};
+use crate::handshake::{Channel, Handshake};
 
 /// A handshake gets at least this long, however short the store's `timeout` is.
 const MIN_HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(2);
@@ -29,17 +24,12 @@ pub(crate) struct Connection {
     handshake_timeout: Duration,
     current: watch::Sender<Latest>,
     reconnect_needed: Notify,
+    may_evict: AtomicBool,
 }
 
 /// The result of the latest attempt to connect. It is `None` before the first, and once a failure
 /// has been forgotten.
 type Latest = Option<Result<Channel, StoreError>>;
-
-#[derive(Clone)]
-enum Channel {
-    Single(MultiplexedConnection),
-    Cluster(ClusterConnection),
-}
 
 /// A Lua script, which is sent in full only to a server that does not have it.
 pub(crate) struct Script {
@@ -54,15 +44,6 @@ impl Script {
     }
 }
 
-impl Channel {
-    async fn send<T: FromRedisValue>(&mut self, command: &Cmd) -> RedisResult<T> {
-        match self {
-            Self::Single(channel) => command.query_async(channel).await,
-            Self::Cluster(channel) => command.query_async(channel).await,
-        }
-    }
-}
-
 impl Connection {
     pub fn new(addresses: Addresses, timeout: Duration) -> Self {
         Self {
@@ -70,7 +51,13 @@ impl Connection {
             handshake_timeout: timeout.max(MIN_HANDSHAKE_TIMEOUT),
             current: watch::Sender::new(None),
             reconnect_needed: Notify::new(),
+            may_evict: AtomicBool::new(false),
         }
+    }
+
+    /// Whether the server was set to evict keys when the connection was made.
+    pub fn may_evict(&self) -> bool {
+        self.may_evict.load(Relaxed)
     }
 
     pub async fn send<T: FromRedisValue>(
@@ -189,33 +176,15 @@ impl Connection {
         }
     }
 
-    async fn connect(&self, seed: &Client) -> Result<Channel, StoreError> {
-        match timeout(3 * self.handshake_timeout, self.open(seed)).await {
-            Ok(channel) => channel.map_err(|error| self.addresses.error(&error)),
-            Err(_) => Err(self.addresses.failure("no connection in time")),
-        }
-    }
-
-    async fn open(&self, seed: &Client) -> Result<Channel, RedisError> {
-        let config = AsyncConnectionConfig::new()
-            .set_connection_timeout(Some(self.handshake_timeout))
-            .set_response_timeout(Some(self.handshake_timeout));
-        let mut single = (seed.get_multiplexed_async_connection_with_config(&config)).await?;
-        let greeting: HashMap<String, Value> = redis::cmd("HELLO").query_async(&mut single).await?;
-        if greeting.get("mode") != Some(&Value::BulkString(b"cluster".to_vec())) {
-            return Ok(Channel::Single(single));
-        }
-        let mut cluster = ClusterClient::builder([seed.get_connection_info().clone()])
-            .tcp_settings(tcp_settings())
-            .connection_timeout(self.handshake_timeout)
-            .response_timeout(self.handshake_timeout)
-            .retries(3)
-            .min_retry_wait(5)
-            .max_retry_wait(50);
-        if let Some(certificates) = self.addresses.certificates.clone() {
-            cluster = cluster.certs(certificates);
-        }
-        let cluster = cluster.build()?.get_async_connection().await?;
-        Ok(Channel::Cluster(cluster))
+    async fn connect(&self, seed: &Seed) -> Result<Channel, StoreError> {
+        let handshake = Handshake {
+            addresses: &self.addresses,
+            timeout: self.handshake_timeout,
+        };
+        let opened = timeout(3 * self.handshake_timeout, handshake.open(seed)).await;
+        let (channel, may_evict) =
+            opened.map_err(|_| self.addresses.failure("no connection in time"))??;
+        self.may_evict.store(may_evict, Relaxed);
+        Ok(channel)
     }
 }

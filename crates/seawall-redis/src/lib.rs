@@ -19,6 +19,7 @@
 //! | Policy | What the fleet shares |
 //! |---|---|
 //! | [`RateLimiter`](seawall::RateLimiter) | its permits, which nodes lease in small batches |
+//! | [`Pacer`](seawall::Pacer) | the pauses that a provider asks for |
 //! | [`Bulkhead`](seawall::Bulkhead) | its slots, which come back when a node dies |
 //! | [`CircuitBreaker`](seawall::CircuitBreaker) | an opening by quorum, one trial at a time, and an operator's commands |
 //! | `Cache` | its entries, through a `RedisCache`, with the feature `cache` |
@@ -37,10 +38,12 @@ mod bulkhead;
 mod cache;
 mod connection;
 mod error;
+mod handshake;
 mod keys;
 mod limiter;
 mod link;
 mod node;
+mod pacer;
 mod settings;
 mod store;
 

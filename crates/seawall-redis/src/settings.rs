@@ -27,6 +27,7 @@ pub enum WhenUnreachable {
 #[must_use = "settings do nothing until they are built"]
 pub struct RedisStoreSettings {
     pub(crate) urls: Vec<Secret<String>>,
+    pub(crate) sentinel_primary: Option<String>,
     pub(crate) username: Option<String>,
     pub(crate) password: Option<Secret<String>>,
     pub(crate) root_certificates: Option<Secret<Vec<u8>>>,
@@ -35,7 +36,7 @@ pub struct RedisStoreSettings {
     pub(crate) timeout: Duration,
     pub(crate) lease: Duration,
     pub(crate) when_unreachable: WhenUnreachable,
-    pub(crate) expected_nodes: u32,
+    pub(crate) expected_nodes: Option<u32>,
     pub(crate) quorum: f64,
 }
 
@@ -55,6 +56,7 @@ impl RedisStoreSettings {
     pub(crate) fn new(url: &str) -> Self {
         let defaults = Self {
             urls: Vec::new(),
+            sentinel_primary: None,
             username: None,
             password: None,
             root_certificates: None,
@@ -63,15 +65,23 @@ impl RedisStoreSettings {
             timeout: Duration::from_millis(500),
             lease: Duration::from_secs(5),
             when_unreachable: WhenUnreachable::default(),
-            expected_nodes: 1,
+            expected_nodes: None,
             quorum: 51.0,
         };
         defaults.seed(url)
     }
 
-    /// Adds another server of the same Cluster, to start from when the first is down.
+    /// Adds another server of the same Cluster, or another Sentinel, to start from when the first is down.
     pub fn seed(mut self, url: &str) -> Self {
         self.urls.push(Secret(url.trim().to_owned()));
+        self
+    }
+
+    /// Makes the URLs those of Sentinels, which are asked for the primary with this name whenever a
+    /// connection is needed. The Sentinels get only the login in their URLs. The primary gets the
+    /// [`username`](Self::username) and the [`password`](Self::password) in its place, if they are set.
+    pub fn sentinel_primary(mut self, name: &str) -> Self {
+        self.sentinel_primary = Some(name.to_owned());
         self
     }
 
@@ -121,7 +131,8 @@ impl RedisStoreSettings {
     }
 
     /// How long a silent node keeps its slots, its vote and its place in the fleet. The default is
-    /// 5 seconds. A node renews its lease five times in that time.
+    /// 5 seconds. A node renews its lease five times in that time. A policy that is idle renews it
+    /// once, and keeps its place for three times as long.
     pub fn lease(mut self, lease: Duration) -> Self {
         self.lease = lease;
         self
@@ -133,10 +144,10 @@ impl RedisStoreSettings {
         self
     }
 
-    /// The number of nodes to assume until the store has counted them. The default is 1, with which
-    /// a node that starts while the store is down takes the whole limit as its share.
+    /// The number of nodes to assume until the store has counted them. By default, a node that
+    /// starts while the store is down takes a fortieth of each limit as its share.
     pub fn expected_nodes(mut self, nodes: u32) -> Self {
-        self.expected_nodes = nodes;
+        self.expected_nodes = Some(nodes);
         self
     }
 
@@ -158,7 +169,11 @@ impl RedisStoreSettings {
         }
         within("timeout", self.timeout, Duration::from_millis(1)..=HOUR)?;
         within("lease", self.lease, Duration::from_millis(100)..=HOUR)?;
-        within("expected_nodes", self.expected_nodes, 1..=1_000_000)?;
+        within(
+            "expected_nodes",
+            self.expected_nodes.unwrap_or(1),
+            1..=1_000_000,
+        )?;
         within("quorum", self.quorum, 1.0..=100.0)?;
         RedisStore::start(Addresses::new(&self)?, self)
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use seawall::fleet::{
-    Backend, BreakerLink, BreakerMember, BulkheadLink, LimiterLink, Member, Store,
+    Backend, BreakerLink, BreakerMember, BulkheadLink, LimiterLink, Member, PacerLink, Store,
 };
 use seawall::{BulkheadSettings, CircuitBreakerSettings, RateLimiterSettings};
 use tokio::time::{Instant, timeout};
@@ -13,12 +13,14 @@ use tokio::time::{Instant, timeout};
 use crate::address::Addresses;
 use crate::breaker::BreakerProtocol;
 use crate::bulkhead::BulkheadProtocol;
+use crate::connection::Script;
 use crate::limiter::LimiterProtocol;
 use crate::link::{FOREVER, Link};
 use crate::node::Node;
-use crate::{RedisStoreSettings, StoreError};
+use crate::pacer::PacerProtocol;
+use crate::{RedisStoreSettings, StoreError, keys};
 
-/// A Redis or Valkey server, or a Cluster of them, through which policies share their state.
+/// A Redis or Valkey server, a Cluster, or the primary that Sentinel names, through which policies share their state.
 ///
 /// Pass it to the `shared` setting of a rate limiter, a bulkhead or a circuit breaker. Clones use
 /// the same connection. It talks to the server on a thread of its own, and starts others while it has
@@ -63,12 +65,13 @@ impl RedisStore {
         crate::RedisCache::new(&self.node, name)
     }
 
-    /// Waits until the server has answered, for a program that should not start without it. The
+    /// Waits until the server has taken a write, for a program that should not start without it. The
     /// future runs on any executor.
     ///
     /// # Errors
     ///
-    /// Why there is no connection, or that `timeout` passed first.
+    /// Why it cannot be used, such as a wrong password or that it is a replica, or that `timeout`
+    /// passed first.
     pub async fn ping(&self, timeout: Duration) -> Result<(), StoreError> {
         let pinged = self.node.runtime.spawn(self.send_ping(timeout));
         pinged.await.map_err(StoreError::new)?
@@ -78,7 +81,8 @@ impl RedisStore {
     ///
     /// # Errors
     ///
-    /// Why there is no connection, or that `timeout` passed first.
+    /// Why it cannot be used, such as a wrong password or that it is a replica, or that `timeout`
+    /// passed first.
     pub fn ping_blocking(&self, timeout: Duration) -> Result<(), StoreError> {
         self.node.block_on(self.send_ping(timeout))
     }
@@ -96,7 +100,15 @@ impl RedisStore {
     fn send_ping(&self, timeout: Duration) -> impl Future<Output = Result<(), StoreError>> + use<> {
         let connection = Arc::clone(&self.node.connection);
         let deadline = Instant::now() + timeout.min(FOREVER);
-        async move { connection.send(&redis::cmd("PING"), deadline).await }
+        // A replica, or a user without the rights, would answer a PING and then fail every policy.
+        let script = Script::new("return redis.call('UNLINK', KEYS[1])");
+        let key = [keys::of_policy(
+            &self.settings().namespace,
+            "ping",
+            "",
+            "unused",
+        )];
+        async move { connection.run(&script, &key, &[], deadline).await }
     }
 
     pub(crate) fn start(
@@ -152,6 +164,14 @@ impl Backend for RedisBackend {
         let member = breaker.member().clone();
         let protocol = BreakerProtocol::new(breaker, settings);
         Box::new(Link::start(&self.0, member, protocol))
+    }
+
+    fn pacer(&self, member: Member) -> Box<dyn PacerLink> {
+        Box::new(Link::start(&self.0, member, PacerProtocol::default()))
+    }
+
+    fn has_several_limits(&self) -> bool {
+        true
     }
 
     fn timeout(&self) -> Duration {

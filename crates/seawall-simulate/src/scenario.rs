@@ -42,6 +42,8 @@ pub struct Scenario {
     pub timeout: Duration,
     /// How long a caller waits for a whole call before it drops it. By default it waits for ever.
     pub patience: Option<Duration>,
+    /// What each call takes from a rate limiter's limits with these units, such as `tokens`.
+    pub usage: Vec<(String, u32)>,
     /// The pipeline to try, if the user has none.
     pub preset: Preset,
     /// How things are outside the faults.
@@ -132,6 +134,7 @@ impl Default for Scenario {
             clients: 1,
             timeout: Duration::from_millis(200),
             patience: None,
+            usage: Vec::new(),
             preset: Preset::Standard,
             usual: Conditions {
                 rate: 1000.0,

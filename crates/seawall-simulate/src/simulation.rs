@@ -9,7 +9,7 @@ use std::{fmt, io};
 
 use fastrand::Rng;
 use futures_util::future::{Either, select};
-use seawall::{Permit, Pipeline, PipelineSettings, TestClock, Verdict};
+use seawall::{Permit, Pipeline, PipelineSettings, TestClock, Usage, Verdict};
 
 use crate::breakers::Breakers;
 use crate::executor::{Executor, unless_endless};
@@ -127,10 +127,14 @@ impl World<'_> {
     async fn call(&self, client: &Pipeline) -> Result<(), SimulationError> {
         let arrived = self.clock.elapsed();
         (self.recorder.borrow_mut()).call(arrived, self.is_faulty(arrived));
-        let call = client
+        let mut call = client
             .prepare(|_| self.request())
             .classify(classify)
             .repeatable(true);
+        if let [(unit, amount), others @ ..] = &self.scenario.usage[..] {
+            let add = |usage: Usage, (unit, amount): &(String, u32)| usage.and(unit, *amount);
+            call = call.usage(&others.iter().fold(Usage::estimate(unit, *amount), add));
+        }
         let (call, patience) = (pin!(call.run_held()), self.scenario.patience);
         let gives_up = pin!(self.clock.sleep(patience.unwrap_or(Duration::MAX)));
         let Either::Left((result, _)) = select(unless_endless(call), gives_up).await else {

@@ -29,6 +29,7 @@
 //! | [`Retry`], [`RetryBudget`] | tries again, without multiplying the load in an outage |
 //! | [`Timeout`] | sets a deadline, which nested calls inherit |
 //! | [`RateLimiter`] | keeps calls within a quota |
+//! | [`Pacer`] | holds back the calls that a provider has said it would refuse |
 //! | [`Bulkhead`] | limits how many calls run at once |
 //! | [`AdaptiveLimit`] | finds how many calls a service can take at once, and sheds the least important |
 //! | [`AdaptiveThrottle`] | refuses a share of calls that follows the failure rate |
@@ -100,10 +101,10 @@ pub use call::CachedCall;
 #[cfg(feature = "stream")]
 pub use call::GuardedStream;
 pub use call::{Call, FallbackIf, Offloaded, Permit};
-pub use engine::Attempt;
+pub use engine::{Attempt, Usage};
 pub use model::{
-    BreakerState, Erased, Error, ErrorKind, Fault, HalfOpenExpiry, InvalidSetting, Outcome,
-    PolicyKind, Priority, Reason, Rejection, SettingsError, StopReason, Verdict,
+    Allowance, BreakerState, Erased, Error, ErrorKind, Fault, HalfOpenExpiry, InvalidSetting,
+    Outcome, PolicyKind, Priority, Reason, Rejection, Scope, SettingsError, StopReason, Verdict,
 };
 pub use observe::{Event, EventBuffer, EventKind, Events, Subscription};
 pub use pipeline::{
@@ -117,11 +118,11 @@ pub use policies::{
     BudgetSource, Bulkhead, BulkheadMetrics, BulkheadSettings, CircuitBreaker,
     CircuitBreakerLatency, CircuitBreakerMetrics, CircuitBreakerSettings, CustomGate,
     CustomGateMetrics, FaultInjector, FaultInjectorMetrics, FaultInjectorSettings, Figure, Gate,
-    GateRelease, GateRequest, Hedge, HedgeMetrics, HedgeSettings, Jitter, LatencySummary,
-    PolicyStatus, RateLimiter, RateLimiterMetrics, RateLimiterSettings, RejectedJob, Reservation,
-    Retry, RetryBudget, RetryBudgetMetrics, RetryBudgetSettings, RetryMetrics, RetrySettings,
-    SubmittedJob, ThreadPool, ThreadPoolMetrics, ThreadPoolSettings, Timeout, TimeoutMetrics,
-    TimeoutSettings, Window,
+    GateRelease, GateRequest, Hedge, HedgeMetrics, HedgeSettings, Jitter, LatencySummary, Limit,
+    LimitMetrics, Pacer, PacerMetrics, PacerSettings, PolicyStatus, RateLimiter,
+    RateLimiterMetrics, RateLimiterSettings, RejectedJob, Reservation, Retry, RetryBudget,
+    RetryBudgetMetrics, RetryBudgetSettings, RetryMetrics, RetrySettings, SubmittedJob, ThreadPool,
+    ThreadPoolMetrics, ThreadPoolSettings, Timeout, TimeoutMetrics, TimeoutSettings, Window,
 };
 #[cfg(feature = "macros")]
 pub use registry::AlreadyInstalled;

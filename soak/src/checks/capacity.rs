@@ -70,6 +70,7 @@ fn is_whole(policy: &Policy, findings: &mut Findings) {
                 format_args!("{name} cannot close"),
             );
         }
+        Policy::Pacer(pacer) => return findings.equal(CHECK, name, pacer.metrics().waiting, 0),
         Policy::Gate(gate) => return findings.equal(CHECK, name, gate.metrics().waiting, 0),
         _ => return,
     };

@@ -111,10 +111,13 @@ fn policies(audited: &Audited, findings: &mut Findings) {
                 let it = pool.metrics();
                 (true, it.completed + it.rejected + it.cancelled)
             }
-            Policy::RateLimiter(it) => (true, it.metrics().admitted + it.metrics().rejected),
+            // A call that is refused when it takes its permits again has been admitted too.
+            Policy::RateLimiter(it) => (false, it.metrics().admitted.max(it.metrics().rejected)),
             Policy::AdaptiveThrottle(it) => (true, it.metrics().admitted + it.metrics().rejected),
             Policy::AdaptiveLimit(it) => (false, it.metrics().admitted + it.metrics().rejected),
             Policy::Bulkhead(it) => (false, it.metrics().admitted + it.metrics().rejected),
+            // It counts only its refusals.
+            Policy::Pacer(_) => continue,
             Policy::Gate(gate) => {
                 let released = audited.doorman.released.get();
                 findings.equal(

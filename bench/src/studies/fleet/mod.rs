@@ -217,10 +217,10 @@ fn quorum(server: &Server) -> Figure {
     }
 }
 
-/// The server's time for each script that 1,000 members of one fleet send to stay in it. Each has a
+/// All the server's processor time, for each script that 1,000 members of one fleet send to stay in it. Each has a
 /// breaker, a limiter and a bulkhead, and they share one connection.
 fn idle_thousand(server: &Server) -> Figure {
-    const SPAN: Duration = Duration::from_secs(2);
+    const SPAN: Duration = Duration::from_secs(11);
     let store = server.node();
     let settings = Pipeline::builder()
         .stage(CircuitBreaker::builder().shared(&store))
@@ -228,11 +228,12 @@ fn idle_thousand(server: &Server) -> Figure {
         .stage(Bulkhead::builder().shared(&store));
     let member = |_| settings.clone().build("crowd").expect(VALID);
     let _members: Vec<_> = (0..1000).map(member).collect();
-    thread::sleep(Duration::from_millis(600));
-    let before = (server.round_trips(), server.script_time());
+    // A member counts as idle after a whole lease.
+    thread::sleep(Duration::from_secs(7));
+    let before = (server.round_trips(), server.processor_time());
     thread::sleep(SPAN);
     let scripts = (server.round_trips() - before.0) as f64;
-    let time = server.script_time() - before.1;
+    let time = server.processor_time() - before.1;
     let (rate, busy) = (
         scripts / SPAN.as_secs_f64(),
         100.0 * time.div_duration_f64(SPAN),
@@ -243,6 +244,6 @@ fn idle_thousand(server: &Server) -> Figure {
         threads: 1,
         ns: time.as_nanos() as f64 / scripts,
         allocations: 0.0,
-        remark: format!("{rate:.0} scripts a second, {busy:.0}% of the server's time"),
+        remark: format!("{rate:.0} scripts a second, {busy:.1}% of the server's time"),
     }
 }

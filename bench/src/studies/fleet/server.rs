@@ -55,9 +55,18 @@ impl Server {
         self.script_total("calls=")
     }
 
-    /// The time that it has spent running them.
-    pub fn script_time(&self) -> Duration {
-        Duration::from_micros(self.script_total("usec="))
+    /// All the processor time that it has used, on the network too.
+    pub fn processor_time(&self) -> Duration {
+        let info = redis::cmd("INFO")
+            .arg("cpu")
+            .query::<redis::InfoDict>(&mut self.connect())
+            .expect("the server answers");
+        Duration::from_secs_f64(
+            ["used_cpu_sys", "used_cpu_user"]
+                .iter()
+                .filter_map(|it| info.get::<f64>(it))
+                .sum(),
+        )
     }
 
     fn script_total(&self, field: &str) -> u64 {

@@ -44,6 +44,9 @@ pub fn to_json(scenario: &Scenario) -> Value {
     if let Some(patience) = scenario.patience {
         traffic["patience"] = time(patience);
     }
+    for (unit, amount) in &scenario.usage {
+        traffic["usage"][unit] = json!(amount);
+    }
     json!({
         "name": scenario.name,
         "description": scenario.description,

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::time::Duration;
 
-use seawall::{CircuitBreakerSettings, RetrySettings, StageSource, Window};
+use seawall::{CircuitBreakerSettings, Limit, RetrySettings, StageSource, Window};
 
 use super::{Bound, requests};
 
@@ -185,15 +185,21 @@ fn never_opens(
         let StageSource::RateLimiter(limiter) = source else {
             return None;
         };
-        let periods = window
-            .as_nanos()
-            .div_ceil(limiter.get_period().as_nanos().max(1));
-        let permits = periods.checked_mul(limiter.get_limit().into())?
-            + u128::from(
-                limiter
-                    .get_smooth_burst()
-                    .map_or(0, |burst| burst.saturating_sub(1)),
-            );
+        let in_window = |limit: &Limit| {
+            let periods = window
+                .as_nanos()
+                .div_ceil(limit.get_period().as_nanos().max(1));
+            let saved_up = limit
+                .get_smooth_burst()
+                .map_or(0, |burst| burst.saturating_sub(1));
+            Some(periods.checked_mul(limit.get_permits().into())? + u128::from(saved_up))
+        };
+        let limits = limiter.get_limits();
+        let permits = limits
+            .iter()
+            .filter(|it| it.get_unit().is_none())
+            .filter_map(in_window)
+            .min()?;
         let calls = permits.checked_mul(requests(&sources[index.min(stage)..stage])?.into())?;
         (calls < needed.into()).then(|| {
             format!(

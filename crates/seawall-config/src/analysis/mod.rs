@@ -21,8 +21,7 @@ type Bound = Option<Duration>;
 /// use seawall_config::Analysis;
 ///
 /// let analysis = Analysis::of(&PipelineSettings::standard());
-/// // Three attempts of 3 s, and waits of at most 150 and 300 ms.
-/// assert_eq!(analysis.worst_case(), Some(Duration::from_millis(9450)));
+/// assert_eq!(analysis.worst_case(), Some(Duration::from_secs(10)));
 /// assert_eq!(analysis.max_requests(), Some(3));
 /// assert!(analysis.findings().is_empty());
 /// ```

@@ -134,6 +134,7 @@ fn draft(keys: &Block, place: &Place) -> Draft {
             .or("limit-for-period", 100_u32)
             .or("limit-refresh-period", SECOND)
             .or("timeout-duration", 5 * SECOND)
+            .or("borrowing", true)
     });
     add(tables::BREAKER, true, |breaker| {
         java_breaker(breaker.or("minimum-number-of-calls", 10_u32))

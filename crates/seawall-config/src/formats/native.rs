@@ -71,6 +71,8 @@ slots! {
         "Refuses a growing share of calls as more of them fail.";
     "rate-limiter": LIMITER, None, Keys("limit-for-period: 50, limit-refresh-period: 1s"),
         "Keeps calls within a quota.";
+    "pacer": PACER, None, Keys("max-wait-duration: 5s"),
+        "Holds back the calls that a provider has said it would refuse.";
     "adaptive-limit": ADAPTIVE_LIMIT, None, Keys("max-limit: 100"),
         "Finds from latency how many calls may run at once.";
     "bulkhead": BULKHEAD, None, Keys("max-concurrent-calls: 20"),
@@ -96,7 +98,7 @@ pub(crate) const PIPELINE: &[Field] = &[
             .doc("The stages to start from. The blocks add to them and override them key by key.")
     },
     Field::new("order", Type::List(&Type::Choice(SLOT_NAMES)))
-        .doc("The stages, outermost first. It must name every one that is enabled, except a preset's adaptive limit."),
+        .doc("The stages, outermost first. It must name every one that is enabled, except a preset's pacer and adaptive limit."),
 ];
 
 impl Slot {
@@ -326,9 +328,15 @@ impl PipelineReader {
 
     fn draft(&self, merged: PipelineKeys, node: &Node, reader: &mut Reader<'_>) -> Draft {
         let preset = (PRESETS.iter()).position(|name| merged.keys.is("preset", name));
-        let mut written = SLOTS.iter().zip(&merged.stages);
-        let is_limit_unwritten =
-            written.any(|(slot, keys)| slot.name == "adaptive-limit" && keys.is_none());
+        let unwritten = SLOTS
+            .iter()
+            .zip(&merged.stages)
+            .filter(|(_, keys)| keys.is_none());
+        let need_no_place = Vec::from_iter(
+            unwritten
+                .map(|(slot, _)| slot.name)
+                .filter(|name| ["pacer", "adaptive-limit"].contains(name)),
+        );
         let mut stages = Vec::new();
         for (index, written) in merged.stages.into_iter().enumerate() {
             let slot = &SLOTS[index];
@@ -350,9 +358,9 @@ impl PipelineReader {
             .filter(|order| !order.is_empty())
         {
             let position = |name: &str| order.iter().position(|it| **it == *name);
-            // A preset's limit need not be named. It then times single attempts, as it does by default.
+            // A preset's pacer and limit need not be named. They then see single attempts, as they do by default.
             let rank = |name: &str| match position(name) {
-                None if name == "adaptive-limit" && is_limit_unwritten => {
+                None if need_no_place.contains(&name) => {
                     Some((position("attempt-timeout").unwrap_or(order.len()), 0))
                 }
                 named => Some((named?, 1)),

@@ -1,7 +1,7 @@
 //! Keys: how one is described, and how a mapping of them is read.
 
 mod block;
-mod parse;
+pub(crate) mod parse;
 mod reader;
 mod value;
 
@@ -32,6 +32,8 @@ pub(crate) enum Type {
     Ratio,
     /// Riptide's `3 out of 5 in 5 seconds`: a list of a ratio and a duration.
     Rate,
+    /// One of a rate limiter's limits, such as `10000 tokens/1m`.
+    Limit,
     Text,
     Choice(&'static [&'static str]),
     /// Names of error kinds.

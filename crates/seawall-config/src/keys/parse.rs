@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use seawall::Limit;
+
 use super::{Convert, Field, SettingValue, Type};
 use crate::syntax::NO_BREAK_SPACE;
 use crate::tree::scalar::Percentage;
@@ -25,6 +27,7 @@ pub(super) fn parse(kind: Type, written: &str) -> Option<SettingValue> {
             let (ratio, span) = text.split_once(" in ")?;
             vec![parse(Type::Ratio, ratio)?, parse(Type::RiptideSpan, span)?].into_value()
         }
+        Type::Limit => limit(text)?.to_string().as_str().into_value(),
         Type::Text => written.trim_ascii().into_value(),
         Type::Choice(choices) => {
             let written = relaxed(text);
@@ -35,6 +38,35 @@ pub(super) fn parse(kind: Type, written: &str) -> Option<SettingValue> {
         }
         Type::Kinds | Type::Classes | Type::Code | Type::List(_) | Type::Unrelated => return None,
     })
+}
+
+/// Reads `permits [unit] / period [burst permits]`, where the period may lack its number.
+pub(crate) fn limit(text: &str) -> Option<Limit> {
+    let text = text.to_ascii_lowercase();
+    let (amount, rest) = text.split_once('/').or_else(|| text.split_once(" per "))?;
+    let (permits, unit) = amount
+        .trim()
+        .split_once(' ')
+        .unwrap_or((amount.trim(), "requests"));
+    let (period, burst) = rest
+        .split_once(" burst ")
+        .map_or((rest, None), |(period, burst)| (period, Some(burst)));
+    let period = Duration::parse(period.trim())
+        .or_else(|| Duration::parse(&format!("1{}", period.trim())))?;
+    let burst = burst
+        .map(|it| u32::parse(it.trim()).ok_or(()))
+        .transpose()
+        .ok()?;
+    let unit = if unit.trim() == "request" {
+        "requests"
+    } else {
+        unit.trim()
+    };
+    Some(
+        Limit::new(u32::parse(permits)?, period)
+            .unit(unit)
+            .smooth_burst(burst),
+    )
 }
 
 /// The end of "… must be", for a `text` that is not one.
@@ -60,6 +92,7 @@ pub(super) fn expectation(field: &Field, text: &str) -> String {
         }
         Type::Ratio => "a ratio such as `3 out of 5`",
         Type::Rate => "a rate such as `50 out of 20 in 10 seconds`",
+        Type::Limit => "a limit such as `60/1m`, `10000 tokens/1m` or `10000 tokens/1m burst 500`",
         Type::Choice(choices) => {
             return format!(
                 "one of {}{}",

@@ -12,14 +12,16 @@ pub(crate) static TABLE: Table<KeyedSettings> = Table::of(&[&[
     property!("max-keys", Count, max_keys, get_max_keys)
         .doc("How many keys may have a pipeline at once.")
         .rule(AT_LEAST_ONE),
-    Key::new("when-full", Choice(&["share", "refuse"]))
-        .doc("Whether a key that finds no room shares an overflow pipeline, or is refused.")
+    Key::new("when-full", Choice(&["displace", "share", "refuse"]))
+        .doc("Whether a key that finds no room displaces one that has spent little, shares an overflow pipeline, or is refused.")
         .read(|keyed, choice, _| match choice.text() {
             Some("refuse") => keyed.when_full(WhenFull::Refuse),
-            _ => keyed.when_full(WhenFull::Share),
+            Some("share") => keyed.when_full(WhenFull::Share),
+            _ => keyed.when_full(WhenFull::Displace),
         })
         .show(|keyed| match keyed.get_when_full() {
             WhenFull::Refuse => shown("refuse"),
-            _ => shown("share"),
+            WhenFull::Share => shown("share"),
+            _ => shown("displace"),
         }),
 ]]);

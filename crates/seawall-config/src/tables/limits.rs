@@ -1,13 +1,13 @@
 //! The keys of the policies that limit rate and concurrency.
 
 use seawall::{
-    AdaptiveLimitSettings, AdaptiveThrottleSettings, BulkheadSettings, RateLimiterSettings,
-    ThreadPoolSettings,
+    AdaptiveLimitSettings, AdaptiveThrottleSettings, BulkheadSettings, Limit, PacerSettings,
+    RateLimiterSettings, ThreadPoolSettings,
 };
 
 use super::table::{Table, kinds, property, shown};
-use crate::keys::Convert;
 use crate::keys::Type::{Count, Duration, Flag, Number, Percentage};
+use crate::keys::{Convert, SettingValue, Type, parse};
 use crate::tables::monitoring::{buffer_key, health_keys};
 use crate::tables::store;
 use crate::tables::store::shared_key;
@@ -17,17 +17,31 @@ pub(super) static LIMITER: Table<RateLimiterSettings> = {
     Table::of(&[
         &[
             property!("limit-for-period", Count, limit, get_limit)
+                .show(|limiter| shown(lone_limit(limiter)?.get_permits()))
                 .doc("The permits in each period.")
                 .aliases(&["limit"]),
             property!("limit-refresh-period", Duration, period, get_period)
+                .show(|limiter| shown(lone_limit(limiter)?.get_period()))
                 .doc("The length of a period.")
                 .aliases(&["period"]),
             property!("timeout-duration", Duration, max_wait, get_max_wait)
                 .doc("How long a call may wait for a permit.")
                 .aliases(&["max-wait"]),
             property!("smooth-burst", Count, smooth_burst, get_smooth_burst)
+                .show(|limiter| shown(lone_limit(limiter)?.get_smooth_burst()))
                 .doc("Hands out permits evenly through the period, and saves up at most this many.")
                 .none_word("none"),
+            Key::new("limits", Type::List(&Type::Limit))
+                .doc("Several limits at once, such as `[60 requests/1m, 10000 tokens/1m, 1000 requests/1d]`. One that ends in `burst 500` is smooth.")
+                .setter("limits")
+                .conflicts(&["limit-for-period", "limit-refresh-period", "smooth-burst"])
+                .read(|limiter, limits, _| limiter.limits(limits.items().iter().filter_map(|it| parse::limit(it.text()?))))
+                .show(|limiter| {
+                    let each = |limit: &Limit| SettingValue::Text(limit.to_string().into());
+                    lone_limit(limiter).is_none().then(|| Vec::from_iter(limiter.get_limits().iter().map(each)).into_value())
+                }),
+            property!("borrowing", Flag, borrowing, get_borrowing)
+                .doc("Lets a costly call gather its permits over several periods, as Resilience4j does."),
             kinds!("drain-on", drain_on, get_drain_on)
                 .doc("Outcomes after which the rest of the period's permits are given up."),
             shared_key(|limiter| store::shown(limiter.get_shared())),
@@ -35,6 +49,22 @@ pub(super) static LIMITER: Table<RateLimiterSettings> = {
         ],
         &health_keys(),
     ])
+};
+
+/// The limit that the keys for a single one can describe.
+fn lone_limit(limiter: &RateLimiterSettings) -> Option<Limit> {
+    let [limit]: [Limit; 1] = limiter.get_limits().try_into().ok()?;
+    limit.get_unit().is_none().then_some(limit)
+}
+
+pub(super) static PACER: Table<PacerSettings> = {
+    type Key = super::table::Key<PacerSettings>;
+    Table::of(&[&[
+        property!("max-wait-duration", Duration, max_wait, get_max_wait)
+            .doc("How long a call may wait for the provider.")
+            .aliases(&["max-wait"]),
+        shared_key(|pacer| store::shown(pacer.get_shared())),
+    ]])
 };
 
 pub(super) static BULKHEAD: Table<BulkheadSettings> = {

@@ -76,6 +76,7 @@ policies! {
     BREAKER: "circuit-breaker", CircuitBreaker, breaker::TABLE;
     THROTTLE: "adaptive-throttle", AdaptiveThrottle, limits::THROTTLE;
     LIMITER: "rate-limiter", RateLimiter, limits::LIMITER;
+    PACER: "pacer", Pacer, limits::PACER;
     ADAPTIVE_LIMIT: "adaptive-limit", AdaptiveLimit, limits::ADAPTIVE_LIMIT;
     BULKHEAD: "bulkhead", Bulkhead, limits::BULKHEAD;
     POOL: "thread-pool-bulkhead", ThreadPool, limits::POOL;

@@ -12,6 +12,7 @@ mod layers;
 mod limits;
 mod mistakes;
 mod native;
+mod quotas;
 mod real;
 mod reference;
 mod reload;

@@ -69,7 +69,7 @@ fn a_value_in_place_of_keys_is_answered_with_an_example_that_loads() {
     let mut keys: Vec<_> = blocks
         .map(|(name, _)| format!(".defaults.{name}"))
         .collect();
-    assert_eq!(keys.len(), 10);
+    assert_eq!(keys.len(), 11);
     keys.extend(["", ".pipelines.a", ".caches.a", ".keyed.a"].map(String::from));
     for key in keys {
         let checked = check(&format!("seawall{key}: 3"));

@@ -158,7 +158,7 @@ fn a_preset_is_the_same_as_in_code_and_can_be_overridden() {
     );
     assert_eq!(
         checked.order("default"),
-        ["timeout", "retry", "adaptive-limit", "timeout"]
+        ["timeout", "retry", "pacer", "adaptive-limit", "timeout"]
     );
     checked.has(
         "default",
@@ -378,6 +378,7 @@ fn an_order_need_not_name_a_presets_limit() {
         "circuit-breaker",
         "timeout",
         "retry",
+        "pacer",
         "adaptive-limit",
         "timeout",
     ];

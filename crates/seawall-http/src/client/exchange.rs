@@ -10,18 +10,18 @@ use std::time::Duration;
 use bytes::Bytes;
 use http::{HeaderMap, Method, Response};
 use http_body::Body;
-use seawall::{Attempt, Deadline, Fault, Pipeline, Rejection, Verdict};
+use seawall::{Attempt, Deadline, Fault, Pipeline, Rejection, Scope, Verdict};
 
 use super::effects::{self, Attempts, InFlight};
 use super::pipelines::Destination;
 use super::stamp::{Stamp, Terms};
-use super::{ClientLayer, Overrides, connecting};
+use super::{ClientLayer, Overrides, connecting, scope};
 use crate::body::{Evidence, Prefetched, ResponseBody, Silence, TIMER_SKEW};
 use crate::boxed::BoxError;
 use crate::error::{AfterSending, TransportFault, kind};
 use crate::grpc;
 use crate::reply::{BodyTerms, Reply, is_hurried, yields_to_deadline};
-use crate::rules::Classifier;
+use crate::rules::{Classifier, quotas};
 
 /// What the rules need to know of a request.
 pub struct Outline<'r, D> {
@@ -70,6 +70,7 @@ pub struct Exchange<'a> {
     overrides: &'a Overrides,
     classifier: Classifier<'a>,
     host: &'a str,
+    scope: Scope,
     limit: Option<Duration>,
     has_own_timer: bool,
     read_timeout: Option<Duration>,
@@ -102,6 +103,8 @@ impl<'a> Exchange<'a> {
             overrides,
             classifier: classifier.replayable(request.is_replayable),
             host: request.destination.host(),
+            scope: (overrides.scope)
+                .unwrap_or_else(|| scope::of(request.method, request.destination, request.headers)),
             // A little later, so that the caller gets the client's own error.
             limit: (request
                 .timeout
@@ -165,7 +168,11 @@ impl<'a> Exchange<'a> {
             .hedged(self.may_hedge())
             .retry_timeouts(self.classifier.may_retry(TransportFault::TimedOut))
             .priority(self.overrides.priority.unwrap_or_default())
-            .cost(self.overrides.cost.unwrap_or(1));
+            .cost(self.overrides.cost.unwrap_or(1))
+            .scope(self.scope);
+        if let Some(usage) = &self.overrides.usage {
+            call = call.usage(usage);
+        }
         // Any other request may still be repeated if it was not sent, so each verdict decides.
         if self.classifier.is_idempotent() {
             call = call.repeatable(true);
@@ -226,6 +233,11 @@ impl<'a> Exchange<'a> {
                     (None, 0) => sending.await.map(|it| it.map(Prefetched::new)),
                     _ => Box::pin(self.receive(sending)).await,
                 };
+                if let Ok(response) = &received {
+                    quotas::read(response.headers())
+                        .into_iter()
+                        .for_each(|it| attempt.report(it));
+                }
                 // A transport that times out with time to spare has hit a limit of its own.
                 let is_due = || attempt.remaining().is_some_and(|left| left <= TIMER_SKEW);
                 let is_hurried = is_hurried && (received.is_ok() || is_due());

@@ -6,6 +6,7 @@ mod effects;
 mod exchange;
 mod overrides;
 mod pipelines;
+mod scope;
 mod service;
 mod stamp;
 

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use seawall::{Pipeline, Priority};
+use seawall::{Pipeline, Priority, Scope, Usage};
 
 use crate::rules::Rules;
 
@@ -29,6 +29,8 @@ pub struct Overrides {
     pub(super) limit: Option<Duration>,
     pub(super) priority: Option<Priority>,
     pub(super) cost: Option<u32>,
+    pub(super) usage: Option<Usage>,
+    pub(super) scope: Option<Scope>,
     pub(super) pipeline: Option<Pipeline>,
     pub(super) rules: Option<Rules>,
     pub(super) read_timeout: Option<Duration>,
@@ -44,6 +46,8 @@ impl Overrides {
         limit: None,
         priority: None,
         cost: None,
+        usage: None,
+        scope: None,
         pipeline: None,
         rules: None,
         read_timeout: None,
@@ -95,6 +99,20 @@ impl Overrides {
     /// How many permits it takes from a rate limiter.
     pub fn cost(mut self, permits: u32) -> Self {
         self.cost = Some(permits);
+        self
+    }
+
+    /// What it takes from the limits that count tokens or another unit. Keep a clone of `usage`, and
+    /// settle it once the response has said what was used.
+    pub fn usage(mut self, usage: &Usage) -> Self {
+        self.usage = Some(usage.clone());
+        self
+    }
+
+    /// Whose quota it draws on, where that depends on its body, such as on a model's name. By default
+    /// that is its host and its credentials, and then its path, method and query.
+    pub fn scope(mut self, scope: Scope) -> Self {
+        self.scope = Some(scope);
         self
     }
 

@@ -17,6 +17,7 @@ pub trait Destination {
     /// The host as it was written, with any port, and never the credentials.
     fn host(&self) -> &str;
     fn path(&self) -> &str;
+    fn query(&self) -> Option<&str>;
 }
 
 impl Pipelines {
@@ -49,6 +50,10 @@ impl Destination for http::Uri {
     fn path(&self) -> &str {
         self.path()
     }
+
+    fn query(&self) -> Option<&str> {
+        self.query()
+    }
 }
 
 #[cfg(feature = "reqwest_0_13")]
@@ -64,5 +69,9 @@ impl Destination for reqwest::Url {
 
     fn path(&self) -> &str {
         self.path()
+    }
+
+    fn query(&self) -> Option<&str> {
+        self.query()
     }
 }

@@ -17,6 +17,9 @@ use crate::grpc;
 /// The header by which OpenAI's and Anthropic's clients, and ours, are told not to retry.
 pub const SHOULD_RETRY: HeaderName = HeaderName::from_static("x-should-retry");
 
+/// Marks a refusal that says nothing about other requests.
+pub const FOR_THIS_REQUEST: &str = "seawall-shed";
+
 /// Tells the caller that another attempt would only multiply the retries made here.
 pub fn forbid_retry(headers: &mut HeaderMap) {
     match grpc::code(headers) {
@@ -114,6 +117,7 @@ impl HandlerError {
         if let Some(wait) = self.wait() {
             let seconds = whole(wait, Duration::from_secs(1));
             response.headers_mut().insert(RETRY_AFTER, seconds);
+            self.qualify_wait(wait, response.headers_mut());
         }
         if self.forbids_retry() {
             forbid_retry(response.headers_mut());
@@ -144,7 +148,21 @@ impl HandlerError {
                 wait.unwrap_or(HeaderValue::from_static("-1")),
             );
         }
+        if let Some(wait) = self.wait() {
+            self.qualify_wait(wait, &mut trailers);
+        }
         trailers
+    }
+
+    /// A caller's pacer holds back all its requests for the wait. That is right only for a quota, and
+    /// only to the millisecond.
+    fn qualify_wait(&self, wait: Duration, headers: &mut HeaderMap) {
+        match self.reason() {
+            Some(Reason::RateLimited) => {
+                headers.insert("retry-after-ms", whole(wait, Duration::from_millis(1)))
+            }
+            _ => headers.insert(FOR_THIS_REQUEST, HeaderValue::from_static("?1")),
+        };
     }
 
     /// Gives a refusal its status, unless one has been chosen already.

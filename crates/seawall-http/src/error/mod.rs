@@ -11,7 +11,7 @@ mod serving;
 pub(crate) use causes::{causes, causes_of_type};
 pub use fault::TransportFault;
 pub(crate) use fault::{AfterSending, is_turned_away, why_not_sent};
-pub(crate) use handler::SHOULD_RETRY;
+pub(crate) use handler::{FOR_THIS_REQUEST, SHOULD_RETRY, forbid_retry};
 pub use handler::{HandlerError, rejection};
 pub(crate) use serving::Serving;
 
@@ -27,4 +27,3 @@ pub(crate) mod kind {
     pub const RESET: &str = "reset";
     pub const TIMEOUT: &str = "timeout";
 }
-pub(crate) use handler::forbid_retry;

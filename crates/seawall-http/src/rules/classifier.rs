@@ -215,14 +215,28 @@ impl<'a> Classifier<'a> {
         if self.is_hurried && matches!(status, 504 | grpc::DEADLINE_EXCEEDED) {
             return self.after_effect(Verdict::ignore().with_status(status));
         }
-        let verdict = self.rules.verdict(status, self.has_key, self.triggers);
+        let verdict = self
+            .rules
+            .verdict(status, headers, self.has_key, self.triggers);
         let mut verdict = if verdict.is_success() && !verdict.is_retryable() {
             verdict.with_retry(false)
         } else {
-            let verdict = verdict.with_status(status);
-            hints::wait(headers).map_or(verdict, |wait| verdict.with_retry_after(wait))
+            let is_quota = verdict.kind() == Some(kind::THROTTLED);
+            let wait = if is_quota {
+                hints::wait_for_quota(headers)
+            } else {
+                hints::asked_wait(headers)
+            };
+            let verdict = verdict
+                .with_status(status)
+                .with_retry_after(wait.unwrap_or_default());
+            if is_quota && !hints::is_for_this_request(headers) {
+                verdict
+            } else {
+                verdict.for_this_call_only()
+            }
         };
-        if !verdict.is_success() && hints::forbids_retry(headers) {
+        if !verdict.is_success() && hints::should_retry(headers) == Some(false) {
             verdict = verdict.already_retried();
         } else if !self.is_replayable {
             verdict = verdict.with_retry(false);

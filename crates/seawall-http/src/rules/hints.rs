@@ -1,52 +1,57 @@
-//! When a server asks its callers to come back.
+//! When a server asks its callers to come back, and whether they should.
 
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use http::HeaderMap;
-use http::header::{DATE, RETRY_AFTER};
+use http::header::RETRY_AFTER;
 
-use crate::error::SHOULD_RETRY;
-use crate::numbers::{digits, http_date};
+use super::quotas::{self, servers_time};
+use crate::error::{FOR_THIS_REQUEST, SHOULD_RETRY};
+use crate::numbers::{http_date, span};
 
-/// `X-RateLimit-Reset` is a wait for some servers and a Unix time for others. No quota lasts longer
-/// than this, and no such time is earlier.
-const LONGEST_QUOTA: Duration = Duration::from_secs(366 * 24 * 60 * 60);
-
-/// `None` for junk, or for a time that has passed.
-pub fn wait(headers: &HeaderMap) -> Option<Duration> {
-    let asked = retry_after(headers).filter(|wait| !wait.is_zero());
-    asked.or_else(|| rate_limit_reset(headers))
+/// The wait that a response asks for in so many words. `None` for junk, or for a time that has passed.
+pub fn asked_wait(headers: &HeaderMap) -> Option<Duration> {
+    let value = |name: &str| Some(headers.get(name)?.as_bytes());
+    let in_milliseconds = ["retry-after-ms", "x-ms-retry-after-ms", "x-amz-retry-after"];
+    let exact = in_milliseconds
+        .into_iter()
+        .filter_map(|name| span(value(name)?, Duration::from_millis(1)));
+    let standard = value(RETRY_AFTER.as_str()).and_then(|value| {
+        span(value, Duration::from_secs(1))
+            .or_else(|| http_date(value)?.duration_since(servers_time(headers)).ok())
+    });
+    exact.chain(standard).find(|wait| !wait.is_zero())
 }
 
-fn retry_after(headers: &HeaderMap) -> Option<Duration> {
-    let value = headers.get(RETRY_AFTER)?.as_bytes();
-    match digits(value) {
-        Some(seconds) => Some(Duration::from_secs(seconds)),
-        None => http_date(value)?.duration_since(now(headers)).ok(),
-    }
+/// The wait for a request that a quota has refused. Servers describe their quotas in every response,
+/// so a reset time says nothing about any other failure.
+pub fn wait_for_quota(headers: &HeaderMap) -> Option<Duration> {
+    asked_wait(headers).or_else(|| quotas::spent_for(headers))
 }
 
-fn rate_limit_reset(headers: &HeaderMap) -> Option<Duration> {
-    let number = |name| digits(headers.get(name)?.as_bytes());
-    let reset = Duration::from_secs(number("x-ratelimit-reset")?);
-    // Servers describe the quota in every response, also in a failure that it did not cause.
-    if number("x-ratelimit-remaining").is_some_and(|left| left > 0) {
-        return None;
-    }
-    if reset <= LONGEST_QUOTA {
-        return Some(reset);
-    }
-    reset.checked_sub(now(headers).duration_since(SystemTime::UNIX_EPOCH).ok()?)
+/// Whether a 403 is GitHub's way of saying that a limit has been reached.
+pub fn is_rate_limit(headers: &HeaderMap) -> bool {
+    asked_wait(headers).is_some()
+        || quotas::read(headers)
+            .iter()
+            .any(|it| it.spent_for().is_some())
 }
 
-/// By the server's clock if it has given that, as ours may be ahead of it.
-fn now(headers: &HeaderMap) -> SystemTime {
-    let date = headers.get(DATE).and_then(|it| http_date(it.as_bytes()));
-    date.unwrap_or_else(SystemTime::now)
+/// Whether the server is only shedding this request, and may well serve the next.
+pub fn is_for_this_request(headers: &HeaderMap) -> bool {
+    headers.contains_key(FOR_THIS_REQUEST)
 }
 
-/// Whether the server has said that another attempt would do harm, or no good.
-pub fn forbids_retry(headers: &HeaderMap) -> bool {
-    let value = headers.get(SHOULD_RETRY);
-    value.is_some_and(|value| value.as_bytes().trim_ascii().eq_ignore_ascii_case(b"false"))
+/// Whether the server has said that another attempt is worth making, or that it would do no good.
+pub fn should_retry(headers: &HeaderMap) -> Option<bool> {
+    let value = headers
+        .get(SHOULD_RETRY)
+        .or_else(|| headers.get("stripe-should-retry"))?;
+    value
+        .to_str()
+        .ok()?
+        .trim()
+        .to_ascii_lowercase()
+        .parse()
+        .ok()
 }

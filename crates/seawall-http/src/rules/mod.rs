@@ -3,6 +3,7 @@
 mod classifier;
 mod hints;
 mod idempotency;
+pub(crate) mod quotas;
 mod statuses;
 
 use std::sync::Arc;
@@ -23,10 +24,10 @@ use crate::error::{TransportFault, kind};
 /// | a reset or a timeout | if idempotent | a failure | `io`, `timeout` |
 /// | a bad certificate | no | a failure | `io` |
 /// | a bad URL | no | neither | |
-/// | 502, 503, 504, gRPC `UNAVAILABLE` | if idempotent | a failure | `http-5xx` |
+/// | 502, 503, 504, 529, gRPC `UNAVAILABLE` | if idempotent | a failure | `http-5xx` |
 /// | gRPC `DEADLINE_EXCEEDED` | if idempotent | a failure | `timeout` |
 /// | any other 5xx, gRPC `UNKNOWN`, `INTERNAL`, `DATA_LOSS` | no | a failure | `http-5xx` |
-/// | 429, gRPC `RESOURCE_EXHAUSTED` | if idempotent | neither | `http-429` |
+/// | 429, a 403 that says to wait, gRPC `RESOURCE_EXHAUSTED` | if idempotent | neither | `http-429` |
 /// | 408, and 409 for a request with an `Idempotency-Key` | if idempotent | neither | `http-4xx` |
 /// | 421, 425 | always | neither | `http-4xx` |
 /// | HTTP/2 turning a request away unread | [at once](Verdict::resend), and then always | nothing, and then a failure | `io` |
@@ -42,7 +43,8 @@ use crate::error::{TransportFault, kind};
 /// - one of the [`idempotent_paths`](Self::idempotent_paths).
 ///
 /// The caller's [own word](crate::Overrides::idempotent) beats them all. An answer with
-/// `x-should-retry: false` is not retried, [here or further out](Verdict::already_retried).
+/// `x-should-retry: false` is not retried, [here or further out](Verdict::already_retried). One with
+/// `true` is retried whatever its status, if its request is idempotent.
 ///
 /// Only requests that read are hedged: GET, HEAD, OPTIONS, TRACE and QUERY, and a POST that is
 /// idempotent by its path or by the caller's word. See [`hedge_idempotent`](Self::hedge_idempotent).
@@ -196,8 +198,27 @@ impl Rules {
     }
 
     /// The verdict on an HTTP status or a gRPC code, for an idempotent request.
-    fn verdict(&self, status: u16, has_key: bool, triggers: Triggers) -> Verdict {
-        let usual = statuses::usual_verdict(status, has_key);
+    fn verdict(
+        &self,
+        status: u16,
+        headers: &HeaderMap,
+        has_key: bool,
+        triggers: Triggers,
+    ) -> Verdict {
+        let is_named = self
+            .0
+            .by_status
+            .iter()
+            .any(|(statuses, _)| statuses.contains(status));
+        let status = if status == 403 && !is_named && hints::is_rate_limit(headers) {
+            429
+        } else {
+            status
+        };
+        let mut usual = statuses::usual_verdict(status, has_key);
+        if usual.kind().is_some() && hints::should_retry(headers) == Some(true) {
+            usual = usual.with_retry(true);
+        }
         let retried = if usual.is_failure() {
             Verdict::failure()
         } else {

@@ -80,7 +80,7 @@ pub(super) fn usual_verdict(status: u16, has_key: bool) -> Verdict {
             .without_effect()
             .with_kind(kind::CLIENT_ERROR),
         429 | grpc::RESOURCE_EXHAUSTED => Verdict::try_again().with_kind(kind::THROTTLED),
-        502..=504 | grpc::UNAVAILABLE => Verdict::failure().with_kind(kind::SERVER_ERROR),
+        502..=504 | 529 | grpc::UNAVAILABLE => Verdict::failure().with_kind(kind::SERVER_ERROR),
         500.. | grpc::UNKNOWN | grpc::INTERNAL | grpc::DATA_LOSS => {
             Verdict::fatal().with_kind(kind::SERVER_ERROR)
         }

@@ -1,5 +1,6 @@
 //! Guards the requests that a program serves.
 
+mod quota_fields;
 mod service;
 mod upload;
 
@@ -48,6 +49,8 @@ use crate::rules::Rules;
 ///
 /// These answers have no body, and name no policy. Each carries a [`HandlerError`] as an extension,
 /// for a layer further out to log or to dress up.
+///
+/// If the pipeline has a rate limiter, every answer has `RateLimit` fields that say what is left of it.
 ///
 /// A handler runs once, with the whole deadline: retries and hedges in the pipeline do nothing. Its
 /// call lasts until its [body](crate::ResponseBody) has been sent. A caller's slow upload or slow

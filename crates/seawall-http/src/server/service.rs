@@ -5,12 +5,13 @@ use std::pin::pin;
 use std::task::{Context, Poll};
 
 use bytes::Bytes;
+use http::request::Parts;
 use http::{Request, Response};
 use http_body::Body;
-use seawall::{Deadline, Fault, Rejection, Verdict};
+use seawall::{Deadline, Fault, Pipeline, Rejection, Verdict};
 use tower_service::Service;
 
-use super::{HandlerError, ServerLayer, Settings, upload};
+use super::{HandlerError, ServerLayer, Settings, quota_fields, upload};
 use crate::body::{Prefetched, ResponseBody, Silence};
 use crate::boxed::{BoxError, BoxFuture};
 use crate::deadline;
@@ -63,7 +64,17 @@ where
             let is_idempotent = rules
                 .classifier(request.method(), request.uri().path(), request.headers())
                 .is_idempotent();
-            let mut response = match settings.serve(inner, request, is_grpc, is_idempotent).await {
+            let (head, body) = request.into_parts();
+            let (served, limiter) = match settings.pipelines.get(&head) {
+                Ok(pipeline) => (
+                    settings
+                        .serve(&pipeline, inner, (head, body), is_grpc, is_idempotent)
+                        .await,
+                    pipeline.rate_limiter(),
+                ),
+                Err(rejection) => (Err(rejection), None),
+            };
+            let mut response = match served {
                 Ok(served) => served?,
                 Err(rejection) => {
                     let is_safe = is_idempotent || !rejection.may_have_taken_effect();
@@ -87,6 +98,9 @@ where
             {
                 *response.status_mut() = status;
             }
+            if let Some(limiter) = &limiter {
+                quota_fields::add(response.headers_mut(), limiter);
+            }
             Ok(response)
         })
     }
@@ -95,8 +109,9 @@ where
 impl Settings {
     async fn serve<S, Received, Sent>(
         &self,
+        pipeline: &Pipeline,
         mut service: S,
-        request: Request<Received>,
+        (head, mut body): (Parts, Received),
         is_grpc: bool,
         is_idempotent: bool,
     ) -> Result<Result<Response<ResponseBody<Sent>>, S::Error>, Rejection>
@@ -105,10 +120,9 @@ impl Settings {
         Received: 'static,
         Sent: Body<Data = Bytes, Error: Into<BoxError>> + Unpin,
     {
-        let (head, mut body) = request.into_parts();
         let priority = self.priority.as_ref().map(|of| of(&head));
         let cost = self.cost.as_ref().map(|of| of(&head));
-        let (pipeline, limit) = (self.pipelines.get(&head)?, grpc::timeout(&head.headers));
+        let limit = grpc::timeout(&head.headers);
         let after = |limit| Deadline::after(limit, pipeline.clock());
         let for_head = deadline::timeout(&head.headers).map(|limit| after(limit).until_answer());
         let (callers, clock) = ([limit.map(after), for_head], pipeline.clock());
@@ -136,7 +150,8 @@ impl Settings {
             Ok::<_, Failed<S::Error>>(reply)
         });
         let mut call = call
-            .classify(|result| result.as_ref().ok().map(Reply::verdict))
+            // A wait that the handler asks of one caller is no reason to hold back the others.
+            .classify(|result| Some(Reply::verdict(result.as_ref().ok()?).for_this_call_only()))
             .priority(priority.unwrap_or_default())
             .cost(cost.unwrap_or(1));
         if let Some(limit) = limit {

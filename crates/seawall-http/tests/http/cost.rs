@@ -48,9 +48,10 @@ fn the_middleware_adds_few_allocations_to_those_that_reqwest_forces() {
     // The future, 4 to copy the request, 6 to rebuild the response around another body, and 3 to put
     // the deadline into a request that had no headers.
     const FORCED: u64 = 14;
-    assert_eq!(added_allocations(Method::GET, ""), FORCED);
+    // Every request has a scope.
+    assert_eq!(added_allocations(Method::GET, ""), FORCED + 1);
     // A body has a watch.
-    assert_eq!(added_allocations(Method::GET, "tea"), FORCED + 1);
+    assert_eq!(added_allocations(Method::GET, "tea"), FORCED + 2);
     // A request that is not idempotent has a tag, and a body to carry it.
-    assert_eq!(added_allocations(Method::POST, "tea"), FORCED + 3);
+    assert_eq!(added_allocations(Method::POST, "tea"), FORCED + 4);
 }

@@ -16,6 +16,7 @@ mod http2;
 mod java_classes;
 mod keys;
 mod logs;
+mod quotas;
 mod redirects;
 mod request_bodies;
 mod response_bodies;

@@ -170,13 +170,13 @@ fn the_last_rule_wins_and_none_makes_a_post_retryable() {
 
 #[test]
 fn a_hint_that_is_junk_or_past_is_none_and_a_huge_one_stays_huge() {
-    let wait = |lines: &[_]| judge(&Rules::default(), 503, lines).retry_after();
+    let wait = |lines: &[_]| judge(&Rules::default(), 429, lines).retry_after();
     for junk in [
         "",
         "soon",
         "-5",
         "+5",
-        "1.5",
+        "1.5.2",
         "0",
         "Sun, 06 Nov 1994 08:49:37 GMT",
     ] {
@@ -287,7 +287,7 @@ async fn a_hint_that_is_junk_negative_or_past_leaves_the_ordinary_backoff() {
 
 #[test]
 fn a_moment_is_read_by_the_servers_own_clock() {
-    let wait = |lines: &[_]| judge(&Rules::default(), 503, lines).retry_after();
+    let wait = |lines: &[_]| judge(&Rules::default(), 429, lines).retry_after();
     let date = ("date", "Sun, 06 Nov 1994 08:49:07 GMT");
     for hint in [
         ("retry-after", "Sun, 06 Nov 1994 08:49:37 GMT"),
@@ -314,7 +314,7 @@ fn a_quotas_reset_is_no_hint_while_some_of_it_is_left() {
             ("x-ratelimit-remaining", remaining),
         ];
         assert_eq!(
-            judge(&Rules::default(), 502, &lines).retry_after(),
+            judge(&Rules::default(), 429, &lines).retry_after(),
             expected
         );
     }

@@ -37,7 +37,7 @@ pub enum Kind {
 
 pub struct Series {
     name: Option<Arc<str>>,
-    tag: Option<(&'static str, &'static str)>,
+    tag: Option<(&'static str, Cow<'static, str>)>,
     pub value: Value,
 }
 
@@ -122,7 +122,7 @@ impl Meter {
         let longest = |series: &Series| match &series.value {
             Value::Timer(_, times) => Some(Series {
                 name: series.name.clone(),
-                tag: series.tag,
+                tag: series.tag.clone(),
                 value: Value::Number(times.recent_max.as_secs_f64()),
             }),
             _ => None,
@@ -157,7 +157,8 @@ pub fn bounds() -> impl Iterator<Item = f64> + Clone {
 impl Series {
     pub fn labels(&self) -> impl Iterator<Item = (&str, &str)> {
         let name = self.name.as_deref().map(|name| ("name", name));
-        name.into_iter().chain(self.tag)
+        name.into_iter()
+            .chain(self.tag.as_ref().map(|(label, value)| (*label, &**value)))
     }
 }
 
@@ -199,7 +200,7 @@ impl Meters {
         };
         series.push(Series {
             name: Some(Arc::clone(policy)),
-            tag: figure.label,
+            tag: (figure.label.clone()).map(|(label, value)| (label, value.into())),
             value: figure.value.into(),
         });
     }
@@ -234,7 +235,7 @@ impl Declared<'_> {
         for (name, reading) in things {
             self.0.extend(values(reading).map(|(tag, value)| Series {
                 name: Some(Arc::clone(name)),
-                tag: Some((label, tag)),
+                tag: Some((label, tag.into())),
                 value: value.into(),
             }));
         }
@@ -243,6 +244,7 @@ impl Declared<'_> {
 
     fn unnamed(self, tag: Option<(&'static str, &'static str)>, value: impl Into<Value>) -> Self {
         let (name, value) = (None, value.into());
+        let tag = tag.map(|(label, value)| (label, value.into()));
         self.0.push(Series { name, tag, value });
         self
     }

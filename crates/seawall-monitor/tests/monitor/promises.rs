@@ -17,10 +17,11 @@ use crate::series::every_policy;
 use crate::shared::store;
 use crate::support::{Service, fail, ms, registry, samples, succeed};
 
+/// A version's folder has only the files to which it has added.
 fn of_every_version(file: &str) -> Vec<String> {
     let folders = fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures")).unwrap();
-    let read = |folder: fs::DirEntry| fs::read_to_string(folder.path().join(file)).unwrap();
-    let files: Vec<_> = folders.map(Result::unwrap).map(read).collect();
+    let read = |folder: fs::DirEntry| fs::read_to_string(folder.path().join(file)).ok();
+    let files: Vec<_> = folders.map(Result::unwrap).filter_map(read).collect();
     assert!(!files.is_empty());
     files
 }

@@ -198,8 +198,24 @@ impl BreakerProtocol {
 
 impl Protocol for BreakerProtocol {
     const KIND: &str = "breaker";
-    const KEYS: &[&str] = &["state", "votes", "order"];
     const HEARTBEAT: Duration = Duration::from_millis(400);
+
+    fn keys(&self) -> Vec<String> {
+        ["state", "votes", "order"].map(String::from).into()
+    }
+
+    fn is_idle(&self, link: &LinkState) -> bool {
+        let is_voting = self.votes_until.is_some_and(|until| link.now < until);
+        self.fleet.is_some_and(|fleet| fleet.opened_at == 0) && !is_voting && self.command.is_none()
+    }
+
+    /// An operator's command is a closing too.
+    fn watched_fields(&self) -> Vec<(&'static str, u64)> {
+        vec![
+            ("opened", 0),
+            ("closed", self.fleet.unwrap_or_default().closed_at),
+        ]
+    }
 
     fn next_request_at(&self, link: &LinkState) -> Option<Instant> {
         self.has_unsent_changes.then_some(link.now)

@@ -85,7 +85,8 @@ impl BulkheadProtocol {
         self.running >= self.limit || self.fleet.full_until.is_some_and(|until| now < until)
     }
 
-    fn decide(&mut self, max_wait: Duration, link: &mut LinkState) -> Decision {
+    fn decide(&mut self, claim: &Claim, link: &mut LinkState) -> Decision {
+        let max_wait = claim.patience();
         let (now, capacity) = (link.now, self.capacity(link));
         if link.queue.is_empty() && self.running < capacity {
             self.start_call();
@@ -101,7 +102,7 @@ impl BulkheadProtocol {
             return Decision::Made(Ruling::Refused(None));
         }
         let until = now + max_wait.min(FOREVER);
-        Decision::Queued(link.queue.join(1, until, asks_store.then_some(now)))
+        Decision::Queued(link.queue.join(claim, until, asks_store.then_some(now)))
     }
 
     fn start_call(&mut self) {
@@ -158,7 +159,14 @@ impl BulkheadProtocol {
 
 impl Protocol for BulkheadProtocol {
     const KIND: &str = "bulkhead";
-    const KEYS: &[&str] = &["holders", "line", "wanted"];
+
+    fn keys(&self) -> Vec<String> {
+        ["holders", "line", "wanted"].map(String::from).into()
+    }
+
+    fn is_idle(&self, link: &LinkState) -> bool {
+        self.owned == 0 && self.running == 0 && link.queue.is_empty()
+    }
 
     fn next_request_at(&self, link: &LinkState) -> Option<Instant> {
         let awaits_store =
@@ -230,14 +238,14 @@ impl Protocol for BulkheadProtocol {
         self.refuse_unserved(u64::MAX, link);
     }
 
-    fn cancel_admission(&mut self, link: &mut LinkState) {
+    fn cancel_admission(&mut self, _: &Claim, link: &mut LinkState) {
         self.end_call(link);
     }
 }
 
 impl BulkheadLink for Link<BulkheadProtocol> {
     fn take(&self, claim: &Claim) -> Answer {
-        self.admit(|slots, link| slots.decide(claim.patience(), link))
+        self.admit(|slots, link| slots.decide(claim, link))
     }
 
     fn give_back(&self) {

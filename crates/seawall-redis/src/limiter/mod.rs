@@ -1,9 +1,11 @@
 //! A rate limiter's link: permits leased from the store in batches.
 //!
-//! A call is decided locally if the lease covers it, or if the store has just said that nothing is
-//! left. Otherwise it is queued, and the next request asks for its permits and for a new batch.
+//! A call is decided locally if the leases cover it, or if the store has just said that nothing is
+//! left. Otherwise it is queued, and the next request asks for its permits and for a new batch. A call
+//! that may wait stays in the queue until the store has its permits, and holds none meanwhile.
 
 mod demand;
+mod meter;
 mod period;
 mod protocol;
 mod quota;
@@ -13,196 +15,242 @@ use std::mem;
 use std::time::{Duration, Instant};
 
 use seawall::RateLimiterSettings;
-use seawall::fleet::{Answer, Claim, LimiterLink, Ruling};
+use seawall::fleet::{Answer, Claim, Correction, LimiterLink, Ruling};
 
 use crate::WhenUnreachable;
-use crate::link::{Decision, FOREVER, Link, LinkState, RETRY_INTERVAL};
-use demand::Demand;
-use period::Period;
-use protocol::InFlight;
+use crate::link::{Decision, FOREVER, Link, LinkState};
+use meter::Meter;
 use quota::Quota;
-use share::{Call, LocalShare};
+use share::Call;
 
-/// Further calls are refused while this many are waiting for the store.
+/// Further calls are refused while this many are waiting.
 const MAX_QUEUED: usize = 16_384;
 
 pub(crate) struct LimiterProtocol {
-    quota: Quota,
-    lease: u64,
-    /// When the leased permits expire, which is never after the period's end on the store's clock.
-    lease_ends: Instant,
-    /// The settings have changed since the lease was asked for, so the next request gives it back.
-    is_lease_void: bool,
-    period: Period,
-    balance: StoreBalance,
-    demand: Demand,
-    share: LocalShare,
-    in_flight: InFlight,
+    meters: Vec<Meter>,
+    borrows: bool,
+    /// The ids of the calls that the request in flight asks about, unless the limits have changed since.
+    asked_about: Option<Vec<(u64, Claim)>>,
+    /// When to ask again for the calls that are waiting for permits.
+    asks_at: Instant,
     /// When the limiter was last drained, until the store has acknowledged that.
     drained_at: Option<Instant>,
     /// The node has used permits, or has new settings, that the store does not know of yet.
     has_unsent_changes: bool,
 }
 
-/// What the store had left at its latest reply.
-struct StoreBalance {
-    left: u64,
-    /// When there will be more.
-    refills_at: Instant,
-    /// Other nodes may give permits back, so it is asked again after this.
-    trusted_until: Instant,
-    /// The store gave a smaller batch than was asked for.
-    is_low: bool,
+/// What a call needs of each limit, in their order.
+fn costs(claim: &Claim) -> impl Iterator<Item = u64> {
+    claim
+        .amounts()
+        .iter()
+        .map(|it| u64::from(*it))
+        .chain(std::iter::repeat(0))
+}
+
+fn quotas(settings: &RateLimiterSettings) -> Vec<Quota> {
+    settings
+        .get_limits()
+        .iter()
+        .enumerate()
+        .map(Quota::new)
+        .collect()
 }
 
 impl LimiterProtocol {
     pub fn new(settings: &RateLimiterSettings) -> Self {
-        let (quota, now) = (Quota::new(settings), Instant::now());
+        let now = Instant::now();
         Self {
-            quota,
-            lease: 0,
-            lease_ends: now,
-            is_lease_void: false,
-            period: Period::guessed(now, quota.period),
-            balance: StoreBalance {
-                left: quota.burst.unwrap_or(quota.limit),
-                refills_at: now,
-                trusted_until: now,
-                is_low: false,
-            },
-            demand: Demand::new(now),
-            share: LocalShare::new(now),
-            in_flight: InFlight::default(),
+            meters: quotas(settings)
+                .into_iter()
+                .map(|quota| Meter::new(quota, now))
+                .collect(),
+            borrows: settings.get_borrowing(),
+            asked_about: None,
+            asks_at: now,
             drained_at: None,
             has_unsent_changes: false,
         }
     }
 
-    fn leased(&self, now: Instant) -> u64 {
-        u64::from(now < self.lease_ends && !self.is_lease_void) * self.lease
-    }
-
-    /// Whether the lease and the store's last known balance together fall short of `cost`.
-    fn is_exhausted(&self, cost: u64, now: Instant) -> bool {
-        now < self.balance.trusted_until && cost > self.balance.left + self.leased(now)
-    }
-
-    /// The ruling on a call, unless that needs the store.
-    fn try_decide(&mut self, Call { cost, now, until }: Call, is_first: bool) -> Option<Ruling> {
-        if is_first && cost <= self.leased(now) {
-            self.lease -= cost;
-            return Some(Ruling::Granted);
+    fn try_take_from_leases(&mut self, claim: &Claim, now: Instant) -> bool {
+        let is_covered = self
+            .meters
+            .iter()
+            .zip(costs(claim))
+            .all(|(meter, cost)| meter.covers(cost, now));
+        if is_covered {
+            (self.meters.iter_mut().zip(costs(claim)))
+                .for_each(|(meter, cost)| meter.take_from_lease(cost));
         }
-        let is_too_late = self.is_exhausted(cost, now) && until < self.balance.refills_at;
-        is_too_late.then(|| Ruling::Refused(Some(self.balance.refills_at - now)))
+        is_covered
     }
 
-    fn decide(&mut self, permits: u32, max_wait: Duration, link: &mut LinkState) -> Decision {
-        let (cost, now) = (u64::from(permits), link.now);
-        let until = now + max_wait.min(FOREVER);
-        let call = Call { cost, now, until };
-        if link.is_degraded {
-            return Decision::Made(self.decide_locally(call, link));
-        }
-        self.demand.add(cost, now, self.quota.horizon);
-        match self.try_decide(call, link.queue.is_empty()) {
-            Some(ruling) => Decision::Made(ruling),
-            None if link.queue.len() >= MAX_QUEUED => Decision::Made(Ruling::Refused(None)),
-            None => Decision::Queued(link.queue.join(permits, until, Some(now))),
-        }
+    /// The soonest that a call can start, if that is known to be later. Each of the calls `ahead` of
+    /// it needs at least one permit.
+    fn due(&self, claim: &Claim, ahead: usize, now: Instant) -> Option<Instant> {
+        let each = self.meters.iter().zip(costs(claim));
+        each.filter_map(|(meter, cost)| meter.due(cost.max(1) + cost.min(1) * ahead as u64, now))
+            .max()
     }
 
-    fn decide_locally(&mut self, call: Call, link: &LinkState) -> Ruling {
-        let (quota, nodes) = (self.quota, link.nodes);
-        self.advance_period_locally(link);
-        let ruling = match (link.settings().when_unreachable, quota.burst) {
-            (WhenUnreachable::Refuse, _) => Ruling::Refused(Some(RETRY_INTERVAL)),
-            (WhenUnreachable::Admit, _) => Ruling::Granted,
-            (WhenUnreachable::Share, Some(burst)) => {
-                self.share.take_smoothly(call, burst, &quota, nodes)
+    fn decide(&mut self, claim: &Claim, link: &mut LinkState) -> Decision {
+        let (now, ahead) = (link.now, link.queue.len());
+        let until = now + claim.patience().min(FOREVER);
+        let (is_patient, must_queue) = (
+            until > now && !claim.wants_promise(),
+            ahead > 0 && !claim.wants_promise(),
+        );
+        let due = if link.is_degraded {
+            match (!must_queue).then(|| self.rule_alone(claim, until, link)) {
+                Some(Ruling::Refused(Some(wait)))
+                    if link.settings().when_unreachable == WhenUnreachable::Share =>
+                {
+                    Some(now + wait)
+                }
+                Some(ruling) => return Decision::Made(ruling),
+                None => Some(self.asks_at.max(now + Duration::from_nanos(1))),
             }
-            (WhenUnreachable::Share, None) => {
-                (self.share).take_in_period(call, self.period.ends, &quota, nodes)
+        } else {
+            for (meter, cost) in self.meters.iter_mut().zip(costs(claim)) {
+                meter.demand.add(cost, now, meter.quota.horizon);
             }
+            if ahead == 0 && self.try_take_from_leases(claim, now) {
+                return Decision::Made(Ruling::Granted);
+            }
+            self.due(claim, if must_queue { ahead } else { 0 }, now)
         };
-        if ruling == Ruling::Granted {
-            self.period.held += call.cost;
+        if due > Some(until) || ahead >= MAX_QUEUED {
+            return Decision::Made(Ruling::Refused(
+                due.map(|due| due.saturating_duration_since(now)),
+            ));
+        } else if ahead == 0 {
+            self.asks_at = due.unwrap_or(now);
+        }
+        let awaits_store = !(link.is_degraded || (is_patient && ahead > 0));
+        Decision::Queued(link.queue.join(claim, until, awaits_store.then_some(now)))
+    }
+
+    /// Takes from the node's share of every limit, or of none.
+    fn rule_alone(&mut self, claim: &Claim, until: Instant, link: &LinkState) -> Ruling {
+        let (now, until) = (
+            link.now,
+            if claim.wants_promise() {
+                until
+            } else {
+                link.now
+            },
+        );
+        let each = self.meters.iter_mut().zip(costs(claim));
+        let rulings = Vec::from_iter(
+            each.map(|(meter, cost)| meter.rule_alone(Call { cost, now, until }, link)),
+        );
+        let gravity = |ruling: &Ruling| match *ruling {
+            Ruling::Refused(wait) => (2, wait),
+            Ruling::Promised(wait) => (1, Some(wait)),
+            _ => (0, None),
+        };
+        let ruling = rulings
+            .iter()
+            .map(|(ruling, _)| *ruling)
+            .max_by_key(gravity)
+            .unwrap_or(Ruling::Granted);
+        if !matches!(ruling, Ruling::Refused(_)) {
+            for ((meter, cost), own) in self.meters.iter_mut().zip(costs(claim)).zip(rulings) {
+                meter.commit(own, cost);
+            }
         }
         ruling
     }
 
-    fn advance_period_locally(&mut self, link: &LinkState) {
-        if link.is_degraded && !self.share.has_promised() {
-            self.period.shorten(link.now, self.quota.period);
+    /// Admits the calls at the front of the queue that the leases cover.
+    fn serve_from_leases(&mut self, link: &mut LinkState) {
+        while let Some((id, first)) = link.queue.first()
+            && self.try_take_from_leases(&first.claim, link.now)
+        {
+            link.queue.answer(id, Ruling::Granted);
         }
-        if let Some(skipped) = self.period.advance(link.now, self.quota.period) {
-            let permits = self.share_of_period(link);
-            self.period.held = self.share.begin_period(permits, skipped);
+    }
+
+    fn correct(&mut self, correction: &Correction, link: &mut LinkState) {
+        if let Some(meter) = self.meters.get_mut(correction.limit) {
+            meter.correct(correction, link);
+        }
+        // A permit that a stage further in has turned back is not passed on at once, or every waiter
+        // would be drawn after it and be turned back too.
+        if !correction.is_unsent {
+            self.asks_at = link.now;
         }
     }
 
-    fn share_of_period(&self, link: &LinkState) -> u64 {
-        let number = self.period.number(self.quota.period);
-        self.share.of_period(number, &self.quota, link.nodes)
-    }
-
-    fn drain(&mut self, link: &LinkState) {
-        self.advance_period_locally(link);
-        (self.lease, self.balance.left) = (0, 0);
-        self.share.drain(link.now, &self.quota);
-        self.drained_at = Some(link.now);
-    }
-
-    fn reconfigure(&mut self, quota: Quota, link: &LinkState) {
-        let before = mem::replace(&mut self.quota, quota);
-        if before == quota {
+    fn reconfigure(&mut self, settings: &RateLimiterSettings, link: &mut LinkState) {
+        let quotas = quotas(settings);
+        self.borrows = settings.get_borrowing();
+        if self.meters.iter().map(|it| &it.quota).eq(&quotas) {
             return;
         }
-        self.balance.trusted_until = link.now;
-        self.has_unsent_changes = true;
-        self.is_lease_void = true;
-        self.share.change_quota(link.now, &before, &quota);
-        if quota.limit < before.limit {
-            let unspent = self.share_of_period(link).saturating_sub(self.period.held);
-            self.share.left = self.share.left.min(unspent);
+        (self.has_unsent_changes, self.asks_at) = (true, link.now);
+        // A queued call's costs go by the order of the limits, and so does the reply that is on its way.
+        let is_rearranged = !self
+            .meters
+            .iter()
+            .map(|it| &it.quota.key_prefix)
+            .eq(quotas.iter().map(|it| &it.key_prefix));
+        let mut before = mem::take(&mut self.meters);
+        for quota in quotas {
+            let found = before
+                .iter()
+                .position(|it| it.quota.key_prefix == quota.key_prefix);
+            let mut meter = found.map_or_else(
+                || Meter::new(quota.clone(), link.now),
+                |index| before.remove(index),
+            );
+            meter.reconfigure(quota, link);
+            self.meters.push(meter);
         }
-    }
-
-    fn available(&self, link: &LinkState) -> u64 {
-        let is_over = link.now >= self.period.ends;
-        match (
-            link.is_degraded,
-            link.settings().when_unreachable,
-            self.quota.burst,
-        ) {
-            (false, _, None) if is_over => self.quota.limit,
-            (false, ..) => self.leased(link.now) + self.balance.left,
-            (_, WhenUnreachable::Refuse, _) => 0,
-            (_, WhenUnreachable::Admit, _) => self.quota.limit,
-            (.., Some(burst)) => {
-                self.share
-                    .available_smoothly(link.now, burst, &self.quota, link.nodes)
-            }
-            _ if is_over => self.share_of_period(link),
-            _ => self.share.left,
-        }
+        self.asked_about.take_if(|_| is_rearranged);
+        link.queue.review(|_, call| {
+            let fits = self.borrows
+                || self
+                    .meters
+                    .iter()
+                    .zip(costs(&call.claim))
+                    .all(|(it, cost)| cost <= it.quota.capacity());
+            (is_rearranged || !fits).then_some(Ruling::Refused(None))
+        });
     }
 }
 
 impl LimiterLink for Link<LimiterProtocol> {
     fn take(&self, claim: &Claim) -> Answer {
-        self.admit(|permits, link| permits.decide(claim.permits(), claim.patience(), link))
+        self.admit(|permits, link| permits.decide(claim, link))
+    }
+
+    fn correct(&self, correction: &Correction) {
+        self.with(|permits, link| permits.correct(correction, link));
     }
 
     fn drain(&self) {
-        self.with(|permits, link| permits.drain(link));
+        self.with(|permits, link| {
+            permits
+                .meters
+                .iter_mut()
+                .for_each(|meter| meter.drain(link));
+            permits.drained_at = Some(link.now);
+        });
     }
 
     fn available(&self) -> u32 {
-        self.with(|permits, link| permits.available(link).min(permits.quota.limit) as u32)
+        self.balance(0).map_or(0, |(available, _)| available)
+    }
+
+    fn balance(&self, limit: usize) -> Option<(u32, Duration)> {
+        let (available, resets_in) =
+            self.with(|permits, link| Some(permits.meters.get(limit)?.balance(link)))?;
+        Some((available as u32, resets_in))
     }
 
     fn reconfigure(&self, settings: &RateLimiterSettings) {
-        self.with(|permits, link| permits.reconfigure(Quota::new(settings), link));
+        self.with_policy_locked(|permits, link| permits.reconfigure(settings, link));
     }
 }

@@ -4,6 +4,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 use crate::link::micros;
 
+#[derive(Clone, Copy)]
 pub(super) struct Period {
     /// The period's end on the store's clock, which also identifies it there.
     pub id: u64,

@@ -3,227 +3,206 @@
 use std::mem;
 use std::time::{Duration, Instant};
 
-use seawall::fleet::Ruling;
+use seawall::fleet::{Claim, Ruling};
 
-use super::demand::Demand;
-use super::period::Period;
-use super::share::Call;
-use super::{LimiterProtocol, StoreBalance};
+use super::{LimiterProtocol, costs};
 use crate::link::{FOREVER, LinkState, Protocol, Reply, Request, micros, script};
 
 const CALLS_PER_MESSAGE: usize = 1024;
 /// While the store has no permits, calls are collected for this long to share one request.
 const BATCH_DELAY: Duration = Duration::from_millis(10);
-
-/// What the request in flight asks for, which is needed to read its reply.
-#[derive(Default)]
-pub(super) struct InFlight {
-    /// The id and the cost of each queued call.
-    calls: Vec<(u64, u64)>,
-    spare: u64,
-    held: u64,
-    period: u64,
-    is_smooth: bool,
-}
+/// Waiting calls are asked for this often, in case another node has given permits back.
+const POLL_INTERVAL: Duration = Duration::from_millis(250);
+/// Nodes that wait for the same permits each ask up to this much late, so that none always wins.
+const JITTER: Duration = Duration::from_millis(2);
+/// How late a request for waiting calls is, with that, its timer and its way to the store.
+const LATENESS: Duration = Duration::from_millis(5);
 
 impl LimiterProtocol {
-    /// How many permits the node should hold for the calls that it expects.
-    fn wanted_lease(&self, link: &LinkState) -> u64 {
-        if link.is_leaving || link.is_degraded {
-            return 0;
-        }
-        let (expected, horizon) = (self.demand.expected(), self.quota.horizon);
-        match (
-            self.quota.burst,
-            self.period.ends.checked_duration_since(link.now),
-        ) {
-            (Some(burst), _) => expected.min(burst / 2),
-            (None, Some(left)) if left < horizon => {
-                (expected as f64 * left.div_duration_f64(horizon)) as u64
-            }
-            (None, _) => expected,
-        }
+    /// The calls at the front that could be served at once, and those that have to hear from the store.
+    fn calls_to_ask_about(&self, link: &LinkState) -> Vec<(u64, Claim)> {
+        let mut room = Vec::from_iter(self.meters.iter().map(|it| Some(it.quota.capacity())));
+        let calls = link.queue.iter().filter(|(_, call)| {
+            let has_room = room.iter().all(Option::is_some);
+            room.iter_mut()
+                .zip(costs(&call.claim))
+                .for_each(|(room, cost)| *room = room.and_then(|it| it.checked_sub(cost)));
+            has_room || call.awaits_store_since.is_some()
+        });
+        calls
+            .take(CALLS_PER_MESSAGE)
+            .map(|(id, call)| (id, call.claim.clone()))
+            .collect()
     }
 
-    /// Gives back the leased permits beyond `kept`. A smooth limiter loses them instead.
-    fn give_back_above(&mut self, kept: u64) {
-        let excess = self.lease.saturating_sub(kept);
-        self.lease -= excess;
-        if !self.in_flight.is_smooth {
-            self.period.held = self.period.held.saturating_sub(excess);
-        }
-    }
-
-    fn update_period(&mut self, time_left: Duration, id: u64, held: u64, link: &LinkState) {
-        if id != self.period.id {
-            self.lease = 0;
-        }
-        // A degraded link admits calls during the round trip, so the store's count may lag.
-        let unreported = match self.period.id {
-            own if own != id => 0,
-            own if own == self.in_flight.period => {
-                self.period.held.saturating_sub(self.in_flight.held)
-            }
-            _ => self.period.held,
-        };
-        self.has_unsent_changes |= unreported > 0;
-        self.period = Period {
-            id,
-            ends: link.now + time_left,
-            held: held + unreported,
-        };
-    }
-
-    fn answer_calls(&mut self, reply: &mut Reply, link: &mut LinkState) {
-        // With periods this short, a permit would always expire before its reply arrived.
-        let outlasts_period = 2 * (link.now - link.sent_at) > self.quota.period;
-        for (id, cost) in mem::take(&mut self.in_flight.calls) {
-            let Some(wait) = reply.signed() else { return };
+    /// Returns when the first call that was not served can be.
+    fn answer_calls(
+        &mut self,
+        calls: Vec<(u64, Claim)>,
+        reply: &mut Reply,
+        link: &mut LinkState,
+    ) -> Option<Instant> {
+        let (now, mut blocked_until) = (link.now, None);
+        for (id, claim) in calls {
+            let Some(wait) = reply.signed() else { break };
             let span = Duration::from_micros(wait.unsigned_abs()).min(FOREVER);
             match wait {
-                0 if self.in_flight.is_smooth || outlasts_period => {
-                    link.queue.answer(id, Ruling::Granted);
-                }
-                // The permits go through the lease, so that they expire if their period ended
-                // during the round trip.
-                0 => self.lease += cost,
+                // The permits go through the leases. There they expire if their period ended during
+                // the round trip, and serve the next call if this one has left.
+                0 => (self.meters.iter_mut().zip(costs(&claim)))
+                    .for_each(|(meter, cost)| meter.add_to_lease(cost, now, now)),
                 1.. => link.queue.answer(id, Ruling::Promised(span)),
-                _ => link.queue.answer(id, Ruling::Refused(Some(span))),
+                _ => {
+                    let due = (now + span).max(*blocked_until.get_or_insert(now + span));
+                    link.queue.keep_if(
+                        id,
+                        |call| due <= call.until && !claim.wants_promise(),
+                        due - now,
+                    );
+                }
             }
         }
+        blocked_until
     }
-}
-
-/// Offers each queued call to `judge` in order, and answers those that it rules on.
-fn review(link: &mut LinkState, mut judge: impl FnMut(Call, &LinkState) -> Option<Ruling>) {
-    let (mut queue, now) = (mem::take(&mut link.queue), link.now);
-    queue.review(|_, waiter| {
-        let (cost, until) = (waiter.cost.into(), waiter.until);
-        judge(Call { cost, now, until }, link)
-    });
-    link.queue = queue;
 }
 
 impl Protocol for LimiterProtocol {
     const KIND: &str = "limiter";
-    const KEYS: &[&str] = &["period", "holders", "smooth", "cuts"];
+
+    fn keys(&self) -> Vec<String> {
+        let parts = |prefix: &str| {
+            ["period", "holders", "smooth", "cuts"].map(|part| format!("{prefix}{part}"))
+        };
+        self.meters
+            .iter()
+            .flat_map(|it| parts(&it.quota.key_prefix))
+            .collect()
+    }
+
+    fn is_idle(&self, link: &LinkState) -> bool {
+        link.queue.is_empty() && self.meters.iter().all(|it| it.is_idle())
+    }
 
     fn next_request_at(&self, link: &LinkState) -> Option<Instant> {
         let now = link.now;
         if self.has_unsent_changes || self.drained_at.is_some() {
             return Some(now);
         }
-        if let Some((_, first)) = link.queue.first() {
-            let delay = BATCH_DELAY.min(link.settings().timeout / 4);
-            return Some(match self.is_exhausted(first.cost.into(), now) {
-                true => self.balance.refills_at.min(link.sent_at + delay),
-                false => now,
-            });
-        }
-        if self.quota.burst.is_some() || now >= self.lease_ends {
-            return None;
-        }
-        if !self.balance.is_low && self.lease < self.wanted_lease(link) / 2 {
-            return Some(now);
-        }
-        (self.lease > 0).then(|| link.sent_at + self.quota.horizon)
+        let Some((_, last)) = link.queue.last() else {
+            return self
+                .meters
+                .iter()
+                .filter_map(|it| it.next_request_at(link))
+                .min();
+        };
+        let gap = match last.awaits_store_since {
+            Some(_) => BATCH_DELAY.min(link.settings().timeout / 4),
+            None => POLL_INTERVAL,
+        };
+        Some(self.asks_at.min(link.sent_at + gap))
     }
 
     fn next_request(&mut self, link: &mut LinkState) -> Request {
-        let (now, quota) = (link.now, self.quota);
-        if link.is_degraded {
-            self.advance_period_locally(link);
+        let now = link.now;
+        if !link.is_degraded {
+            self.serve_from_leases(link);
         }
-        if mem::take(&mut self.is_lease_void) {
-            self.give_back_above(0);
-        }
-        self.lease = self.leased(now);
-        self.demand.advance(now, quota.horizon);
-        let wanted_lease = self.wanted_lease(link);
-        if !link.queue.is_empty() {
-            // The lease is too small for the first queued call. Giving it back lets the store add
-            // it to what it has left.
-            self.give_back_above(0);
-        } else if self.lease > wanted_lease.saturating_mul(2) && quota.burst.is_none() {
-            self.give_back_above(wanted_lease);
-        }
-        let tops_up = quota.burst.is_none() || !link.queue.is_empty();
-        let spare = u64::from(tops_up) * wanted_lease.saturating_sub(self.lease);
-
         // A drain that the store missed means nothing once its period is over.
-        let is_current = |at: &Instant| !link.is_degraded || *at + quota.period > self.period.ends;
+        let is_current =
+            |at: &Instant| !link.is_degraded || self.meters.iter().any(|it| it.is_in_period(*at));
         self.drained_at = self.drained_at.filter(is_current);
-        let drains = self.drained_at.is_some().into();
-        let mut numbers = vec![quota.limit, micros(quota.period), drains, spare];
-        let script = if let Some(burst) = quota.burst {
-            numbers.extend([burst, micros(quota.horizon)]);
-            script!("smooth.lua")
+        let has_waited = link
+            .queue
+            .first()
+            .is_some_and(|(_, first)| first.awaits_store_since.is_none());
+        let lateness = u64::from(has_waited) * micros(LATENESS);
+        let mut numbers = vec![
+            self.drained_at.is_some().into(),
+            self.borrows.into(),
+            lateness,
+            self.meters.len() as u64,
+        ];
+        numbers.extend(self.meters.iter_mut().flat_map(|it| it.next_request(link)));
+        // Calls that wait during an outage are served from the node's share, even while this is on its way.
+        let calls = if link.is_degraded {
+            Vec::new()
         } else {
-            let most = match link.is_rejoining() {
-                true => self.share_of_period(link),
-                false => quota.limit,
-            };
-            numbers.extend([self.period.held, self.period.id, most]);
-            script!("periodic.lua")
+            self.calls_to_ask_about(link)
         };
-        let calls = || link.queue.iter().take(CALLS_PER_MESSAGE);
-        numbers.extend(calls().flat_map(|(_, call)| [call.cost.into(), micros(call.until - now)]));
-        self.has_unsent_changes = false;
-        self.in_flight = InFlight {
-            calls: calls().map(|(id, call)| (id, call.cost.into())).collect(),
-            spare,
-            held: self.period.held,
-            period: self.period.id,
-            is_smooth: quota.burst.is_some(),
-        };
-        Request { script, numbers }
+        for (_, claim) in &calls {
+            numbers.push(u64::from(claim.wants_promise()) * micros(claim.patience()));
+            numbers.extend(costs(claim).take(self.meters.len()));
+        }
+        (self.asked_about, self.has_unsent_changes) = (Some(calls), false);
+        self.asks_at = self.asks_at.max(now);
+        Request {
+            script: script!("periodic.lua", "smooth.lua", "limiter.lua"),
+            numbers,
+        }
     }
 
     fn handle_reply(&mut self, reply: &mut Reply, link: &mut LinkState) {
-        let (spare, left, refill, life) =
-            (reply.number(), reply.number(), reply.span(), reply.span());
-        let (period, held) = (reply.number(), reply.number());
-        let (now, horizon) = (link.now, self.quota.horizon);
-        // Counting from when the request was sent errs early, as the store read its clock later.
-        let lease_ends = link.sent_at + life;
-        let (refills_at, trusted_until) = if self.in_flight.is_smooth {
-            if spare > 0 {
-                self.lease_ends = lease_ends;
-            }
-            // Asking for each permit as it is earned would take a round trip for each.
-            let refills_at = now + refill.max(horizon.min(2 * BATCH_DELAY));
-            (refills_at, refills_at)
-        } else {
-            self.update_period(life, period, held, link);
-            // The store may cut short a period that is longer than this node's.
-            self.lease_ends = lease_ends.min(link.sent_at + self.quota.period);
-            (now + refill, lease_ends.min(now + horizon))
+        let Some(calls) = self.asked_about.take() else {
+            return;
         };
-        self.balance = StoreBalance {
-            left,
-            refills_at,
-            trusted_until,
-            is_low: spare < self.in_flight.spare,
-        };
-        if self.is_lease_void {
-            // The request was sent under the old settings.
-            self.balance.trusted_until = now;
+        for meter in &mut self.meters {
+            self.has_unsent_changes |= meter.handle_reply(reply, link);
         }
-        self.lease += spare;
-        self.answer_calls(reply, link);
+        let blocked_until = self.answer_calls(calls, reply, link);
         self.drained_at = self.drained_at.filter(|at| *at > link.sent_at);
         if self.drained_at.is_some() {
-            (self.lease, self.balance.left) = (0, 0);
+            self.meters.iter_mut().for_each(|it| it.forget_permits());
         }
-        review(link, |call, _| self.try_decide(call, true));
+        self.serve_from_leases(link);
+        self.asks_at = blocked_until.map_or(link.now, |due| due + JITTER.mul_f64(fastrand::f64()));
+        // Those that came during the round trip need no trip of their own to be refused.
+        let now = link.now;
+        link.queue.review(|_, call| {
+            let due = call
+                .awaits_store_since
+                .and_then(|_| self.due(&call.claim, 0, now));
+            due.filter(|due| *due > call.until)
+                .map(|due| Ruling::Refused(Some(due.saturating_duration_since(now))))
+        });
     }
 
     fn on_degraded(&mut self, link: &mut LinkState) {
-        let unclaimed = self.share_of_period(link).saturating_sub(self.period.held);
-        (self.share).begin_outage(self.leased(link.now) + unclaimed.min(self.balance.left));
-        self.give_back_above(0);
-        // Demand is not tracked while degraded. Old figures would lease permits that nobody uses.
-        self.demand = Demand::new(link.now);
-        review(link, |call, link| Some(self.decide_locally(call, link)));
+        self.meters.iter_mut().for_each(|it| it.begin_outage(link));
+        let mut queue = mem::take(&mut link.queue);
+        queue.review(|_, call| {
+            call.awaits_store_since.take()?;
+            match self.rule_alone(&call.claim, call.until, link) {
+                Ruling::Refused(Some(wait))
+                    if link.now + wait <= call.until && !call.claim.wants_promise() =>
+                {
+                    None
+                }
+                ruling => Some(ruling),
+            }
+        });
+        (link.queue, self.asks_at) = (queue, link.now);
+    }
+
+    fn next_turn_alone(&self, link: &LinkState) -> Option<Instant> {
+        (!link.queue.is_empty()).then_some(self.asks_at)
+    }
+
+    fn serve_alone(&mut self, link: &mut LinkState) {
+        while let Some((id, first)) = link.queue.first() {
+            match self.rule_alone(&first.claim, first.until, link) {
+                Ruling::Refused(Some(wait)) if link.now + wait <= first.until => {
+                    return self.asks_at = link.now + wait.min(POLL_INTERVAL);
+                }
+                ruling => link.queue.answer(id, ruling),
+            }
+        }
+    }
+
+    fn cancel_admission(&mut self, claim: &Claim, link: &mut LinkState) {
+        if !link.is_degraded {
+            (self.meters.iter_mut().zip(costs(claim)))
+                .for_each(|(meter, cost)| meter.add_to_lease(cost, link.now, link.now));
+            self.serve_from_leases(link);
+        }
     }
 }

@@ -1,12 +1,12 @@
 //! A node's share of a rate limit, for when the store is out of reach.
 
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use seawall::fleet::Ruling;
 
-use super::quota::Quota;
-use crate::link::FOREVER;
+use super::quota::{Quota, times};
 
+#[derive(Clone)]
 pub(super) struct LocalShare {
     /// What is left of this period's share.
     pub left: u64,
@@ -107,6 +107,24 @@ impl LocalShare {
         (burst / u64::from(nodes)).max(1).saturating_sub(spent)
     }
 
+    /// A call has used so many permits more than it took, or fewer.
+    pub fn correct(&mut self, permits: i64, now: Instant, quota: &Quota, nodes: u32) {
+        let (amount, debt) = (
+            permits.unsigned_abs(),
+            self.refilled_at.saturating_duration_since(now),
+        );
+        let earning = quota.earning(amount.saturating_mul(nodes.into()));
+        match (quota.burst, permits) {
+            (Some(_), ..0) => self.refilled_at = now + debt.saturating_sub(earning),
+            (Some(_), 0..) => self.refilled_at = now + debt + earning,
+            (None, ..0) => self.left += amount,
+            (None, 0..) => {
+                self.promised_ahead += amount.saturating_sub(self.left);
+                self.left = self.left.saturating_sub(amount);
+            }
+        }
+    }
+
     pub fn drain(&mut self, now: Instant, quota: &Quota) {
         self.left = 0;
         let refill = quota.burst.unwrap_or(0) as f64 / quota.limit as f64;
@@ -118,7 +136,7 @@ impl LocalShare {
 pub(super) struct Call {
     pub cost: u64,
     pub now: Instant,
-    /// The last moment at which it may start.
+    /// The last moment for which it would take a promise.
     pub until: Instant,
 }
 
@@ -132,8 +150,4 @@ impl Call {
             Ruling::Refused(Some(due - self.now))
         }
     }
-}
-
-fn times(span: Duration, factor: f64) -> Duration {
-    Duration::from_secs_f64((span.as_secs_f64() * factor).min(FOREVER.as_secs_f64()))
 }

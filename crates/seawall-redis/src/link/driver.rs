@@ -13,6 +13,8 @@ use crate::node::Node;
 use crate::{StoreError, keys};
 
 const RENEWALS_PER_LEASE: u32 = 5;
+/// A link that has been idle for a whole lease renews once in each, and asks for this many.
+const IDLE_LEASES: u32 = 3;
 
 /// Every node reconnects within this time of the store's return.
 const REJOIN_TIME: Duration = Duration::from_secs(2);
@@ -21,27 +23,23 @@ pub(super) struct Driver<P> {
     node: Arc<Node>,
     member: Member,
     shared: Arc<Shared<P>>,
-    keys: Vec<String>,
     id: String,
     serial: u64,
     /// When the store last confirmed the fleet's size.
     counted_at: Option<Instant>,
+    idle_since: Option<Instant>,
+    may_evict: bool,
     notifier: Notifier,
 }
 
 impl<P: Protocol> Driver<P> {
     pub fn new(node: Arc<Node>, member: Member, shared: Arc<Shared<P>>) -> Self {
-        let key =
-            |part: &&str| keys::of_policy(&node.settings.namespace, P::KIND, member.name(), part);
         Self {
-            keys: ["nodes", "serials"]
-                .iter()
-                .chain(P::KEYS)
-                .map(key)
-                .collect(),
             id: random_id(),
             serial: 0,
             counted_at: None,
+            idle_since: None,
+            may_evict: false,
             notifier: Notifier::default(),
             node,
             member,
@@ -50,18 +48,33 @@ impl<P: Protocol> Driver<P> {
     }
 
     pub async fn run(mut self) {
-        let timeout = self.node.settings.timeout;
-        let heartbeat = P::HEARTBEAT.min(self.node.settings.lease / RENEWALS_PER_LEASE);
+        let (timeout, lease) = (self.node.settings.timeout, self.node.settings.lease);
+        let heartbeat = P::HEARTBEAT.min(lease / RENEWALS_PER_LEASE);
         loop {
-            let (deadline, request, is_last) = self.shared.with(|protocol, link| {
-                // A store must answer in half the time to heal, or a marginal one would flap.
-                let timeout = timeout / (1 + u32::from(link.is_degraded));
-                let deadline = link.queue.request_deadline(link.now, timeout);
-                let request = protocol.next_request(link);
-                link.sent_at = link.now;
-                (deadline, request, link.is_leaving)
-            });
-            let result = self.send(request, is_last, deadline).await;
+            let (deadline, request, keys, is_last, is_resting) =
+                self.shared.with(|protocol, link| {
+                    // A store must answer in half the time to heal, or a marginal one would flap.
+                    let timeout = timeout / (1 + u32::from(link.is_degraded));
+                    let deadline = link.queue.request_deadline(link.now, timeout);
+                    let is_idle = protocol.is_idle(link)
+                        && protocol.next_request_at(link).is_none()
+                        && !link.is_degraded;
+                    self.idle_since = is_idle.then(|| self.idle_since.unwrap_or(link.now));
+                    let is_resting = self
+                        .idle_since
+                        .is_some_and(|since| link.now >= since + lease);
+                    let request = protocol.next_request(link);
+                    link.sent_at = link.now;
+                    (
+                        deadline,
+                        request,
+                        protocol.keys(),
+                        link.is_leaving,
+                        is_resting,
+                    )
+                });
+            let leases = if is_resting { IDLE_LEASES } else { 1 } * u32::from(!is_last);
+            let result = self.send(request, &keys, lease * leases, deadline).await;
             if is_last {
                 return self.node.releasing.send_modify(|count| *count -= 1);
             }
@@ -69,24 +82,61 @@ impl<P: Protocol> Driver<P> {
                 Ok(_) => heartbeat,
                 Err(_) => RETRY_INTERVAL.min(heartbeat),
             };
+            let rests_until = (is_resting && result.is_ok()).then(|| Instant::now() + lease);
             self.apply_result(result);
-            self.sleep(self.node.next_heartbeat(interval)).await;
+            while self.sleep(self.node.next_heartbeat(interval)).await
+                && rests_until.is_some_and(|until| Instant::now() < until)
+                && self.has_no_news(&keys[0]).await
+            {}
         }
+    }
+
+    fn key(&self, part: &str) -> String {
+        keys::of_policy(
+            &self.node.settings.namespace,
+            P::KIND,
+            self.member.name(),
+            part,
+        )
     }
 
     async fn send(
         &mut self,
         Request { script, numbers }: Request,
-        is_last: bool,
+        parts: &[String],
+        lease: Duration,
         deadline: Instant,
     ) -> Result<Reply, StoreError> {
         self.serial += 1;
-        let lease = u64::from(!is_last) * micros(self.node.settings.lease);
-        let numbers = [self.serial, lease].into_iter().chain(numbers);
+        let parts = ["nodes", "serials"]
+            .into_iter()
+            .chain(parts.iter().map(String::as_str));
+        let keys = Vec::from_iter(parts.map(|part| self.key(part)));
+        let numbers = [self.serial, micros(lease)].into_iter().chain(numbers);
         let mut arguments = vec![self.id.clone()];
         arguments.extend(numbers.map(|number| number.to_string()));
-        let reply = (self.node.connection).run(script, &self.keys, &arguments, deadline.into());
+        let reply = (self.node.connection).run(script, &keys, &arguments, deadline.into());
         reply.await.map(Reply::new)
+    }
+
+    /// Whether the link is still idle, and what it watches has not changed.
+    async fn has_no_news(&self, part: &str) -> bool {
+        let (is_idle, watched) = self
+            .shared
+            .with(|protocol, link| (protocol.is_idle(link), protocol.watched_fields()));
+        if !is_idle || watched.is_empty() {
+            return is_idle;
+        }
+        let (fields, known): (Vec<_>, Vec<_>) = watched.into_iter().unzip();
+        let deadline = Instant::now() + self.node.settings.timeout;
+        let mut command = redis::cmd("HMGET");
+        let values = self
+            .node
+            .connection
+            .send::<Vec<f64>>(command.arg(self.key(part)).arg(fields), deadline.into());
+        values
+            .await
+            .is_ok_and(|values| values.into_iter().map(|it| it as u64).eq(known))
     }
 
     fn apply_result(&mut self, result: Result<Reply, StoreError>) {
@@ -101,6 +151,11 @@ impl<P: Protocol> Driver<P> {
                         let heal = move || member.heal();
                         link.notify(Topic::Health, heal);
                     }
+                    let may_evict = self.node.connection.may_evict();
+                    if mem::replace(&mut self.may_evict, may_evict) != may_evict {
+                        let member = self.member.clone();
+                        link.notify(Topic::Eviction, move || member.note_eviction(may_evict));
+                    }
                     self.update_fleet_size(reply.number() as u32, link);
                     protocol.handle_reply(&mut reply, link);
                 }
@@ -113,7 +168,9 @@ impl<P: Protocol> Driver<P> {
             }
             (link.nodes, mem::take(&mut link.notifications))
         });
-        self.member.count_nodes(nodes);
+        if self.counted_at.is_some() {
+            self.member.count_nodes(nodes);
+        }
         self.notifier.run(notifications, &self.node.listeners);
     }
 
@@ -127,17 +184,19 @@ impl<P: Protocol> Driver<P> {
         }
     }
 
-    /// Sleeps until `heartbeat`, or until the protocol needs a request sooner.
-    async fn sleep(&mut self, heartbeat: Instant) {
+    /// Sleeps until `heartbeat`, or until the protocol needs a request. Returns `false` for that.
+    async fn sleep(&mut self, heartbeat: Instant) -> bool {
         loop {
-            let wakes_at = self.shared.with(|protocol, link| {
+            let (wakes_at, is_needed) = self.shared.with(|protocol, link| {
                 let due = protocol.next_request_at(link).filter(|_| !link.is_degraded);
                 let wakes_at = due.map_or(heartbeat, |due| due.min(heartbeat));
                 let sleeps = wakes_at > link.now && !link.is_leaving;
                 link.wakes_at = (sleeps && !link.is_degraded).then_some(wakes_at);
-                sleeps.then_some(wakes_at)
+                (sleeps.then_some(wakes_at), due.is_some() || link.is_leaving)
             });
-            let Some(wakes_at) = wakes_at else { return };
+            let Some(wakes_at) = wakes_at else {
+                return !is_needed;
+            };
             let _woken = timeout_at(wakes_at.into(), self.shared.wakeup.notified()).await;
         }
     }

@@ -11,6 +11,7 @@ mod queue;
 mod queued_call;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::pin::Pin;
 use std::sync::{Arc, Mutex};
 use std::task::Waker;
 use std::time::{Duration, Instant};
@@ -33,12 +34,16 @@ pub(crate) const FOREVER: Duration = Duration::from_secs(100 * 365 * 24 * 60 * 6
 /// How often a degraded link tries the store.
 pub(crate) const RETRY_INTERVAL: Duration = Duration::from_millis(250);
 
-/// A script from its file, with the prelude before it.
+/// A node that the store has never counted takes the share of one among so many, unless it is told
+/// how many to expect. It may be one of a fleet that is restarting.
+const UNCOUNTED_NODES: u32 = 40;
+
+/// A script from its files, with the prelude before them.
 macro_rules! script {
-    ($file:literal) => {{
+    ($($file:literal),*) => {{
         static SCRIPT: std::sync::LazyLock<$crate::connection::Script> =
             std::sync::LazyLock::new(|| {
-                let source = concat!(include_str!("../link/prelude.lua"), include_str!($file));
+                let source = concat!(include_str!("../link/prelude.lua"), $(include_str!($file)),*);
                 $crate::connection::Script::new(source)
             });
         &*SCRIPT
@@ -62,6 +67,8 @@ pub(crate) struct LinkState {
     node: Arc<Node>,
     /// When the driver's sleep ends, or `None` if it is awake or must not be woken early.
     wakes_at: Option<Instant>,
+    /// When the queue is next served without the store, if that is planned.
+    serves_alone_at: Option<Instant>,
 }
 
 impl LinkState {
@@ -104,7 +111,7 @@ struct Shared<P> {
 impl<P: Protocol> Shared<P> {
     /// Runs `change` under the lock. Afterwards it wakes the calls that got their rulings, and the
     /// driver if a request is now due sooner.
-    fn with<R>(&self, change: impl FnOnce(&mut P, &mut LinkState) -> R) -> R {
+    fn with<R>(self: &Arc<Self>, change: impl FnOnce(&mut P, &mut LinkState) -> R) -> R {
         let mut state = lock(&self.state);
         let (protocol, link) = &mut *state;
         link.now = Instant::now();
@@ -114,6 +121,13 @@ impl<P: Protocol> Shared<P> {
         if must_wake {
             link.wakes_at = None;
         }
+        if link.is_degraded
+            && let Some(at) = protocol.next_turn_alone(link)
+            && link.serves_alone_at.is_none_or(|planned| at < planned)
+        {
+            link.serves_alone_at = Some(at);
+            link.node.runtime.spawn(Arc::clone(self).serve_alone(at));
+        }
         let answered = link.queue.take_wakers();
         drop(state);
         if must_wake {
@@ -121,6 +135,23 @@ impl<P: Protocol> Shared<P> {
         }
         wake_all(answered);
         result
+    }
+
+    /// The driver cannot do this, as it spends an outage waiting for the store.
+    fn serve_alone(self: Arc<Self>, at: Instant) -> Pin<Box<dyn Future<Output = ()> + Send>> {
+        Box::pin(async move {
+            tokio::time::sleep_until(at.into()).await;
+            self.with(|protocol, link| {
+                if link
+                    .serves_alone_at
+                    .take_if(|planned| *planned == at)
+                    .is_some()
+                    && link.is_degraded
+                {
+                    protocol.serve_alone(link);
+                }
+            });
+        })
     }
 }
 
@@ -137,7 +168,7 @@ impl<P: Protocol> Link<P> {
         let link = LinkState {
             now,
             sent_at: now,
-            nodes: node.settings.expected_nodes,
+            nodes: node.settings.expected_nodes.unwrap_or(UNCOUNTED_NODES),
             is_degraded: false,
             is_leaving: false,
             queue: WaitQueue::default(),
@@ -145,12 +176,13 @@ impl<P: Protocol> Link<P> {
             rejoined_at: now,
             node: Arc::clone(node),
             wakes_at: None,
+            serves_alone_at: None,
         };
         let shared = Arc::new(Shared {
             state: Mutex::new((protocol, link)),
             wakeup: Notify::new(),
         });
-        member.count_nodes(node.settings.expected_nodes);
+        member.count_nodes(node.settings.expected_nodes.unwrap_or(1));
         let driver = driver::Driver::new(Arc::clone(node), member, Arc::clone(&shared));
         node.runtime.spawn(driver.run());
         Self(shared)

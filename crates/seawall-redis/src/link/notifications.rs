@@ -22,6 +22,8 @@ pub(crate) enum Topic {
     Command,
     /// The fleet's breaker has opened or closed.
     Opening,
+    /// The store may evict keys, or no longer does.
+    Eviction,
 }
 
 /// Once a blocked listener has let this many pile up, each new notification replaces the oldest on

@@ -3,6 +3,8 @@
 use std::time::{Duration, Instant};
 use std::vec;
 
+use seawall::fleet::Claim;
+
 use super::{FOREVER, LinkState};
 use crate::connection::Script;
 
@@ -10,10 +12,20 @@ use crate::connection::Script;
 pub(crate) trait Protocol: Send + 'static {
     /// The kind of policy, as it stands in the names of its keys.
     const KIND: &str;
-    /// The last part of each key that its script uses.
-    const KEYS: &[&str];
     /// The longest gap between its requests. Renewing the lease may make that shorter.
     const HEARTBEAT: Duration = FOREVER;
+
+    /// The last part of each key that its script uses.
+    fn keys(&self) -> Vec<String>;
+
+    /// Whether it holds nothing and waits for nothing. A link that stays so renews its lease less often.
+    fn is_idle(&self, link: &LinkState) -> bool;
+
+    /// For an idle link that still has to hear news: fields of its first key, with the values that
+    /// it knows. Reading those at each heartbeat costs the store far less than a script.
+    fn watched_fields(&self) -> Vec<(&'static str, u64)> {
+        Vec::new()
+    }
 
     /// When to send the next request, if it cannot wait for the next heartbeat.
     fn next_request_at(&self, link: &LinkState) -> Option<Instant>;
@@ -26,8 +38,16 @@ pub(crate) trait Protocol: Send + 'static {
     /// The link has just become degraded. No call may be left waiting for the store.
     fn on_degraded(&mut self, _link: &mut LinkState) {}
 
+    /// While the link is degraded: when `serve_alone` has something to do.
+    fn next_turn_alone(&self, _link: &LinkState) -> Option<Instant> {
+        None
+    }
+
+    /// Serves the queue without the store.
+    fn serve_alone(&mut self, _link: &mut LinkState) {}
+
     /// A queued call was admitted, but its caller had gone before it learned of that.
-    fn cancel_admission(&mut self, _link: &mut LinkState) {}
+    fn cancel_admission(&mut self, _claim: &Claim, _link: &mut LinkState) {}
 }
 
 pub(crate) struct Request {

@@ -5,19 +5,19 @@ use std::mem;
 use std::task::Waker;
 use std::time::{Duration, Instant};
 
-use seawall::fleet::Ruling;
+use seawall::fleet::{Claim, Ruling};
 
 #[derive(Default)]
 pub(crate) struct WaitQueue {
     waiting: BTreeMap<u64, Waiter>,
     /// Rulings that their callers have not collected yet.
-    answered: BTreeMap<u64, Ruling>,
+    answered: BTreeMap<u64, (Ruling, Claim)>,
     to_wake: Vec<Waker>,
     last_id: u64,
 }
 
 pub(crate) struct Waiter {
-    pub cost: u32,
+    pub claim: Claim,
     /// The end of the wait that its policy allows.
     pub until: Instant,
     /// When it began to wait for the store's reply, if it still does. That may outlast `until`.
@@ -46,10 +46,15 @@ impl WaitQueue {
         self.iter().next_back()
     }
 
-    pub fn join(&mut self, cost: u32, until: Instant, awaits_store_since: Option<Instant>) -> u64 {
+    pub fn join(
+        &mut self,
+        claim: &Claim,
+        until: Instant,
+        awaits_store_since: Option<Instant>,
+    ) -> u64 {
         self.last_id += 1;
         let waiter = Waiter {
-            cost,
+            claim: claim.clone(),
             until,
             awaits_store_since,
             waker: None,
@@ -61,8 +66,17 @@ impl WaitQueue {
     /// Does nothing if the call has already left the queue.
     pub fn answer(&mut self, id: u64, ruling: Ruling) {
         if let Some(waiter) = self.waiting.remove(&id) {
-            self.answered.insert(id, ruling);
+            self.answered.insert(id, (ruling, waiter.claim));
             self.to_wake.extend(waiter.waker);
+        }
+    }
+
+    /// The store has no permits for this call yet. If it `stays`, it now waits for those and no
+    /// longer for the store. If not, it is told to come back after `wait`.
+    pub fn keep_if(&mut self, id: u64, stays: impl FnOnce(&Waiter) -> bool, wait: Duration) {
+        match self.waiting.get_mut(&id).filter(|waiter| stays(waiter)) {
+            Some(waiter) => waiter.awaits_store_since = None,
+            None => self.answer(id, Ruling::Refused(Some(wait))),
         }
     }
 
@@ -112,13 +126,14 @@ impl WaitQueue {
             }
             self.answer(id, Ruling::Refused(None));
         }
-        self.answered.remove(&id)
+        Some(self.answered.remove(&id)?.0)
     }
 
-    /// Returns whether the call had been admitted without learning of it.
-    pub(super) fn leave(&mut self, id: u64) -> bool {
+    /// Returns the call's claim, if it had been admitted without learning of it.
+    pub(super) fn leave(&mut self, id: u64) -> Option<Claim> {
         self.answer(id, Ruling::Refused(None));
-        self.answered.remove(&id) == Some(Ruling::Granted)
+        let (ruling, claim) = self.answered.remove(&id)?;
+        (ruling == Ruling::Granted).then_some(claim)
     }
 
     pub(super) fn take_wakers(&mut self) -> Vec<Waker> {

@@ -41,8 +41,8 @@ impl<P: Protocol> QueuedCall<P> {
 impl<P: Protocol> Drop for QueuedCall<P> {
     fn drop(&mut self) {
         self.shared.with(|protocol, link| {
-            if link.queue.leave(self.id) {
-                protocol.cancel_admission(link);
+            if let Some(claim) = link.queue.leave(self.id) {
+                protocol.cancel_admission(&claim, link);
             }
         });
     }

@@ -8,7 +8,9 @@ use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use seawall::BreakerState::{Closed, Disabled, ForcedOpen, MetricsOnly, Open};
-use seawall::{BreakerState, Bulkhead, Cache, CircuitBreaker};
+use seawall::{
+    BreakerState, Bulkhead, Cache, CircuitBreaker, Limit, Pacer, RateLimiter, Scope, Usage, Verdict,
+};
 use seawall_redis::RedisStore;
 
 use crate::support::*;
@@ -175,6 +177,15 @@ fn breaker(store: &RedisStore, name: &str, wait: Duration) -> CircuitBreaker {
     touchy(wait).shared(store).build(name).unwrap()
 }
 
+fn llm(store: &RedisStore) -> RateLimiter {
+    let limits = [Limit::new(10, AGES), Limit::new(10, AGES).unit("tokens")];
+    RateLimiter::builder()
+        .limits(limits)
+        .shared(store)
+        .build("llm")
+        .unwrap()
+}
+
 fn cache(store: &RedisStore, name: &str) -> Cache<String, Price> {
     let settings = Cache::builder()
         .time_to_live(secs(3600))
@@ -203,6 +214,28 @@ fn assert_honoured(server: &Server) {
     let promised = limiter(quota(10).max_wait(AGES), "promised");
     assert!(promised.reserve(8).is_err());
     assert!(promised.reserve(7).unwrap().due_in() > secs(3000));
+
+    // These two are not in the first version.
+    if server.ask("EXISTS seawall:v1:{pacer:paused}:pauses") {
+        let (llm, pacer) = (
+            llm(&store),
+            Pacer::builder().shared(&store).build("paused").unwrap(),
+        );
+        let takes = |tokens| {
+            llm.prepare(|_| succeed())
+                .usage(&Usage::estimate("tokens", tokens))
+                .call()
+                .is_ok()
+        };
+        assert_eq!([takes(4), takes(3)], [false, true]);
+        eventually(|| {
+            pacer
+                .prepare(|_| succeed())
+                .scope(Scope::new("key"))
+                .call()
+                .is_err()
+        });
+    }
 
     for (name, slots, free) in [("held", 3, 1), ("full", 1, 0)] {
         let bulkhead = bulkhead(&store, name, slots, Duration::ZERO);
@@ -269,7 +302,7 @@ fn this_version_writes_the_layout_of_the_latest_fixture() {
         |settings: seawall::RateLimiterSettings, name| settings.shared(&store).build(name).unwrap();
     let limiters = [
         limiter(quota(10), "spent/eu"),
-        limiter(quota(10).max_wait(AGES), "promised"),
+        limiter(quota(10).max_wait(AGES).borrowing(true), "promised"),
         limiter(quota(10).smooth_burst(10), "smooth"),
         limiter(quota(10), "drained"),
     ];
@@ -277,6 +310,21 @@ fn this_version_writes_the_layout_of_the_latest_fixture() {
         .map(|(it, permits)| it.reserve(permits).unwrap())
         .collect();
     limiters[3].drain();
+    let (llm, pacer) = (
+        llm(&store),
+        Pacer::builder().shared(&store).build("paused").unwrap(),
+    );
+    llm.prepare(|_| succeed())
+        .usage(&Usage::estimate("tokens", 7))
+        .call()
+        .unwrap();
+    let told_to_wait = Verdict::try_again().with_retry_after(secs(3600));
+    pacer
+        .prepare(|_| succeed())
+        .scope(Scope::new("key"))
+        .classify(|_| Some(told_to_wait))
+        .call()
+        .unwrap();
     let cut = limiter(quota(10), "cut");
     let _spent = cut.reserve(10).unwrap();
     cut.reconfigure(cut.settings().period(secs(86_400)))

@@ -16,6 +16,8 @@ mod limiter;
 mod login;
 mod outages;
 mod processes;
+mod quotas;
+mod sentinel;
 mod servers;
 mod settings;
 mod wakers;

@@ -44,7 +44,7 @@ fn a_node_without_its_store_takes_its_share_or_refuses_or_admits() {
 #[test]
 fn a_call_that_is_waiting_for_a_silent_store_is_decided_without_it() {
     let (_listener, store) = silent_store();
-    let store = store.timeout(secs(2)).build().unwrap();
+    let store = store.timeout(secs(2)).expected_nodes(1).build().unwrap();
     let limiter = quota(1).shared(&store).build("partner").unwrap();
     assert_eq!(admitted(&limiter, 3), 1);
     let bulkhead = Bulkhead::builder().shared(&store).build("partner").unwrap();

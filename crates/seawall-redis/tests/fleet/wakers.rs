@@ -23,7 +23,7 @@ fn waker(on_wake: impl Fn() + Send + Sync + 'static) -> Waker {
 fn a_waker_may_use_the_bulkhead_whose_new_limit_woke_it() {
     let (_listener, store) = silent_store();
     let settings = Bulkhead::builder().max_concurrent_calls(1).max_wait(AGES);
-    let settings = settings.shared(&store.build().unwrap());
+    let settings = settings.shared(&store.expected_nodes(1).build().unwrap());
     let bulkhead = settings.clone().build("reports").unwrap();
     eventually(|| is_degraded(bulkhead.metrics().fleet));
     let _held = bulkhead.try_acquire().unwrap();

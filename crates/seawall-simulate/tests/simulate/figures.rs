@@ -1,5 +1,8 @@
 //! What each figure means.
 
+use std::time::Duration;
+
+use seawall::Pipeline;
 use seawall::{BreakerState, CircuitBreaker, ErrorKind, Preset, RateLimiter, Retry, Window};
 use seawall_simulate::{Scenario, Simulation};
 
@@ -95,4 +98,25 @@ fn failures_and_timeouts_have_the_kinds_that_files_name() {
         let attempts = |scenario| run(scenario, guarded.clone()).summary.amplification;
         assert_eq!([&hanging, &failing].map(attempts), expected);
     }
+}
+
+#[test]
+fn calls_take_their_usage_from_a_limit_with_that_unit() {
+    let mut scenario = Scenario::default();
+    (scenario.duration, scenario.usual.rate) = (Duration::from_secs(10), 200.0);
+    scenario.usage = vec![("tokens".to_owned(), 500)];
+    let second = Duration::from_secs(1);
+    let limits = [
+        seawall::Limit::new(60, second),
+        seawall::Limit::new(10_000, second).unit("tokens"),
+    ];
+    let settings = Pipeline::builder().stage(RateLimiter::builder().limits(limits));
+    assert_eq!(
+        Simulation::new(&scenario)
+            .run(&settings)
+            .unwrap()
+            .summary
+            .requests,
+        200
+    );
 }

@@ -1,11 +1,13 @@
 //! Building blocks that know nothing of calls or policies.
 
 mod buckets;
+mod hash;
 mod nanos;
 mod sync;
 mod text;
 
 pub(crate) use buckets::Buckets;
+pub(crate) use hash::stable_hash;
 pub(crate) use nanos::{AtomicNanos, Nanos};
 pub(crate) use sync::*;
 pub(crate) use text::{Attempts, OneLine};

@@ -221,7 +221,7 @@ impl Permit {
     }
 
     /// Frees it because no work was done. That counts as a cancelled call, as dropping it does, but
-    /// never as a slow one. A rate limiter's permits stay spent.
+    /// never as a slow one. A rate limiter gets its permits back.
     pub fn cancel(mut self) {
         self.abandon(Ending::Unused);
     }

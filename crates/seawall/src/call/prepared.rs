@@ -6,10 +6,10 @@ use std::time::Duration;
 use super::permit::IntoPermit;
 use super::{Permit, held};
 use crate::engine::{
-    Blocking, CallFuture, CallOptions, Callbacks, Classifier, Flag, Operation, StageList, Unset,
-    Waits,
+    Blocking, CallFuture, CallOptions, Callbacks, Classifier, Flag, Operation, OptionalTerms,
+    StageList, Unset, Usage, Waits,
 };
-use crate::model::{Error, Fault, Priority, Verdict, view};
+use crate::model::{Error, Fault, Priority, Scope, Verdict, view};
 
 /// An operation that is ready to go through a policy or a pipeline `P`.
 ///
@@ -43,6 +43,7 @@ pub struct Call<'a, P, O, C = Unset, W = Unset> {
     classifier: C,
     waits: W,
     host: Option<&'a str>,
+    terms: OptionalTerms,
 }
 
 /// What an operation returns: a `Result`, or a future of one. `When` is always inferred.
@@ -69,6 +70,7 @@ impl<'a, P, O> Call<'a, P, O> {
             classifier: Unset,
             waits: Unset,
             host: None,
+            terms: OptionalTerms::NONE,
         }
     }
 
@@ -76,6 +78,7 @@ impl<'a, P, O> Call<'a, P, O> {
     pub(super) fn map_operation<New>(self, wrap: impl FnOnce(O) -> New) -> Call<'a, P, New> {
         Call {
             host: self.host,
+            terms: self.terms,
             ..Call::new(self.stages, self.options, wrap(self.operation))
         }
     }
@@ -91,6 +94,7 @@ impl<'a, P, O, C, W> Call<'a, P, O, C, W> {
             classifier: wrap(self.classifier),
             waits: self.waits,
             host: self.host,
+            terms: self.terms,
         }
     }
 }
@@ -135,6 +139,7 @@ impl<'a, P: StageList, O, C, W> Call<'a, P, O, C, W> {
             classifier: self.classifier,
             waits,
             host: self.host,
+            terms: self.terms,
         }
     }
 
@@ -148,11 +153,26 @@ impl<'a, P: StageList, O, C, W> Call<'a, P, O, C, W> {
         self
     }
 
-    /// How many permits the call takes from a rate limiter. The default is 1.
+    /// How many permits the call takes from each limit of a rate limiter that has no
+    /// [unit](crate::Limit::unit) of its own. The default is 1.
     #[inline(always)]
     pub fn cost(mut self, permits: u32) -> Self {
         self.options.cost = permits;
         self
+    }
+
+    /// How much the call takes from the limits that have a [unit](crate::Limit::unit), such as tokens.
+    /// By default it takes nothing from those, and only waits while they are in debt.
+    pub fn usage(mut self, usage: &Usage) -> Self {
+        self.terms.edit().usage = Some(usage.clone());
+        self.with(Flag::HasTerms)
+    }
+
+    /// Whose quota the call draws on, so that a [`Pacer`](crate::Pacer) holds back only the calls
+    /// that the provider would refuse.
+    pub fn scope(mut self, scope: Scope) -> Self {
+        self.terms.edit().scope = Some(scope);
+        self.with(Flag::HasTerms)
     }
 
     /// How much the call matters to a policy that sheds load. The default is normal.
@@ -325,6 +345,7 @@ impl<'a, P: StageList, O, C, W> Call<'a, P, O, C, W> {
             classifier: self.classifier,
             waits: self.waits,
             host: self.host,
+            terms: self.terms,
             viewer: view::<E, Via>,
         };
         (self.stages, self.options, callbacks)

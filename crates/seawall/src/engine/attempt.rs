@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use super::CallContext;
+use super::{CallContext, OptionalTerms};
+use crate::model::Allowance;
 use crate::time::{Clock, Inherited};
 
 /// One run of an operation.
@@ -10,6 +11,7 @@ use crate::time::{Clock, Inherited};
 pub struct Attempt {
     number: u32,
     deadlines: Option<(Inherited, Clock)>,
+    terms: OptionalTerms,
 }
 
 impl Attempt {
@@ -18,6 +20,7 @@ impl Attempt {
         Self {
             number: call.attempts,
             deadlines: (call.deadline().finite()).map(|_| (call.inherited, clock.clone())),
+            terms: call.terms.clone(),
         }
     }
 
@@ -38,5 +41,18 @@ impl Attempt {
     pub fn remaining_for_body(&self) -> Option<Duration> {
         let (deadlines, clock) = self.deadlines.as_ref()?;
         Some((deadlines.deadline.finite()? - clock.now()).duration())
+    }
+
+    /// Passes on what the answer to this attempt says about a quota, for a [`Pacer`](crate::Pacer) to
+    /// keep to. It is heard only if the call has a [scope](crate::Call::scope), which says whose
+    /// quota that is.
+    pub fn report(&self, allowance: Allowance) {
+        const MOST_REPORTS: usize = 8;
+        if let Some(terms) = self.terms.get().filter(|it| it.scope.is_some()) {
+            let mut reports = terms.reports.lock();
+            if reports.len() < MOST_REPORTS {
+                reports.push(allowance);
+            }
+        }
     }
 }

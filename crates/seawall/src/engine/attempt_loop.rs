@@ -113,6 +113,7 @@ where
         context: &mut Context<'_>,
     ) -> Poll<Result<T, AttemptResult<T, E>>> {
         if running.is_none() && self.race.is_none() {
+            self.driver.take_terms(callbacks);
             let entered = ready!(self.driver.poll_enter(context));
             let hedge =
                 entered.map_err(|rejection| self.driver.judge_refusal(rejection, callbacks))?;
@@ -152,6 +153,7 @@ where
         if let Some(rejection) = refusal {
             running.set(None);
             self.driver.call().attempts -= 1;
+            self.driver.note_unsent();
             return Poll::Ready(Err(self.driver.judge_refusal(rejection, callbacks)));
         }
         let Poll::Ready(result) = polled else {

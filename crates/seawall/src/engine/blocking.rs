@@ -78,6 +78,7 @@ where
     W: Waits<T, E>,
 {
     let mut earlier = None;
+    driver.take_terms(callbacks);
     loop {
         if let Some(last) = ended.and_then(|it| driver.settle(it, &mut earlier, callbacks)) {
             return driver.conclude(last, callbacks);

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Attempt, CallContext, CallOptions, Flag, StageList, blocking};
+use super::{Attempt, CallContext, CallOptions, Flag, OptionalTerms, StageList, blocking};
 use crate::model::{Error, Fault, Rejection, Verdict, Viewer, view};
 use crate::time::Clock;
 
@@ -109,6 +109,8 @@ pub struct Callbacks<'a, O, C, W, E> {
     pub waits: W,
     pub viewer: Viewer<E>,
     pub host: Option<&'a str>,
+    /// The call takes these over as it begins.
+    pub terms: OptionalTerms,
 }
 
 impl<F, E> Callbacks<'_, Plain<F>, Unset, Unset, E> {
@@ -123,6 +125,7 @@ impl<F, E> Callbacks<'_, Plain<F>, Unset, Unset, E> {
             waits: Unset,
             viewer: view::<E, Via>,
             host: None,
+            terms: OptionalTerms::NONE,
         }
     }
 }

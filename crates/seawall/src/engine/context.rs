@@ -1,6 +1,6 @@
 //! What a call carries from stage to stage.
 
-use super::CallOptions;
+use super::{CallOptions, OptionalTerms, Usage};
 use crate::base::Nanos;
 use crate::time::{Clock, Inherited};
 
@@ -23,6 +23,7 @@ pub struct CallContext {
     /// A call nested in an attempt has failed although it was retried.
     pub has_spent_retries: bool,
     pub options: CallOptions,
+    pub terms: OptionalTerms,
 }
 
 const UNREAD: Nanos = Nanos::NEVER;
@@ -40,6 +41,7 @@ impl CallContext {
             has_written: false,
             has_spent_retries: false,
             options,
+            terms: OptionalTerms::NONE,
         }
     }
 
@@ -115,6 +117,10 @@ impl CallContext {
     /// Whether a retry or a hedge may start the operation, which is harmless if it has never run.
     pub fn may_start(&self) -> bool {
         self.attempts == 0 || (self.options.may_repeat() && !self.has_written)
+    }
+
+    pub fn usage(&self) -> Option<&Usage> {
+        self.terms.get()?.usage.as_ref()
     }
 
     pub fn may_have_taken_effect(&self) -> bool {

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
 use super::deadlines::NOT_ASKED;
+use super::quotas::Sent;
 use super::stage_list::Tickets;
 use super::{
     CallContext, CallOptions, EnteredStages, Exit, Halt, HedgeRules, Pause, StageHooks, StageList,
@@ -44,15 +45,19 @@ pub struct CallDriver<H: Deref<Target: StageList>> {
     pub(super) resends: u8,
     /// The answer has begun, and the call is held for the rest of it.
     pub(super) is_answered: bool,
-    spans: Spans,
+    pub(super) sent: Sent,
+    /// It has come out of a pause, and has yet to take again what it gave back for that.
+    pub(super) has_waited: bool,
+    pub(super) spans: Spans,
 }
 
 #[derive(Clone, Copy, PartialEq)]
 enum Phase {
     Moving,
-    /// The last ticket is that of a pause.
+    /// The ticket at `index` is that of a pause. It is the last, unless permits are being taken again.
     Paused {
         until: Nanos,
+        index: u8,
     },
     Over,
 }
@@ -89,6 +94,10 @@ impl<H: Deref<Target: StageList>> CallDriver<H> {
     /// Takes over a call that may already have entered some stages.
     #[inline(always)]
     pub fn resume(stages: H, entered: EnteredStages<H::Target>) -> Self {
+        let mut sent = Sent::default();
+        if entered.call.attempts > 0 {
+            sent.note_attempt(entered.tickets.held().len());
+        }
         Self {
             stages,
             entered,
@@ -101,6 +110,8 @@ impl<H: Deref<Target: StageList>> CallDriver<H> {
             queued_since: Nanos::NEVER,
             resends: 0,
             is_answered: false,
+            sent,
+            has_waited: false,
             spans: Spans::default(),
         }
     }
@@ -116,7 +127,7 @@ impl<H: Deref<Target: StageList>> CallDriver<H> {
         >,
     {
         let mut driver = CallDriver::resume(stages, self.entered.take());
-        driver.link = self.link.take();
+        (driver.link, driver.sent) = (self.link.take(), self.sent);
         driver.phase = mem::replace(&mut self.phase, Phase::Over);
         driver.spans = mem::take(&mut self.spans);
         driver
@@ -133,7 +144,7 @@ impl<H: Deref<Target: StageList>> CallDriver<H> {
             call: self.entered.call.clone(),
         };
         let mut lane = Self::resume(self.stages.clone(), entered);
-        lane.link = self.link.clone();
+        (lane.link, lane.sent) = (self.link.clone(), Sent::default());
         lane.floor = self.entered.tickets.held().len();
         lane.spans = self.spans.fork();
         lane
@@ -141,7 +152,7 @@ impl<H: Deref<Target: StageList>> CallDriver<H> {
 
     /// Takes over the stages that a lane is inside.
     pub fn join(&mut self, lane: &mut Self) {
-        self.entered = lane.entered.take();
+        (self.entered, self.sent) = (lane.entered.take(), lane.sent);
         self.spans = mem::take(&mut lane.spans);
         lane.phase = Phase::Over;
     }
@@ -187,29 +198,27 @@ impl<H: Deref<Target: StageList>> CallDriver<H> {
         if let Err(rejection) = self.check_earlier_attempts() {
             return Some(Err(rejection));
         }
+        if self.has_waited
+            && let Err((index, halt)) = self.take_again()
+        {
+            return self.halt(index, halt);
+        }
         let EnteredStages {
             version,
             tickets,
             call,
-            ..
         } = &mut self.entered;
-        for stage in &self.stages.at(version)[tickets.held().len()..] {
+        for (index, stage) in self
+            .stages
+            .at(version)
+            .iter()
+            .enumerate()
+            .skip(tickets.held().len())
+        {
             let quick = stage.try_enter(call).map(|it| it.map_err(Halt::Refused));
             match quick.unwrap_or_else(|| self.spans.in_call(|| stage.enter(call))) {
                 Ok(ticket) => tickets.push(ticket),
-                Err(Halt::Refused(rejection)) => return Some(Err(rejection)),
-                Err(Halt::Hedged(hedge)) => {
-                    tickets.push(Ticket::default());
-                    return Some(Ok(Some(hedge)));
-                }
-                Err(Halt::Paused(pause)) => {
-                    if is_our_own_wait(stage) {
-                        self.queued_since =
-                            self.queued_since.min(call.now(&stage.identity().clock));
-                    }
-                    self.pause(pause);
-                    return None;
-                }
+                Err(halt) => return self.halt(index, halt),
             }
         }
         // A user's gate may have taken its time.
@@ -218,6 +227,24 @@ impl<H: Deref<Target: StageList>> CallDriver<H> {
         } else {
             Ok(None)
         })
+    }
+
+    fn halt(&mut self, index: usize, halt: Halt) -> Option<Entry> {
+        match halt {
+            Halt::Refused(rejection) => Some(Err(rejection)),
+            Halt::Hedged(hedge) => {
+                self.entered.tickets.push(Ticket::default());
+                Some(Ok(Some(hedge)))
+            }
+            Halt::Paused(pause) => {
+                if is_our_own_wait(&self.stages.at(&self.entered.version)[index]) {
+                    self.queued_since = self.queued_since.min(self.now());
+                }
+                self.give_back_unsent(true);
+                self.pause(index, pause);
+                None
+            }
+        }
     }
 
     pub fn poll_enter(&mut self, context: &mut Context<'_>) -> Poll<Entry> {
@@ -239,9 +266,15 @@ impl<H: Deref<Target: StageList>> CallDriver<H> {
         }
     }
 
-    fn pause(&mut self, Pause { ticket, until }: Pause) {
-        self.entered.tickets.push(ticket);
-        self.phase = Phase::Paused { until };
+    fn pause(&mut self, index: usize, Pause { ticket, until }: Pause) {
+        match self.entered.tickets.held_mut().get_mut(index) {
+            Some(given_back) => *given_back = ticket,
+            None => self.entered.tickets.push(ticket),
+        }
+        self.phase = Phase::Paused {
+            until,
+            index: index as u8,
+        };
     }
 
     pub fn poll_pause(
@@ -249,33 +282,46 @@ impl<H: Deref<Target: StageList>> CallDriver<H> {
         is_blocking: bool,
         context: &mut Context<'_>,
     ) -> Poll<Result<(), Rejection>> {
+        let Phase::Paused { until, index } = self.phase else {
+            return Poll::Ready(Ok(()));
+        };
         let EnteredStages {
             version,
             tickets,
             call,
-            ..
         } = &mut self.entered;
-        let (Phase::Paused { until }, [outer @ .., ticket]) = (self.phase, tickets.held()) else {
-            return Poll::Ready(Ok(()));
-        };
-        let clock = &self.stages.owner().clock;
-        let stage = &self.stages.at(version)[outer.len()];
+        let (clock, index) = (&self.stages.owner().clock, usize::from(index));
+        let (stage, ticket) = (&self.stages.at(version)[index], tickets.held()[index]);
         call.time_passed();
-        let admission = match stage.poll_pause(*ticket, call, context) {
-            Poll::Ready(admission) => admission,
-            Poll::Pending => {
-                ready!(self.timer.poll_wait(clock, until, is_blocking, context));
-                call.reached(clock, until);
-                stage.end_pause(*ticket, call)
+        let admission = loop {
+            if let Poll::Ready(admission) = stage.poll_pause(ticket, call, context) {
+                break admission;
+            }
+            // The moment may have moved since the timer was set.
+            let next_look = stage.next_look(ticket).inspect(|_| self.timer.reset());
+            let moment = next_look.map_or(until, |it| it.min(until));
+            ready!(self.timer.poll_wait(clock, moment, is_blocking, context));
+            call.reached(clock, moment);
+            if moment == until {
+                break stage.end_pause(ticket, call);
             }
         };
         if is_our_own_wait(stage) {
             call.resumed_at = call.now(clock);
         }
-        tickets.pop();
-        self.phase = Phase::Moving;
         self.timer.reset();
-        Poll::Ready(admission.map(|ticket| tickets.push(ticket)))
+        self.end_pause(index, admission.as_ref().ok().copied());
+        Poll::Ready(admission.map(drop))
+    }
+
+    /// Replaces the ticket of a pause with that of its admission, if there is one.
+    fn end_pause(&mut self, index: usize, admitted: Option<Ticket>) {
+        let tickets = &mut self.entered.tickets;
+        match admitted {
+            None if index + 1 == tickets.held().len() => drop(tickets.pop()),
+            _ => tickets.held_mut()[index] = admitted.unwrap_or_default(),
+        }
+        (self.phase, self.has_waited) = (Phase::Moving, true);
     }
 
     #[inline(always)]
@@ -283,6 +329,7 @@ impl<H: Deref<Target: StageList>> CallDriver<H> {
         if self.entered.call.options.restricts_enclosing_calls() {
             self.report_to_enclosing_calls()?;
         }
+        self.sent.note_attempt(self.entered.tickets.held().len());
         let call = &mut self.entered.call;
         call.start_attempt();
         self.suspects_at = NOT_ASKED;
@@ -381,6 +428,10 @@ impl<H: Deref<Target: StageList>> CallDriver<H> {
             exit.outcome.assessment.excuse();
         }
         self.queued_since = Nanos::NEVER;
+        if exit.outcome.assessment.was_never_sent() {
+            self.note_unsent();
+        }
+        self.give_back_unsent(false);
         let EnteredStages {
             version,
             tickets,
@@ -393,7 +444,9 @@ impl<H: Deref<Target: StageList>> CallDriver<H> {
             outwards.find_map(|stage| stage.leave(tickets.pop()?, call, exit))
         });
         if let Some(pause) = pause {
-            self.pause(pause);
+            let index = tickets.held().len();
+            self.sent.tickets = self.sent.tickets.min(index as u8);
+            self.pause(index, pause);
             return false;
         }
         self.phase = Phase::Over;
@@ -426,16 +479,15 @@ impl<H: Deref<Target: StageList>> CallDriver<H> {
             version,
             tickets,
             call,
-            ..
         } = &mut self.entered;
-        if let Phase::Paused { .. } = self.phase
-            && let Some(ticket) = tickets.pop()
-        {
-            let stage = &self.stages.at(version)[tickets.held().len()];
+        if let Phase::Paused { index, .. } = self.phase {
+            let index = usize::from(index);
+            let stage = &self.stages.at(version)[index];
             if is_our_own_wait(stage) {
                 call.resumed_at = call.now(&stage.identity().clock);
             }
-            stage.abandon_pause(ticket, call);
+            stage.abandon_pause(tickets.held()[index], call);
+            self.end_pause(index, None);
         }
         self.end(Assessment::of(ending), None);
     }

@@ -39,6 +39,8 @@ pub enum Flag {
     NotHedged,
     /// An open breaker has let it through, to find out if the dependency is back.
     Probe,
+    /// It has [`QuotaTerms`](super::QuotaTerms), which only a driver passes on.
+    HasTerms,
 }
 
 impl CallOptions {
@@ -67,6 +69,7 @@ impl CallOptions {
     #[inline(always)]
     pub fn can_use_fast_path(&self) -> bool {
         self.limit == Nanos::NEVER
+            && !self.is(Flag::HasTerms)
             && Inherited::is_absent()
             && !trace::has_spans()
             && !self.restricts_enclosing_calls()

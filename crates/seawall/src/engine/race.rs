@@ -4,12 +4,14 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 
+use super::quotas::Sent;
 use super::settle::{AttemptResult, Failure};
+use super::stage_list::Tickets;
 use super::{
     AttemptLoop, CallContext, CallDriver, Callbacks, Classifier, Operation, StageList, Waits,
 };
 use crate::base::Nanos;
-use crate::model::Assessment;
+use crate::model::{Assessment, Effect};
 use crate::nesting::AttemptLink;
 use crate::time::Timer;
 
@@ -32,6 +34,8 @@ pub struct Race<'a, G: StageList, F, E> {
     lanes: Vec<Lane<'a, G, F, E>>,
     hedge: Arc<dyn HedgeRules>,
     began: Nanos,
+    /// How many attempts the call had made before the race, and under which tickets.
+    before: (u32, Sent),
     /// How many lanes there have been.
     started: u32,
     next_start: Nanos,
@@ -59,6 +63,7 @@ where
             lanes: Vec::with_capacity(2),
             hedge,
             began: parent.now(),
+            before: (parent.call().attempts, parent.sent),
             started: 0,
             next_start: Nanos::NEVER,
             timer: Timer::default(),
@@ -99,10 +104,18 @@ where
             } = &mut self.lanes[index];
             // Attempts are numbered across all the lanes.
             attempts.driver.call().copy_attempts_from(parent.call());
+            // This is undone below if no lane has started, and stands if the operation panics.
+            parent.sent = self.before.1;
+            parent
+                .sent
+                .note_attempt(parent.entered.tickets.held().len());
             let quiet_until = Some(&mut self.quiet_until);
             let polled = attempts.poll(running.as_mut(), callbacks, None, quiet_until, context);
             parent.call().copy_attempts_from(attempts.driver.call());
             parent.call().time_passed();
+            if parent.call().attempts == self.before.0 {
+                parent.sent.undo_attempt();
+            }
             match polled {
                 Poll::Pending => index += 1,
                 Poll::Ready(Ok(value)) => {
@@ -202,6 +215,10 @@ where
         let mut last = earlier.and_then(Failure::into_failure).unwrap_or(ended);
         // The lanes have had their chance to resend.
         last.assessment.verdict.is_resent = false;
+        // What is true of this lane says nothing of what the others have sent.
+        if self.started > 1 && last.assessment.was_never_sent() {
+            last.assessment.verdict.effect = Effect::Possible;
+        }
         let hint = &mut last.assessment.verdict.retry_after;
         *hint = (self.quiet_until - now).max(*hint);
         Some(last)

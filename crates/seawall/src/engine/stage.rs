@@ -79,6 +79,11 @@ pub trait StageHooks {
         Poll::Pending
     }
 
+    /// For a pause whose end is known roughly: when to call `poll_pause` again if nothing wakes it.
+    fn next_look(&self, _ticket: Ticket) -> Option<Nanos> {
+        None
+    }
+
     /// The pause has run its full length.
     fn end_pause(&self, ticket: Ticket, _call: &mut CallContext) -> Result<Ticket, Rejection> {
         Ok(ticket)
@@ -86,6 +91,20 @@ pub trait StageHooks {
 
     /// The caller has gone.
     fn abandon_pause(&self, _ticket: Ticket, _call: &mut CallContext) {}
+
+    /// For a quota: the request is not going out now. If one does later, `take_again` comes first.
+    fn give_back(&self, _ticket: &mut Ticket, _call: &mut CallContext) {}
+
+    /// Whether it is to be given back only if the call ends, and not whenever the call has to wait.
+    fn keeps_permits_while_waiting(&self, _ticket: Ticket) -> bool {
+        false
+    }
+
+    /// Returns the ticket as it is, unless it has been given back. If a pause that it returns comes
+    /// to nothing, `leave` gets a default ticket.
+    fn take_again(&self, ticket: Ticket, _call: &mut CallContext) -> Result<Ticket, Halt> {
+        Ok(ticket)
+    }
 
     /// For a limit on concurrent work: takes one more slot like that of `ticket`, for a job that
     /// will outlast its attempt. Returns what gives it back.

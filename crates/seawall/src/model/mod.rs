@@ -1,5 +1,6 @@
 //! The vocabulary that every layer above shares: errors, verdicts, outcomes and states.
 
+mod allowance;
 mod breaker_state;
 mod erased;
 mod error;
@@ -9,12 +10,15 @@ mod outcome;
 mod policy_kind;
 mod priority;
 mod rejection;
+mod scope;
 mod settings_error;
 #[cfg(feature = "cache")]
 mod shared_error;
 mod stop_reason;
 mod verdict;
 
+pub use allowance::Allowance;
+pub(crate) use allowance::{REQUESTS, unit_named};
 pub use breaker_state::{BreakerState, HalfOpenExpiry};
 pub use erased::Erased;
 pub(crate) use error::Cause;
@@ -28,6 +32,7 @@ pub use policy_kind::PolicyKind;
 pub(crate) use policy_kind::{Name, Titled};
 pub use priority::Priority;
 pub use rejection::{Reason, Rejection};
+pub use scope::Scope;
 pub(crate) use settings_error::Checker;
 pub use settings_error::{InvalidSetting, SettingsError};
 pub use stop_reason::StopReason;

@@ -86,6 +86,14 @@ impl Assessment {
         }
     }
 
+    /// Whether the operation was started, and yet the dependency cannot have seen it. An answer that
+    /// says that nothing was done has still been seen.
+    pub fn was_never_sent(&self) -> bool {
+        let found_no_connection =
+            !self.verdict.may_have_taken_effect() && self.verdict.kind() == Some("io");
+        self.ending == Ending::Unused || found_no_connection
+    }
+
     pub fn is_refusal(&self) -> bool {
         matches!(self.ending, Ending::Refused(_))
     }

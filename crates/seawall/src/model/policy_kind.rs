@@ -43,6 +43,8 @@ pub enum PolicyKind {
     KeyedPipelines,
     /// A `Cache`.
     Cache,
+    /// A [`Pacer`](crate::Pacer).
+    Pacer,
 }
 
 impl PolicyKind {
@@ -53,6 +55,7 @@ impl PolicyKind {
             Self::Retry => "retry",
             Self::RetryBudget => "retry_budget",
             Self::RateLimiter => "rate_limiter",
+            Self::Pacer => "pacer",
             Self::Bulkhead => "bulkhead",
             Self::AdaptiveLimit => "adaptive_limit",
             Self::AdaptiveThrottle => "adaptive_throttle",

@@ -26,9 +26,9 @@ pub struct Rejection {
 pub enum Reason {
     /// A circuit breaker is open, or is half-open with all its probes taken.
     BreakerOpen,
-    /// A rate limiter had no permit within the allowed wait.
+    /// A rate limiter had no permit within the allowed wait, or a pacer knows that the provider has none.
     RateLimited,
-    /// The call costs more than a smooth rate limiter's burst, so it can never be admitted.
+    /// The call costs more than a rate limiter's whole limit or burst, so it can never be admitted.
     CostTooHigh,
     /// A bulkhead or a thread pool had no free slot within the allowed wait.
     BulkheadFull,
@@ -147,6 +147,9 @@ impl fmt::Display for Rejection {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let happened = match self.reason {
             Reason::BreakerOpen => "is open",
+            Reason::RateLimited if self.policy_kind == PolicyKind::Pacer => {
+                "waits for the provider's quota"
+            }
             Reason::RateLimited => "is out of permits",
             Reason::CostTooHigh => "can never admit this call",
             Reason::BulkheadFull => "is full",
@@ -182,7 +185,7 @@ impl fmt::Display for Reason {
         f.write_str(match self {
             Self::BreakerOpen => "calls are paused while the dependency recovers",
             Self::RateLimited => "no permit was due in time",
-            Self::CostTooHigh => "the call costs more than the burst allows",
+            Self::CostTooHigh => "the call costs more than the limit allows at once",
             Self::BulkheadFull => "no slot became free in time",
             Self::Overloaded => "the service has as many calls as it can take",
             Self::Throttled => "too many recent calls have failed",

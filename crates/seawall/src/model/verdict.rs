@@ -27,6 +27,7 @@ pub struct Verdict {
     pub(crate) effect: Effect,
     pub(crate) is_already_retried: bool,
     pub(crate) is_resent: bool,
+    pub(crate) is_hint_private: bool,
     pub(crate) retry_after: Nanos,
     kind: Option<&'static str>,
     subkind: Option<&'static str>,
@@ -62,6 +63,7 @@ impl Verdict {
             effect: Effect::Possible,
             is_already_retried: false,
             is_resent: false,
+            is_hint_private: false,
             retry_after: Nanos::ZERO,
             kind: None,
             subkind: None,
@@ -140,8 +142,18 @@ impl Verdict {
 
     /// Passes on the callee's hint of when to come back. It replaces a retry's backoff, but does
     /// not make the attempt retryable. Zero is no hint.
+    ///
+    /// If the attempt counts as neither a success nor a failure, a [`Pacer`](crate::Pacer) takes it
+    /// that a quota is spent, and holds back other calls too.
     pub fn with_retry_after(mut self, wait: Duration) -> Self {
         self.retry_after = wait.into();
+        self
+    }
+
+    /// Says that its [hint](Self::with_retry_after) is no word on other calls, as when a job is not
+    /// ready yet.
+    pub const fn for_this_call_only(mut self) -> Self {
+        self.is_hint_private = true;
         self
     }
 

@@ -141,6 +141,12 @@ pub enum EventKind {
     /// A rate limiter gave up the permits that it had left.
     #[non_exhaustive]
     Drained,
+    /// A provider has said to wait, and a pacer holds back the calls that this concerns.
+    #[non_exhaustive]
+    Paused {
+        /// For how long.
+        wait: Duration,
+    },
     /// A timeout expired.
     #[non_exhaustive]
     TimedOut {
@@ -161,6 +167,9 @@ pub enum EventKind {
         /// What went wrong with the store.
         error: String,
     },
+    /// A shared policy's store is set to drop keys when it is full, which would lose the policy's state.
+    #[non_exhaustive]
+    StoreMayEvict,
     /// A shared policy's store answers again.
     #[non_exhaustive]
     Healed,
@@ -243,6 +252,8 @@ impl EventKind {
             | Self::LatencyInjected { .. }
             | Self::BudgetSpent
             | Self::Drained
+            | Self::Paused { .. }
+            | Self::StoreMayEvict
             | Self::TimedOut { .. }
             | Self::Healed
             | Self::FollowedFleet { .. }
@@ -319,6 +330,12 @@ impl fmt::Display for EventKind {
             Self::LatencyInjected { latency } => write!(f, "injected {latency:.1?} of latency"),
             Self::BudgetSpent => f.write_str("had nothing left for another attempt"),
             Self::Drained => f.write_str("was drained"),
+            Self::Paused { wait } => {
+                write!(f, "holds calls back for {wait:.1?}, as the provider asked")
+            }
+            Self::StoreMayEvict => {
+                f.write_str("may lose its state, as its store evicts keys when it is full")
+            }
             Self::TimedOut { limit } => write!(f, "expired after {limit:.1?}"),
             Self::FellBack { error, succeeded } => {
                 let how = if *succeeded { "" } else { " in vain" };

@@ -1,19 +1,21 @@
 //! Which policy fills which place, and which of them carry over to new settings.
 
 use std::mem;
+use std::sync::Arc;
 
 use super::{PipelineSettings, Policy, Stage, StageSource};
 use crate::base::{AfterUnlock, Nanos};
 use crate::engine::StageHooks;
 use crate::model::Name;
 use crate::observe::{Events, Identity};
+use crate::policies::RateLimiter;
 
 #[derive(Clone, Default)]
 pub(super) struct Layout(Vec<Place>);
 
 #[derive(Clone)]
 struct Place {
-    label: Option<Name>,
+    label: Option<Arc<Name>>,
     policy: Policy,
     is_owned: bool,
 }
@@ -28,7 +30,8 @@ impl Layout {
     }
 
     pub fn labelled(&self, label: &str) -> Option<Policy> {
-        let place = (self.0.iter()).find(|place| place.label.as_deref() == Some(label));
+        let place =
+            (self.0.iter()).find(|place| place.label.as_deref().is_some_and(|it| it == label));
         place.map(|place| place.policy.clone())
     }
 
@@ -37,6 +40,23 @@ impl Layout {
         let owned = self.0.iter().filter(|place| place.is_owned);
         let moments = owned.map(|place| place.policy.kept_until(now));
         moments.max().unwrap_or_default()
+    }
+
+    /// Its own rate limiters, if what they have spent is all that is worth keeping.
+    pub fn only_limiters_kept(&self, now: Nanos) -> Option<Vec<RateLimiter>> {
+        let is_kept = |place: &Place| match (&place.policy, place.policy.kept_until(now)) {
+            (Policy::RateLimiter(_), until) => until == Nanos::NEVER,
+            (_, until) => until > now,
+        };
+        (!self.0.iter().any(|place| place.is_owned && is_kept(place))).then(|| self.limiters())
+    }
+
+    pub fn limiters(&self) -> Vec<RateLimiter> {
+        let limiter = |place: &Place| match &place.policy {
+            Policy::RateLimiter(limiter) if place.is_owned => Some(limiter.clone()),
+            _ => None,
+        };
+        self.0.iter().filter_map(limiter).collect()
     }
 
     pub fn settings(self) -> PipelineSettings {
@@ -85,13 +105,29 @@ impl Layout {
         for old in unclaimed {
             let alone = old.policy.source().without_store();
             after_unlock.extend(alone.map(|source| old.policy.adopt(source)));
+            if let Policy::Pacer(pacer) = &old.policy {
+                after_unlock.push(pacer.follow(None));
+            }
         }
         for old in &before.0 {
             pipeline.emitter.disown(&old.policy.identity().emitter);
         }
         after_unlock.extend(self.link_hedges());
+        after_unlock.extend(self.link_pacers());
         after_unlock.push(Box::new(|| drop(before)));
         after_unlock
+    }
+
+    fn link_pacers(&self) -> Vec<AfterUnlock> {
+        let store = self.0.iter().find_map(|place| match &place.policy {
+            Policy::RateLimiter(limiter) => limiter.settings().get_shared(),
+            _ => None,
+        });
+        let link = |place: &Place| match &place.policy {
+            Policy::Pacer(pacer) if place.is_owned => Some(pacer.follow(store.clone())),
+            _ => None,
+        };
+        self.0.iter().filter_map(link).collect()
     }
 
     fn link_hedges(&self) -> Vec<AfterUnlock> {

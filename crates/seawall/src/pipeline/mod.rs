@@ -99,6 +99,7 @@ impl Pipeline {
     /// | timeout `total` | allows 10 s for the answer, and then 10 s for each silence in a body or a stream |
     /// | retry | makes 3 attempts, about 100 and 200 ms apart, within a budget of 10 and 20% of calls |
     /// | breaker | opens only [when nothing succeeds](crate::CircuitBreakerSettings::outage_after), and then probes four times a second |
+    /// | pacer | does nothing until the provider says to wait or what is left, and then [keeps to that](crate::Pacer) |
     /// | adaptive limit | does nothing until the dependency is overloaded, and then [sends what it can take](crate::AdaptiveLimit) |
     /// | timeout `attempt` | [gives up on an attempt that is stuck](crate::Timeout#adaptive-timeouts), if a retry will follow |
     ///

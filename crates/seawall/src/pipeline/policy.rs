@@ -105,10 +105,10 @@ macro_rules! policies {
         impl Pipeline {$(
             #[doc = concat!("Its outermost [`", stringify!($handle), "`](crate::", stringify!($handle), "), if it has one.")]
             pub fn $accessor(&self) -> Option<crate::policies::$handle> {
-                self.policies().into_iter().find_map(|policy| match policy {
-                    Policy::$handle(found) => Some(found),
+                self.0.stages.read(|policies| policies.iter().find_map(|policy| match policy {
+                    Policy::$handle(found) => Some(found.clone()),
                     _ => None,
-                })
+                }))
             }
         )*}
 
@@ -153,6 +153,9 @@ impl StageSource {
             Self::Bulkhead(it) => it
                 .get_shared()
                 .map(|_| Self::Bulkhead(it.clone().shared(None))),
+            Self::Pacer(it) => it
+                .get_shared()
+                .map(|_| Self::Pacer(it.clone().shared(None))),
             _ => None,
         }
     }
@@ -219,6 +222,22 @@ impl StageHooks for Policy {
         context: &mut Context<'_>,
     ) -> Poll<Result<Ticket, Rejection>> {
         dispatch!(self, policy => policy.poll_pause(ticket, call, context))
+    }
+
+    fn next_look(&self, ticket: Ticket) -> Option<Nanos> {
+        dispatch!(self, policy => policy.next_look(ticket))
+    }
+
+    fn give_back(&self, ticket: &mut Ticket, call: &mut CallContext) {
+        dispatch!(self, policy => StageHooks::give_back(policy, ticket, call));
+    }
+
+    fn keeps_permits_while_waiting(&self, ticket: Ticket) -> bool {
+        dispatch!(self, policy => policy.keeps_permits_while_waiting(ticket))
+    }
+
+    fn take_again(&self, ticket: Ticket, call: &mut CallContext) -> Result<Ticket, Halt> {
+        dispatch!(self, policy => policy.take_again(ticket, call))
     }
 
     fn end_pause(&self, ticket: Ticket, call: &mut CallContext) -> Result<Ticket, Rejection> {

@@ -7,7 +7,8 @@ use std::time::Duration;
 use super::{PipelineSettings, Stage};
 use crate::model::{HalfOpenExpiry, PolicyKind};
 use crate::policies::{
-    AdaptiveLimit, CircuitBreaker, Hedge, Retry, RetryBudget, Timeout, TimeoutSettings, Window,
+    AdaptiveLimit, CircuitBreaker, Hedge, Pacer, Retry, RetryBudget, Timeout, TimeoutSettings,
+    Window,
 };
 
 /// A ready-made list of stages, which needs to know nothing about the service.
@@ -81,7 +82,7 @@ impl PipelineSettings {
     ///     .replace(Stage::labelled("attempt", Timeout::builder().duration(Duration::from_secs(1))))
     ///     .insert_inside(PolicyKind::CircuitBreaker, Bulkhead::builder().max_concurrent_calls(50))
     ///     .build("search")?;
-    /// assert_eq!(pipeline.policies().len(), 6);
+    /// assert_eq!(pipeline.policies().len(), 7);
     /// # Ok::<(), seawall::SettingsError>(())
     /// ```
     pub fn standard() -> Self {
@@ -103,6 +104,7 @@ impl PipelineSettings {
             .stage(Stage::labelled("total", TimeoutSettings::of_preset()))
             .stage(Retry::builder().budget(RetryBudget::builder()))
             .stage(breaker)
+            .stage(Stage::giving_way(Pacer::builder()))
             .stage(Stage::giving_way(
                 AdaptiveLimit::builder().tolerance(3.0).oldest_first(true),
             ))

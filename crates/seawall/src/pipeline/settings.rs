@@ -75,7 +75,7 @@ impl PipelineSettings {
     }
 
     /// Adds a stage inside the first `index` stages, or inside all of them if there are fewer.
-    /// However it is added, an adaptive limit of your own takes over from a preset's.
+    /// However it is added, an adaptive limit or a pacer of your own takes over from a preset's.
     pub fn insert(mut self, index: usize, stage: impl Into<Stage>) -> Self {
         let stage = stage.into();
         let replaced = (!stage.gives_way).then(|| stage.kind());

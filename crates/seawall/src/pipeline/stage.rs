@@ -12,7 +12,8 @@ use crate::policies::Gate;
 /// policy into one that it shares. An owned policy takes the pipeline's name.
 #[derive(Clone, Debug)]
 pub struct Stage {
-    pub(super) label: Option<Name>,
+    /// The pipelines that are built from one preset share it.
+    pub(super) label: Option<Arc<Name>>,
     pub(super) source: StageSource,
     /// A preset has it only in case the user adds none of its kind.
     pub(super) gives_way: bool,
@@ -22,7 +23,7 @@ impl Stage {
     /// A stage with a label, which tells it from others of its kind. An owned policy is then named
     /// `pipeline/label`, and keeps its state wherever new settings move that label.
     pub fn labelled(label: &str, stage: impl Into<Self>) -> Self {
-        let label = Some(label.into());
+        let label = Some(Arc::new(label.into()));
         Self {
             label,
             ..stage.into()
@@ -36,7 +37,7 @@ impl Stage {
 
     /// Its label, if it has one.
     pub fn label(&self) -> Option<&str> {
-        self.label.as_deref()
+        self.label.as_deref().map(Name::as_str)
     }
 
     /// What sort of policy fills it.

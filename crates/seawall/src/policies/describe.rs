@@ -92,7 +92,7 @@ pub struct Figure {
     /// Whether it only grows.
     pub is_counter: bool,
     /// A label and its value, which tell it from other figures of the same name.
-    pub label: Option<(&'static str, &'static str)>,
+    pub label: Option<(&'static str, String)>,
     /// Its value now.
     pub value: f64,
 }
@@ -115,8 +115,8 @@ impl Figure {
         }
     }
 
-    pub(crate) fn labelled(mut self, label: &'static str, value: &'static str) -> Self {
-        self.label = Some((label, value));
+    pub(crate) fn labelled(mut self, label: &'static str, value: impl Into<String>) -> Self {
+        self.label = Some((label, value.into()));
         self
     }
 }

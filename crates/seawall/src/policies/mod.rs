@@ -12,6 +12,7 @@ mod handle;
 mod hedge;
 mod injector;
 mod limiter;
+mod pacer;
 mod pool;
 mod retry;
 mod setting_list;
@@ -29,7 +30,10 @@ pub use bulkhead::{Bulkhead, BulkheadMetrics, BulkheadSettings};
 pub use gate::{Admission, CustomGate, CustomGateMetrics, Gate, GateRelease, GateRequest};
 pub use hedge::{Hedge, HedgeMetrics, HedgeSettings};
 pub use injector::{FaultInjector, FaultInjectorMetrics, FaultInjectorSettings};
-pub use limiter::{RateLimiter, RateLimiterMetrics, RateLimiterSettings, Reservation};
+pub use limiter::{
+    Limit, LimitMetrics, RateLimiter, RateLimiterMetrics, RateLimiterSettings, Reservation,
+};
+pub use pacer::{Pacer, PacerMetrics, PacerSettings};
 pub use pool::{RejectedJob, SubmittedJob, ThreadPool, ThreadPoolMetrics, ThreadPoolSettings};
 pub use retry::{Retry, RetryMetrics, RetrySettings};
 pub use throttle::{AdaptiveThrottle, AdaptiveThrottleMetrics, AdaptiveThrottleSettings};
@@ -40,6 +44,7 @@ pub(crate) use bulkhead::Granted;
 pub(crate) use describe::{Describe, Explain};
 pub use describe::{Figure, PolicyStatus};
 pub(crate) use handle::{getters, handle};
+pub(crate) use limiter::Spent;
 pub(crate) use setting_list::SettingList;
 
 /// The one list of the built-in policies that can be stages, which it hands to another macro.
@@ -52,6 +57,7 @@ macro_rules! each_policy {
             circuit_breaker: CircuitBreaker(CircuitBreakerSettings) with permits,
             retry: Retry(RetrySettings),
             rate_limiter: RateLimiter(RateLimiterSettings) with permits,
+            pacer: Pacer(PacerSettings) with permits,
             bulkhead: Bulkhead(BulkheadSettings) with permits,
             thread_pool: ThreadPool(ThreadPoolSettings) with permits,
             timeout: Timeout(TimeoutSettings),

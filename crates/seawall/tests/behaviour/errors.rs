@@ -37,14 +37,14 @@ fn a_rejection_says_what_happened_and_names_the_policy() {
             "circuit breaker `orders` is open; try again in 5.0s: calls are paused while the dependency recovers",
         ),
         (
-            limiter.clone().into(),
+            limiter.clone().borrowing(true).into(),
             Reason::RateLimited,
             "rate limiter `orders` is out of permits; try again in 250.0ms: no permit was due in time",
         ),
         (
             limiter.smooth_burst(1).into(),
             Reason::CostTooHigh,
-            "rate limiter `orders` can never admit this call: the call costs more than the burst allows",
+            "rate limiter `orders` can never admit this call: the call costs more than the limit allows at once",
         ),
         (
             Bulkhead::builder().max_concurrent_calls(0).into(),

@@ -37,7 +37,7 @@ fn an_event_says_who_what_and_when() {
         let event = events.try_next().unwrap();
         assert_eq!(
             (event.policy_kind(), event.policy(), event.at()),
-            (PolicyKind::RateLimiter, "sms", ms(250))
+            (PolicyKind::RateLimiter, "sms", secs(1))
         );
         assert!(matches!(event.kind(), EventKind::Admitted { wait, .. } if *wait == ms(750)));
         assert_eq!(

@@ -115,7 +115,7 @@ fn every_ending_releases_it_exactly_once() {
     both_ways(|way| {
         let gate = scripted(|request| Admission::granted_with(request.cost().into()));
         let stages = Pipeline::builder().gate(Arc::clone(&gate)).timeout(secs(5));
-        let stages = stages.stage(seawall::RateLimiter::builder());
+        let stages = stages.stage(seawall::RateLimiter::builder().borrowing(true));
         let pipeline = stages.build_with_clock("legacy", &way.clock).unwrap();
 
         call!(way, pipeline, way.taking(secs(1), Ok(7)), cost(1)).unwrap();

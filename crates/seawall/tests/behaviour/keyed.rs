@@ -199,11 +199,11 @@ fn spent_permits_are_kept_until_they_are_earned_back() {
     let in_debt = quota(2).max_wait(secs(60));
     for (limiter, spent, back_after) in [
         (quota(2), 1, 10),
-        (in_debt, 5, 30),
+        (in_debt.borrowing(true), 5, 30),
         (quota(2).smooth_burst(2), 1, 5),
     ] {
         let clock = TestClock::manual();
-        let hosts = build(with(limiter, 2), &clock);
+        let hosts = build(with(limiter, 2).when_full(WhenFull::Share), &clock);
         let limiter = hosts.pipeline("a").unwrap().rate_limiter().unwrap();
         drop(limiter.reserve(spent).unwrap());
         clock.advance(secs(back_after) - TICK);
@@ -276,7 +276,7 @@ fn a_shared_stage_protects_no_key() {
 #[test]
 fn new_keys_share_an_overflow_pipeline_while_every_key_is_protected() {
     let clock = TestClock::manual();
-    let hosts = build(with(quota(1), 2), &clock);
+    let hosts = build(with(quota(1), 2).when_full(WhenFull::Share), &clock);
     let log = Log::of(hosts.events().notable());
     let limited = Some(Reason::RateLimited);
     let answers = ["a", "b", "c", "d", "a"].map(|key| ask(&hosts, key));
@@ -456,7 +456,7 @@ fn a_registry_sets_and_changes_their_limit() {
     registry.reconfigure(plain()).unwrap();
     assert_eq!(
         (hosts.metrics().max_keys, hosts.settings().get_when_full()),
-        (1000, WhenFull::Share)
+        (20_000, WhenFull::Displace)
     );
 }
 
@@ -509,4 +509,71 @@ async fn keyed_calls_can_be_spawned() {
     let key = Arc::<str>::from("a");
     let call = tokio::spawn(async move { hosts.run(&*key, answer).await });
     assert_eq!(call.await.unwrap().unwrap(), 7);
+}
+
+#[test]
+fn ten_thousand_tenants_each_get_a_quota_and_a_breaker_of_their_own() {
+    let stages = Pipeline::builder().stage(touchy()).stage(quota(2));
+    let hosts = build(
+        KeyedPipelines::builder().pipeline(stages),
+        &TestClock::manual(),
+    );
+    for expected in [None, None, Some(Reason::RateLimited)] {
+        assert!((0..10_000).all(|tenant| ask(&hosts, &tenant.to_string()) == expected));
+    }
+    let metrics = hosts.metrics();
+    assert_eq!(
+        (metrics.keys, metrics.evicted, metrics.overflowed),
+        (10_000, 0, 0)
+    );
+}
+
+#[test]
+fn through_a_flood_of_one_off_keys_each_new_tenant_gets_its_quota_exactly() {
+    for limiter in [quota(1), quota(5), quota(5).smooth_burst(5)] {
+        let (limit, clock) = (limiter.get_limit() as usize, TestClock::manual());
+        let hosts = build(with(limiter, 50), &clock);
+        let mut one_offs = (0..).map(|number| format!("flood {number}"));
+        let mut served = [0; 100];
+        for _ in 0..8 {
+            for (tenant, served) in served.iter_mut().enumerate() {
+                assert!(
+                    one_offs
+                        .by_ref()
+                        .take(3)
+                        .all(|key| ask(&hosts, &key).is_none())
+                );
+                *served += usize::from(ask(&hosts, &tenant.to_string()).is_none());
+            }
+        }
+        assert_eq!((served, hosts.metrics().keys), ([limit; 100], 50));
+        clock.advance(secs(10));
+        assert_eq!(ask(&hosts, "0"), None);
+    }
+}
+
+#[test]
+fn a_key_with_an_open_breaker_is_not_displaced() {
+    let stages = Pipeline::builder().stage(touchy()).stage(quota(5));
+    let hosts = build(
+        KeyedPipelines::builder().max_keys(1).pipeline(stages),
+        &TestClock::manual(),
+    );
+    trip(&hosts, "a");
+    assert!(survives(&hosts, "a"));
+}
+
+#[test]
+fn moving_out_of_the_overflow_grants_no_second_quota() {
+    let clock = TestClock::manual();
+    let hosts = build(with(quota(3), 1).when_full(WhenFull::Share), &clock);
+    let served = |key| (0..5).filter(|_| ask(&hosts, key).is_none()).count();
+    assert_eq!(served("first"), 3);
+    clock.advance(secs(5));
+    assert_eq!(served("second"), 3);
+
+    clock.advance(secs(5));
+    assert_eq!((served("second"), hosts.get("second").is_some()), (0, true));
+    clock.advance(secs(5));
+    assert_eq!(served("second"), 3);
 }

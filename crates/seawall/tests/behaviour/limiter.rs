@@ -160,9 +160,12 @@ fn a_cost_above_the_burst_fails_at_once() {
 }
 
 #[test]
-fn a_costly_call_borrows_from_later_periods_within_its_wait() {
+fn if_it_may_a_costly_call_borrows_from_later_periods_within_its_wait() {
     both_ways(|way| {
-        let limiter = build(per(2, secs(1)).max_wait(secs(2)), &way.clock);
+        let limiter = build(
+            per(2, secs(1)).max_wait(secs(2)).borrowing(true),
+            &way.clock,
+        );
         assert_eq!(start(way, &limiter, 7), Err(Reason::RateLimited));
         assert_eq!(start(way, &limiter, u32::MAX), Err(Reason::RateLimited));
         assert_eq!(
@@ -209,7 +212,7 @@ fn reservations_say_how_long_to_wait() {
     let metrics = limiter.metrics();
     assert_eq!(
         (metrics.available, metrics.admitted, metrics.rejected),
-        (-3, 3, 1)
+        (-4, 3, 1)
     );
 }
 

@@ -231,6 +231,7 @@ fn its_policies_can_be_fetched_and_used_alone() {
             (PolicyKind::Timeout, "orders/total"),
             (PolicyKind::Retry, "orders"),
             (PolicyKind::CircuitBreaker, "orders"),
+            (PolicyKind::Pacer, "orders"),
             (PolicyKind::AdaptiveLimit, "orders"),
             (PolicyKind::Timeout, "orders/attempt"),
         ]

@@ -20,7 +20,7 @@ fn every_policy(clock: &Clock) -> Pipeline {
         .stage(Hedge::builder().delay(ms(5)))
         .stage(breaker.open_wait(ms(50)).automatic_half_open(true))
         .stage(AdaptiveThrottle::builder())
-        .stage(RateLimiter::builder().limit(20).period(ms(50)))
+        .stage(RateLimiter::builder().limit(200).period(ms(50)))
         .stage(AdaptiveLimit::builder().initial_limit(6))
         .stage(Bulkhead::builder().max_concurrent_calls(4))
         .stage(ThreadPool::builder().max_threads(2).queue_capacity(1))

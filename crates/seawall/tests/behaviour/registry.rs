@@ -119,7 +119,7 @@ fn the_standard_registry_gives_each_name_its_own_standard_pipeline() {
         .unwrap()
         .transition_to(BreakerState::ForcedOpen);
     assert_eq!(email.prepare(succeed).call().unwrap(), 7);
-    assert_eq!(email.policies().len(), 5);
+    assert_eq!(email.policies().len(), 6);
 }
 
 #[test]

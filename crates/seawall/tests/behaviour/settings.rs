@@ -226,7 +226,7 @@ fn a_replaced_stage_keeps_its_place_and_its_label() {
         (total.name(), total.settings().get_duration()),
         ("orders/total", secs(30))
     );
-    assert_eq!(pipeline.policies()[5].kind(), PolicyKind::Bulkhead);
+    assert_eq!(pipeline.policies()[6].kind(), PolicyKind::Bulkhead);
 }
 
 #[test]

@@ -10,6 +10,7 @@ use std::task::{Context, Poll, Wake, Waker};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use futures::stream::{FuturesUnordered, StreamExt};
 use seawall::{Attempt, Error, ErrorKind, EventBuffer, EventKind, Events, Reason, TestClock};
 
 /// How long a test waits in real time for something that should happen at once.
@@ -280,4 +281,18 @@ impl Log {
         });
         changes.collect()
     }
+}
+
+/// Starts `rate` calls a second for `seconds`, and gives their results in that order.
+pub fn play<T>(clock: &TestClock, rate: u32, seconds: u32, call: impl AsyncFn(u32) -> T) -> Vec<T> {
+    let (call, start) = (&call, clock.elapsed());
+    let calls = FuturesUnordered::from_iter((0..rate * seconds).map(|number| async move {
+        clock
+            .sleep((start + secs(1) * number / rate).saturating_sub(clock.elapsed()))
+            .await;
+        (number, call(number).await)
+    }));
+    let mut results = clock.block_on(calls.collect::<Vec<_>>());
+    results.sort_by_key(|(number, _)| *number);
+    results.into_iter().map(|(_, result)| result).collect()
 }

@@ -55,6 +55,7 @@ impl Replay for Subject {
         let limiter = RateLimiter::builder()
             .limit(config.limit_for_period)
             .period(config.limit_refresh_period_ms.map_or(DEFAULT_PERIOD, ms))
+            .borrowing(true)
             .max_wait(ms(config.timeout_duration_ms))
             .build_with_clock("traced", &clock)?;
         Ok(Self {

@@ -109,10 +109,10 @@ fn every_policy_accounts_for_its_arrivals(rig: &Rig, heard: &Heard) {
     assert_eq!(admitted + breaker.rejected, rig.breaker.arrivals.count());
 
     let limiter = rig.limiter.policy.metrics();
-    assert_eq!(
-        limiter.admitted + limiter.rejected,
-        rig.limiter.arrivals.count()
-    );
+    // A waiter that leaves is neither admitted nor refused, and a call that is refused when it takes
+    // its permits again is both.
+    assert!((rig.innermost.count()..=rig.limiter.arrivals.count()).contains(&limiter.admitted));
+    assert!(limiter.rejected <= rig.limiter.arrivals.count());
 
     let bulkhead = rig.bulkhead.policy.metrics();
     assert_eq!(bulkhead.admitted, heard.admitted.get());

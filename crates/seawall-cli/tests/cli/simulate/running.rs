@@ -42,7 +42,7 @@ fn the_text_says_what_was_simulated_and_has_a_table_and_charts() {
         "100 calls a second for 12 s from 2 clients",
         "4 workers, 20 ms ± 20% a request; it can finish 200 a second",
         "2 s to 4 s: 100% fail",
-        "by the standard preset: timeout, retry, circuit-breaker, adaptive-limit, timeout",
+        "by the standard preset: timeout, retry, circuit-breaker, pacer, adaptive-limit, timeout",
         "Recovery after the last fault",
         "Load on the service, 0 to",
         "  fault     ··········━━━━━━━━━━·····",

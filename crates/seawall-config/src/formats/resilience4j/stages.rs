@@ -43,6 +43,7 @@ pub(super) fn limiter(entry: &Resolved, diagnostics: &mut Diagnostics) -> Block 
         .or("limit-for-period", 50_u32)
         .or(PERIOD, Duration::from_nanos(500))
         .or("timeout-duration", 5 * SECOND)
+        .or("borrowing", true)
 }
 
 pub(super) fn time_limiter(entry: &Resolved, diagnostics: &mut Diagnostics) -> Block {

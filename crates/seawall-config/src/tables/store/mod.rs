@@ -23,7 +23,9 @@ pub(crate) const FIELDS: &[Field] = &[
     Field::new("url", Type::Text)
         .doc("`redis://[user:password@]host[:port][/database]`, or `rediss://` for TLS."),
     Field::new("seeds", Type::List(&Type::Text))
-        .doc("More URLs of the same Cluster, for when the first is down."),
+        .doc("More URLs of the same Cluster, or of more Sentinels, for when the first is down."),
+    Field::new("sentinel-primary", Type::Text)
+        .doc("The name of the primary, if the URLs are those of Sentinels."),
     Field::new("username", Type::Text).doc("The user, in place of any in the URL."),
     Field::new("password", Type::Text).doc("The password, in place of any in the URL."),
     Field::new("root-certificates", Type::Text)
@@ -40,7 +42,7 @@ pub(crate) const FIELDS: &[Field] = &[
     )
     .doc("What rate limiters and bulkheads do while the store does not answer."),
     Field::new("expected-nodes", Type::Count)
-        .doc("The size of the fleet until the store has counted it."),
+        .doc("The size of the fleet until the store has counted it. Without it, such a node takes a fortieth of each limit."),
     Field::new("quorum", Type::Percentage).doc("The percentage of breakers that open the rest."),
 ];
 
@@ -112,6 +114,7 @@ impl StoreConfig {
             }
             StageSource::RateLimiter(it) => StageSource::RateLimiter(it.shared(self.handle())),
             StageSource::Bulkhead(it) => StageSource::Bulkhead(it.shared(self.handle())),
+            StageSource::Pacer(it) => StageSource::Pacer(it.shared(self.handle())),
             other => other,
         }
     }
@@ -123,6 +126,7 @@ pub(crate) fn stores_of(pipeline: &PipelineSettings) -> Vec<Store> {
         StageSource::CircuitBreaker(breaker) => breaker.get_shared(),
         StageSource::RateLimiter(limiter) => limiter.get_shared(),
         StageSource::Bulkhead(bulkhead) => bulkhead.get_shared(),
+        StageSource::Pacer(pacer) => pacer.get_shared(),
         _ => None,
     });
     stores.collect()
@@ -137,7 +141,6 @@ fn with_defaults(keys: Block) -> Block {
         .or("timeout", Duration::from_millis(500))
         .or("lease", Duration::from_secs(5))
         .or("when-unreachable", "share")
-        .or("expected-nodes", 1_u32)
         .or("quorum", 51.0)
 }
 

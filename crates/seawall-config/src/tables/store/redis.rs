@@ -57,7 +57,6 @@ fn settings(keys: &Block, diagnostics: &mut Diagnostics) -> Option<RedisStoreSet
         .namespace(&text("namespace")?)
         .timeout(keys.get("timeout")?)
         .lease(keys.get("lease")?)
-        .expected_nodes(keys.get("expected-nodes")?)
         .quorum(keys.get("quorum")?)
         .when_unreachable(match &*text("when-unreachable")? {
             "refuse" => WhenUnreachable::Refuse,
@@ -66,6 +65,12 @@ fn settings(keys: &Block, diagnostics: &mut Diagnostics) -> Option<RedisStoreSet
         });
     for seed in keys.get::<Vec<Arc<str>>>("seeds").unwrap_or_default() {
         store = store.seed(&seed);
+    }
+    if let Some(nodes) = keys.get("expected-nodes") {
+        store = store.expected_nodes(nodes);
+    }
+    if let Some(name) = text("sentinel-primary") {
+        store = store.sentinel_primary(&name);
     }
     if let Some(username) = text("username") {
         store = store.username(&username);

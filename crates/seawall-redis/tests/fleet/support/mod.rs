@@ -13,7 +13,7 @@ use seawall::{
 };
 
 pub use node::{Node, Usage, serve_if_asked};
-pub use relay::delay_replies;
+pub use relay::{closing_at, delay_replies};
 pub use server::{Cluster, Server, free_port, silent_store};
 
 /// How long a test waits for something that should happen at once.

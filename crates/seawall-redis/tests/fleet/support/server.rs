@@ -32,7 +32,13 @@ pub fn silent_store() -> (TcpListener, RedisStoreSettings) {
 /// Gives `None` if it exits instead, as it does when a port is taken.
 fn launch(port: u16, options: &[String], folder: &TempDir) -> Option<Child> {
     let program = std::env::var("SEAWALL_REDIS_SERVER").unwrap_or("redis-server".into());
+    // A Sentinel keeps its state in its file, so it needs one.
+    let is_sentinel = options.iter().any(|it| it == "--sentinel");
+    let file = is_sentinel.then(|| folder.path().join("sentinel.conf"));
+    file.iter()
+        .for_each(|file| std::fs::write(file, "").unwrap());
     let mut process = Command::new(&program)
+        .args(file)
         .args([
             "--bind",
             "127.0.0.1",
@@ -48,7 +54,9 @@ fn launch(port: u16, options: &[String], folder: &TempDir) -> Option<Child> {
         .unwrap_or_else(|error| panic!("cannot start {program}: {error}"));
     let log = BufReader::new(process.stdout.take().unwrap()).lines();
     let mut log = log.map(Result::unwrap).inspect(|line| println!("{line}"));
-    if log.any(|line| line.contains("Ready to accept connections")) {
+    if log
+        .any(|line| line.contains("Ready to accept connections") || line.contains("Sentinel ID is"))
+    {
         return Some(process);
     }
     process.wait().unwrap();
@@ -81,8 +89,11 @@ impl Server {
     }
 
     /// Settings with which a busy machine does not pass for an outage.
+    /// A node expects to be alone, so that a test can kill the server before it has been counted.
     pub fn settings(&self) -> RedisStoreSettings {
-        RedisStore::builder(&self.url()).timeout(PATIENCE)
+        RedisStore::builder(&self.url())
+            .timeout(PATIENCE)
+            .expected_nodes(1)
     }
 
     /// Each store is a node, with a connection of its own.

@@ -40,6 +40,7 @@ pub fn log(policy: &Identity, kind: impl FnOnce() -> EventKind) {
             ..
         }
         | EventKind::Degraded { .. }
+        | EventKind::StoreMayEvict
         | EventKind::GaveUp { .. }
         | EventKind::Rejected { .. }) => log_at!(WARN, kind),
         kind => log_at!(INFO, kind),

@@ -1,5 +1,6 @@
 //! A pipeline for each host or tenant, in bounded memory.
 
+mod absent;
 mod name;
 mod settings;
 mod shared;
@@ -48,8 +49,7 @@ use shared::Shared;
 ///
 /// # Defaults
 ///
-/// Up to 1000 keys, each with a [standard pipeline](Pipeline::standard), and an overflow pipeline
-/// for the keys that find no room. See [`KeyedSettings`].
+/// Up to 20,000 keys, each with a [standard pipeline](Pipeline::standard). See [`KeyedSettings`].
 ///
 /// # Eviction
 ///
@@ -63,14 +63,14 @@ use shared::Shared;
 /// | a half-open breaker | its trial ends, or has lasted a minute if it has no limit, unless the one before it passed without a call |
 /// | a breaker that was forced open, disabled or set to metrics only | it is moved again |
 /// | any spent permit of a rate limiter | all have been earned back |
+/// | a pacer's pause | that is over |
 /// | a retry budget with nothing left | it would allow a retry |
 /// | an adaptive throttle that is shedding calls | it has stopped |
 ///
-/// Shared stages outlive the keys, and protect none. With a rate limiter, set the cap above the
-/// number of keys that call in one period.
+/// Shared stages outlive the keys, and protect none.
 ///
-/// If every key is protected, a new one gets what [`WhenFull`] says, and tries for a pipeline of
-/// its own again at its next use. Making room looks at a constant number of keys on average,
+/// If every key is protected, a new one gets what [`WhenFull`] says.
+/// Making room looks at a constant number of keys on average,
 /// however many are protected. A protection that ends with time is noticed at once. Any other is
 /// noticed by going round the protected keys, at least 16 for each key that finds no room.
 ///

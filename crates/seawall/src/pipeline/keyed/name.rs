@@ -1,9 +1,8 @@
 //! The name of a key's pipeline, which goes into logs and labels although the key may be any text.
 
 use std::fmt::{self, Display, Write};
-use std::hash::Hasher;
 
-use crate::base::OneLine;
+use crate::base::{OneLine, stable_hash};
 
 /// In bytes.
 const LONGEST_KEY: usize = 64;
@@ -20,17 +19,9 @@ pub(super) fn of_key(group: &str, key: impl Display) -> String {
         format!(
             "{group}[{}~{:016x}]",
             shown.0,
-            stable_hash(&key.to_string())
+            stable_hash(&[key.to_string().as_bytes()])
         )
     }
-}
-
-/// Names are part of a shared store's keys, so every node must agree on this, whatever built it.
-#[expect(deprecated, reason = "its successor may change with the compiler")]
-fn stable_hash(text: &str) -> u64 {
-    let mut hasher = std::hash::SipHasher::new();
-    hasher.write(text.as_bytes());
-    hasher.finish()
 }
 
 fn ends_in_hash(key: &str) -> bool {

@@ -20,18 +20,26 @@ pub struct KeyedSettings {
 #[non_exhaustive]
 pub enum WhenFull {
     /// One overflow pipeline with the same stages, which it shares with every other such key. Its
-    /// calls stay guarded, but those keys have one quota and one breaker between them.
+    /// calls stay guarded, but those keys have one quota and one breaker between them. One that
+    /// later gets a pipeline of its own starts with what is left of that quota.
     Share,
     /// A rejection, with [`Reason::TooManyKeys`](crate::Reason::TooManyKeys).
     Refuse,
+    /// The place of a key that is protected only by its spent quota, and has spent little. What that
+    /// key had spent is remembered, and it goes on from there if it comes back. If no key can make
+    /// way like that, it is as for `Share`.
+    ///
+    /// Up to 65,536 such keys are remembered, or four times the cap if that is more. Past that, those
+    /// that have spent least are forgotten.
+    Displace,
 }
 
 impl Default for KeyedSettings {
     fn default() -> Self {
         Self {
             pipeline: None,
-            max_keys: 1000,
-            when_full: WhenFull::Share,
+            max_keys: 20_000,
+            when_full: WhenFull::Displace,
         }
     }
 }
@@ -44,14 +52,14 @@ impl KeyedSettings {
         self
     }
 
-    /// How many keys may have a pipeline at once. The default is 1000. If it is lowered, protected
+    /// How many keys may have a pipeline at once. The default is 20,000. If it is lowered, protected
     /// keys stay until they can be evicted, and no new key gets a pipeline until there is room.
     pub fn max_keys(mut self, keys: u32) -> Self {
         self.max_keys = keys;
         self
     }
 
-    /// What a new key gets when there is no room for it. The default is [`WhenFull::Share`].
+    /// What a new key gets when there is no room for it. The default is [`WhenFull::Displace`].
     pub fn when_full(mut self, choice: WhenFull) -> Self {
         self.when_full = choice;
         self

@@ -6,6 +6,7 @@ use std::hash::RandomState;
 use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 use std::{iter, mem};
 
+use super::absent::{Absent, Debt};
 use super::table::{Entry, Table};
 use super::{KeyedMetrics, KeyedSettings, WhenFull, name};
 use crate::base::{AfterUnlock, Nanos};
@@ -24,6 +25,7 @@ pub(super) struct Shared {
 pub(super) struct Locked {
     pub settings: KeyedSettings,
     pub table: Table,
+    absent: Absent,
     overflow: Option<Pipeline>,
     overflowed: u64,
     rejected: u64,
@@ -49,6 +51,7 @@ impl Shared {
             locked: RwLock::new(Locked {
                 settings,
                 table: Table::default(),
+                absent: Absent::default(),
                 overflow: None,
                 overflowed: 0,
                 rejected: 0,
@@ -68,7 +71,7 @@ impl Shared {
         if let Some(entry) = locked.table.find::<K, Q>(hash, key.borrow()) {
             return Ok(entry.use_pipeline());
         }
-        let (room, gone) = self.make_room(&mut locked, name);
+        let (room, gone) = self.make_room(&mut locked, hash, name);
         if let Room::Own(pipeline) = &room {
             locked.table.add(hash, Box::new(key), pipeline.clone());
         }
@@ -86,9 +89,19 @@ impl Shared {
         }
     }
 
-    fn make_room(&self, locked: &mut Locked, name: &str) -> (Room, Gone) {
+    fn make_room(&self, locked: &mut Locked, hash: u64, name: &str) -> (Room, Gone) {
         let (now, max_keys) = (self.identity.clock.now(), locked.settings.max_keys as usize);
-        let gone = self.shrink(locked, max_keys - 1, now);
+        let mut gone = self.shrink(locked, max_keys - 1, now);
+        let debt = locked.absent.take(hash);
+        if locked.settings.when_full == WhenFull::Displace
+            && locked.table.len() == max_keys
+            && let Some((entry, its_hash, spending)) = locked.table.displace(now)
+        {
+            locked
+                .absent
+                .remember(its_hash, Debt::Own(spending), now, max_keys);
+            gone.0.extend(locked.retire(vec![entry]).0);
+        }
         let create = |name: &str| {
             let settings = locked.settings.get_pipeline();
             let pipeline = Pipeline::create(name, &self.identity.clock, settings);
@@ -96,8 +109,18 @@ impl Shared {
             pipeline
         };
         let room = match locked.settings.when_full {
-            _ if locked.table.len() < max_keys => Room::Own(create(name)),
-            WhenFull::Share => {
+            _ if locked.table.len() < max_keys => {
+                let pipeline = create(name);
+                match (debt, &locked.overflow) {
+                    (Some(Debt::Own(spending)), _) => pipeline.resume(&spending),
+                    (Some(Debt::Overflow { until }), Some(overflow)) if now < until => {
+                        pipeline.resume(&overflow.spending(now))
+                    }
+                    _ => {}
+                }
+                return (Room::Own(pipeline), gone);
+            }
+            WhenFull::Share | WhenFull::Displace => {
                 locked.overflowed += 1;
                 let create = || create(&name::of_overflow(&self.identity.name));
                 Room::Shared(locked.overflow.get_or_insert_with(create).clone())
@@ -108,6 +131,18 @@ impl Shared {
                 Room::Refused { retry_after }
             }
         };
+        let in_overflow = match &room {
+            Room::Shared(overflow) => overflow
+                .longest_refill()
+                .map(|span| Debt::Overflow { until: now + span }),
+            _ => None,
+        };
+        if let Some(debt) = debt
+            .filter(|it| matches!(it, Debt::Own(own) if now < own.until))
+            .or(in_overflow)
+        {
+            locked.absent.remember(hash, debt, now, max_keys);
+        }
         (room, gone)
     }
 

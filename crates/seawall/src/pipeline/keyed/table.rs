@@ -7,6 +7,7 @@
 
 use std::any::Any;
 use std::borrow::Borrow;
+use std::cmp::Reverse;
 use std::collections::{BTreeSet, HashMap, VecDeque};
 use std::ops::Bound::{Excluded, Unbounded};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -15,6 +16,7 @@ use smallvec::SmallVec;
 
 use crate::base::Nanos;
 use crate::pipeline::Pipeline;
+use crate::pipeline::retention::Spending;
 
 /// How many protected keys of each sort get another look before a new key is told there is no room.
 const LAST_LOOKS: usize = 16;
@@ -29,6 +31,8 @@ pub(super) struct Table {
     queue: VecDeque<Id>,
     lapsing: SetAside,
     lasting: SetAside,
+    /// The entries that were added last. In a flood, they are the flood's.
+    newest: VecDeque<Id>,
 }
 
 pub(super) struct Entry {
@@ -78,6 +82,8 @@ impl Table {
         self.added_so_far += 1;
         let serial = self.added_so_far;
         self.queue.push_back(Id { serial, hash });
+        self.newest.push_front(Id { serial, hash });
+        self.newest.truncate(LAST_LOOKS);
         self.entries.entry(hash).or_default().push(Entry {
             key,
             pipeline,
@@ -92,7 +98,36 @@ impl Table {
         Q: Eq + ?Sized,
     {
         let serial = self.find::<K, Q>(hash, key)?.serial;
-        let removed = self.take(Id { serial, hash });
+        self.take_out_of_turn(Id { serial, hash })
+    }
+
+    /// Takes out an entry that has nothing to keep but its spending, and has spent least of those
+    /// that it looks at. Returns the hash of its key too.
+    pub fn displace(&mut self, now: Nanos) -> Option<(Entry, u64, Spending)> {
+        let in_turn = self
+            .lapsing
+            .ids
+            .range((Excluded(self.lapsing.last_seen), Unbounded))
+            .chain(&self.lapsing.ids);
+        let candidates = self
+            .newest
+            .iter()
+            .chain(in_turn.map(|(_, id)| id).take(LAST_LOOKS));
+        let spending = |id: &Id| Some((*id, self.get(*id)?.pipeline.only_spending_kept(now)?));
+        let (id, spending) = (candidates.filter_map(spending))
+            .min_by_key(|(id, it)| (it.share, Reverse(id.serial)))?;
+        Some((self.take_out_of_turn(id)?, id.hash, spending))
+    }
+
+    fn get(&self, id: Id) -> Option<&Entry> {
+        self.entries
+            .get(&id.hash)?
+            .iter()
+            .find(|entry| entry.serial == id.serial)
+    }
+
+    fn take_out_of_turn(&mut self, id: Id) -> Option<Entry> {
+        let removed = self.take(id);
         if self.queue.len() + self.lapsing.ids.len() + self.lasting.ids.len() > 2 * self.len {
             self.start_afresh();
         }
@@ -136,8 +171,7 @@ impl Table {
 
     fn evict_from_queue(&mut self, now: Nanos) -> Option<Entry> {
         while let Some(id) = self.queue.pop_front() {
-            let mut entries = self.entries.get(&id.hash).into_iter().flatten();
-            let Some(entry) = entries.find(|entry| entry.serial == id.serial) else {
+            let Some(entry) = self.get(id) else {
                 continue;
             };
             if entry.was_used.swap(false, Relaxed) {

@@ -29,8 +29,9 @@ impl Bulkhead {
     ) -> Result<Ticket, Halt> {
         let (remote, clock) = (&self.0.remote, &self.0.identity.clock);
         let claim = Claim {
-            permits: 1,
+            amounts: smallvec::smallvec![1],
             patience,
+            wants_promise: false,
         };
         let decision = remote.receive(link, link.take(&claim), clock, call);
         let decision = decision.map_err(Halt::Paused)?;

@@ -43,8 +43,9 @@ impl Ticket {
         self.word & MARK != 0
     }
 
+    /// The policy may keep flags of its own in the bits above.
     fn key(self) -> usize {
-        (self.word & !MARK) as usize
+        self.word as u32 as usize
     }
 }
 

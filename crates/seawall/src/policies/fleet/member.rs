@@ -17,11 +17,13 @@ pub struct FleetMetrics {
     pub is_degraded: bool,
     /// How many times it has become degraded.
     pub outages: u64,
+    /// Whether the store is set to drop keys when it is full.
+    pub may_evict: bool,
 }
 
 /// A shared policy, as its link reports to it. It does not keep the policy alive.
 ///
-/// [`degrade`](Self::degrade) and [`heal`](Self::heal) run the application's listeners.
+/// [`degrade`](Self::degrade), [`heal`](Self::heal) and [`note_eviction`](Self::note_eviction) run the application's listeners.
 #[derive(Clone)]
 pub struct Member(Arc<MemberState>);
 
@@ -31,6 +33,7 @@ struct MemberState {
     nodes: AtomicU32,
     is_degraded: AtomicBool,
     outages: AtomicU64,
+    may_evict: AtomicBool,
 }
 
 pub(crate) trait SharedPolicy: Send + Sync + 'static {
@@ -65,6 +68,13 @@ impl Member {
         }
     }
 
+    /// Says whether the store is set to drop keys when it is full.
+    pub fn note_eviction(&self, may_evict: bool) {
+        if !self.0.may_evict.swap(may_evict, Relaxed) && may_evict {
+            self.report(|| EventKind::StoreMayEvict);
+        }
+    }
+
     fn report<K: Into<Draft>>(&self, kind: impl Fn() -> K) {
         if let Some(policy) = self.0.policy.upgrade() {
             policy.identity().report(kind);
@@ -78,6 +88,7 @@ impl Member {
             nodes: AtomicU32::new(1),
             is_degraded: AtomicBool::new(false),
             outages: AtomicU64::new(0),
+            may_evict: AtomicBool::new(false),
         }))
     }
 
@@ -86,6 +97,7 @@ impl Member {
             nodes: self.0.nodes.load(Relaxed),
             is_degraded: self.0.is_degraded.load(Relaxed),
             outages: self.0.outages.load(Relaxed),
+            may_evict: self.0.may_evict.load(Relaxed),
         }
     }
 }

@@ -15,17 +15,20 @@ mod breaker;
 mod limits;
 mod link;
 mod member;
+mod pacer;
 
 use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
 pub use breaker::{BreakerLink, BreakerMember, Cause, Change};
-pub use limits::{Answer, BulkheadLink, Claim, LimiterLink, Ruling};
+pub use limits::{Answer, BulkheadLink, Claim, Correction, LimiterLink, Ruling};
 pub use member::{FleetMetrics, Member};
+pub use pacer::PacerLink;
 
 pub(crate) use admissions::RemoteAdmissions;
 pub(crate) use breaker::Movable;
+pub(crate) use limits::Amounts;
 pub(crate) use link::{ActiveLink, StoreLink};
 pub(crate) use member::SharedPolicy;
 
@@ -33,7 +36,7 @@ use crate::policies::{BulkheadSettings, CircuitBreakerSettings, RateLimiterSetti
 
 /// Links policies to those of the same kind and name on other nodes.
 ///
-/// These methods, and each link's `reconfigure` and `available`, are called while a policy is
+/// These methods, and each link's `reconfigure`, `available` and `balance`, are called while a policy is
 /// locked. They must return at once, and must not use the policy. Its `Debug` form is shown to
 /// operators, so it must hold no secret.
 pub trait Backend: fmt::Debug + Send + Sync + 'static {
@@ -49,6 +52,17 @@ pub trait Backend: fmt::Debug + Send + Sync + 'static {
         member: BreakerMember,
         settings: &CircuitBreakerSettings,
     ) -> Box<dyn BreakerLink>;
+
+    /// Links a pacer. By default each node keeps its pauses to itself.
+    fn pacer(&self, _member: Member) -> Box<dyn PacerLink> {
+        Box::new(pacer::Unshared)
+    }
+
+    /// Whether its rate limiters keep to [several limits](RateLimiterSettings::limits) and to units.
+    /// By default they do not, and such settings are invalid.
+    fn has_several_limits(&self) -> bool {
+        false
+    }
 
     /// The longest that its links keep a call waiting, beyond the call's patience. The default is
     /// zero.

@@ -4,10 +4,13 @@ use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
+use super::admission::Decision;
+use super::quota::ForLink;
+use super::stage::IS_FROM_FLEET;
 use super::{RateLimiter, Shared};
-use crate::base::Nanos;
-use crate::engine::{CallContext, Halt, Ticket};
-use crate::model::Rejection;
+use crate::base::{Nanos, contain};
+use crate::engine::{CallContext, Halt, Pause, Ticket};
+use crate::model::{Reason, Rejection};
 use crate::observe::Identity;
 use crate::policies::fleet::{ActiveLink, Answer, Claim, LimiterLink, Ruling, SharedPolicy};
 
@@ -19,9 +22,14 @@ pub(super) struct RemoteRequest {
 
 impl RemoteRequest {
     fn ask(&self) -> Answer {
-        match self.claim.permits {
-            0 => Ruling::Granted.into(),
-            _ => self.link.take(&self.claim),
+        self.link.take(&self.claim)
+    }
+}
+
+impl ForLink {
+    pub fn send(self) {
+        if let Self(Some(link), corrections) = self {
+            contain(move || corrections.iter().for_each(|it| link.correct(it)));
         }
     }
 }
@@ -35,26 +43,31 @@ impl SharedPolicy for Shared {
 impl RateLimiter {
     /// Returns the wait before the permits may be used.
     pub(super) fn reserve_in_fleet(&self, request: &RemoteRequest) -> Result<Duration, Rejection> {
-        let wait = match request.ask().block() {
-            Ruling::Granted => Duration::ZERO,
-            Ruling::Promised(wait) => wait,
-            Ruling::Refused(wait) => return Err(self.refuse(wait.map(Nanos::from))),
-        };
-        self.count_admission(wait);
-        Ok(wait)
+        match request.ask().block() {
+            Ruling::Granted => Ok(Duration::ZERO),
+            Ruling::Promised(wait) => Ok(wait),
+            Ruling::Refused(wait) => Err(self.refuse(Reason::RateLimited, wait.map(Nanos::from))),
+        }
     }
 
     pub(super) fn enter_fleet(
         &self,
         request: &RemoteRequest,
+        mut arrival: Ticket,
         call: &mut CallContext,
     ) -> Result<Ticket, Halt> {
         let (remote, clock) = (&self.0.remote, &self.0.identity.clock);
-        let decision = remote.receive(&request.link, request.ask(), clock, call);
-        let decision = decision.map_err(Halt::Paused)?;
-        decision.map_err(|wait| Halt::Refused(self.refuse(wait)))?;
-        self.count_admission(Duration::ZERO);
-        Ok(Ticket::default())
+        arrival.word |= IS_FROM_FLEET;
+        match remote.receive(&request.link, request.ask(), clock, call) {
+            Ok(ruled) => self.obey(ruled, arrival, call).map_err(Halt::Refused),
+            Err(Pause { ticket, until }) => {
+                let ticket = Ticket {
+                    word: arrival.word | ticket.word,
+                    ..arrival
+                };
+                Err(Halt::Paused(Pause { ticket, until }))
+            }
+        }
     }
 
     pub(super) fn poll_fleet(
@@ -63,10 +76,21 @@ impl RateLimiter {
         call: &mut CallContext,
         context: &mut Context<'_>,
     ) -> Poll<Result<Ticket, Rejection>> {
-        let decision = ready!(self.0.remote.poll(ticket, context));
+        let ruled = ready!(self.0.remote.poll(ticket, context));
         self.0.remote.remove(ticket);
-        decision.map_err(|wait| self.refuse(wait))?;
-        self.count_admission((call.now(&self.0.identity.clock) - ticket.since).duration());
-        Poll::Ready(Ok(Ticket::default()))
+        Poll::Ready(self.obey(ruled, ticket, call))
+    }
+
+    fn obey(
+        &self,
+        ruled: Result<(), Option<Nanos>>,
+        arrival: Ticket,
+        call: &mut CallContext,
+    ) -> Result<Ticket, Rejection> {
+        let decision = match ruled {
+            Ok(()) => Decision::Taken(call.now(&self.0.identity.clock)),
+            Err(wait) => Decision::Refused(wait.unwrap_or(Nanos::NEVER)),
+        };
+        self.conclude(decision, arrival, call)
     }
 }

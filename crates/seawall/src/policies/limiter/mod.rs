@@ -1,29 +1,36 @@
 //! Limits how often calls start.
 
+mod admission;
 mod describe;
 mod fleet;
+mod limit;
+mod limits;
+mod line;
+mod meter;
 mod periodic;
 mod promises;
 mod quota;
 mod settings;
 mod smooth;
+mod stage;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
-use std::task::{Context, Poll};
 use std::time::Duration;
 
+pub use limit::Limit;
+pub(crate) use meter::Spent;
 pub use settings::RateLimiterSettings;
 
 use crate::base::{AfterUnlock, Counters, Nanos};
-use crate::engine::{CallContext, Exit, Halt, Pause, StageHooks, Ticket};
 use crate::model::{PolicyKind, Reason, Rejection};
 use crate::observe::{EventKind, Identity, Level};
 use crate::policies::fleet::{FleetMetrics, LimiterLink, RemoteAdmissions};
 use crate::policies::handle;
 use crate::time::Clock;
-use fleet::RemoteRequest;
-use quota::{Denial, Grant, Quota};
+use admission::Decision;
+use promises::Promise;
+use quota::Quota;
 
 /// Keeps calls within a quota, such as a provider's 100 a second.
 ///
@@ -31,9 +38,9 @@ use quota::{Denial, Grant, Quota};
 /// permits. Unused ones do not carry over. Two periods' permits can thus be spent close together,
 /// on either side of a boundary; [`smooth`](RateLimiterSettings::smooth_burst) mode spreads them out.
 ///
-/// A call that finds no permit is told when one is due. If it may wait that long, the permit is
-/// promised to it and it sleeps; otherwise it is refused at once. A [costly](crate::Call::cost)
-/// call borrows from later periods in the same way. Clones share their permits.
+/// A call that finds no permit waits in line if its turn will come in time, and is otherwise refused
+/// at once. It can have [several limits](Limit), and count [tokens](crate::Usage) as well as
+/// requests. Clones share their permits.
 ///
 /// ```
 /// use std::time::Duration;
@@ -54,8 +61,10 @@ use quota::{Denial, Grant, Quota};
 ///
 /// # Cancellation
 ///
-/// A permit is spent once its call is admitted. One that was promised to a call which is then
-/// dropped goes back as soon as no later promise stands behind it.
+/// A permit is spent only by a request that starts, and at the moment when it does. A waiter holds
+/// none, so one that leaves costs nothing. If a stage further in refuses the call, or no connection
+/// can be made, the permits come back. If such a stage keeps it waiting, it takes them again
+/// afterwards, ahead of the line and within what is left of its wait.
 #[derive(Clone)]
 pub struct RateLimiter(Arc<Shared>);
 
@@ -74,19 +83,34 @@ const REJECTED: usize = 1;
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct RateLimiterMetrics {
-    /// The permits that can be taken now. It is negative while later ones are promised. If it is
-    /// shared, they are the fleet's as last heard, and never negative.
+    /// What is [available](LimitMetrics::available) of its first limit.
     pub available: i64,
+    /// Each of its limits.
+    pub limits: Vec<LimitMetrics>,
     /// How long a call that came now would have to wait for one permit, unless it is shared.
     pub next_permit_in: Option<Duration>,
     /// The calls that are waiting for their permits.
     pub waiting: u32,
-    /// All the calls and reservations that it ever gave or promised permits.
+    /// All the calls that it ever admitted, and all the reservations that it made.
     pub admitted: u64,
-    /// All those that it ever refused.
+    /// All those that it ever refused. That includes admitted calls which found no permits after a
+    /// wait further in.
     pub rejected: u64,
     /// How it stands with its store, if it is shared.
     pub fleet: Option<FleetMetrics>,
+}
+
+/// A snapshot of one of a [`RateLimiter`]'s limits.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct LimitMetrics {
+    /// The limit.
+    pub limit: Limit,
+    /// The permits that can be taken now. It is negative while later ones are waited for or owed. If
+    /// the limiter is shared, they are the fleet's as last heard, and never negative.
+    pub available: i64,
+    /// The time until its period ends, or until a smooth limit is whole again, if that is known.
+    pub resets_in: Option<Duration>,
 }
 
 /// Permits taken from a [`RateLimiter`], which may be used after a wait.
@@ -94,8 +118,7 @@ pub struct RateLimiterMetrics {
 #[must_use = "the permits must not be used before `due_in` has passed"]
 pub struct Reservation {
     limiter: RateLimiter,
-    permits: u32,
-    place: Option<u64>,
+    promise: Option<Promise>,
     wait: Duration,
 }
 
@@ -108,11 +131,8 @@ impl Reservation {
 
     /// Gives back permits that are not due yet. Dropping the reservation leaves them spent.
     pub fn cancel(self) {
-        if let Some(place) = self.place {
-            self.limiter
-                .0
-                .quota
-                .cancel(self.limiter.now(), place, self.permits);
+        if let Some(promise) = self.promise {
+            self.limiter.0.quota.cancel(self.limiter.now(), promise);
         }
     }
 }
@@ -127,8 +147,10 @@ impl RateLimiter {
 
     /// Its balance and its totals.
     pub fn metrics(&self) -> RateLimiterMetrics {
+        let limits = self.0.quota.metrics(self.now());
         RateLimiterMetrics {
-            available: self.0.quota.balance(self.now()),
+            available: limits[0].available,
+            limits,
             waiting: self.0.waiting.load(Relaxed) + self.0.remote.waiting(),
             next_permit_in: self.0.quota.next_permit_in(self.now()).map(Nanos::duration),
             admitted: self.0.counters.get(ADMITTED),
@@ -140,20 +162,29 @@ impl RateLimiter {
     /// Takes permits without blocking, and leaves the waiting to the caller. A shared limiter may
     /// have to ask its store, and blocks for at most the store's timeout.
     ///
+    /// A reservation goes ahead of the calls that are waiting. With several limits, it is made only
+    /// if its permits are there now.
+    ///
     /// # Errors
     ///
     /// [`Reason::RateLimited`] if they are not due within the allowed wait, and
-    /// [`Reason::CostTooHigh`] if they are more than a smooth limiter's burst.
+    /// [`Reason::CostTooHigh`] if they are more than the whole limit or burst.
     pub fn reserve(&self, permits: u32) -> Result<Reservation, Rejection> {
-        let now = self.now();
-        let (place, wait) = match self.grant(now, permits, Nanos::NEVER)? {
-            Ok(grant) => (grant.place, grant.wait_from(now)),
-            Err(request) => (None, self.reserve_in_fleet(&request)?),
+        let (promise, wait) = match self.0.quota.reserve(self.now(), permits) {
+            Ok(promise) => (
+                promise,
+                promise.map_or(Duration::ZERO, |it| it.wait.duration()),
+            ),
+            Err(Decision::Remote(request)) => (None, self.reserve_in_fleet(&request)?),
+            Err(Decision::Refused(wait)) => {
+                return Err(self.refuse(Reason::RateLimited, Some(wait)));
+            }
+            Err(_) => return Err(self.refuse(Reason::CostTooHigh, None)),
         };
+        self.count_admission(wait);
         Ok(Reservation {
             limiter: self.clone(),
-            permits,
-            place,
+            promise,
             wait,
         })
     }
@@ -195,122 +226,17 @@ impl RateLimiter {
         (self.0.identity).emit(Level::Routine, move || EventKind::Admitted { wait });
     }
 
-    fn grant(
-        &self,
-        now: Nanos,
-        permits: u32,
-        latest: Nanos,
-    ) -> Result<Result<Grant, RemoteRequest>, Rejection> {
-        match self.0.quota.reserve(now, permits, latest) {
-            Ok(grant) => {
-                self.count_admission(grant.wait_from(now));
-                Ok(Ok(grant))
-            }
-            Err(Denial::Remote(request)) => Ok(Err(request)),
-            Err(Denial::DueIn(wait)) => Err(self.refuse(Some(wait))),
-            Err(Denial::AboveBurst) => {
-                self.0.counters.add(REJECTED);
-                Err(self.0.identity.refuse(Reason::CostTooHigh, None))
-            }
-        }
-    }
-
-    fn refuse(&self, wait: Option<Nanos>) -> Rejection {
+    fn refuse(&self, reason: Reason, wait: Option<Nanos>) -> Rejection {
         self.0.counters.add(REJECTED);
-        self.0.identity.refuse(Reason::RateLimited, wait)
-    }
-}
-
-impl Grant {
-    fn wait_from(self, now: Nanos) -> Duration {
-        self.place
-            .map_or(Duration::ZERO, |_| (self.due - now).duration())
-    }
-}
-
-/// The ticket of a pause holds the place of its promise.
-impl StageHooks for RateLimiter {
-    #[inline(always)]
-    fn identity(&self) -> &Identity {
-        &self.0.identity
+        self.0.identity.refuse(reason, wait)
     }
 
-    #[inline(always)]
-    fn try_enter(&self, call: &mut CallContext) -> Option<Result<Ticket, Rejection>> {
-        let now = call.now(&self.0.identity.clock);
-        if !self.0.quota.try_take(now, call.options.cost) {
-            return None;
-        }
-        self.count_admission(Duration::ZERO);
-        Some(Ok(Ticket::default()))
+    /// What it has spent, for a limiter with the same settings to [`resume`](Self::resume) from.
+    pub(crate) fn spent(&self) -> Vec<Spent> {
+        self.0.quota.spent(self.now())
     }
 
-    fn enter(&self, call: &mut CallContext) -> Result<Ticket, Halt> {
-        let now = call.now(&self.0.identity.clock);
-        // A permit that comes at the deadline would be wasted.
-        let latest = if call.options.may_wait {
-            call.deadline() - Nanos(1)
-        } else {
-            now
-        };
-        let grant = self.grant(now, call.options.cost, latest);
-        let grant = match grant.map_err(Halt::Refused)? {
-            Ok(grant) => grant,
-            Err(request) => return self.enter_fleet(&request, call),
-        };
-        let Some(word) = grant.place else {
-            return Ok(Ticket::default());
-        };
-        self.0.waiting.fetch_add(1, Relaxed);
-        Err(Halt::Paused(Pause {
-            ticket: Ticket { since: now, word },
-            until: grant.due,
-        }))
-    }
-
-    #[inline(always)]
-    fn succeed(&self, _: Ticket, _: &mut CallContext) {}
-
-    fn leave(&self, _: Ticket, _: &mut CallContext, exit: &mut Exit<'_>) -> Option<Pause> {
-        let settings = &self.0.quota.settings;
-        if settings.read(|settings| exit.outcome.is_any_of(&settings.drain_on)) {
-            self.drain();
-        }
-        None
-    }
-
-    fn kept_until(&self, now: Nanos) -> Nanos {
-        self.0.quota.full_at(now)
-    }
-
-    fn poll_pause(
-        &self,
-        ticket: Ticket,
-        call: &mut CallContext,
-        context: &mut Context<'_>,
-    ) -> Poll<Result<Ticket, Rejection>> {
-        match ticket.is_remote() {
-            true => self.poll_fleet(ticket, call, context),
-            false => Poll::Pending,
-        }
-    }
-
-    fn end_pause(&self, ticket: Ticket, _: &mut CallContext) -> Result<Ticket, Rejection> {
-        if ticket.is_remote() {
-            self.0.remote.remove(ticket);
-            return Err(self.refuse(None));
-        }
-        self.0.waiting.fetch_sub(1, Relaxed);
-        Ok(ticket)
-    }
-
-    fn abandon_pause(&self, ticket: Ticket, call: &mut CallContext) {
-        if ticket.is_remote() {
-            return drop(self.0.remote.remove(ticket));
-        }
-        self.0.waiting.fetch_sub(1, Relaxed);
-        self.0
-            .quota
-            .cancel(self.now(), ticket.word, call.options.cost);
+    pub(crate) fn resume(&self, spent: &[Spent]) {
+        self.0.quota.resume(self.now(), spent);
     }
 }

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::Limit;
 use crate::model::{Checker, ErrorKind, PolicyKind, SettingsError};
 use crate::policies::fleet::Store;
 use crate::policies::getters;
@@ -11,9 +12,9 @@ use crate::time::Clock;
 #[derive(Clone, Debug)]
 #[must_use = "settings do nothing until they are built or applied"]
 pub struct RateLimiterSettings {
-    pub(super) limit: u32,
-    pub(super) period: Duration,
-    pub(super) smooth_burst: Option<u32>,
+    /// There is always a first.
+    pub(super) limits: Vec<Limit>,
+    pub(super) borrowing: bool,
     pub(super) max_wait: Duration,
     pub(super) drain_on: Vec<ErrorKind>,
     pub(super) shared: Option<Store>,
@@ -22,9 +23,8 @@ pub struct RateLimiterSettings {
 impl Default for RateLimiterSettings {
     fn default() -> Self {
         Self {
-            limit: 50,
-            period: Duration::from_secs(1),
-            smooth_burst: None,
+            limits: vec![Limit::new(50, Duration::from_secs(1))],
+            borrowing: false,
             max_wait: Duration::ZERO,
             drain_on: Vec::new(),
             shared: None,
@@ -33,11 +33,11 @@ impl Default for RateLimiterSettings {
 }
 
 impl RateLimiterSettings {
-    /// How many permits there are in each period. The default is 50. A change leaves the current
-    /// period's permits as they are.
+    /// How many permits there are in each period. The default is 50. A lower limit holds at once, and
+    /// a higher one from the next period.
     #[doc(alias = "limit-for-period")]
     pub fn limit(mut self, permits: u32) -> Self {
-        self.limit = permits;
+        self.limits[0].permits = permits;
         self
     }
 
@@ -45,7 +45,7 @@ impl RateLimiterSettings {
     /// which then starts within one new period unless its permits have been promised.
     #[doc(alias = "limit-refresh-period")]
     pub fn period(mut self, period: Duration) -> Self {
-        self.period = period;
+        self.limits[0].period = period;
         self
     }
 
@@ -53,7 +53,26 @@ impl RateLimiterSettings {
     /// burst of 1, no stretch of one period ever passes the limit. By default all of a period's
     /// permits are there at its start.
     pub fn smooth_burst(mut self, burst: impl Into<Option<u32>>) -> Self {
-        self.smooth_burst = burst.into();
+        self.limits[0].smooth_burst = burst.into();
+        self
+    }
+
+    /// Replaces the limit with up to eight. A call takes from all of them or from none.
+    /// [`limit`](Self::limit), [`period`](Self::period) and [`smooth_burst`](Self::smooth_burst) are
+    /// about the first. Under new settings, a limit keeps its count if its unit stays the same.
+    pub fn limits(mut self, limits: impl IntoIterator<Item = Limit>) -> Self {
+        self.limits = Vec::from_iter(limits);
+        if self.limits.is_empty() {
+            self.limits.push(Limit::new(0, Duration::from_secs(1)));
+        }
+        self
+    }
+
+    /// Lets a costly call gather its permits over several periods, as Resilience4j does, and leaves
+    /// the current period alone when the limit is lowered. The provider can then see more than the
+    /// limit in one period. It is off by default, and needs a single limit.
+    pub fn borrowing(mut self, is_on: bool) -> Self {
+        self.borrowing = is_on;
         self
     }
 
@@ -73,8 +92,8 @@ impl RateLimiterSettings {
     }
 
     /// Makes the limit that of a whole [fleet](crate::fleet): of all the limiters with this name on
-    /// `store`. Periods then follow the store's clock, and a promised permit stays spent if its
-    /// caller leaves. By default it is not shared.
+    /// `store`. Periods then follow the store's clock, and a reservation cannot be cancelled.
+    /// By default it is not shared.
     pub fn shared<'a>(mut self, store: impl Into<Option<&'a Store>>) -> Self {
         self.shared = store.into().cloned();
         self
@@ -82,31 +101,70 @@ impl RateLimiterSettings {
 
     pub(crate) fn check(&self, name: &str, _: &Clock) -> Result<(), SettingsError> {
         let mut checker = Checker::new(PolicyKind::RateLimiter, name);
-        checker.at_least_one("limit", self.limit);
-        checker.not_zero("period", self.period);
-        if let Some(burst) = self.smooth_burst {
-            checker.require(burst >= 1, "smooth_burst", burst, "a burst of at least 1");
-            let refill =
-                self.period.as_secs_f64() * f64::from(burst) / f64::from(self.limit.max(1));
-            let allowed = "a burst that is saved up within a hundred years";
+        let count = self.limits.len();
+        checker.require(count <= MOST_LIMITS, "limits", count, "at most 8 limits");
+        for (index, limit) in self.limits.iter().enumerate().take(MOST_LIMITS) {
+            limit.check(&mut checker);
+            let is_alike = |other: &Limit| other.unit == limit.unit && other.period == limit.period;
+            let allowed = "limits that differ in their units or their periods";
             checker.require(
-                refill <= LONGEST_REFILL.as_secs_f64(),
-                "smooth_burst",
-                burst,
+                !self.limits[..index].iter().any(is_alike),
+                "limits",
+                format_args!("{limit}"),
+                allowed,
+            );
+        }
+        checker.require(
+            !self.borrowing || count == 1,
+            "borrowing",
+            true,
+            "false with several limits",
+        );
+        if let Some(store) = self.shared.as_ref().filter(|_| !self.has_one_plain_limit()) {
+            let allowed = "a store that keeps to several limits and to units";
+            checker.require(
+                store.backend().has_several_limits(),
+                "shared",
+                store,
                 allowed,
             );
         }
         checker.finish()
     }
+
+    pub(super) fn has_one_plain_limit(&self) -> bool {
+        matches!(&self.limits[..], [Limit { unit: None, .. }])
+    }
+
+    /// Whether a call of this cost is let take permits that are not there yet.
+    pub(super) fn borrows(&self, permits: u32) -> bool {
+        self.borrowing && permits > 1 && self.limits[0].smooth_burst.is_none()
+    }
 }
 
-/// Keeps a smooth limiter's arithmetic clear of saturation, at which it would stop counting.
-const LONGEST_REFILL: Duration = Duration::from_secs(100 * 365 * 24 * 60 * 60);
+const MOST_LIMITS: usize = 8;
 
-getters!(listed RateLimiterSettings {
-    get_limit => limit: u32,
-    get_period => period: Duration,
-    get_smooth_burst => smooth_burst: Option<u32>,
+/// # Reading the first limit
+impl RateLimiterSettings {
+    /// The value of [`limit`](Self::limit).
+    pub fn get_limit(&self) -> u32 {
+        self.limits[0].permits
+    }
+
+    /// The value of [`period`](Self::period).
+    pub fn get_period(&self) -> Duration {
+        self.limits[0].period
+    }
+
+    /// The value of [`smooth_burst`](Self::smooth_burst).
+    pub fn get_smooth_burst(&self) -> Option<u32> {
+        self.limits[0].smooth_burst
+    }
+}
+
+getters!(RateLimiterSettings {
+    get_limits => limits: Vec<Limit>,
+    get_borrowing => borrowing: bool,
     get_max_wait => max_wait: Duration,
     get_drain_on => drain_on: Vec<ErrorKind>,
     get_shared => shared: Option<Store>,

@@ -9,7 +9,7 @@
 
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 
-use super::RateLimiterSettings;
+use super::Limit;
 use crate::base::{AtomicNanos, AtomicU64, Nanos, Padded};
 
 /// How far a change of pace moves the word: over two years.
@@ -66,13 +66,13 @@ impl Smooth {
         Ok(wait)
     }
 
-    pub fn start(&self, settings: &RateLimiterSettings, burst: u32, now: Nanos, balance: i64) {
-        self.resume(settings.interval(), burst, now, balance, Nanos::ZERO);
+    pub fn start(&self, limit: &Limit, burst: u32, now: Nanos, balance: i64) {
+        self.resume(limit.interval(), burst, now, balance, Nanos::ZERO);
     }
 
     /// Keeps the balance, and the share of the next permit that has been earned.
-    pub fn change_pace(&self, settings: &RateLimiterSettings, burst: u32, now: Nanos) {
-        let ((rested_at, before), interval) = (self.pause(), settings.interval());
+    pub fn change_pace(&self, limit: &Limit, burst: u32, now: Nanos) {
+        let ((rested_at, before), interval) = (self.pause(), limit.interval());
         let balance = self.balance_at(rested_at, before, now);
         let earned = (before.0 - (rested_at - now).0 % before.0) % before.0;
         let earned = u128::from(earned) * u128::from(interval.0) / u128::from(before.0);
@@ -110,8 +110,28 @@ impl Smooth {
         self.rested_at(self.word.0.load(Relaxed))
     }
 
-    pub fn next_permit_in(&self, now: Nanos) -> Nanos {
-        self.full_at().max(now) + self.interval.load(Relaxed) - (now + self.capacity())
+    pub fn wait_for(&self, now: Nanos, permits: u64) -> Nanos {
+        self.full_at().max(now) + self.interval.load(Relaxed) * permits - (now + self.capacity())
+    }
+
+    /// Takes the permits whether they are there or not.
+    pub fn owe(&self, now: Nanos, permits: u32) {
+        let _wait = self.take(now, permits, Nanos::NEVER);
+    }
+
+    /// Gives back permits, less what they have earned back in the time `unused`.
+    pub fn credit(&self, permits: u32, unused: Nanos) {
+        let span = self.interval.load(Relaxed) * permits.into() - unused;
+        self.change(|rested_at| rested_at - span);
+    }
+
+    pub fn delay_rest_to(&self, moment: Nanos) {
+        self.change(|rested_at| rested_at.max(moment));
+    }
+
+    fn change(&self, to: impl Fn(Nanos) -> Nanos) {
+        let always = |word| Some(self.word_for(to(self.rested_at(word))));
+        let _previous = self.word.0.fetch_update(Relaxed, Relaxed, always);
     }
 
     fn balance_at(&self, rested_at: Nanos, interval: Nanos, now: Nanos) -> i64 {
@@ -131,19 +151,10 @@ impl Smooth {
     }
 
     pub fn drain(&self, now: Nanos) {
-        let empty = now + self.capacity();
-        let drain = |word| Some(self.word_for(self.rested_at(word).max(empty)));
-        let _previous = self.word.0.fetch_update(Relaxed, Relaxed, drain);
+        self.delay_rest_to(now + self.capacity());
     }
 
     fn capacity(&self) -> Nanos {
         self.interval.load(Relaxed) * self.burst.load(Relaxed)
-    }
-}
-
-impl RateLimiterSettings {
-    /// Rounded up, so that the limit is never passed.
-    fn interval(&self) -> Nanos {
-        Nanos(Nanos::from(self.period).0.div_ceil(self.limit.into()))
     }
 }

@@ -17,7 +17,6 @@ const HINT_JITTER: f64 = 0.1;
 pub(super) struct Plan {
     pub settings: Arc<Values>,
     pub budget: Option<RetryBudget>,
-    backoff: Backoff,
 }
 
 /// How far one call has got, as it is kept in its ticket.
@@ -80,10 +79,13 @@ pub(super) enum Decision {
 impl Plan {
     pub fn new(settings: RetrySettings, budget: Option<RetryBudget>) -> Self {
         Self {
-            backoff: settings.get_backoff(),
             settings: settings.0,
             budget,
         }
+    }
+
+    fn backoff(&self) -> Backoff {
+        RetrySettings(Arc::clone(&self.settings)).get_backoff()
     }
 
     /// Whether a call can enter without reading the clock or counting towards a budget.
@@ -127,7 +129,7 @@ impl Plan {
             number: 1,
             previous: Nanos::ZERO,
         };
-        let wait = self.backoff.longest(step);
+        let wait = self.backoff().longest(step);
         self.wants_retry(outcome)
             && settings.max_attempts != Some(1)
             && call.may_start()
@@ -214,7 +216,9 @@ impl Plan {
             number: progress.attempt,
             previous: Nanos(progress.previous_wait as u64),
         };
-        let backoff = (self.backoff).wait(step, Some(&exit.outcome), || clock.random());
+        let backoff = self
+            .backoff()
+            .wait(step, Some(&exit.outcome), || clock.random());
         Ok(backoff.max(asked))
     }
 }

@@ -162,7 +162,7 @@ fn rejections_by_our_own_policies_are_not_blamed_on_the_backend() {
         );
         assert_eq!(
             reason(call!(way, limited, unreachable, cost(51))),
-            Some(Reason::RateLimited)
+            Some(Reason::CostTooHigh)
         );
         assert_eq!(
             (window(&breaker), breaker.metrics().ignored),

@@ -9,7 +9,7 @@ fn a_shared_limiter_leaves_every_decision_to_its_link() {
     both_ways(|way| {
         let (script, store) = scripted();
         let settings = RateLimiter::builder()
-            .limit(1)
+            .limit(3)
             .max_wait(secs(9))
             .shared(&store);
         let limiter = settings.build_with_clock("sms", &way.clock).unwrap();

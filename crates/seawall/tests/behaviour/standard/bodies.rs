@@ -3,6 +3,8 @@
 use futures::{TryStreamExt, stream};
 use seawall::{CircuitBreaker, Deadline, Error, Reason, Stage, Timeout};
 
+use futures::StreamExt;
+
 use super::*;
 
 /// Reads a stream that has so many items, with a `gap` before each but the first.

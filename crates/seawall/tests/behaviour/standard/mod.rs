@@ -9,7 +9,6 @@ mod stuck;
 use std::cell::Cell;
 use std::time::Duration;
 
-use futures::stream::{FuturesUnordered, StreamExt};
 use seawall::{BreakerState, Clock, Pipeline, PipelineSettings, StopReason, TestClock};
 
 use crate::support::*;
@@ -22,20 +21,6 @@ fn standard(clock: &Clock) -> Pipeline {
 
 fn state(pipeline: &Pipeline) -> BreakerState {
     pipeline.circuit_breaker().unwrap().state()
-}
-
-/// Starts `rate` calls a second for `seconds`, and gives their results in that order.
-fn play<T>(clock: &TestClock, rate: u32, seconds: u32, call: impl AsyncFn(u32) -> T) -> Vec<T> {
-    let (call, start) = (&call, clock.elapsed());
-    let calls = FuturesUnordered::from_iter((0..rate * seconds).map(|number| async move {
-        clock
-            .sleep((start + secs(1) * number / rate).saturating_sub(clock.elapsed()))
-            .await;
-        (number, call(number).await)
-    }));
-    let mut results = clock.block_on(calls.collect::<Vec<_>>());
-    results.sort_by_key(|(number, _)| *number);
-    results.into_iter().map(|(_, result)| result).collect()
 }
 
 struct Traffic {
@@ -140,7 +125,7 @@ fn its_budget_bounds_retries_that_the_breaker_does_not_count() {
 
 #[test]
 fn each_preset_has_the_stages_that_its_name_promises() {
-    use seawall::PolicyKind::{AdaptiveLimit, CircuitBreaker, Hedge, Retry, Timeout};
+    use seawall::PolicyKind::{AdaptiveLimit, CircuitBreaker, Hedge, Pacer, Retry, Timeout};
     let kinds = |name| {
         let settings = seawall::Preset::from_name(name).unwrap().settings();
         Vec::from_iter(settings.get_stages().iter().map(seawall::Stage::kind))
@@ -148,7 +133,14 @@ fn each_preset_has_the_stages_that_its_name_promises() {
     for name in ["standard", "adaptive"] {
         assert_eq!(
             kinds(name),
-            [Timeout, Retry, CircuitBreaker, AdaptiveLimit, Timeout]
+            [
+                Timeout,
+                Retry,
+                CircuitBreaker,
+                Pacer,
+                AdaptiveLimit,
+                Timeout
+            ]
         );
     }
     assert_eq!(
@@ -158,6 +150,7 @@ fn each_preset_has_the_stages_that_its_name_promises() {
             Retry,
             Hedge,
             CircuitBreaker,
+            Pacer,
             AdaptiveLimit,
             Timeout
         ]
@@ -203,7 +196,7 @@ fn an_adaptive_limit_that_the_user_adds_takes_over_from_the_presets() {
                 pipeline.policies().len(),
                 pipeline.adaptive_limit().unwrap().metrics().limit
             ),
-            (5, 7)
+            (6, 7)
         );
     }
 }

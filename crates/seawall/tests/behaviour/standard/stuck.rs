@@ -95,7 +95,13 @@ fn a_slow_class_of_calls_is_learned_and_then_left_alone() {
     for slow in [secs(3), ms(9500)] {
         let clock = TestClock::manual();
         let pipeline = warm(&clock);
-        let latency = |number: u32| if number.is_multiple_of(10) { slow } else { ms(10) };
+        let latency = |number: u32| {
+            if number.is_multiple_of(10) {
+                slow
+            } else {
+                ms(10)
+            }
+        };
         let call = async |number| pipeline.run(|| answer_after(&clock, latency(number))).await;
         play(&clock, 50, 12, call);
         let retries = pipeline.retry().unwrap().metrics().retries;

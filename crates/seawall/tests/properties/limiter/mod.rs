@@ -1,16 +1,14 @@
-//! A rate limiter's permits, in both modes.
+//! A rate limiter's reservations in both modes, with borrowing. Its calls are watched in `provider`.
 
 mod model;
-
-use std::future::ready;
-use std::task::Poll;
+mod provider;
 
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::Index;
 use seawall::{Reason, Rejection, Reservation, TestClock};
 
-use crate::support::{Task, nanos, seeded, take_any};
+use crate::support::{nanos, seeded, take_any};
 use model::{Answer, Model, Pace};
 
 const HIGHEST_COST: u32 = 7;
@@ -18,7 +16,6 @@ const HIGHEST_COST: u32 = 7;
 #[derive(Clone, Debug)]
 enum Step {
     Reserve(u32),
-    Call(u32),
     Cancel(Index),
     CancelLatest,
     Advance(u64),
@@ -46,8 +43,7 @@ fn max_waits() -> impl Strategy<Value = u64> {
 fn steps() -> impl Strategy<Value = Step> {
     let costs = || prop_oneof![Just(1), 0..=HIGHEST_COST];
     prop_oneof![
-        8 => costs().prop_map(Step::Reserve),
-        8 => costs().prop_map(Step::Call),
+        16 => costs().prop_map(Step::Reserve),
         3 => any::<Index>().prop_map(Step::Cancel),
         3 => Just(Step::CancelLatest),
         10 => prop_oneof![4 => 1..10u64, 1 => 10..150u64].prop_map(Step::Advance),
@@ -71,11 +67,6 @@ struct Grant {
     permits: u32,
 }
 
-enum Holder<'a> {
-    Reservation(Reservation),
-    Call(Task<'a, Result<(), seawall::Error<()>>>),
-}
-
 fn refusal(rejection: &Rejection) -> Answer {
     match (rejection.reason(), rejection.retry_after()) {
         (Reason::CostTooHigh, None) => Answer::TooCostly,
@@ -92,7 +83,7 @@ fn follow(pace: Pace, max_wait: u64, steps: Vec<Step>) -> Vec<Grant> {
     let limiter = (pace.settings(max_wait).build_with_clock("it", &clock)).unwrap();
     let mut model = Model::new(pace, max_wait);
     let (mut grants, mut rejected) = (Vec::<Grant>::new(), 0);
-    let mut holders = Vec::<(usize, Holder<'_>)>::new();
+    let mut holders = Vec::<(usize, Reservation)>::new();
 
     for step in steps.into_iter().chain([Step::Read]) {
         let id = grants.len();
@@ -106,36 +97,17 @@ fn follow(pace: Pace, max_wait: u64, steps: Vec<Step>) -> Vec<Grant> {
                             Answer::DueIn(reservation.due_in().as_nanos() as u64),
                             expected
                         );
-                        holders.push((id, Holder::Reservation(reservation)));
+                        holders.push((id, reservation));
                     }
                     Err(rejection) => assert_eq!(refusal(&rejection), expected),
                 }
                 request = Some((permits, expected));
-            }
-            Step::Call(cost) => {
-                let expected = match cost {
-                    0 => Answer::DueIn(0),
-                    _ => model.reserve(id, cost),
-                };
-                let mut call = Task::new(limiter.prepare(|_| ready(Ok(()))).cost(cost).run());
-                match call.poll() {
-                    Poll::Ready(Ok(())) => assert_eq!(Answer::DueIn(0), expected),
-                    Poll::Ready(Err(error)) => {
-                        assert_eq!(error.rejection().map(refusal).as_ref(), Some(&expected));
-                    }
-                    Poll::Pending => {
-                        assert!(matches!(expected, Answer::DueIn(1..)), "not {expected:?}");
-                        holders.push((id, Holder::Call(call)));
-                    }
-                }
-                request = Some((cost, expected));
             }
             Step::Cancel(which) => leaver = take_any(&mut holders, which),
             Step::CancelLatest => leaver = holders.pop(),
             Step::Advance(span) => {
                 clock.advance(nanos(span));
                 model.advance(span);
-                holders.retain_mut(|(id, holder)| stays(holder, grants[*id].due <= model.now));
             }
             Step::Drain => {
                 limiter.drain();
@@ -147,12 +119,8 @@ fn follow(pace: Pace, max_wait: u64, steps: Vec<Step>) -> Vec<Grant> {
                 model.max_wait = max_wait;
             }
             Step::Read => {
-                let calls = holders
-                    .iter()
-                    .filter(|(_, it)| matches!(it, Holder::Call(_)));
                 let metrics = limiter.metrics();
                 assert_eq!(metrics.available, model.available());
-                assert_eq!(metrics.waiting as usize, calls.count());
                 assert_eq!((metrics.admitted, metrics.rejected), (id as u64, rejected));
             }
         }
@@ -164,11 +132,8 @@ fn follow(pace: Pace, max_wait: u64, steps: Vec<Step>) -> Vec<Grant> {
             Some(_) => rejected += 1,
             None => {}
         }
-        if let Some((id, holder)) = leaver {
-            match holder {
-                Holder::Reservation(reservation) => reservation.cancel(),
-                Holder::Call(call) => drop(call),
-            }
+        if let Some((id, reservation)) = leaver {
+            reservation.cancel();
             model.cancel(id);
             if grants[id].due > model.now {
                 grants[id].permits = 0;
@@ -178,21 +143,6 @@ fn follow(pace: Pace, max_wait: u64, steps: Vec<Step>) -> Vec<Grant> {
     grants.retain(|grant| grant.permits > 0);
     grants.sort_by_key(|grant| grant.due);
     grants
-}
-
-/// A call starts when it is due and no sooner. A reservation can be cancelled at any time.
-fn stays(holder: &mut Holder<'_>, is_due: bool) -> bool {
-    let Holder::Call(call) = holder else {
-        return true;
-    };
-    assert_eq!(call.is_woken(), is_due);
-    let expected = if is_due {
-        Poll::Ready(true)
-    } else {
-        Poll::Pending
-    };
-    assert_eq!(call.poll().map(|result| result.is_ok()), expected);
-    !is_due
 }
 
 /// Every run of grants: the first of them, when the last is due, and how many permits they hold.

@@ -18,6 +18,7 @@ impl Pace {
             .limit(self.limit)
             .period(nanos(self.period))
             .smooth_burst(self.burst)
+            .borrowing(true)
             .max_wait(nanos(max_wait))
     }
 

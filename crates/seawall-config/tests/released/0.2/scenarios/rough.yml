@@ -1,4 +1,4 @@
-traffic: {rate: 50/s, patience: 2s}
+traffic: {rate: 50/s, patience: 2s, usage: {tokens: 500}}
 service:
   latency: {p50: 20ms, p99: 300ms}
   failure-latency: 1ms

@@ -1,0 +1,122 @@
+//! The driver's part in keeping a quota for requests that really start.
+//!
+//! A limiter admits a call before the stages further in have had their say. If one of them refuses it
+//! or keeps it waiting, the limiter gets its permits back at once. A call that has waited then takes
+//! them again. So a permit is only ever spent at the moment when its request goes out.
+
+use std::mem::{self, ManuallyDrop};
+use std::ops::Deref;
+use std::sync::Arc;
+
+use super::stage_list::Tickets;
+use super::{CallDriver, Callbacks, EnteredStages, Halt, StageHooks, StageList, Usage};
+use crate::base::Mutex;
+use crate::model::{Allowance, Scope};
+
+/// What a call has said about the quotas that it draws on. Most calls have said nothing, and have none.
+#[derive(Debug, Default)]
+pub struct QuotaTerms {
+    pub usage: Option<Usage>,
+    pub scope: Option<Scope>,
+    /// What the attempt that is ending has heard from the provider.
+    pub(crate) reports: Mutex<Vec<Allowance>>,
+}
+
+/// A call's terms, if it has any.
+///
+/// An `Arc`'s own destructor takes its address, which would keep all that stands beside it out of
+/// registers. That doubles the cost of a call through one policy. This one moves the `Arc` out first.
+#[derive(Clone, Debug)]
+pub struct OptionalTerms(ManuallyDrop<Option<Arc<QuotaTerms>>>);
+
+impl OptionalTerms {
+    pub const NONE: Self = Self(ManuallyDrop::new(None));
+
+    #[inline(always)]
+    pub fn get(&self) -> Option<&QuotaTerms> {
+        self.0.as_deref()
+    }
+
+    pub fn edit(&mut self) -> &mut QuotaTerms {
+        Arc::get_mut(self.0.get_or_insert_default()).expect("the call has not begun")
+    }
+}
+
+impl Drop for OptionalTerms {
+    #[inline(always)]
+    fn drop(&mut self) {
+        #[inline(never)]
+        fn release(_: Arc<QuotaTerms>) {}
+
+        if let Some(terms) = self.0.take() {
+            release(terms);
+        }
+    }
+}
+
+/// How many of a call's tickets, from the outermost, have had a request sent under them.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Sent {
+    pub tickets: u8,
+    /// The same before the latest attempt, which may turn out not to have been sent.
+    before: u8,
+}
+
+impl Sent {
+    #[inline(always)]
+    pub fn note_attempt(&mut self, tickets: usize) {
+        (self.before, self.tickets) = (self.tickets, tickets as u8);
+    }
+
+    pub fn undo_attempt(&mut self) {
+        self.tickets = self.before;
+    }
+}
+
+impl<H: Deref<Target: StageList>> CallDriver<H> {
+    #[inline(always)]
+    pub(super) fn take_terms<O, C, W, E>(&mut self, callbacks: &mut Callbacks<'_, O, C, W, E>) {
+        if callbacks.terms.get().is_some() {
+            mem::swap(&mut self.entered.call.terms, &mut callbacks.terms);
+        }
+    }
+
+    /// Gives back what it has taken for a request that is not going out now. A lane leaves alone the
+    /// tickets that are only copies.
+    pub(super) fn give_back_unsent(&mut self, is_waiting: bool) {
+        let EnteredStages {
+            version,
+            tickets,
+            call,
+        } = &mut self.entered;
+        let held = self.stages.at(version).iter().zip(tickets.held_mut());
+        for (stage, ticket) in held.skip(self.floor.max(self.sent.tickets.into())) {
+            if !(is_waiting && stage.keeps_permits_while_waiting(*ticket)) {
+                stage.give_back(ticket, call);
+            }
+        }
+    }
+
+    /// Takes again what it gave back. Returns the index of a stage that halts it.
+    pub(super) fn take_again(&mut self) -> Result<(), (usize, Halt)> {
+        let EnteredStages {
+            version,
+            tickets,
+            call,
+        } = &mut self.entered;
+        let held = self.stages.at(version).iter().zip(tickets.held_mut());
+        for (index, (stage, ticket)) in held.enumerate().skip(self.floor) {
+            *ticket = (self.spans.in_call(|| stage.take_again(*ticket, call)))
+                .map_err(|halt| (index, halt))?;
+        }
+        self.has_waited = false;
+        Ok(())
+    }
+
+    /// The latest attempt sent nothing after all.
+    pub fn note_unsent(&mut self) {
+        if !self.is_answered {
+            self.sent.undo_attempt();
+        }
+    }
+}
