@@ -29,6 +29,7 @@ pages! {
     migrating: "migrating.md",
     monitoring: "monitoring.md",
     policies: "policies.md",
+    quotas: "quotas.md",
     servers: "servers.md",
     service: "service.md",
     testing: "testing.md",
