@@ -36,6 +36,7 @@
 //! | [`FaultInjector`] | adds failures and latency, for tests and game days |
 //! | [`ThreadPool`] | runs blocking work on threads of its own, so that a timeout can free the caller |
 //! | [`Hedge`] | starts another attempt beside one that is slow |
+//! | [`Balancer`] | sends each attempt to a replica that works |
 //! | [`Gate`] | a policy of your own |
 //!
 //! # Around them
@@ -103,8 +104,9 @@ pub use call::GuardedStream;
 pub use call::{Call, FallbackIf, Offloaded, Permit};
 pub use engine::{Attempt, Usage};
 pub use model::{
-    Allowance, BreakerState, Erased, Error, ErrorKind, Fault, HalfOpenExpiry, InvalidSetting,
-    Outcome, PolicyKind, Priority, Reason, Rejection, Scope, SettingsError, StopReason, Verdict,
+    Allowance, BreakerState, Connections, Endpoint, Erased, Error, ErrorKind, Fault,
+    HalfOpenExpiry, InvalidSetting, Outcome, PolicyKind, Priority, Reason, Rejection, Scope,
+    SettingsError, StopReason, Verdict,
 };
 pub use observe::{Event, EventBuffer, EventKind, Events, Subscription};
 pub use pipeline::{
@@ -114,15 +116,16 @@ pub use pipeline::{
 pub use policies::fleet;
 pub use policies::{
     AdaptiveLimit, AdaptiveLimitMetrics, AdaptiveLimitSettings, AdaptiveThrottle,
-    AdaptiveThrottleMetrics, AdaptiveThrottleSettings, Admission, Backoff, BackoffShape,
-    BudgetSource, Bulkhead, BulkheadMetrics, BulkheadSettings, CircuitBreaker,
-    CircuitBreakerLatency, CircuitBreakerMetrics, CircuitBreakerSettings, CustomGate,
-    CustomGateMetrics, FaultInjector, FaultInjectorMetrics, FaultInjectorSettings, Figure, Gate,
-    GateRelease, GateRequest, Hedge, HedgeMetrics, HedgeSettings, Jitter, LatencySummary, Limit,
-    LimitMetrics, Pacer, PacerMetrics, PacerSettings, PolicyStatus, RateLimiter,
-    RateLimiterMetrics, RateLimiterSettings, RejectedJob, Reservation, Retry, RetryBudget,
-    RetryBudgetMetrics, RetryBudgetSettings, RetryMetrics, RetrySettings, SubmittedJob, ThreadPool,
-    ThreadPoolMetrics, ThreadPoolSettings, Timeout, TimeoutMetrics, TimeoutSettings, Window,
+    AdaptiveThrottleMetrics, AdaptiveThrottleSettings, Admission, Backoff, BackoffShape, Balancer,
+    BalancerMetrics, BalancerSettings, BudgetSource, Bulkhead, BulkheadMetrics, BulkheadSettings,
+    CircuitBreaker, CircuitBreakerLatency, CircuitBreakerMetrics, CircuitBreakerSettings,
+    CustomGate, CustomGateMetrics, EndpointMetrics, EndpointState, FaultInjector,
+    FaultInjectorMetrics, FaultInjectorSettings, Figure, Gate, GateRelease, GateRequest, Hedge,
+    HedgeMetrics, HedgeSettings, Jitter, LatencySummary, Limit, LimitMetrics, Pacer, PacerMetrics,
+    PacerSettings, PolicyStatus, RateLimiter, RateLimiterMetrics, RateLimiterSettings, RejectedJob,
+    Reservation, Retry, RetryBudget, RetryBudgetMetrics, RetryBudgetSettings, RetryMetrics,
+    RetrySettings, SubmittedJob, ThreadPool, ThreadPoolMetrics, ThreadPoolSettings, Timeout,
+    TimeoutMetrics, TimeoutSettings, Window,
 };
 #[cfg(feature = "macros")]
 pub use registry::AlreadyInstalled;

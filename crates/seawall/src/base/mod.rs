@@ -3,11 +3,13 @@
 mod buckets;
 mod hash;
 mod nanos;
+mod rare;
 mod sync;
 mod text;
 
 pub(crate) use buckets::Buckets;
 pub(crate) use hash::stable_hash;
 pub(crate) use nanos::{AtomicNanos, Nanos};
+pub(crate) use rare::Rare;
 pub(crate) use sync::*;
 pub(crate) use text::{Attempts, OneLine};

@@ -1,5 +1,6 @@
 //! The ways in which users make calls: the verbs, their options, permits, fallbacks and streams.
 
+mod balanced;
 #[cfg(feature = "cache")]
 mod cached;
 mod fallback;

@@ -5,9 +5,10 @@ use std::time::Duration;
 
 use super::permit::IntoPermit;
 use super::{Permit, held};
+use crate::base::{Rare, stable_hash};
 use crate::engine::{
-    Blocking, CallFuture, CallOptions, Callbacks, Classifier, Flag, Operation, OptionalTerms,
-    StageList, Unset, Usage, Waits,
+    Blocking, CallFuture, CallOptions, Callbacks, Classifier, Extras, Flag, Operation, StageList,
+    Unset, Usage, Waits,
 };
 use crate::model::{Error, Fault, Priority, Scope, Verdict, view};
 
@@ -43,7 +44,7 @@ pub struct Call<'a, P, O, C = Unset, W = Unset> {
     classifier: C,
     waits: W,
     host: Option<&'a str>,
-    terms: OptionalTerms,
+    extras: Rare<Extras>,
 }
 
 /// What an operation returns: a `Result`, or a future of one. `When` is always inferred.
@@ -70,7 +71,7 @@ impl<'a, P, O> Call<'a, P, O> {
             classifier: Unset,
             waits: Unset,
             host: None,
-            terms: OptionalTerms::NONE,
+            extras: Rare::NONE,
         }
     }
 
@@ -78,7 +79,7 @@ impl<'a, P, O> Call<'a, P, O> {
     pub(super) fn map_operation<New>(self, wrap: impl FnOnce(O) -> New) -> Call<'a, P, New> {
         Call {
             host: self.host,
-            terms: self.terms,
+            extras: self.extras,
             ..Call::new(self.stages, self.options, wrap(self.operation))
         }
     }
@@ -94,7 +95,7 @@ impl<'a, P, O, C, W> Call<'a, P, O, C, W> {
             classifier: wrap(self.classifier),
             waits: self.waits,
             host: self.host,
-            terms: self.terms,
+            extras: self.extras,
         }
     }
 }
@@ -139,7 +140,7 @@ impl<'a, P: StageList, O, C, W> Call<'a, P, O, C, W> {
             classifier: self.classifier,
             waits,
             host: self.host,
-            terms: self.terms,
+            extras: self.extras,
         }
     }
 
@@ -164,15 +165,28 @@ impl<'a, P: StageList, O, C, W> Call<'a, P, O, C, W> {
     /// How much the call takes from the limits that have a [unit](crate::Limit::unit), such as tokens.
     /// By default it takes nothing from those, and only waits while they are in debt.
     pub fn usage(mut self, usage: &Usage) -> Self {
-        self.terms.edit().usage = Some(usage.clone());
-        self.with(Flag::HasTerms)
+        self.extras.edit().usage = Some(usage.clone());
+        self.with(Flag::HasExtras)
     }
 
     /// Whose quota the call draws on, so that a [`Pacer`](crate::Pacer) holds back only the calls
     /// that the provider would refuse.
     pub fn scope(mut self, scope: Scope) -> Self {
-        self.terms.edit().scope = Some(scope);
-        self.with(Flag::HasTerms)
+        self.extras.edit().scope = Some(scope);
+        self.with(Flag::HasExtras)
+    }
+
+    /// Has a [`Balancer`](crate::Balancer) send the calls with this key to one endpoint, for as long as
+    /// that works and is not much busier than the rest. Every process chooses the same one.
+    pub fn affinity(mut self, key: impl AsRef<[u8]>) -> Self {
+        self.extras.edit().affinity = Some(stable_hash(&[key.as_ref()]));
+        self.with(Flag::HasExtras)
+    }
+
+    /// Takes the call past a [`Balancer`](crate::Balancer), because it goes to none of its endpoints.
+    #[inline(always)]
+    pub fn unbalanced(self) -> Self {
+        self.with(Flag::Unbalanced)
     }
 
     /// How much the call matters to a policy that sheds load. The default is normal.
@@ -345,7 +359,7 @@ impl<'a, P: StageList, O, C, W> Call<'a, P, O, C, W> {
             classifier: self.classifier,
             waits: self.waits,
             host: self.host,
-            terms: self.terms,
+            extras: self.extras,
             viewer: view::<E, Via>,
         };
         (self.stages, self.options, callbacks)

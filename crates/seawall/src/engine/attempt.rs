@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
-use super::{CallContext, OptionalTerms};
-use crate::model::Allowance;
+use super::{CallContext, Extras};
+use crate::base::Rare;
+use crate::model::{Allowance, Endpoint};
 use crate::time::{Clock, Inherited};
 
 /// One run of an operation.
@@ -11,7 +12,8 @@ use crate::time::{Clock, Inherited};
 pub struct Attempt {
     number: u32,
     deadlines: Option<(Inherited, Clock)>,
-    terms: OptionalTerms,
+    extras: Rare<Extras>,
+    endpoint: Rare<Endpoint>,
 }
 
 impl Attempt {
@@ -20,13 +22,19 @@ impl Attempt {
         Self {
             number: call.attempts,
             deadlines: (call.deadline().finite()).map(|_| (call.inherited, clock.clone())),
-            terms: call.terms.clone(),
+            extras: call.extras.clone(),
+            endpoint: call.endpoint.clone(),
         }
     }
 
     /// 1 for the first attempt, 2 for the first retry, and so on.
     pub fn number(&self) -> u32 {
         self.number
+    }
+
+    /// Where a [`Balancer`](crate::Balancer) has sent it, if it has passed one.
+    pub fn endpoint(&self) -> Option<&Endpoint> {
+        self.endpoint.get()
     }
 
     /// The time left until the earliest deadline, or `None` if there is none. Pass it on to a
@@ -45,11 +53,15 @@ impl Attempt {
 
     /// Passes on what the answer to this attempt says about a quota, for a [`Pacer`](crate::Pacer) to
     /// keep to. It is heard only if the call has a [scope](crate::Call::scope), which says whose
-    /// quota that is.
+    /// quota that is. It is not heard from one of a balancer's endpoints, which cannot speak for the rest.
     pub fn report(&self, allowance: Allowance) {
         const MOST_REPORTS: usize = 8;
-        if let Some(terms) = self.terms.get().filter(|it| it.scope.is_some()) {
-            let mut reports = terms.reports.lock();
+        if let Some(extras) = self
+            .extras
+            .get()
+            .filter(|it| it.scope.is_some() && self.endpoint().is_none())
+        {
+            let mut reports = extras.reports.lock();
             if reports.len() < MOST_REPORTS {
                 reports.push(allowance);
             }

@@ -83,7 +83,8 @@ where
                 Err(ended) => ended,
             },
         };
-        if let Some(quiet_until) = quiet_until {
+        // A balancer decides whether one endpoint's wait holds for the others.
+        if let (Some(quiet_until), None) = (quiet_until, self.driver.call().endpoint.get()) {
             super::race::share_hint(&mut ended.assessment, quiet_until, self.driver.now());
         }
         if let Some(last) = self.driver.settle(ended, &mut self.earlier, callbacks) {
@@ -113,7 +114,7 @@ where
         context: &mut Context<'_>,
     ) -> Poll<Result<T, AttemptResult<T, E>>> {
         if running.is_none() && self.race.is_none() {
-            self.driver.take_terms(callbacks);
+            self.driver.take_extras(callbacks);
             let entered = ready!(self.driver.poll_enter(context));
             let hedge =
                 entered.map_err(|rejection| self.driver.judge_refusal(rejection, callbacks))?;

@@ -5,7 +5,8 @@ use std::task::Poll;
 use super::fast_path::{self, FastPath, Progress};
 use super::settle::AttemptResult;
 use super::{
-    CallDriver, CallOptions, Callbacks, Classifier, EnteredStages, Operation, StageList, Waits,
+    CallDriver, CallOptions, Callbacks, Classifier, EnteredStages, Flag, Operation, StageList,
+    Waits,
 };
 use crate::model::Error;
 
@@ -22,7 +23,7 @@ where
     C: Classifier<T, E>,
     W: Waits<T, E>,
 {
-    if !options.can_use_fast_path() {
+    if !options.can_use_fast_path() || options.is(Flag::NeedsEndpoint) {
         return call_slowly(
             CallDriver::begin(stages, options),
             callbacks,
@@ -78,7 +79,7 @@ where
     W: Waits<T, E>,
 {
     let mut earlier = None;
-    driver.take_terms(callbacks);
+    driver.take_extras(callbacks);
     loop {
         if let Some(last) = ended.and_then(|it| driver.settle(it, &mut earlier, callbacks)) {
             return driver.conclude(last, callbacks);

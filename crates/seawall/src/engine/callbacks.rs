@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use super::{Attempt, CallContext, CallOptions, Flag, OptionalTerms, StageList, blocking};
+use super::{Attempt, CallContext, CallOptions, Extras, Flag, StageList, blocking};
+use crate::base::Rare;
 use crate::model::{Error, Fault, Rejection, Verdict, Viewer, view};
 use crate::time::Clock;
 
@@ -110,7 +111,7 @@ pub struct Callbacks<'a, O, C, W, E> {
     pub viewer: Viewer<E>,
     pub host: Option<&'a str>,
     /// The call takes these over as it begins.
-    pub terms: OptionalTerms,
+    pub extras: Rare<Extras>,
 }
 
 impl<F, E> Callbacks<'_, Plain<F>, Unset, Unset, E> {
@@ -125,7 +126,7 @@ impl<F, E> Callbacks<'_, Plain<F>, Unset, Unset, E> {
             waits: Unset,
             viewer: view::<E, Via>,
             host: None,
-            terms: OptionalTerms::NONE,
+            extras: Rare::NONE,
         }
     }
 }

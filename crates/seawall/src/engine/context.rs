@@ -1,7 +1,8 @@
 //! What a call carries from stage to stage.
 
-use super::{CallOptions, OptionalTerms, Usage};
-use crate::base::Nanos;
+use super::{CallOptions, Extras, Usage};
+use crate::base::{Nanos, Rare};
+use crate::model::Endpoint;
 use crate::time::{Clock, Inherited};
 
 /// What the stages can read and change about the call that is passing them.
@@ -23,7 +24,9 @@ pub struct CallContext {
     /// A call nested in an attempt has failed although it was retried.
     pub has_spent_retries: bool,
     pub options: CallOptions,
-    pub terms: OptionalTerms,
+    pub extras: Rare<Extras>,
+    /// Where a balancer has sent the attempt.
+    pub endpoint: Rare<Endpoint>,
 }
 
 const UNREAD: Nanos = Nanos::NEVER;
@@ -41,7 +44,8 @@ impl CallContext {
             has_written: false,
             has_spent_retries: false,
             options,
-            terms: OptionalTerms::NONE,
+            extras: Rare::NONE,
+            endpoint: Rare::NONE,
         }
     }
 
@@ -120,7 +124,7 @@ impl CallContext {
     }
 
     pub fn usage(&self) -> Option<&Usage> {
-        self.terms.get()?.usage.as_ref()
+        self.extras.get()?.usage.as_ref()
     }
 
     pub fn may_have_taken_effect(&self) -> bool {

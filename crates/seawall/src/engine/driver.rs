@@ -10,8 +10,8 @@ use super::deadlines::NOT_ASKED;
 use super::quotas::Sent;
 use super::stage_list::Tickets;
 use super::{
-    CallContext, CallOptions, EnteredStages, Exit, Halt, HedgeRules, Pause, StageHooks, StageList,
-    Ticket,
+    CallContext, CallOptions, Callbacks, EnteredStages, Exit, Flag, Halt, HedgeRules, Pause,
+    StageHooks, StageList, Ticket,
 };
 use crate::base::{Nanos, block_on};
 use crate::model::{
@@ -113,6 +113,13 @@ impl<H: Deref<Target: StageList>> CallDriver<H> {
             sent,
             has_waited: false,
             spans: Spans::default(),
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn take_extras<O, C, W, E>(&mut self, callbacks: &mut Callbacks<'_, O, C, W, E>) {
+        if callbacks.extras.get().is_some() {
+            mem::swap(&mut self.entered.call.extras, &mut callbacks.extras);
         }
     }
 
@@ -326,7 +333,11 @@ impl<H: Deref<Target: StageList>> CallDriver<H> {
 
     #[inline(always)]
     pub fn start_attempt(&mut self) -> Result<(), Rejection> {
-        if self.entered.call.options.restricts_enclosing_calls() {
+        let call = &self.entered.call;
+        if call.options.is(Flag::NeedsEndpoint) && call.endpoint.get().is_none() {
+            return Err(self.stages.owner().refuse(Reason::NoEndpoint, None));
+        }
+        if call.options.restricts_enclosing_calls() {
             self.report_to_enclosing_calls()?;
         }
         self.sent.note_attempt(self.entered.tickets.held().len());

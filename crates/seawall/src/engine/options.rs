@@ -39,8 +39,12 @@ pub enum Flag {
     NotHedged,
     /// An open breaker has let it through, to find out if the dependency is back.
     Probe,
-    /// It has [`QuotaTerms`](super::QuotaTerms), which only a driver passes on.
-    HasTerms,
+    /// It has [`Extras`](super::Extras), which only a driver passes on.
+    HasExtras,
+    /// Its operation cannot start without an endpoint.
+    NeedsEndpoint,
+    /// It has a destination of its own, so a balancer leaves it alone.
+    Unbalanced,
 }
 
 impl CallOptions {
@@ -69,7 +73,7 @@ impl CallOptions {
     #[inline(always)]
     pub fn can_use_fast_path(&self) -> bool {
         self.limit == Nanos::NEVER
-            && !self.is(Flag::HasTerms)
+            && !self.is(Flag::HasExtras)
             && Inherited::is_absent()
             && !trace::has_spans()
             && !self.restricts_enclosing_calls()

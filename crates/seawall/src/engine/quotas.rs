@@ -4,55 +4,10 @@
 //! or keeps it waiting, the limiter gets its permits back at once. A call that has waited then takes
 //! them again. So a permit is only ever spent at the moment when its request goes out.
 
-use std::mem::{self, ManuallyDrop};
 use std::ops::Deref;
-use std::sync::Arc;
 
 use super::stage_list::Tickets;
-use super::{CallDriver, Callbacks, EnteredStages, Halt, StageHooks, StageList, Usage};
-use crate::base::Mutex;
-use crate::model::{Allowance, Scope};
-
-/// What a call has said about the quotas that it draws on. Most calls have said nothing, and have none.
-#[derive(Debug, Default)]
-pub struct QuotaTerms {
-    pub usage: Option<Usage>,
-    pub scope: Option<Scope>,
-    /// What the attempt that is ending has heard from the provider.
-    pub(crate) reports: Mutex<Vec<Allowance>>,
-}
-
-/// A call's terms, if it has any.
-///
-/// An `Arc`'s own destructor takes its address, which would keep all that stands beside it out of
-/// registers. That doubles the cost of a call through one policy. This one moves the `Arc` out first.
-#[derive(Clone, Debug)]
-pub struct OptionalTerms(ManuallyDrop<Option<Arc<QuotaTerms>>>);
-
-impl OptionalTerms {
-    pub const NONE: Self = Self(ManuallyDrop::new(None));
-
-    #[inline(always)]
-    pub fn get(&self) -> Option<&QuotaTerms> {
-        self.0.as_deref()
-    }
-
-    pub fn edit(&mut self) -> &mut QuotaTerms {
-        Arc::get_mut(self.0.get_or_insert_default()).expect("the call has not begun")
-    }
-}
-
-impl Drop for OptionalTerms {
-    #[inline(always)]
-    fn drop(&mut self) {
-        #[inline(never)]
-        fn release(_: Arc<QuotaTerms>) {}
-
-        if let Some(terms) = self.0.take() {
-            release(terms);
-        }
-    }
-}
+use super::{CallDriver, EnteredStages, Halt, StageHooks, StageList};
 
 /// How many of a call's tickets, from the outermost, have had a request sent under them.
 #[derive(Clone, Copy, Debug, Default)]
@@ -74,13 +29,6 @@ impl Sent {
 }
 
 impl<H: Deref<Target: StageList>> CallDriver<H> {
-    #[inline(always)]
-    pub(super) fn take_terms<O, C, W, E>(&mut self, callbacks: &mut Callbacks<'_, O, C, W, E>) {
-        if callbacks.terms.get().is_some() {
-            mem::swap(&mut self.entered.call.terms, &mut callbacks.terms);
-        }
-    }
-
     /// Gives back what it has taken for a request that is not going out now. A lane leaves alone the
     /// tickets that are only copies.
     pub(super) fn give_back_unsent(&mut self, is_waiting: bool) {

@@ -8,10 +8,11 @@ use super::quotas::Sent;
 use super::settle::{AttemptResult, Failure};
 use super::stage_list::Tickets;
 use super::{
-    AttemptLoop, CallContext, CallDriver, Callbacks, Classifier, Operation, StageList, Waits,
+    AttemptLoop, CallContext, CallDriver, Callbacks, Classifier, Operation, StageHooks, StageList,
+    Waits,
 };
 use crate::base::Nanos;
-use crate::model::{Assessment, Effect};
+use crate::model::{Assessment, Effect, PolicyKind};
 use crate::nesting::AttemptLink;
 use crate::time::Timer;
 
@@ -72,6 +73,14 @@ where
         });
         // The lanes have to share a ledger, so it cannot wait until one of them needs it.
         parent.link.get_or_insert_default();
+        // Nor can the list of the endpoints that they have tried.
+        let stages = parent.stages.at(&parent.entered.version);
+        if stages
+            .iter()
+            .any(|it| it.identity().kind == PolicyKind::Balancer)
+        {
+            parent.call().extras.get_or_create();
+        }
         race.add_lane(parent);
         race
     }

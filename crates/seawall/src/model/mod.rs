@@ -2,6 +2,7 @@
 
 mod allowance;
 mod breaker_state;
+mod endpoint;
 mod erased;
 mod error;
 mod error_kind;
@@ -20,6 +21,8 @@ mod verdict;
 pub use allowance::Allowance;
 pub(crate) use allowance::{REQUESTS, unit_named};
 pub use breaker_state::{BreakerState, HalfOpenExpiry};
+pub(crate) use endpoint::authority;
+pub use endpoint::{Connections, Endpoint};
 pub use erased::Erased;
 pub(crate) use error::Cause;
 pub use error::Error;

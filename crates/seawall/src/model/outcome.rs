@@ -34,7 +34,8 @@ pub struct Assessment {
     pub has_borrowed_hint: bool,
     /// It was dropped at its deadline, so the call's classifier could not say if a repeat is safe.
     pub is_unjudged: bool,
-    /// It ran out of time for reasons of our own, which say nothing about the dependency.
+    /// It says nothing about the dependency as a whole: it ran out of time for reasons of our own, or
+    /// only its endpoint is failing.
     pub is_excused: bool,
 }
 

@@ -45,6 +45,8 @@ pub enum PolicyKind {
     Cache,
     /// A [`Pacer`](crate::Pacer).
     Pacer,
+    /// A [`Balancer`](crate::Balancer).
+    Balancer,
 }
 
 impl PolicyKind {
@@ -56,6 +58,7 @@ impl PolicyKind {
             Self::RetryBudget => "retry_budget",
             Self::RateLimiter => "rate_limiter",
             Self::Pacer => "pacer",
+            Self::Balancer => "balancer",
             Self::Bulkhead => "bulkhead",
             Self::AdaptiveLimit => "adaptive_limit",
             Self::AdaptiveThrottle => "adaptive_throttle",

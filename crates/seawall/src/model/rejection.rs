@@ -61,6 +61,8 @@ pub enum Reason {
     /// An earlier attempt's job is still running on its thread pool, and attempts may not
     /// [overlap](crate::Call::overlapping).
     StillRunning,
+    /// The operation [needs an endpoint](crate::Pipeline::run_on), and its pipeline has no balancer.
+    NoEndpoint,
 }
 
 impl Rejection {
@@ -134,6 +136,7 @@ impl Reason {
             Self::NoRegistry => "no_registry",
             Self::NotRepeatable => "not_repeatable",
             Self::StillRunning => "still_running",
+            Self::NoEndpoint => "no_endpoint",
         }
     }
 
@@ -164,6 +167,7 @@ impl fmt::Display for Rejection {
             Reason::Refused => "refused the call",
             Reason::TooManyKeys => "has no room for another key",
             Reason::Undeclared | Reason::NoRegistry => "does not exist",
+            Reason::NoEndpoint => "has no balancer",
             Reason::NotRepeatable | Reason::StillRunning => "did not start the attempt",
         };
         write!(f, "{} {happened}", Titled(self.policy_kind, &self.policy))?;
@@ -200,6 +204,7 @@ impl fmt::Display for Reason {
             Self::NoRegistry => "no registry has been installed",
             Self::NotRepeatable => "another attempt may already have taken effect",
             Self::StillRunning => "an earlier attempt is still running",
+            Self::NoEndpoint => "the operation needs an endpoint",
         })
     }
 }

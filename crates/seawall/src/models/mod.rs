@@ -7,6 +7,7 @@
 //! Loom never lets a read-modify-write take effect before an earlier store to another atomic. So no
 //! model fails if `Periodic` publishes a period with relaxed ordering, although that would be wrong.
 
+mod balancer;
 mod breaker;
 mod bulkhead;
 mod counters;

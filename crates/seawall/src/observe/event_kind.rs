@@ -147,6 +147,40 @@ pub enum EventKind {
         /// For how long.
         wait: Duration,
     },
+    /// A balancer took an endpoint out of service.
+    #[non_exhaustive]
+    Ejected {
+        /// The endpoint, as it prints.
+        endpoint: String,
+        /// Its health checks have failed, and not its calls.
+        by_health_check: bool,
+    },
+    /// An endpoint is back in service.
+    #[non_exhaustive]
+    Returned {
+        /// The endpoint, as it prints.
+        endpoint: String,
+    },
+    /// An attempt could not reach its endpoint, and the call goes to another.
+    #[non_exhaustive]
+    MovedOn {
+        /// The one that could not be reached.
+        endpoint: String,
+    },
+    /// A balancer has a new list of endpoints.
+    #[non_exhaustive]
+    EndpointsChanged {
+        /// How many have come.
+        added: u32,
+        /// How many have gone.
+        removed: u32,
+    },
+    /// No address was found for an endpoint's name, so the last ones stay.
+    #[non_exhaustive]
+    LookupFailed {
+        /// The endpoint, as it prints.
+        endpoint: String,
+    },
     /// A timeout expired.
     #[non_exhaustive]
     TimedOut {
@@ -253,6 +287,11 @@ impl EventKind {
             | Self::BudgetSpent
             | Self::Drained
             | Self::Paused { .. }
+            | Self::Ejected { .. }
+            | Self::Returned { .. }
+            | Self::MovedOn { .. }
+            | Self::EndpointsChanged { .. }
+            | Self::LookupFailed { .. }
             | Self::StoreMayEvict
             | Self::TimedOut { .. }
             | Self::Healed
@@ -333,6 +372,33 @@ impl fmt::Display for EventKind {
             Self::Paused { wait } => {
                 write!(f, "holds calls back for {wait:.1?}, as the provider asked")
             }
+            Self::Ejected {
+                endpoint,
+                by_health_check,
+            } => {
+                let failing = if *by_health_check {
+                    "health checks"
+                } else {
+                    "calls"
+                };
+                write!(
+                    f,
+                    "ejected {}, whose {failing} are failing",
+                    OneLine(endpoint)
+                )
+            }
+            Self::Returned { endpoint } => write!(f, "put {} back in service", OneLine(endpoint)),
+            Self::MovedOn { endpoint } => {
+                write!(f, "could not reach {}, and moved on", OneLine(endpoint))
+            }
+            Self::EndpointsChanged { added, removed } => {
+                write!(f, "gained {added} endpoints and lost {removed}")
+            }
+            Self::LookupFailed { endpoint } => write!(
+                f,
+                "found no address for {}, and keeps the last ones",
+                OneLine(endpoint)
+            ),
             Self::StoreMayEvict => {
                 f.write_str("may lose its state, as its store evicts keys when it is full")
             }

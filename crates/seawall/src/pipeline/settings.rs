@@ -183,6 +183,13 @@ impl PipelineSettings {
         let mut checker = Checker::new(PolicyKind::Pipeline, name);
         let (count, allowed) = (self.stages.len(), format!("at most {MAX_STAGES}"));
         checker.require(count <= MAX_STAGES, "stages", count, &allowed);
+        let balancers = self
+            .stages
+            .iter()
+            .filter(|it| it.kind() == PolicyKind::Balancer)
+            .count();
+        let found = format_args!("a list with {balancers} balancers");
+        checker.require(balancers <= 1, "stages", found, "a list with one at most");
         let (mut labels, mut in_fleet) = (HashSet::new(), HashSet::new());
         for stage in self.stages.iter().take(MAX_STAGES) {
             checker.include(stage.source.check(&stage.policy_name(name), clock));

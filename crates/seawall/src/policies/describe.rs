@@ -3,6 +3,7 @@
 use std::fmt::{self, Display};
 use std::time::Duration;
 
+use super::EndpointMetrics;
 use super::fleet::{FleetMetrics, Store};
 use super::setting_list::SettingList;
 
@@ -79,6 +80,8 @@ pub struct PolicyStatus {
     pub fleet: Option<FleetMetrics>,
     /// The counters and gauges that are particular to it.
     pub figures: Vec<Figure>,
+    /// For a balancer, up to 50 of its endpoints. If it has more, those that are out come first.
+    pub endpoints: Vec<EndpointMetrics>,
 }
 
 /// One counter or gauge in a [`PolicyStatus`].

@@ -2,6 +2,7 @@
 
 mod adaptive;
 mod backoff;
+mod balancer;
 mod breaker;
 mod budget;
 mod bulkhead;
@@ -21,6 +22,7 @@ mod timeout;
 
 pub use adaptive::{AdaptiveLimit, AdaptiveLimitMetrics, AdaptiveLimitSettings};
 pub use backoff::{Backoff, BackoffShape, Jitter};
+pub use balancer::{Balancer, BalancerMetrics, BalancerSettings, EndpointMetrics, EndpointState};
 pub use breaker::{
     CircuitBreaker, CircuitBreakerLatency, CircuitBreakerMetrics, CircuitBreakerSettings,
     LatencySummary, Window,
@@ -64,6 +66,7 @@ macro_rules! each_policy {
             hedge: Hedge(HedgeSettings),
             adaptive_limit: AdaptiveLimit(AdaptiveLimitSettings) with permits,
             adaptive_throttle: AdaptiveThrottle(AdaptiveThrottleSettings) with permits,
+            balancer: Balancer(BalancerSettings),
             fault_injector: FaultInjector(FaultInjectorSettings) with permits,
         }
     };

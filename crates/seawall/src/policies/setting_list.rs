@@ -1,10 +1,11 @@
 //! A policy's settings as text.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::fleet::Store;
 use super::{Backoff, BudgetSource, Window};
-use crate::model::{BreakerState, ErrorKind, HalfOpenExpiry};
+use crate::model::{BreakerState, Endpoint, ErrorKind, HalfOpenExpiry};
 
 /// Each setting by the name of its setter, with its value unless it is not in use.
 #[derive(Default)]
@@ -45,6 +46,7 @@ show! {
     u32, u64, usize, f64, bool, &str, BreakerState, Backoff => |it| it.to_string();
     Duration => |it| format!("{it:?}");
     (u32, u32) => |it| format!("{} of {}", it.0, it.1);
+    Arc<[Endpoint]> => |it| it.len().to_string();
     Store => |_it| "true".to_owned();
     Vec<ErrorKind> => |it| (!it.is_empty()).then(|| Vec::from_iter(it.iter().map(ErrorKind::name)).join(", "));
     Window => |it| match it {

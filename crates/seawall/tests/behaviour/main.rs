@@ -4,6 +4,7 @@ mod support;
 
 mod adaptive;
 mod backoff;
+mod balancer;
 mod blame;
 mod breaker;
 mod budget;

@@ -41,6 +41,8 @@ pub fn log(policy: &Identity, kind: impl FnOnce() -> EventKind) {
         }
         | EventKind::Degraded { .. }
         | EventKind::StoreMayEvict
+        | EventKind::Ejected { .. }
+        | EventKind::LookupFailed { .. }
         | EventKind::GaveUp { .. }
         | EventKind::Rejected { .. }) => log_at!(WARN, kind),
         kind => log_at!(INFO, kind),

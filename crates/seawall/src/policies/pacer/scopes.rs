@@ -59,7 +59,7 @@ pub(super) type Changes = SmallVec<[(u32, Nanos); 2]>;
 impl<'a> Request<'a> {
     pub fn of(call: &'a CallContext) -> Self {
         Self {
-            scope: call.terms.get().and_then(|it| it.scope.as_ref()),
+            scope: call.extras.get().and_then(|it| it.scope.as_ref()),
             usage: call.usage(),
         }
     }

@@ -144,7 +144,7 @@ impl StageHooks for Pacer {
 
     #[inline(always)]
     fn succeed(&self, ticket: Ticket, call: &mut CallContext) {
-        if ticket.word != IS_OPEN || call.terms.get().is_some() {
+        if ticket.word != IS_OPEN || call.extras.get().is_some() {
             self.finish(ticket, call, End::Served);
         }
     }
@@ -244,7 +244,7 @@ impl Pacer {
     #[inline(never)]
     fn finish(&self, ticket: Ticket, call: &CallContext, end: End) {
         let reports =
-            (call.terms.get()).map_or_else(Vec::new, |it| mem::take(&mut *it.reports.lock()));
+            (call.extras.get()).map_or_else(Vec::new, |it| mem::take(&mut *it.reports.lock()));
         let has_news =
             ticket.word != IS_OPEN || matches!(end, End::Refused { .. }) || !reports.is_empty();
         if ticket.word & IS_OPEN == 0 || !has_news {

@@ -165,7 +165,9 @@ impl StageHooks for AdaptiveThrottle {
         let (verdict, now) = (exit.outcome.verdict(), self.0.identity.clock.now());
         if verdict.is_success() {
             self.record(now, call.options.priority, End::Succeeded);
-        } else if verdict.is_failure() || verdict.is_retryable() {
+        } else if (verdict.is_failure() || verdict.is_retryable())
+            && !exit.outcome.assessment.is_excused
+        {
             self.record(now, call.options.priority, End::Failed);
         }
         None
