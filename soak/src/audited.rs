@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use fastrand::Rng;
 use seawall::{
-    AdaptiveLimit, AdaptiveThrottle, Admission, Bulkhead, CircuitBreaker, Clock, Gate, GateRelease,
-    GateRequest, Hedge, Pacer, Pipeline, PipelineSettings, Policy, RateLimiter, Retry, RetryBudget,
-    Stage, ThreadPool, Window,
+    AdaptiveLimit, AdaptiveThrottle, Admission, Balancer, Bulkhead, CircuitBreaker, Clock, Gate,
+    GateRelease, GateRequest, Hedge, Pacer, Pipeline, PipelineSettings, Policy, RateLimiter, Retry,
+    RetryBudget, Stage, ThreadPool, Window,
 };
 
 use crate::tally::Count;
@@ -85,6 +85,11 @@ impl Audited {
             )
             .stage(bulkhead.max_wait(MOMENT * 5).max_waiting(4))
             .stage(ThreadPool::builder().max_threads(4).queue_capacity(4))
+            .stage(
+                Balancer::builder()
+                    .endpoints(["a", "b", "c"])
+                    .max_ejection(MOMENT * 20),
+            )
             .gate(Arc::clone(&doorman))
             .timeout(MOMENT * 12);
         let policies = source.build("audited").unwrap().policies().into_iter();
@@ -102,6 +107,12 @@ impl Audited {
     pub fn rearrange(&self, random: &mut Rng) {
         let mut chosen: Vec<_> = self.stages.iter().filter(|_| random.u8(..4) > 0).collect();
         random.shuffle(&mut chosen);
+        for (_, policy) in &self.stages {
+            if let Policy::Balancer(balancer) = policy {
+                let names = random.choose_multiple(["a", "b", "c", "d", "e", "f", "g"], 3);
+                balancer.set_endpoints(names).unwrap();
+            }
+        }
         let stages = (chosen.into_iter())
             .flat_map(|(turnstile, policy)| [Stage::gate(Arc::clone(turnstile)), policy.into()]);
         (self

@@ -206,7 +206,7 @@ fn described(scenario: &Scenario) -> Value {
     let faults = scenario.faults.iter().map(|fault| {
         json!({
             "from-ms": ms(fault.from), "until-ms": ms(fault.until),
-            "rate": fault.rate, "workers": fault.workers,
+            "replica": fault.replica, "down": fault.is_down, "rate": fault.rate, "workers": fault.workers,
             "latency-ms": fault.latency.map(ms), "jitter": fault.jitter,
             "failure-rate": fault.failure_rate, "slow-rate": fault.slow_rate,
             "slow-latency-ms": fault.slow_latency.map(ms), "p99-latency-ms": fault.p99_latency.map(ms),
@@ -228,6 +228,7 @@ fn described(scenario: &Scenario) -> Value {
             "max-queue": usual.max_queue, "refusal-cost-ms": ms(usual.refusal_cost),
             "stream-rate": usual.stream_rate, "stream-duration-ms": ms(usual.stream_duration),
         },
+        "replicas": Vec::from_iter(scenario.replicas.iter().map(|it| json!({"workers": it.workers, "latency-ms": it.latency.map(ms)}))),
         "faults": Vec::from_iter(faults),
     })
 }

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use seawall::Preset;
-use seawall_simulate::{Fault, InvalidField, Scenario};
+use seawall_simulate::{Fault, InvalidField, Replica, Scenario};
 
 use crate::diagnostic::{ConfigError, Diagnostic, Diagnostics, Severity, quoted};
 use crate::layers;
@@ -19,6 +19,7 @@ pub(crate) const TOP: &[&str] = &[
     "preset",
     "traffic",
     "service",
+    "replicas",
     "faults",
 ];
 pub(crate) const TRAFFIC: &[&str] = &["rate", "clients", "timeout", "patience", "usage"];
@@ -37,7 +38,7 @@ pub(crate) const SERVICE: &[&str] = &[
     "stream-duration",
 ];
 /// A fault also has the keys of the service.
-pub(crate) const FAULT: &[&str] = &["from", "until", "rate"];
+pub(crate) const FAULT: &[&str] = &["from", "until", "rate", "replica", "down"];
 
 /// A valid scenario from a file, as `seawall simulate --scenario` takes it.
 ///
@@ -126,6 +127,9 @@ impl Reader<'_> {
             self.service(service, &mut usual);
         }
         scenario.usual = usual.apply(&scenario.usual);
+        if root.get("replicas").is_some() {
+            scenario.replicas = self.replicas(root);
+        }
 
         let faults = root.get("faults").map_or(Vec::new(), |it| self.list(it));
         scenario.faults = faults.iter().map(|node| self.fault(node)).collect();
@@ -146,9 +150,26 @@ impl Reader<'_> {
         node.items().collect()
     }
 
+    /// It is a count, or a list of how each differs from `service`.
+    fn replicas(&mut self, root: &Node) -> Vec<Replica> {
+        const FAR_TOO_MANY: u32 = 10_000;
+        let Some(list) = root.get("replicas").filter(|it| it.items().len() > 0) else {
+            let count: u32 = self.value(root, "replicas").unwrap_or(1);
+            return vec![Replica::default(); count.min(FAR_TOO_MANY) as usize];
+        };
+        let replica = |node: &Node| {
+            node.expect_only(&["workers", "latency"], Severity::Error, self.0);
+            let mut replica = Replica::default();
+            (replica.workers, replica.latency) =
+                (self.value(node, "workers"), self.value(node, "latency"));
+            replica
+        };
+        list.items().map(replica).collect()
+    }
+
     fn fault(&mut self, node: &Node) -> Fault {
         self.expect_keys(node, &[FAULT, SERVICE].concat());
-        let changes = [&["rate"], SERVICE].concat();
+        let changes = [&["rate", "down"], SERVICE].concat();
         if changes.iter().all(|key| node.get(key).is_none()) {
             let keys = changes.join("`, `");
             let message = format!("this fault changes nothing; it can set `{keys}`");
@@ -157,6 +178,11 @@ impl Reader<'_> {
         let from = self.value(node, "from").unwrap_or(Duration::ZERO);
         let mut fault = Fault::during(from..self.value(node, "until").unwrap_or(Duration::MAX));
         fault.rate = self.rate(node);
+        fault.is_down = self.value(node, "down");
+        // A file counts from 1, and so its 0 is out of range too.
+        fault.replica = self
+            .value(node, "replica")
+            .map(|it: u32| (it as usize).wrapping_sub(1));
         self.service(node, &mut fault);
         fault
     }
@@ -232,7 +258,7 @@ impl Reader<'_> {
         let homes = [
             (
                 "at the top of the file",
-                &["duration", "preset", "faults"][..],
+                &["duration", "preset", "replicas", "faults"][..],
             ),
             ("beneath `traffic`", TRAFFIC),
             ("beneath `service`", SERVICE),

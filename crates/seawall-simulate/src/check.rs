@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use crate::timeline::Timeline;
-use crate::{Fault, Scenario};
+use crate::{Fault, Replica, Scenario};
 
 const DAY: Duration = Duration::from_secs(86_400);
 const WAITS: RangeInclusive<Duration> = Duration::from_micros(1)..=Duration::from_secs(3600);
@@ -13,6 +13,7 @@ const PERCENTAGES: RangeInclusive<f64> = 0.0..=100.0;
 const RATES: RangeInclusive<f64> = 0.0..=1e6;
 const MOST_WORKERS: u32 = 1_000_000;
 const MOST_CLIENTS: u32 = 1000;
+const MOST_REPLICAS: usize = 100;
 const MOST_FAULTS: usize = 1000;
 const MOST_CALLS: f64 = 100e6;
 
@@ -60,7 +61,8 @@ struct Checker {
 impl Scenario {
     /// Everything that keeps it from being simulated.
     ///
-    /// A scenario may last up to a day, with up to 100 million calls, 1000 clients and 1000 faults.
+    /// A scenario may last up to a day, with up to 100 million calls, 1000 clients, 100 replicas and
+    /// 1000 faults.
     pub fn problems(&self) -> Vec<InvalidField> {
         let mut checker = Checker::default();
         let (duration, usual) = (self.duration, &self.usual);
@@ -90,6 +92,13 @@ impl Scenario {
             stream_duration: Some(usual.stream_duration),
             ..Fault::during(Duration::ZERO..duration)
         });
+        checker.within("replicas", Some(self.replicas.len()), 1..=MOST_REPLICAS);
+        let is_sound = |it: &Replica| {
+            it.workers <= Some(MOST_WORKERS) && it.latency.is_none_or(|it| WAITS.contains(&it))
+        };
+        let allowed =
+            "of at most a million workers each, and a latency from 1 microsecond to 1 hour";
+        checker.require(self.replicas.iter().all(is_sound), "replicas", allowed);
         let allowed = format!("a list of at most {MOST_FAULTS}");
         checker.require(self.faults.len() <= MOST_FAULTS, "faults", allowed);
         for (index, fault) in self.faults.iter().enumerate().take(MOST_FAULTS) {
@@ -98,11 +107,22 @@ impl Scenario {
             checker.require(fault.from < duration, "from", allowed);
             let allowed = format!("after the fault begins, at {:?}", fault.from);
             checker.require(fault.from < fault.until, "until", allowed);
+            checker.within(
+                "replica",
+                fault.replica.map(|it| it.saturating_add(1)),
+                1..=self.replicas.len().max(1),
+            );
+            let allowed = "left out of a fault of one replica, as the traffic is that of them all";
+            checker.require(
+                fault.replica.is_none() || fault.rate.is_none(),
+                "rate",
+                allowed,
+            );
             checker.conditions(fault);
         }
         checker.fault = None;
         if checker.problems.is_empty() {
-            let calls = Timeline::new(self).total(|it| it.rate);
+            let calls = Timeline::new(self).total(|it| it[0].rate);
             let allowed = format!(
                 "such that the scenario has from 1 to {MOST_CALLS} calls, and it has {:.0}",
                 calls.floor()

@@ -10,6 +10,8 @@ pub struct Run {
     pub summary: Summary,
     /// Each second of the scenario.
     pub seconds: Vec<Second>,
+    /// The requests that each replica was sent.
+    pub requests_by_replica: Vec<u64>,
 }
 
 /// A whole run in figures.

@@ -34,5 +34,5 @@ pub use baseline::Baseline;
 pub use check::InvalidField;
 pub use error::SimulationError;
 pub use figures::{BreakerShares, Run, Second, Summary};
-pub use scenario::{Conditions, Fault, Scenario};
+pub use scenario::{Conditions, Fault, Replica, Scenario};
 pub use simulation::Simulation;

@@ -9,6 +9,7 @@ use crate::{Run, Scenario, Second, Summary};
 #[derive(Debug)]
 pub(crate) struct Recorder {
     seconds: Vec<Second>,
+    requests_by_replica: Vec<u64>,
     all: Totals,
     in_faults: Totals,
     rejected: u64,
@@ -48,9 +49,10 @@ impl Latencies {
 }
 
 impl Recorder {
-    pub fn new(duration: Duration) -> Self {
+    pub fn new(scenario: &Scenario) -> Self {
         Self {
-            seconds: vec![Second::default(); duration.as_secs() as usize],
+            seconds: vec![Second::default(); scenario.duration.as_secs() as usize],
+            requests_by_replica: vec![0; scenario.replicas.len()],
             all: Totals::default(),
             in_faults: Totals::default(),
             rejected: 0,
@@ -65,7 +67,8 @@ impl Recorder {
         self.count(now, |second| second.calls += 1);
     }
 
-    pub fn request(&mut self, now: Duration, is_faulty: bool) {
+    pub fn request(&mut self, replica: usize, now: Duration, is_faulty: bool) {
+        self.requests_by_replica[replica] += 1;
         self.all.requests += 1;
         self.in_faults.requests += u64::from(is_faulty);
         self.count(now, |second| second.requests += 1);
@@ -109,8 +112,11 @@ impl Recorder {
                 .amplification(),
             recovery: last_fault_end.and_then(|end| self.recovery_after(end)),
         };
-        let seconds = self.seconds;
-        Run { summary, seconds }
+        Run {
+            summary,
+            seconds: self.seconds,
+            requests_by_replica: self.requests_by_replica,
+        }
     }
 
     fn recovery_after(&self, fault_end: Duration) -> Option<Duration> {

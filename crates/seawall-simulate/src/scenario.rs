@@ -48,8 +48,21 @@ pub struct Scenario {
     pub preset: Preset,
     /// How things are outside the faults.
     pub usual: Conditions,
+    /// The service's replicas, each with the usual conditions and a queue of its own. By default there
+    /// is one. A client with no balancer takes them in turn.
+    pub replicas: Vec<Replica>,
     /// Where they overlap and change the same thing, the later in the list wins.
     pub faults: Vec<Fault>,
+}
+
+/// How one replica differs from the usual [`Conditions`], all the time.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Replica {
+    /// Replaces [`Conditions::workers`].
+    pub workers: Option<u32>,
+    /// Replaces [`Conditions::latency`].
+    pub latency: Option<Duration>,
 }
 
 /// The traffic and the service at one moment.
@@ -85,6 +98,8 @@ pub struct Conditions {
     pub stream_rate: f64,
     /// How long those streams last.
     pub stream_duration: Duration,
+    /// It refuses connections, and the requests that it had are cut off.
+    pub is_down: bool,
 }
 
 /// A span of time in which some of the [`Conditions`] are different.
@@ -95,6 +110,10 @@ pub struct Fault {
     pub from: Duration,
     /// When it is over. That may be after the scenario's end.
     pub until: Duration,
+    /// The index of the only replica that it changes. By default it changes them all.
+    pub replica: Option<usize>,
+    /// Replaces [`Conditions::is_down`].
+    pub is_down: Option<bool>,
     /// Replaces [`Conditions::rate`].
     pub rate: Option<f64>,
     /// Replaces [`Conditions::workers`]. Workers finish the request in hand before they stop.
@@ -151,7 +170,9 @@ impl Default for Scenario {
                 refusal_cost: Duration::ZERO,
                 stream_rate: 0.0,
                 stream_duration: Duration::from_secs(20),
+                is_down: false,
             },
+            replicas: vec![Replica::default()],
             faults: Vec::new(),
         }
     }
@@ -165,6 +186,9 @@ impl Scenario {
         let workers = |count: u32| ((f64::from(count) * factor).round() as u32).max(count.min(1));
         self.usual.rate *= factor;
         self.usual.workers = workers(self.usual.workers);
+        for replica in &mut self.replicas {
+            replica.workers = replica.workers.map(workers);
+        }
         for fault in &mut self.faults {
             fault.rate = fault.rate.map(|rate| rate * factor);
             fault.workers = fault.workers.map(workers);
@@ -172,10 +196,21 @@ impl Scenario {
         self
     }
 
-    /// How things are at a moment.
+    /// How things are at a moment, at the first replica.
     pub fn conditions_at(&self, moment: Duration) -> Conditions {
-        let faults = self.faults.iter().filter(|fault| fault.covers(moment));
-        faults.fold(self.usual.clone(), |conditions, fault| {
+        self.conditions_of(0, moment)
+    }
+
+    pub(crate) fn conditions_of(&self, index: usize, moment: Duration) -> Conditions {
+        let replica = self.replicas.get(index).cloned().unwrap_or_default();
+        let own = Fault {
+            workers: replica.workers,
+            latency: replica.latency,
+            ..Fault::during(Duration::ZERO..Duration::MAX)
+        };
+        let applies =
+            |fault: &&Fault| fault.covers(moment) && fault.replica.is_none_or(|it| it == index);
+        (self.faults.iter().filter(applies)).fold(own.apply(&self.usual), |conditions, fault| {
             fault.apply(&conditions)
         })
     }
@@ -184,11 +219,20 @@ impl Scenario {
     /// can take and no more. Retries can beat that where requests fail, and a queue where load is brief.
     pub fn possible_success_rate(&self) -> f64 {
         let timeline = Timeline::new(self);
-        let answered = timeline.total(|it| {
-            let arriving = it.rate * (1.0 - it.hang_rate / 100.0);
-            arriving.min(it.capacity()) * (1.0 - it.failure_rate / 100.0)
+        let answered = timeline.total(|replicas| {
+            let mut best_first = Vec::from_iter(replicas.iter().filter(|it| !it.is_down));
+            let yield_of = |it: &Conditions| (100.0 - it.hang_rate) * (100.0 - it.failure_rate);
+            best_first.sort_by(|one, other| yield_of(other).total_cmp(&yield_of(one)));
+            let (mut left, mut answered) = (replicas[0].rate, 0.0);
+            for it in best_first.into_iter().filter(|it| it.hang_rate < 100.0) {
+                let arriving = 1.0 - it.hang_rate / 100.0;
+                let served = (left * arriving).min(it.capacity());
+                left -= served / arriving;
+                answered += served * (1.0 - it.failure_rate / 100.0);
+            }
+            answered
         });
-        answered / timeline.total(|it| it.rate)
+        answered / timeline.total(|it| it[0].rate)
     }
 
     /// Whether any fault is in force at a moment.
@@ -226,6 +270,8 @@ impl Fault {
         Self {
             from: span.start,
             until: span.end,
+            replica: None,
+            is_down: None,
             rate: None,
             workers: None,
             latency: None,
@@ -251,6 +297,7 @@ impl Fault {
     #[must_use]
     pub fn apply(&self, usual: &Conditions) -> Conditions {
         Conditions {
+            is_down: self.is_down.unwrap_or(usual.is_down),
             rate: self.rate.unwrap_or(usual.rate),
             workers: self.workers.unwrap_or(usual.workers),
             latency: self.latency.unwrap_or(usual.latency),

@@ -1,4 +1,4 @@
-//! The modelled service.
+//! One replica of the modelled service.
 //!
 //! Its queue is first come, first served and its future is known, so each request's fate is settled as
 //! it arrives. A queue with no bound is never stored, however long it gets.
@@ -16,6 +16,9 @@ use crate::timeline::Timeline;
 #[derive(Debug)]
 pub(crate) struct Service<'a> {
     timeline: &'a Timeline,
+    replica: usize,
+    /// When it next goes down, as of its latest request.
+    down_at: Option<Duration>,
     random: Rng,
     /// When work starts on the latest request.
     last_start: Duration,
@@ -34,9 +37,11 @@ pub(crate) struct Answer {
 }
 
 impl<'a> Service<'a> {
-    pub fn new(timeline: &'a Timeline, random: Rng) -> Self {
+    pub fn new(timeline: &'a Timeline, replica: usize, random: Rng) -> Self {
         Self {
             timeline,
+            replica,
+            down_at: timeline.next_down(replica, Duration::ZERO),
             random,
             last_start: Duration::ZERO,
             in_hand: BinaryHeap::new(),
@@ -44,9 +49,34 @@ impl<'a> Service<'a> {
         }
     }
 
+    /// Whether a connection can be made. A replica that has been down starts with an empty queue.
+    pub fn connect(&mut self, now: Duration) -> bool {
+        if self.down_at.is_some_and(|at| at <= now) {
+            (self.down_at, self.last_start) = (self.timeline.next_down(self.replica, now), now);
+            self.in_hand.clear();
+            self.queued.clear();
+        }
+        self.down_at != Some(now)
+    }
+
     /// Returns `None` if the request will never be answered.
     pub fn request(&mut self, now: Duration) -> Option<Answer> {
-        let on_arrival = &self.timeline.at(now).conditions;
+        let answer = self.serve(now);
+        let Some(at) = self
+            .down_at
+            .filter(|at| answer.is_none_or(|it| it.at > *at))
+        else {
+            return answer;
+        };
+        Some(Answer {
+            at,
+            is_success: false,
+            stream: Duration::ZERO,
+        })
+    }
+
+    fn serve(&mut self, now: Duration) -> Option<Answer> {
+        let on_arrival = &self.timeline.at(now).conditions[self.replica];
         if on_arrival.hang_rate > 0.0 && self.happens(on_arrival.hang_rate) {
             return None;
         }
@@ -127,8 +157,8 @@ impl<'a> Service<'a> {
                 continue;
             }
             let stretch = self.timeline.at(self.last_start);
-            if self.in_hand.len() < stretch.conditions.workers as usize {
-                return Some(&stretch.conditions);
+            if self.in_hand.len() < stretch.conditions[self.replica].workers as usize {
+                return Some(&stretch.conditions[self.replica]);
             }
             self.last_start = next_done.min(stretch.until);
         }

@@ -1,6 +1,6 @@
 //! Plays a scenario out against one client.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::future::poll_fn;
 use std::ops::Add;
 use std::pin::pin;
@@ -9,7 +9,10 @@ use std::{fmt, io};
 
 use fastrand::Rng;
 use futures_util::future::{Either, select};
-use seawall::{Permit, Pipeline, PipelineSettings, TestClock, Usage, Verdict};
+use seawall::{
+    Attempt, Endpoint, Permit, Pipeline, PipelineSettings, Stage, StageSource, TestClock, Usage,
+    Verdict,
+};
 
 use crate::breakers::Breakers;
 use crate::executor::{Executor, unless_endless};
@@ -20,6 +23,8 @@ use crate::{Run, Scenario, SimulationError};
 
 /// How many seconds calls get to finish in, after the last has arrived.
 const GRACE: u64 = 60;
+/// How long it takes to find that a replica is down.
+const REFUSAL_TIME: Duration = Duration::from_micros(500);
 /// The time between the items of a stream.
 const ITEM_GAP: Duration = Duration::from_secs(1);
 
@@ -39,7 +44,9 @@ struct World<'a> {
     scenario: &'a Scenario,
     timeline: &'a Timeline,
     clock: TestClock,
-    service: RefCell<Service<'a>>,
+    replicas: RefCell<Vec<Service<'a>>>,
+    /// The replica whose turn it is, for clients with no balancer.
+    turn: Cell<usize>,
     recorder: RefCell<Recorder>,
 }
 
@@ -70,7 +77,10 @@ impl<'a> Simulation<'a> {
     ///
     /// To the pipeline, a request that fails is an [`io::Error`] with the
     /// [kind](seawall::Verdict::with_kind) `http-5xx`. One that the client gave up on is `TimedOut`,
-    /// with the kind `timeout`.
+    /// with the kind `timeout`, and one that found its replica down is `ConnectionRefused`, with the kind `io`.
+    ///
+    /// A balancer's endpoints are replaced by the scenario's replicas, which take over their weights and
+    /// tiers in order.
     ///
     /// # Errors
     ///
@@ -88,11 +98,15 @@ impl<'a> Simulation<'a> {
             scenario,
             timeline: &timeline,
             clock: TestClock::manual().seeded(random.u64(..)),
-            service: Service::new(&timeline, random.fork()).into(),
-            recorder: Recorder::new(scenario.duration).into(),
+            replicas: Vec::from_iter(
+                (0..scenario.replicas.len()).map(|it| Service::new(&timeline, it, random.fork())),
+            )
+            .into(),
+            turn: Cell::new(0),
+            recorder: Recorder::new(scenario).into(),
         };
         // A real store keeps real time, and its quota is not a simulation's to spend.
-        let settings = settings.clone().without_store();
+        let settings = with_replicas(settings.clone().without_store(), scenario.replicas.len());
         let build = |_| settings.clone().build_with_clock("simulated", &world.clock);
         let clients: Result<Vec<_>, _> = (0..scenario.clients).map(build).collect();
         let clients = clients.map_err(SimulationError::Pipeline)?;
@@ -128,7 +142,7 @@ impl World<'_> {
         let arrived = self.clock.elapsed();
         (self.recorder.borrow_mut()).call(arrived, self.is_faulty(arrived));
         let mut call = client
-            .prepare(|_| self.request())
+            .prepare(|attempt| self.request(self.replica_for(&attempt)))
             .classify(classify)
             .repeatable(true);
         if let [(unit, amount), others @ ..] = &self.scenario.usage[..] {
@@ -157,11 +171,27 @@ impl World<'_> {
         Ok(())
     }
 
+    fn replica_for(&self, attempt: &Attempt) -> usize {
+        match attempt.endpoint() {
+            Some(endpoint) => endpoint
+                .name()
+                .parse()
+                .expect("replicas are named by their indices"),
+            None => self
+                .turn
+                .replace((self.turn.get() + 1) % self.scenario.replicas.len()),
+        }
+    }
+
     /// Gives the length of the stream that follows the answer.
-    async fn request(&self) -> io::Result<Duration> {
+    async fn request(&self, replica: usize) -> io::Result<Duration> {
         let (now, timeout) = (self.clock.elapsed(), self.scenario.timeout);
-        (self.recorder.borrow_mut()).request(now, self.is_faulty(now));
-        let answer = self.service.borrow_mut().request(now);
+        if !self.replicas.borrow_mut()[replica].connect(now) {
+            self.clock.sleep(REFUSAL_TIME).await;
+            return Err(io::ErrorKind::ConnectionRefused.into());
+        }
+        (self.recorder.borrow_mut()).request(replica, now, self.is_faulty(now));
+        let answer = self.replicas.borrow_mut()[replica].request(now);
         let (wait, result) = match answer.filter(|answer| answer.at - now <= timeout) {
             Some(answer) if answer.is_success => (answer.at - now, Ok(answer.stream)),
             Some(answer) => (answer.at - now, Err(io::ErrorKind::Other)),
@@ -194,8 +224,32 @@ impl World<'_> {
     }
 }
 
+fn with_replicas(settings: PipelineSettings, count: usize) -> PipelineSettings {
+    let balancer = settings
+        .get_stages()
+        .iter()
+        .find_map(|stage| match stage.source() {
+            StageSource::Balancer(balancer) => Some(balancer.clone()),
+            _ => None,
+        });
+    let Some(balancer) = balancer else {
+        return settings;
+    };
+    let written = balancer.get_endpoints();
+    let replica = |index: usize| {
+        let (weight, tier) = written
+            .get(index)
+            .map_or((1, 0), |it| (it.get_weight(), it.get_tier()));
+        Endpoint::new(&index.to_string()).weight(weight).tier(tier)
+    };
+    settings.replace(Stage::from(balancer.endpoints((0..count).map(replica))))
+}
+
 fn classify(result: &io::Result<Duration>) -> Option<Verdict> {
     let kind = match result.as_ref().err()?.kind() {
+        io::ErrorKind::ConnectionRefused => {
+            return Some(Verdict::failure().with_kind("io").without_effect());
+        }
         io::ErrorKind::TimedOut => "timeout",
         _ => "http-5xx",
     };

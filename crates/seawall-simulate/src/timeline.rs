@@ -18,7 +18,8 @@ pub(crate) struct Timeline {
 #[derive(Debug)]
 pub(crate) struct Stretch {
     pub until: Duration,
-    pub conditions: Conditions,
+    /// Those of each replica. The traffic is the same in all.
+    pub conditions: Vec<Conditions>,
     pub is_faulty: bool,
 }
 
@@ -32,7 +33,9 @@ impl Timeline {
         let stretches =
             iter::zip(&moments, moments.iter().skip(1)).map(|(&from, &until)| Stretch {
                 until,
-                conditions: scenario.conditions_at(from),
+                conditions: Vec::from_iter(
+                    (0..scenario.replicas.len().max(1)).map(|it| scenario.conditions_of(it, from)),
+                ),
                 is_faulty: scenario.is_faulty_at(from),
             });
         Self {
@@ -46,8 +49,18 @@ impl Timeline {
         &self.stretches[index.min(self.stretches.len() - 1)]
     }
 
+    /// The first moment from `moment` on at which a replica is down.
+    pub fn next_down(&self, replica: usize, moment: Duration) -> Option<Duration> {
+        let starts = iter::once(Duration::ZERO).chain(self.stretches.iter().map(|it| it.until));
+        let is_down = |(_, it): &(_, &Stretch)| it.until > moment && it.conditions[replica].is_down;
+        starts
+            .zip(&self.stretches)
+            .find(is_down)
+            .map(|(start, _)| start.max(moment))
+    }
+
     /// How many calls there are in all, at so many a second.
-    pub fn total(&self, rate: impl Fn(&Conditions) -> f64) -> f64 {
+    pub fn total(&self, rate: impl Fn(&[Conditions]) -> f64) -> f64 {
         let (mut calls, mut from) = (0.0, Duration::ZERO);
         for stretch in &self.stretches {
             let until = stretch.until.min(self.duration);
@@ -64,7 +77,7 @@ impl Timeline {
             while now < self.duration {
                 let stretch = self.at(now);
                 let until = stretch.until.min(self.duration);
-                let gap = -(1.0 - random.f64()).ln() / stretch.conditions.rate;
+                let gap = -(1.0 - random.f64()).ln() / stretch.conditions[0].rate;
                 let gap = Duration::try_from_secs_f64(gap).unwrap_or(Duration::MAX);
                 now = now.saturating_add(gap).min(until);
                 if now < until {

@@ -70,6 +70,18 @@ fn is_whole(policy: &Policy, findings: &mut Findings) {
                 format_args!("{name} cannot close"),
             );
         }
+        Policy::Balancer(balancer) => {
+            balancer
+                .set_endpoints(["a", "b", "c", "d", "e", "f", "g"])
+                .unwrap();
+            let in_flight: u32 = balancer
+                .metrics()
+                .endpoints
+                .iter()
+                .map(|it| it.in_flight)
+                .sum();
+            return findings.equal(CHECK, name, in_flight, 0);
+        }
         Policy::Pacer(pacer) => return findings.equal(CHECK, name, pacer.metrics().waiting, 0),
         Policy::Gate(gate) => return findings.equal(CHECK, name, gate.metrics().waiting, 0),
         _ => return,

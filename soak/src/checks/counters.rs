@@ -116,8 +116,8 @@ fn policies(audited: &Audited, findings: &mut Findings) {
             Policy::AdaptiveThrottle(it) => (true, it.metrics().admitted + it.metrics().rejected),
             Policy::AdaptiveLimit(it) => (false, it.metrics().admitted + it.metrics().rejected),
             Policy::Bulkhead(it) => (false, it.metrics().admitted + it.metrics().rejected),
-            // It counts only its refusals.
-            Policy::Pacer(_) => continue,
+            // The one counts only its refusals, and the other forgets the endpoints that have left.
+            Policy::Pacer(_) | Policy::Balancer(_) => continue,
             Policy::Gate(gate) => {
                 let released = audited.doorman.released.get();
                 findings.equal(

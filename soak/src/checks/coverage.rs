@@ -54,6 +54,7 @@ const EVENTS: &[(&str, Matcher)] = events![
     AdaptiveLimit Rejected,
     AdaptiveLimit LimitChanged,
     AdaptiveThrottle Rejected,
+    Balancer EndpointsChanged,
     ThreadPool Rejected,
     FaultInjector FailureInjected,
     FaultInjector LatencyInjected,

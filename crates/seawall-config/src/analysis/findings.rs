@@ -104,6 +104,19 @@ pub(super) fn find(sources: &[StageSource], operation: Bound) -> Vec<Finding> {
                 });
                 note(&["delay"], false, message);
             }
+            StageSource::Balancer(_) => {
+                let repeats =
+                    |it: &StageSource| matches!(it, StageSource::Retry(_) | StageSource::Hedge(_));
+                let message = "retries and hedges go to the endpoint that has just failed, as the balancer is outside them";
+                note(
+                    &["endpoints"],
+                    false,
+                    sources[stage..]
+                        .iter()
+                        .any(repeats)
+                        .then(|| message.to_owned()),
+                );
+            }
             _ => {}
         }
     }

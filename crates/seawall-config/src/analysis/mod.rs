@@ -27,7 +27,7 @@ type Bound = Option<Duration>;
 /// ```
 ///
 /// It assumes that timeouts can interrupt the operation, that the callee asks for no longer wait
-/// than the backoff's, and that gates of the user's do not wait.
+/// than the backoff's, that a balancer soon finds an endpoint unreachable, and that gates of the user's do not wait.
 #[derive(Clone, Debug)]
 pub struct Analysis {
     worst_case: Bound,

@@ -77,6 +77,8 @@ slots! {
         "Finds from latency how many calls may run at once.";
     "bulkhead": BULKHEAD, None, Keys("max-concurrent-calls: 20"),
         "Limits how many calls run at once.";
+    "balancer": BALANCER, None, Keys("endpoints: [db-1, db-2]"),
+        "Sends each attempt to a replica that works.";
     "attempt-timeout": TIMEOUT, Some("attempt"), Value("timeout-duration"),
         "A deadline for each attempt.";
     "thread-pool-bulkhead" | "thread-pool": POOL, None, Keys("max-thread-pool-size: 4"),
@@ -361,7 +363,11 @@ impl PipelineReader {
             // A preset's pacer and limit need not be named. They then see single attempts, as they do by default.
             let rank = |name: &str| match position(name) {
                 None if need_no_place.contains(&name) => {
-                    Some((position("attempt-timeout").unwrap_or(order.len()), 0))
+                    let inner = ["balancer", "attempt-timeout"]
+                        .into_iter()
+                        .filter_map(position)
+                        .min();
+                    Some((inner.unwrap_or(order.len()), 0))
                 }
                 named => Some((named?, 1)),
             };

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use seawall::{Registry, Stage, TestClock};
+use seawall::{Registry, Stage, StageSource, TestClock};
 
 use crate::analysis::Finding;
 use crate::formats::{Draft, StageDraft};
@@ -57,6 +57,15 @@ impl<'a> Builder<'a> {
                 (draft.http, pipeline, findings)
             }
         };
+        if let Some(keys) = &http {
+            let balancer = pipeline
+                .core_stages()
+                .find_map(|stage| match stage.source() {
+                    StageSource::Balancer(balancer) => Some(balancer),
+                    _ => None,
+                });
+            http::check(keys, balancer, reader.diagnostics);
+        }
         for finding in &findings {
             let stage = &draft.stages[finding.stage()];
             let written = finding.keys.iter().find_map(|key| stage.block.place(key));

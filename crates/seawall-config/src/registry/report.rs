@@ -9,6 +9,7 @@ use crate::layers::Snapshot;
 use crate::registry::builder::Builder;
 use crate::registry::{Config, Loader, PipelineConfig};
 use crate::source::Place;
+use crate::tables::effective::balancer_of;
 use crate::tables::extras::Extras;
 use crate::tables::store::{StoreConfig, stores_of};
 use crate::tree::Placeholders;
@@ -146,8 +147,10 @@ impl CheckReport {
         };
         // The JSON leaves out base URLs and passwords, so those are compared separately.
         let mut pairs = self.pipelines().zip(other.pipelines());
-        pairs.all(|((_, one), (_, other))| one.http() == other.http())
-            && self.loader.store.handle() == other.loader.store.handle()
+        pairs.all(|((_, one), (_, other))| {
+            one.http() == other.http()
+                && balancer_of(one.settings()) == balancer_of(other.settings())
+        }) && self.loader.store.handle() == other.loader.store.handle()
             && shown(self) == shown(other)
     }
 

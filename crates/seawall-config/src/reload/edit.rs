@@ -154,8 +154,13 @@ fn changed_http_keys(old: &PipelineConfig, new: &PipelineConfig) -> Vec<&'static
         return Vec::new();
     }
     let [old, new] = [old, new].map(|it| it.http().cloned().unwrap_or_default());
-    let pairs = old.settings().into_iter().zip(new.settings());
-    let shown = pairs.filter_map(|(old, new)| (old != new).then(|| new.key()));
+    let (before, after) = (old.settings(), new.settings());
+    let gone = before
+        .iter()
+        .filter(|old| after.iter().all(|new| new.key() != old.key()));
+    let shown = (after.iter().filter(|it| !before.contains(it)))
+        .chain(gone)
+        .map(|it| it.key());
     let hidden = (old.base_url != new.base_url).then_some("base-url");
     hidden.into_iter().chain(shown).collect()
 }

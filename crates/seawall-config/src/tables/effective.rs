@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use seawall::fleet::Store;
-use seawall::{PipelineSettings, Policy, Stage, StageSource};
+use seawall::{BalancerSettings, PipelineSettings, Policy, Stage, StageSource};
 use serde::ser::{Serialize, SerializeMap, Serializer};
 
 use crate::keys::{Block, Setting, SettingValue};
@@ -40,11 +40,13 @@ impl EffectiveSettings {
         Self::with_written(stage, &Block::default())
     }
 
-    /// What is compared to see whether a pipeline has changed. It includes the stores, because the
-    /// key `shared` does not say which store a stage uses.
-    pub(crate) fn of_pipeline(settings: &PipelineSettings) -> (Vec<Self>, Vec<Store>) {
+    /// What is compared to see whether a pipeline has changed. It includes the stores and the
+    /// balancer, because their keys leave out what may be secret.
+    pub(crate) fn of_pipeline(
+        settings: &PipelineSettings,
+    ) -> (Vec<Self>, Vec<Store>, Option<BalancerSettings>) {
         let stages = settings.get_stages().iter().map(Self::of_stage);
-        (stages.collect(), stores_of(settings))
+        (stages.collect(), stores_of(settings), balancer_of(settings))
     }
 
     pub(crate) fn with_written(stage: &Stage, block: &Block) -> Self {
@@ -81,6 +83,16 @@ impl EffectiveSettings {
         let setting = self.settings.iter().find(|setting| setting.key() == key);
         setting.map(Setting::value)
     }
+}
+
+pub(crate) fn balancer_of(settings: &PipelineSettings) -> Option<BalancerSettings> {
+    settings
+        .get_stages()
+        .iter()
+        .find_map(|stage| match stage.source() {
+            StageSource::Balancer(balancer) => Some(balancer.clone()),
+            _ => None,
+        })
 }
 
 /// Serialises as a map.

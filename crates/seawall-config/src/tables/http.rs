@@ -4,6 +4,9 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
+use seawall::BalancerSettings;
+
+use crate::diagnostic::Diagnostics;
 use crate::keys::{Block, POSITIVE, Setting, Type};
 use crate::tables::table::{Table, or_current, shown};
 
@@ -64,7 +67,54 @@ pub(crate) static TABLE: Table<HttpConfig> = Table::of(&[&[
     .doc("Whether transport faults are retried, where that is safe."),
     field!("retry-default-statuses", Type::Flag, retry_default_statuses)
         .doc("Whether the usual statuses are retried, and not only those that the code routes."),
+    field!("dns-refresh", Type::Duration, dns_refresh)
+        .doc("Makes each address of a balancer's hosts an endpoint of its own, and looks them up this often.")
+        .none_word("none")
+        .rule(POSITIVE),
+    field!("health-check", Type::Text, health_check)
+        .doc("What to ask each of a balancer's endpoints: a path such as `/health`, or `grpc` or `grpc:SERVICE` for gRPC's health service.")
+        .show(|http| shown(http.health_check.clone()?)),
+    field!("health-interval", Type::Duration, health_interval)
+        .doc("How often to ask, and how long an answer may take.")
+        .rule(POSITIVE),
 ]]);
+
+/// Reports the keys that do not go with the pipeline's balancer, or with its having none.
+pub(crate) fn check(
+    keys: &Block,
+    balancer: Option<&BalancerSettings>,
+    diagnostics: &mut Diagnostics,
+) {
+    let is_check = |it: Arc<str>| {
+        (it.starts_with('/') || &*it == "grpc" || it.starts_with("grpc:"))
+            && it.bytes().all(|it| it.is_ascii_graphic())
+    };
+    if !keys.get("health-check").is_none_or(is_check) {
+        let message =
+            "`health-check` must be a path such as `/health`, or `grpc` or `grpc:SERVICE`";
+        diagnostics.error(keys.place("health-check"), message);
+    }
+    let Some(balancer) = balancer else {
+        return;
+    };
+    if keys.has("base-url") {
+        diagnostics.warn(
+            keys.place("base-url"),
+            "`base-url` is not used, as requests go to the balancer's `endpoints`",
+        );
+    }
+    if balancer
+        .get_endpoints()
+        .first()
+        .is_some_and(|it| !it.name().to_ascii_lowercase().starts_with("http"))
+    {
+        let message = "the balancer's `endpoints` must start with http:// or https://, as the pipeline has `http` keys";
+        diagnostics.error(
+            TABLE.fields().iter().find_map(|it| keys.place(it.name)),
+            message,
+        );
+    }
+}
 
 /// The `http` block of a pipeline, or the client settings of a Riptide entry.
 #[derive(Clone, PartialEq, Eq)]
@@ -85,6 +135,12 @@ pub struct HttpConfig {
     /// Whether the usual statuses are retried, and not only those that the code routes. It is false
     /// for a Riptide entry.
     pub retry_default_statuses: bool,
+    /// How often the addresses of a balancer's hosts are looked up, if they are.
+    pub dns_refresh: Option<Duration>,
+    /// A path, `grpc` or `grpc:SERVICE`, if a balancer's endpoints are to be checked.
+    pub health_check: Option<Arc<str>>,
+    /// How often they are.
+    pub health_interval: Duration,
 }
 
 /// What `/stock` means beside the base URL `https://shop.example/v1`.
@@ -107,6 +163,9 @@ impl Default for HttpConfig {
             idle_timeout: None,
             transient_fault_detection: true,
             retry_default_statuses: true,
+            dns_refresh: None,
+            health_check: None,
+            health_interval: Duration::from_secs(2),
         }
     }
 }

@@ -2,6 +2,7 @@
 //! into which every other format is translated.
 
 pub(crate) mod backoff;
+mod balancer;
 mod breaker;
 mod budget;
 pub(crate) mod cache;
@@ -79,6 +80,7 @@ policies! {
     PACER: "pacer", Pacer, limits::PACER;
     ADAPTIVE_LIMIT: "adaptive-limit", AdaptiveLimit, limits::ADAPTIVE_LIMIT;
     BULKHEAD: "bulkhead", Bulkhead, limits::BULKHEAD;
+    BALANCER: "balancer", Balancer, balancer::TABLE;
     POOL: "thread-pool-bulkhead", ThreadPool, limits::POOL;
     INJECTOR: "fault-injector", FaultInjector, injector::TABLE;
 }

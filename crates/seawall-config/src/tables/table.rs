@@ -19,6 +19,8 @@ pub(crate) struct Key<S> {
     read: Option<fn(S, &SettingValue, &Kinds) -> S>,
     /// Gives `None` while the key plays no part.
     show: fn(&S) -> Option<SettingValue>,
+    /// No message quotes its value.
+    is_secret: bool,
 }
 
 impl<S> Key<S> {
@@ -29,6 +31,7 @@ impl<S> Key<S> {
             setter: "",
             read: None,
             show: |_| None,
+            is_secret: false,
         }
     }
 
@@ -50,6 +53,13 @@ impl<S> Key<S> {
 
     pub const fn show(self, show: fn(&S) -> Option<SettingValue>) -> Self {
         Self { show, ..self }
+    }
+
+    pub const fn secret(self) -> Self {
+        Self {
+            is_secret: true,
+            ..self
+        }
     }
 
     pub const fn aliases(mut self, aliases: &'static [&'static str]) -> Self {
@@ -200,7 +210,8 @@ impl<S> Table<S> {
         let binding = written.and_then(|key| block.binding(key.field.name));
         let key = written.or_else(|| keys_of(problem.setting()).next());
         let key = key.map_or(problem.setting(), name);
-        let value = binding.map_or(problem.value().to_owned(), |it| it.value.to_string());
+        let quoted = binding.filter(|_| written.is_some_and(|it| !it.is_secret));
+        let value = quoted.map_or(problem.value().to_owned(), |it| it.value.to_string());
         let message = format_args!("`{key}` is {value}, but must be {allowed}");
         diagnostics.error(binding.map_or(Some(place), |it| it.place.as_ref()), message);
     }

@@ -16,6 +16,7 @@ mod quotas;
 mod real;
 mod reference;
 mod reload;
+mod replicas;
 mod resilience4j;
 mod riptide;
 mod sharing;

@@ -69,12 +69,13 @@ fn a_value_in_place_of_keys_is_answered_with_an_example_that_loads() {
     let mut keys: Vec<_> = blocks
         .map(|(name, _)| format!(".defaults.{name}"))
         .collect();
-    assert_eq!(keys.len(), 11);
+    assert_eq!(keys.len(), 12);
     keys.extend(["", ".pipelines.a", ".caches.a", ".keyed.a"].map(String::from));
     for key in keys {
         let checked = check(&format!("seawall{key}: 3"));
+        let expected = [(1, "an example is `"), (1, "`endpoints` is a list of 0")];
         let problems = checked
-            .errors(&[(1, "an example is `")])
+            .errors(&expected[..1 + usize::from(key.ends_with("balancer"))])
             .report
             .diagnostics();
         let example = problems

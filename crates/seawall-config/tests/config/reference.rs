@@ -187,7 +187,13 @@ fn every_default_in_the_schema_loads_and_is_shown_again() {
             let Some(default) = key.get("default") else {
                 continue;
             };
-            let with = |keys: &str| check(&format!("seawall.defaults.{block}: {{{keys}}}"));
+            let required = if block == "balancer" {
+                "endpoints: [a], "
+            } else {
+                ""
+            };
+            let with =
+                |keys: &str| check(&format!("seawall.defaults.{block}: {{{required}{keys}}}"));
             let (set, unset) = (with(&format!("{name}: {default}")), with(""));
             let value = |checked: &Checked| {
                 let pipeline = checked.errors(&[]).report.defaults().unwrap();

@@ -3,6 +3,7 @@
 mod adapting;
 mod figures;
 mod limits;
+mod replicas;
 mod service;
 mod support;
 mod sweep;
