@@ -36,7 +36,7 @@ impl ClientLayer {
         Ok(Self::new(registry.pipeline(name)?).configure(config, name))
     }
 
-    /// Takes the timeouts and the triggers of the entry of this name, or else of the defaults.
+    /// Takes the timeouts, the lookups, the checks and the triggers of the entry of this name, or else of the defaults.
     ///
     /// The triggers hold under any [`Rules`], also those of one request. Without
     /// `transient-fault-detection` no transport fault is retried, and without
@@ -48,7 +48,18 @@ impl ClientLayer {
         let Some(http) = http_settings(config, name) else {
             return self;
         };
-        self.with(|settings| {
+        let mut layer = match http.health_check.as_deref() {
+            Some(path) if path.starts_with('/') => self.health_check(path),
+            Some(grpc) => self.grpc_health_check(grpc.strip_prefix("grpc:").unwrap_or_default()),
+            None => self,
+        };
+        if http.health_check.is_some() {
+            layer = layer.health_interval(http.health_interval);
+        }
+        if let Some(interval) = http.dns_refresh {
+            layer = layer.dns_refresh(interval);
+        }
+        layer.with(|settings| {
             settings.connect_timeout = http.connect_timeout.or(settings.connect_timeout);
             settings.read_timeout = http.read_timeout.or(settings.read_timeout);
             settings.idle_timeout = http.idle_timeout.or(settings.idle_timeout);

@@ -17,6 +17,7 @@
 //! | a reqwest client that a file names | `reqwest_0_13::NamedClient` |
 //! | a hyper client | [`ClientLayer`] |
 //! | a tonic channel | `tonic_0_14::GrpcLayer` |
+//! | replicas | any of these, with a [`Balancer`](seawall::Balancer) in its pipeline |
 //! | a blocking client | a [`Classifier`] |
 //! | an axum, hyper or tonic server | [`ServerLayer`], and [`HandlerError`] in its handlers |
 //! | any other tower service | [`PipelineLayer`] |
@@ -55,6 +56,8 @@ mod readiness;
 
 mod reply;
 
+mod endpoints;
+
 mod client;
 
 mod server;
@@ -75,6 +78,7 @@ pub mod tonic_0_14;
 
 pub use body::{RequestBody, ResponseBody};
 pub use client::{ClientLayer, ClientService, Overrides, follows_own_attempt};
+pub use endpoints::{Connector, PerEndpoint};
 pub use error::{HandlerError, TransportFault, rejection};
 pub use plain::{PipelineLayer, PipelineService};
 pub use rules::{Classifier, Rules, Statuses};

@@ -8,6 +8,7 @@ use std::task::{Context, Poll};
 use bytes::Bytes;
 use http::{Request, Response};
 use http_body_util::BodyExt;
+use seawall::Endpoint;
 use tonic::body::Body;
 use tonic::server::NamedService;
 use tonic::{Code, Status};
@@ -16,7 +17,8 @@ use tower_service::Service;
 
 use crate::body::RequestBody;
 use crate::boxed::{BoxError, BoxFuture};
-use crate::client::{ClientLayer, ClientService};
+use crate::client::{ClientLayer, ClientService, Reach};
+use crate::endpoints::PerEndpoint;
 use crate::error::{HandlerError, TransportFault, causes_of_type};
 use crate::grpc;
 use crate::rules::Statuses;
@@ -58,13 +60,46 @@ impl GrpcLayer {
     pub fn new(guard: impl Into<ClientLayer>) -> Self {
         Self(guard.into())
     }
+
+    /// A channel to the endpoints of the pipeline's [`Balancer`](seawall::Balancer). `connect` makes
+    /// the channel to each, which should connect lazily.
+    ///
+    /// ```no_run
+    /// use seawall::{Balancer, PipelineSettings};
+    /// use seawall_http::{ClientLayer, Connector, tonic_0_14::GrpcLayer};
+    /// use tonic::transport::Channel;
+    ///
+    /// let replicas = Balancer::builder().endpoints(["http://stock-1:50051", "http://stock-2:50051"]);
+    /// let pipeline = PipelineSettings::standard().stage(replicas).build("stock")?;
+    /// let layer = GrpcLayer::new(ClientLayer::new(pipeline).grpc_health_check("shop.Stock"));
+    /// let channel = layer.per_endpoint(|endpoint| {
+    ///     let channel = Channel::from_shared(endpoint.name().to_owned())?;
+    ///     Ok(channel.connect_with_connector_lazy(Connector::to(endpoint)))
+    /// });
+    /// // let stock = StockClient::new(channel);
+    /// # Ok::<(), seawall::SettingsError>(())
+    /// ```
+    pub fn per_endpoint<S: Clone + Send + Sync + 'static>(
+        &self,
+        connect: impl Fn(&Endpoint) -> Result<S, BoxError> + Send + Sync + 'static,
+    ) -> GrpcChannel<PerEndpoint<S>> {
+        GrpcChannel(ClientService::new(
+            self.0.clone(),
+            Reboxing(PerEndpoint::new(connect)),
+            Reach::Address,
+        ))
+    }
 }
 
 impl<S> Layer<S> for GrpcLayer {
     type Service = GrpcChannel<S>;
 
     fn layer(&self, channel: S) -> GrpcChannel<S> {
-        GrpcChannel(self.0.layer(Reboxing(channel)))
+        GrpcChannel(ClientService::new(
+            self.0.clone(),
+            Reboxing(channel),
+            Reach::Fixed,
+        ))
     }
 }
 

@@ -13,12 +13,13 @@ use http_body::Body;
 use seawall::{Attempt, Deadline, Fault, Pipeline, Rejection, Scope, Verdict};
 
 use super::effects::{self, Attempts, InFlight};
-use super::pipelines::Destination;
+use super::pipelines::{Destination, Pipelines};
 use super::stamp::{Stamp, Terms};
 use super::{ClientLayer, Overrides, connecting, scope};
 use crate::body::{Evidence, Prefetched, ResponseBody, Silence, TIMER_SKEW};
 use crate::boxed::BoxError;
-use crate::error::{AfterSending, TransportFault, kind};
+use crate::endpoints::{Leg, Probe, Route};
+use crate::error::{AfterSending, TransportFault, Unroutable, kind};
 use crate::grpc;
 use crate::reply::{BodyTerms, Reply, is_hurried, yields_to_deadline};
 use crate::rules::{Classifier, quotas};
@@ -52,6 +53,15 @@ impl From<BoxError> for Unanswered {
     }
 }
 
+impl Unanswered {
+    pub fn unsent(error: Unroutable) -> Self {
+        Self {
+            error: error.into(),
+            evidence: Evidence::None,
+        }
+    }
+}
+
 type Received<B> = Result<Response<Prefetched<B>>, Unanswered>;
 
 struct Failure {
@@ -71,6 +81,8 @@ pub struct Exchange<'a> {
     classifier: Classifier<'a>,
     host: &'a str,
     scope: Scope,
+    /// Set if the request is for the pipeline's balancer.
+    route: Option<Box<Route>>,
     limit: Option<Duration>,
     has_own_timer: bool,
     read_timeout: Option<Duration>,
@@ -98,10 +110,16 @@ impl<'a> Exchange<'a> {
             .limited_to(settings.triggers);
         let classifier =
             (overrides.is_idempotent).map_or(classifier, |it| classifier.idempotent(it));
+        let to = request.destination;
+        let route = (pipeline.balancer())
+            .and_then(|it| Route::of(&it, pipeline.name(), to.host(), || to.key(), to.path()));
+        let mut classifier = classifier.replayable(request.is_replayable);
+        classifier.is_balanced = route.is_some();
         let mut exchange = Self {
             pipeline,
             overrides,
-            classifier: classifier.replayable(request.is_replayable),
+            classifier,
+            route: route.map(Box::new),
             host: request.destination.host(),
             scope: (overrides.scope)
                 .unwrap_or_else(|| scope::of(request.method, request.destination, request.headers)),
@@ -147,10 +165,17 @@ impl<'a> Exchange<'a> {
         })
     }
 
-    /// `send` starts an attempt, and stamps its headers.
+    /// A request's own pipeline, or one of many, is not the layer's to look after.
+    pub fn start_upkeep(&self, layer: &ClientLayer, probe: impl FnOnce() -> Option<Probe>) {
+        if let (Some(_), Pipelines::One(pipeline)) = (&self.route, &layer.0.pipelines) {
+            layer.0.upkeep.start(pipeline, probe);
+        }
+    }
+
+    /// `send` starts an attempt, stamps its headers, and aims it at its endpoint if it has one.
     pub async fn run<F, B>(
         &self,
-        mut send: impl FnMut(Stamp) -> F,
+        mut send: impl FnMut(Stamp, Option<Result<Leg, Unroutable>>) -> F,
     ) -> Result<Response<ResponseBody<B>>, BoxError>
     where
         F: Future<Output = Result<Response<B>, Unanswered>>,
@@ -158,7 +183,12 @@ impl<'a> Exchange<'a> {
     {
         let mut call = (self.pipeline)
             .prepare(|attempt| {
-                let sending = send(self.stamp(&attempt));
+                let leg = self
+                    .route
+                    .as_ref()
+                    .zip(attempt.endpoint())
+                    .map(|(route, it)| route.leg(it));
+                let sending = send(self.stamp(&attempt), leg);
                 self.attempt(attempt, sending)
             })
             .classify(|result| match result {
@@ -173,6 +203,9 @@ impl<'a> Exchange<'a> {
         if let Some(usage) = &self.overrides.usage {
             call = call.usage(usage);
         }
+        if let Some(key) = &self.overrides.affinity {
+            call = call.affinity(key);
+        }
         // Any other request may still be repeated if it was not sent, so each verdict decides.
         if self.classifier.is_idempotent() {
             call = call.repeatable(true);
@@ -183,9 +216,12 @@ impl<'a> Exchange<'a> {
         if let Some(limit) = self.limit {
             call = call.within(limit);
         }
-        // A gRPC call has no host until it is inside its channel.
-        if !self.host.is_empty() {
-            call = call.host(self.host);
+        if self.route.is_none() {
+            call = call.unbalanced();
+            // A gRPC call has no host until it is inside its channel.
+            if !self.host.is_empty() {
+                call = call.host(self.host);
+            }
         }
         match call.run_held().await {
             Ok((reply, permit)) => {

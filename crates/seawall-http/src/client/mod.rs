@@ -6,6 +6,7 @@ mod effects;
 mod exchange;
 mod overrides;
 mod pipelines;
+mod replicas;
 mod scope;
 mod service;
 mod stamp;
@@ -20,9 +21,11 @@ pub use effects::follows_own_attempt;
 pub(crate) use exchange::{Exchange, Outline, Redirected, Unanswered};
 pub use overrides::Overrides;
 pub use service::ClientService;
+pub(crate) use service::Reach;
 #[cfg(feature = "reqwest_0_13")]
 pub(crate) use stamp::Stamp;
 
+use crate::endpoints::Upkeep;
 use crate::rules::{Rules, Triggers};
 use pipelines::Pipelines;
 
@@ -74,6 +77,7 @@ pub(crate) struct Settings {
     pub read_timeout: Option<Duration>,
     pub idle_timeout: Option<Duration>,
     buffer: usize,
+    pub upkeep: Upkeep,
 }
 
 impl ClientLayer {
@@ -107,6 +111,7 @@ impl ClientLayer {
             read_timeout: None,
             idle_timeout: None,
             buffer: 0,
+            upkeep: Upkeep::default(),
         }))
     }
 
@@ -169,6 +174,6 @@ impl<S> Layer<S> for ClientLayer {
     type Service = ClientService<S>;
 
     fn layer(&self, inner: S) -> ClientService<S> {
-        ClientService::new(self.clone(), inner)
+        ClientService::new(self.clone(), inner, Reach::Url)
     }
 }

@@ -31,6 +31,7 @@ pub struct Overrides {
     pub(super) cost: Option<u32>,
     pub(super) usage: Option<Usage>,
     pub(super) scope: Option<Scope>,
+    pub(super) affinity: Option<Box<[u8]>>,
     pub(super) pipeline: Option<Pipeline>,
     pub(super) rules: Option<Rules>,
     pub(super) read_timeout: Option<Duration>,
@@ -48,6 +49,7 @@ impl Overrides {
         cost: None,
         usage: None,
         scope: None,
+        affinity: None,
         pipeline: None,
         rules: None,
         read_timeout: None,
@@ -113,6 +115,12 @@ impl Overrides {
     /// that is its host and its credentials, and then its path, method and query.
     pub fn scope(mut self, scope: Scope) -> Self {
         self.scope = Some(scope);
+        self
+    }
+
+    /// Has a balancer [send the requests with this key to one endpoint](seawall::Call::affinity).
+    pub fn affinity(mut self, key: impl AsRef<[u8]>) -> Self {
+        self.affinity = Some(key.as_ref().into());
         self
     }
 

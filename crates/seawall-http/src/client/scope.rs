@@ -4,37 +4,9 @@ use http::{HeaderMap, Method};
 use seawall::Scope;
 
 use super::pipelines::Destination;
-
-/// A header whose name has one of these words may say who is asking.
-const OWNER_WORDS: [&str; 11] = [
-    "authorization",
-    "cookie",
-    "key",
-    "apikey",
-    "token",
-    "tenant",
-    "account",
-    "organization",
-    "project",
-    "user",
-    "client",
-];
-
-/// These have such a word, and differ from one request to the next or are the same for all.
-const NOT_OWNERS: [&str; 5] = [
-    "user-agent",
-    "idempotency-key",
-    "x-idempotency-key",
-    "x-client-request-id",
-    "x-ms-client-request-id",
-];
+use crate::rules::credentials::names_owner;
 
 pub fn of(method: &Method, destination: &impl Destination, headers: &HeaderMap) -> Scope {
-    let names_owner = |name: &str| {
-        name.split(['-', '_'])
-            .any(|word| OWNER_WORDS.contains(&word))
-            && !NOT_OWNERS.contains(&name)
-    };
     let credentials = headers
         .iter()
         .filter(|(name, _)| names_owner(name.as_str()));

@@ -7,13 +7,15 @@ use std::task::{Context, Poll};
 use bytes::Bytes;
 use http::{Request, Response};
 use http_body::Body;
+use http_body_util::Full;
 use tower_service::Service;
 
 use super::departure::Departure;
 use super::{ClientLayer, Exchange, Outline, Overrides, Redirected, Unanswered};
 use crate::body::{Evidence, RequestBody, ResponseBody, Source};
 use crate::boxed::{BoxError, BoxFuture};
-use crate::error::is_turned_away;
+use crate::endpoints::{Leg, Probe, read_answer};
+use crate::error::{Unroutable, is_turned_away};
 use crate::readiness::Reservation;
 
 /// The service that a [`ClientLayer`] makes.
@@ -23,12 +25,75 @@ use crate::readiness::Reservation;
 pub struct ClientService<S> {
     layer: ClientLayer,
     inner: S,
+    reach: Reach,
+}
+
+/// What decides where the service inside sends a request.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Reach {
+    /// Nothing: it is a channel to one server.
+    #[cfg(feature = "tonic_0_14")]
+    Fixed,
+    Url,
+    /// The endpoint, with its address.
+    Address,
 }
 
 impl<S> ClientService<S> {
-    pub(super) fn new(layer: ClientLayer, inner: S) -> Self {
-        Self { layer, inner }
+    pub(crate) fn new(layer: ClientLayer, inner: S, reach: Reach) -> Self {
+        Self {
+            layer,
+            inner,
+            reach,
+        }
     }
+}
+
+impl Reach {
+    fn aim(self, request: &mut Request<RequestBody>, leg: Leg) -> Result<(), Unroutable> {
+        match self {
+            #[cfg(feature = "tonic_0_14")]
+            Self::Fixed if request.uri().host().is_none() => {
+                return Err(
+                    leg.refuse("a channel has one server, so use `GrpcLayer::per_endpoint`")
+                );
+            }
+            _ if self != Self::Address && leg.endpoint.address().is_some() => {
+                return Err(
+                    leg.refuse("this client cannot choose an address, so use `per_endpoint`")
+                );
+            }
+            _ => {}
+        }
+        let url = leg.url(request.uri().path(), request.uri().query());
+        *request.uri_mut() = url
+            .parse()
+            .map_err(|_| leg.refuse("the URL would be invalid"))?;
+        leg.adapt(request.headers_mut());
+        request.extensions_mut().insert(leg.endpoint);
+        Ok(())
+    }
+}
+
+fn probe_through<S, Received>(service: S) -> Probe
+where
+    S: Service<Request<RequestBody>, Response = Response<Received>> + Clone + Send + 'static,
+    S: Service<Request<RequestBody>, Error: Into<BoxError>, Future: Send>,
+    Received: Body<Data = Bytes, Error: Into<BoxError>> + Send + 'static,
+{
+    Box::new(move |leg, request| {
+        let mut service = service.clone();
+        Box::pin(async move {
+            let (mut head, body) = request.into_parts();
+            head.extensions.insert(leg.endpoint);
+            let request = Request::from_parts(head, Source::new(Full::new(body)).await.lend());
+            poll_fn(|context| service.poll_ready(context))
+                .await
+                .map_err(Into::into)?;
+            let answer = service.call(request).await.map_err(Into::into)?;
+            Ok(read_answer(answer).await)
+        })
+    })
 }
 
 impl<S, Sent, Received> Service<Request<Sent>> for ClientService<S>
@@ -51,7 +116,7 @@ where
 
     fn call(&mut self, request: Request<Sent>) -> Self::Future {
         let (reservation, spare) = Reservation::take(&mut self.inner);
-        let layer = self.layer.clone();
+        let (layer, reach) = (self.layer.clone(), self.reach);
         Box::pin(async move {
             let (mut head, body) = request.into_parts();
             let overrides = head.extensions.remove::<Overrides>();
@@ -67,10 +132,12 @@ where
                 timeout: None,
             };
             let exchange = Exchange::new(&layer, overrides.as_ref(), outline)?;
+            exchange.start_upkeep(&layer, || Some(probe_through(spare.clone())));
             let (reservation, head, writes) = (&reservation, &head, exchange.writes());
-            let call = exchange.run(move |stamp| {
+            let call = exchange.run(move |stamp, leg| {
                 let mut request = Request::from_parts(head.clone(), source.lend());
                 stamp.apply(request.headers_mut());
+                let aimed = leg.map_or(Ok(()), |leg| reach.aim(&mut request, leg?));
                 // hyper drops the extensions as it writes the head.
                 let mut departure = Departure::default();
                 if writes {
@@ -78,6 +145,7 @@ where
                 }
                 let (sending, one_shot) = (reservation.call(&spare, request), source.one_shot());
                 async move {
+                    aimed.map_err(Unanswered::unsent)?;
                     let (mut sending, mut has_left, mut is_redirected) =
                         (pin!(sending), false, false);
                     let sent = poll_fn(|context| {

@@ -11,7 +11,7 @@ use seawall::{Reason, Rejection};
 use tower_service::Service;
 
 use super::causes::{Cause, causes};
-use super::kind;
+use super::{Unroutable, kind};
 use crate::boxed::BoxError;
 
 /// hyper-util does not export the errors of its connectors by name.
@@ -63,6 +63,9 @@ impl TransportFault {
     fn told_by(cause: Cause<'_>) -> Option<Self> {
         if cause.is::<AfterSending>() {
             return Some(Self::Broken);
+        }
+        if cause.is::<Unroutable>() {
+            return Some(Self::NotSent);
         }
         if follows_an_effect(cause) {
             let last = Self::of(cause.source()?);

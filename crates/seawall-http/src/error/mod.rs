@@ -7,6 +7,7 @@ mod log;
 #[cfg(feature = "reqwest_0_13")]
 pub(crate) mod reqwest;
 mod serving;
+mod unroutable;
 
 pub(crate) use causes::{causes, causes_of_type};
 pub use fault::TransportFault;
@@ -14,6 +15,7 @@ pub(crate) use fault::{AfterSending, is_turned_away, why_not_sent};
 pub(crate) use handler::{FOR_THIS_REQUEST, SHOULD_RETRY, forbid_retry};
 pub use handler::{HandlerError, rejection};
 pub(crate) use serving::Serving;
+pub(crate) use unroutable::Unroutable;
 
 /// The names by which a policy's lists, and so configuration files, know these outcomes.
 pub(crate) mod kind {

@@ -6,72 +6,115 @@
 
 use std::future::poll_fn;
 use std::pin::Pin;
+use std::sync::Arc;
 use std::task::{Poll, ready};
 
 use http::Extensions;
 use reqwest::{Body, Request, Response, ResponseBuilderExt, Url};
-use reqwest_middleware::{Error, Middleware, Next};
+use reqwest_middleware::{ClientWithMiddleware, Error, Middleware, Next};
 
 use super::replay::{Replay, Witness};
+use super::senders::Senders;
 use crate::boxed::BoxError;
 use crate::client::{ClientLayer, Exchange, Outline, Overrides, Redirected, Stamp, Unanswered};
+use crate::endpoints::Leg;
+use crate::error::Unroutable;
 
 type Sending<'a> = Pin<Box<dyn Future<Output = Result<Response, Error>> + Send + 'a>>;
 
-/// What the middlewares further in made of a repeat's copy of the extensions.
+/// What the middlewares further in made of an attempt's copy of the extensions.
 #[derive(Clone)]
 struct Returned(Extensions);
 
-impl Middleware for ClientLayer {
-    fn handle<'layer, 'extensions, 'next, 'call>(
-        &'layer self,
-        request: Request,
-        extensions: &'extensions mut Extensions,
-        next: Next<'next>,
-    ) -> Sending<'call>
-    where
-        'layer: 'call,
-        'extensions: 'call,
-        'next: 'call,
-    {
-        let replay = Replay::new(request);
-        Box::pin(async move {
-            let (request, original) = (replay.request(), extensions.clone());
-            let outline = Outline {
-                method: request.method(),
-                destination: request.url(),
-                headers: request.headers(),
-                is_replayable: replay.is_replayable(),
-                timeout: request.timeout().copied(),
-            };
-            let exchange = Exchange::new(self, original.get::<Overrides>(), outline);
-            let exchange = exchange
-                .as_ref()
-                .map_err(|it| Error::middleware(it.clone()))?;
-            // Attempts can overlap, so only the first has the caller's own extensions.
-            let mut unused = Some(&mut *extensions);
-            let mut send = |stamp: Stamp| {
-                let (mut request, witness) = replay.copy(exchange.writes());
-                stamp.apply(request.headers_mut());
-                let sending = match unused.take() {
-                    Some(extensions) => next.clone().run(request, extensions),
-                    None => repeat(request, original.clone(), next.clone()),
-                };
-                watch(sending, witness)
-            };
-            let call = exchange.run(&mut send);
-            let mut response = call.await.map_err(|error| restore(error, request.url()))?;
-            if let Some(Returned(returned)) = response.extensions_mut().remove() {
-                *extensions = returned;
-            }
-            Ok(response.map(Body::wrap).into())
-        })
-    }
+/// The middleware of a client that this crate has built.
+pub struct Guard {
+    pub layer: ClientLayer,
+    pub senders: Senders,
 }
 
-fn repeat(request: Request, mut extensions: Extensions, next: Next<'_>) -> Sending<'_> {
+macro_rules! middleware {
+    ($type:ty, |$this:ident| $parts:expr) => {
+        impl Middleware for $type {
+            fn handle<'this: 'call, 'extensions: 'call, 'next: 'call, 'call>(
+                &'this self,
+                request: Request,
+                extensions: &'extensions mut Extensions,
+                next: Next<'next>,
+            ) -> Sending<'call> {
+                let $this = self;
+                guard($parts, request, extensions, next)
+            }
+        }
+    };
+}
+
+static BARE: Senders = Senders::Given(None);
+
+middleware!(ClientLayer, |layer| (layer, &BARE));
+middleware!(Guard, |guard| (&guard.layer, &guard.senders));
+
+fn guard<'a>(
+    (layer, senders): (&'a ClientLayer, &'a Senders),
+    request: Request,
+    extensions: &'a mut Extensions,
+    next: Next<'a>,
+) -> Sending<'a> {
+    let replay = Replay::new(request);
     Box::pin(async move {
-        let mut response = next.run(request, &mut extensions).await?;
+        let (request, original) = (replay.request(), extensions.clone());
+        let outline = Outline {
+            method: request.method(),
+            destination: request.url(),
+            headers: request.headers(),
+            is_replayable: replay.is_replayable(),
+            timeout: request.timeout().copied(),
+        };
+        let exchange = Exchange::new(layer, original.get::<Overrides>(), outline);
+        let exchange = exchange
+            .as_ref()
+            .map_err(|it| Error::middleware(it.clone()))?;
+        exchange.start_upkeep(layer, || senders.probe());
+        // Attempts can overlap, so only the first has the caller's own extensions.
+        let mut unused = Some(&mut *extensions);
+        let mut send = |stamp: Stamp, leg: Option<Result<Leg, Unroutable>>| {
+            let (mut request, witness) = replay.copy(exchange.writes());
+            stamp.apply(request.headers_mut());
+            let aimed = leg
+                .transpose()
+                .and_then(|leg| Ok((senders.aim(&mut request, leg.as_ref())?, leg)));
+            let sending = match (aimed, unused.take()) {
+                (Err(error), _) => Box::pin(async { Err(Error::middleware(error)) }),
+                (Ok((None, None)), Some(extensions)) => next.clone().run(request, extensions),
+                (Ok((client, leg)), _) => {
+                    let mut extensions = original.clone();
+                    leg.map(|it| extensions.insert(it.endpoint));
+                    with_copy(request, extensions, client, next.clone())
+                }
+            };
+            watch(sending, witness)
+        };
+        let call = exchange.run(&mut send);
+        let mut response = call.await.map_err(|error| restore(error, request.url()))?;
+        if let Some(Returned(returned)) = response.extensions_mut().remove() {
+            *extensions = returned;
+        }
+        Ok(response.map(Body::wrap).into())
+    })
+}
+
+fn with_copy(
+    request: Request,
+    mut extensions: Extensions,
+    client: Option<Arc<ClientWithMiddleware>>,
+    next: Next<'_>,
+) -> Sending<'_> {
+    Box::pin(async move {
+        let mut response = match client {
+            Some(client) => {
+                Box::pin(client.execute_with_extensions(request, &mut extensions)).await?
+            }
+            None => next.run(request, &mut extensions).await?,
+        };
         response.extensions_mut().insert(Returned(extensions));
         Ok(response)
     })

@@ -25,6 +25,7 @@ mod middleware;
 #[cfg(feature = "config")]
 mod named;
 mod replay;
+mod senders;
 
 use std::time::Duration;
 
@@ -32,9 +33,12 @@ use std::time::Duration;
 pub use named::{BuildError, NamedClient};
 pub use reqwest_middleware;
 use reqwest_middleware::{ClientBuilder, ClientWithMiddleware};
+use seawall::Endpoint;
 
 use crate::client::ClientLayer;
 use crate::error::HandlerError;
+use middleware::Guard;
+use senders::Senders;
 
 /// Below the standard pipeline's limit for an attempt, so that a dead host is known as one.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
@@ -46,10 +50,15 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
 ///
 /// If reqwest cannot build a client.
 pub fn client(guard: impl Into<ClientLayer>) -> reqwest::Result<ClientWithMiddleware> {
-    client_with(
-        guard,
-        reqwest::Client::builder().connect_timeout(CONNECT_TIMEOUT),
-    )
+    let layer = guard.into();
+    let start = builders_for(&layer);
+    let client = start().build()?;
+    let by_address = senders::clients(start, |_, builder| Ok(builder.build()?.into()));
+    Ok(guarded(
+        client.clone(),
+        layer,
+        Senders::Plain(client, by_address),
+    ))
 }
 
 /// Like [`client`], with TLS, proxies, default headers and the like from `builder`. Its connect
@@ -60,21 +69,92 @@ pub fn client(guard: impl Into<ClientLayer>) -> reqwest::Result<ClientWithMiddle
 /// If reqwest cannot build a client.
 pub fn client_with(
     guard: impl Into<ClientLayer>,
-    mut builder: reqwest::ClientBuilder,
+    builder: reqwest::ClientBuilder,
 ) -> reqwest::Result<ClientWithMiddleware> {
     let layer = guard.into();
-    if let Some(limit) = layer.get_connect_timeout() {
+    let client = prepare(
+        builder,
+        layer.get_connect_timeout(),
+        layer.get_read_timeout(),
+    )
+    .build()?;
+    Ok(guarded(client.clone(), layer, Senders::Given(Some(client))))
+}
+
+/// A client for the endpoints of a [`Balancer`](seawall::Balancer), each of which gets a reqwest client
+/// of its own. `finish` is given the beginnings of that, and adds TLS settings, the endpoint's
+/// credentials and any middleware that is to run for each attempt.
+///
+/// ```no_run
+/// use seawall::{Balancer, Endpoint, PipelineSettings};
+/// use seawall_http::reqwest_0_13::client_per_endpoint;
+///
+/// # fn headers_for(_: &Endpoint) -> http::HeaderMap { http::HeaderMap::new() }
+/// # async fn example() -> anyhow::Result<()> {
+/// let providers = [Endpoint::new("https://api.one.example/v1"), Endpoint::new("https://two.example").tier(1)];
+/// let rates = PipelineSettings::standard().stage(Balancer::builder().endpoints(providers)).build("rates")?;
+/// let client = client_per_endpoint(rates, |endpoint, builder| {
+///     Ok(builder.default_headers(headers_for(endpoint)).build()?.into())
+/// })?;
+/// let euro = client.get("http://rates/latest/EUR").send().await?;
+/// # Ok(()) }
+/// ```
+///
+/// A request that is for none of the endpoints fails. A middleware that is added to the result does not run.
+///
+/// # Errors
+///
+/// If reqwest cannot build a client. An error from `finish` is that of the attempts at its endpoint.
+pub fn client_per_endpoint(
+    guard: impl Into<ClientLayer>,
+    finish: impl Fn(&Endpoint, reqwest::ClientBuilder) -> reqwest::Result<ClientWithMiddleware>
+    + Send
+    + Sync
+    + 'static,
+) -> reqwest::Result<ClientWithMiddleware> {
+    let layer = guard.into();
+    let clients = senders::clients(builders_for(&layer), finish);
+    Ok(guarded(
+        reqwest::Client::builder().build()?,
+        layer,
+        Senders::PerEndpoint(clients),
+    ))
+}
+
+fn guarded(client: reqwest::Client, layer: ClientLayer, senders: Senders) -> ClientWithMiddleware {
+    ClientBuilder::new(client)
+        .with(Guard { layer, senders })
+        .build()
+}
+
+/// It does not hold the layer, whose tasks would then keep it alive.
+fn builders_for(layer: &ClientLayer) -> impl Fn() -> reqwest::ClientBuilder + use<> {
+    let (connect, read) = (layer.get_connect_timeout(), layer.get_read_timeout());
+    move || {
+        prepare(
+            reqwest::Client::builder(),
+            connect.or(Some(CONNECT_TIMEOUT)),
+            read,
+        )
+    }
+}
+
+fn prepare(
+    mut builder: reqwest::ClientBuilder,
+    connect: Option<Duration>,
+    read: Option<Duration>,
+) -> reqwest::ClientBuilder {
+    if let Some(limit) = connect {
         builder = builder.connect_timeout(limit);
     }
     // Only the read timeout needs this, and reqwest clones a layered connector for every request.
-    if layer.get_read_timeout().is_some() {
+    if read.is_some() {
         builder = builder.connector_layer(tower_layer::layer_fn(connector::Reporting));
     }
     // reqwest's own retries would be attempts that no breaker or budget counts. A maximum of 0
     // would also spare its copy of the request, but that copy keeps an empty body's `Tag` alive until
     // there is an answer, which tells a POST that was refused from one that was redirected.
-    let client = builder.retry(reqwest::retry::never()).build()?;
-    Ok(ClientBuilder::new(client).with(layer).build())
+    builder.retry(reqwest::retry::never())
 }
 
 impl From<reqwest_middleware::Error> for HandlerError {

@@ -6,11 +6,12 @@ use std::fmt;
 use http::Method;
 use reqwest::Url;
 use reqwest_middleware::{ClientWithMiddleware, RequestBuilder};
-use seawall::{Registry, SettingsError};
+use seawall::{PolicyKind, Registry, SettingsError};
 use seawall_config::{Config, UrlResolution};
 
 use crate::client::ClientLayer;
 use crate::config::http_settings;
+use crate::endpoints::ANY_ENDPOINT;
 
 /// A guarded client with the pipeline, the timeouts and the `base-url` of a named entry.
 ///
@@ -25,7 +26,8 @@ use crate::config::http_settings;
 /// # Ok(()) }
 /// ```
 ///
-/// A relative URL is resolved as the entry's `url-resolution` says. An absolute one is used as it
+/// A relative URL is resolved as the entry's `url-resolution` says, or follows the URL of one of its
+/// balancer's endpoints. An absolute one is used as it
 /// is, so do not let a stranger choose how it starts. Clones share their connections.
 #[derive(Clone)]
 pub struct NamedClient {
@@ -90,8 +92,17 @@ impl NamedClient {
         config: &Config,
         name: &str,
     ) -> Result<Self, BuildError> {
-        let base = http_settings(config, name)
-            .and_then(|http| Some(Base::parse(http.base_url.as_ref()?, http.url_resolution)));
+        let stages = config
+            .pipeline(name)
+            .map_or(&[][..], |it| it.settings().get_stages());
+        let base = match stages.iter().any(|it| it.kind() == PolicyKind::Balancer) {
+            true => Some(Base::parse(
+                &format!("http://{ANY_ENDPOINT}"),
+                UrlResolution::Append,
+            )),
+            false => http_settings(config, name)
+                .and_then(|http| Some(Base::parse(http.base_url.as_ref()?, http.url_resolution))),
+        };
         let base = base.transpose();
         let base = base.map_err(|problem| Problem::BaseUrl(problem).of(name))?;
         Ok(Self { http, base })

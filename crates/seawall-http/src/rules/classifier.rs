@@ -47,7 +47,7 @@ use crate::grpc::{self, Pushback};
 #[must_use]
 pub struct Classifier<'a> {
     pub(crate) rules: &'a Rules,
-    triggers: Triggers,
+    pub(super) triggers: Triggers,
     is_idempotent: bool,
     /// Its method only reads.
     pub(crate) is_safe: bool,
@@ -56,10 +56,12 @@ pub struct Classifier<'a> {
     is_declared: bool,
     /// Its body can be sent again.
     pub(crate) is_replayable: bool,
-    has_key: bool,
+    pub(super) has_key: bool,
     pub(crate) is_grpc: bool,
     /// The server was given the caller's own deadline, and is not to blame for missing it.
     pub(crate) is_hurried: bool,
+    /// A retry goes to another replica, which may not have this one's bug or its bad certificate.
+    pub(crate) is_balanced: bool,
 }
 
 impl<'a> Classifier<'a> {
@@ -76,6 +78,7 @@ impl<'a> Classifier<'a> {
             has_key: false,
             is_grpc: false,
             is_hurried: false,
+            is_balanced: false,
         }
     }
 
@@ -187,9 +190,10 @@ impl<'a> Classifier<'a> {
             TransportFault::Broken => Verdict::failure()
                 .with_kind(kind::IO)
                 .with_subkind(kind::RESET),
-            TransportFault::Untrusted => {
-                Verdict::fatal().with_kind(kind::IO).with_subkind(kind::TLS)
-            }
+            TransportFault::Untrusted => Verdict::fatal()
+                .with_retry(self.is_balanced)
+                .with_kind(kind::IO)
+                .with_subkind(kind::TLS),
             TransportFault::Invalid | TransportFault::Rejected => Verdict::ignore(),
         };
         let verdict = verdict.with_retry(verdict.is_retryable() && self.may_retry(fault));
@@ -200,7 +204,7 @@ impl<'a> Classifier<'a> {
     }
 
     pub(crate) fn may_retry(&self, fault: TransportFault) -> bool {
-        self.triggers.transport_faults && (self.may_resend() || fault == TransportFault::NotSent)
+        self.triggers.transport_faults && (self.may_resend() || !fault.may_have_taken_effect())
     }
 
     /// Corrects the verdict on an attempt that the server may have acted on.
@@ -215,9 +219,7 @@ impl<'a> Classifier<'a> {
         if self.is_hurried && matches!(status, 504 | grpc::DEADLINE_EXCEEDED) {
             return self.after_effect(Verdict::ignore().with_status(status));
         }
-        let verdict = self
-            .rules
-            .verdict(status, headers, self.has_key, self.triggers);
+        let verdict = self.rules.verdict(status, headers, self);
         let mut verdict = if verdict.is_success() && !verdict.is_retryable() {
             verdict.with_retry(false)
         } else {

@@ -1,6 +1,7 @@
 //! What is safe to repeat, and what an answer says about the server that gave it.
 
 mod classifier;
+pub(crate) mod credentials;
 mod hints;
 mod idempotency;
 pub(crate) mod quotas;
@@ -45,6 +46,9 @@ use crate::error::{TransportFault, kind};
 /// The caller's [own word](crate::Overrides::idempotent) beats them all. An answer with
 /// `x-should-retry: false` is not retried, [here or further out](Verdict::already_retried). One with
 /// `true` is retried whatever its status, if its request is idempotent.
+///
+/// Under a [`Balancer`](seawall::Balancer), every 5xx of an idempotent request is retried, and so is a bad
+/// certificate, as the retry goes to another endpoint.
 ///
 /// Only requests that read are hedged: GET, HEAD, OPTIONS, TRACE and QUERY, and a POST that is
 /// idempotent by its path or by the caller's word. See [`hedge_idempotent`](Self::hedge_idempotent).
@@ -198,13 +202,7 @@ impl Rules {
     }
 
     /// The verdict on an HTTP status or a gRPC code, for an idempotent request.
-    fn verdict(
-        &self,
-        status: u16,
-        headers: &HeaderMap,
-        has_key: bool,
-        triggers: Triggers,
-    ) -> Verdict {
+    fn verdict(&self, status: u16, headers: &HeaderMap, request: &Classifier<'_>) -> Verdict {
         let is_named = self
             .0
             .by_status
@@ -215,8 +213,9 @@ impl Rules {
         } else {
             status
         };
-        let mut usual = statuses::usual_verdict(status, has_key);
-        if usual.kind().is_some() && hints::should_retry(headers) == Some(true) {
+        let mut usual = statuses::usual_verdict(status, request.has_key);
+        let is_invited = usual.kind().is_some() && hints::should_retry(headers) == Some(true);
+        if is_invited || (usual.is_failure() && request.is_balanced) {
             usual = usual.with_retry(true);
         }
         let retried = if usual.is_failure() {
@@ -226,7 +225,7 @@ impl Rules {
         };
         let mut rules = self.0.by_status.iter();
         let ruled = match rules.rfind(|(statuses, _)| statuses.contains(status)) {
-            None if triggers.default_statuses => return usual.unless_listed(),
+            None if request.triggers.default_statuses => return usual.unless_listed(),
             Some((_, Rule::Retry)) => retried,
             Some((_, Rule::Unprocessed)) => retried.without_effect(),
             None | Some((_, Rule::NoRetry)) => usual.unless_listed().with_retry(false),

@@ -1,3 +1,4 @@
+mod replicas;
 mod shop;
 
 use std::future::pending;
