@@ -43,8 +43,15 @@ impl Target {
     /// The makings of a client for it, which names `command` as its agent.
     pub fn client(&self, command: &str) -> anyhow::Result<ClientBuilder> {
         tls::install();
+        if self.0.scheme() == "https" {
+            tls::check_processor()?;
+        }
+        Ok(self.configure(reqwest::Client::builder(), command))
+    }
+
+    pub fn configure(&self, http: ClientBuilder, command: &str) -> ClientBuilder {
         // A redirect would be a request that nobody counts, to a place that nobody named.
-        let mut http = reqwest::Client::builder()
+        let mut http = http
             .redirect(redirect::Policy::none())
             .user_agent(format!("seawall-{command}/{}", env!("CARGO_PKG_VERSION")));
         if self.is_loopback() {
@@ -53,10 +60,8 @@ impl Target {
         if self.0.scheme() == "http" {
             // Loading the platform's roots fails on a machine that has none.
             http = http.tls_certs_only([]);
-        } else {
-            tls::check_processor()?;
         }
-        Ok(http)
+        http
     }
 
     fn is_loopback(&self) -> bool {

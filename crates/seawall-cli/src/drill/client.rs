@@ -37,14 +37,14 @@ impl Client {
     pub fn new(
         name: &'static str,
         Guard { pipeline, layer }: Guard,
-        target: &Target,
+        targets: Vec<Target>,
         outage: Option<Arc<Outage>>,
     ) -> anyhow::Result<Arc<Self>> {
         let figures = Arc::default();
         let observer = Observer { outage, figures };
         Ok(Arc::new(Self {
             name,
-            endpoint: Endpoint::new(target, layer, observer.clone())?,
+            endpoint: Endpoint::new(targets, &pipeline, layer, observer.clone())?,
             pipeline,
             observer,
         }))

@@ -2,15 +2,17 @@
 
 use anyhow::Context;
 use reqwest::StatusCode;
-use seawall::Verdict;
-use seawall_http::reqwest_0_13::client_with;
+use seawall::{Balancer, Pipeline, PolicyKind, Verdict};
 use seawall_http::reqwest_0_13::reqwest_middleware::{
     ClientBuilder, ClientWithMiddleware, Middleware, RequestBuilder,
 };
+use seawall_http::reqwest_0_13::{client_per_endpoint, client_with};
 use seawall_http::{ClientLayer, Rules};
 use url::Url;
 
 use crate::target::Target;
+
+const CANNOT_SET_UP: &str = "cannot set up the HTTP client";
 
 pub struct Endpoint {
     http: ClientWithMiddleware,
@@ -18,18 +20,53 @@ pub struct Endpoint {
 }
 
 impl Endpoint {
-    /// `observer` runs for each attempt.
+    /// `observer` runs for each attempt. The targets replace the endpoints of any balancer that the
+    /// pipeline has, so that nothing is called that the command did not name.
     pub fn new(
-        target: &Target,
+        targets: Vec<Target>,
+        pipeline: &Pipeline,
         layer: ClientLayer,
-        observer: impl Middleware,
+        observer: impl Middleware + Clone,
     ) -> anyhow::Result<Self> {
-        let http = target.client("drill")?;
-        let layer = layer.rules(rules());
-        let http = client_with(layer, http).context("cannot set up the HTTP client")?;
+        let (layer, first) = (layer.rules(rules()), &targets[0]);
+        let stages = pipeline.settings().without(PolicyKind::Balancer);
+        if targets.len() == 1 {
+            if pipeline.balancer().is_some() {
+                pipeline.reconfigure(stages)?;
+            }
+            let http = client_with(layer, first.client("drill")?).context(CANNOT_SET_UP)?;
+            return Ok(Self {
+                http: ClientBuilder::from_client(http).with(observer).build(),
+                url: first.url().clone(),
+            });
+        }
+        let balancer = pipeline
+            .balancer()
+            .map_or_else(Balancer::builder, |it| it.settings());
+        let balancer = balancer.endpoints(targets.iter().map(|it| it.url().as_str()));
+        pipeline.reconfigure(match pipeline.balancer() {
+            Some(_) => pipeline.settings().replace(balancer),
+            None => stages.stage(balancer),
+        })?;
+        targets
+            .iter()
+            .try_for_each(|it| it.client("drill").map(drop))?;
+        // The request is for the first endpoint, and each has its own credentials.
+        let mut url = first.url().clone();
+        let _ = (url.set_username(""), url.set_password(None));
+        let http = client_per_endpoint(layer, move |endpoint, builder| {
+            let target = targets
+                .iter()
+                .find(|it| it.url().as_str() == endpoint.name());
+            let http = target
+                .expect("the endpoints are the targets")
+                .configure(builder, "drill")
+                .build()?;
+            Ok(ClientBuilder::new(http).with(observer.clone()).build())
+        });
         Ok(Self {
-            http: ClientBuilder::from_client(http).with(observer).build(),
-            url: target.url().clone(),
+            http: http.context(CANNOT_SET_UP)?,
+            url,
         })
     }
 

@@ -43,7 +43,7 @@ struct Drill {
 }
 
 pub fn run(options: &Options) -> anyhow::Result<Exit> {
-    let target = options.target().map_err(usage_error)?;
+    let targets = options.targets().map_err(usage_error)?;
     let schedule = options.schedule().map_err(usage_error)?;
     let chosen = options.choice.load()?;
     let store = chosen.as_ref().and_then(|chosen| chosen.config.store());
@@ -58,9 +58,9 @@ pub fn run(options: &Options) -> anyhow::Result<Exit> {
     let _ = rlimit::increase_nofile_limit(u64::MAX);
 
     let report = runtime::block_on(async {
-        let drill = match target {
-            Some(target) => Drill::against(&target, schedule, configured)?,
-            None => Drill::built_in(schedule, configured)?,
+        let drill = match targets.is_empty() {
+            false => Drill::against(targets, schedule, configured)?,
+            true => Drill::built_in(schedule, configured)?,
         };
         if let Some(address) = options.listen {
             listen::serve(address, drill.routes(chosen.as_ref())?.into()).await?;
@@ -106,14 +106,15 @@ impl Drill {
     }
 
     fn against(
-        target: &Target,
+        targets: Vec<Target>,
         schedule: Schedule,
         configured: Option<Guard>,
     ) -> anyhow::Result<Self> {
         let (title, guard) = Self::guard(configured);
-        let guarded = Client::new("guarded", guard, target, None)?;
+        let places = Vec::from_iter(targets.iter().map(Target::to_string)).join(", ");
+        let guarded = Client::new("guarded", guard, targets, None)?;
         Ok(Self {
-            introduction: format!("Sending {schedule} to {target} through {title}."),
+            introduction: format!("Sending {schedule} to {places} through {title}."),
             schedule,
             clients: vec![guarded],
             outage: None,
@@ -133,7 +134,7 @@ impl Drill {
         let clients = guards.into_iter().map(|(name, guard)| {
             let copy = service::start(&outage).context("cannot start the built-in service")?;
             let target = Target::parse(&format!("http://{copy}"), "the built-in service")?;
-            Client::new(name, guard, &target, Some(Arc::clone(&outage)))
+            Client::new(name, guard, vec![target], Some(Arc::clone(&outage)))
         });
         let clients = clients.collect::<anyhow::Result<_>>()?;
         let introduction = format!(

@@ -27,6 +27,7 @@ Examples:
   seawall drill
   seawall drill --seconds 120 --listen 7979
   seawall drill --url http://localhost:8080/health --rate 50 --json
+  seawall drill --url http://localhost:8081/items --url http://localhost:8082/items
   seawall drill --config seawall.yml --pipeline search
 
 It exits with 0 however the service behaved, 1 if it could not run, and 2 if a flag is wrong. Ctrl-C prints the figures so far, and exits with 130.";
@@ -40,10 +41,10 @@ It exits with 0 however the service behaved, 1 if it could not run, and 2 if a f
 #[derive(Args)]
 #[command(allow_negative_numbers = true, after_help = EPILOGUE)]
 pub struct Options {
-    /// Send GETs to your own service. A 5xx, a 429 or no answer is a failure [default: the built-in service]
+    /// Send GETs to your own service. A 5xx, a 429 or no answer is a failure. Repeat it to spread the calls over replicas [default: the built-in service]
     // Kept as text, as the parser's errors would quote it with its password.
     #[arg(long, value_hint = ValueHint::Url)]
-    url: Option<String>,
+    url: Vec<String>,
 
     /// Start this many calls a second from each client, 0.01 to 1000, or to 10000 with --url [default: 50, or 10 with --url]
     #[arg(long, value_name = "N", value_hint = ValueHint::Other)]
@@ -79,24 +80,37 @@ pub struct Options {
 }
 
 impl Options {
-    /// The user's service, if there is one.
-    pub(super) fn target(&self) -> anyhow::Result<Option<Target>> {
+    /// The user's service, or its replicas.
+    pub(super) fn targets(&self) -> anyhow::Result<Vec<Target>> {
         if !self.strays.is_empty() {
             bail!("`drill` takes only flags; to call your own service, use --url URL");
         }
-        self.url
-            .as_deref()
+        let targets: Vec<_> = self
+            .url
+            .iter()
             .map(|url| Target::parse(url, "--url"))
-            .transpose()
+            .collect::<Result<_, _>>()?;
+        for (index, target) in targets.iter().enumerate() {
+            let is_same = |other: &Target| other.url() == target.url();
+            ensure!(
+                !targets[..index].iter().any(is_same),
+                "--url names {target} twice"
+            );
+            ensure!(
+                targets.len() == 1 || target.url().query().is_none(),
+                "with more than one --url, none may have a query"
+            );
+        }
+        Ok(targets)
     }
 
     pub(super) fn schedule(&self) -> anyhow::Result<Schedule> {
-        let rate = self.rate.unwrap_or(match self.url {
-            Some(_) => URL_RATE,
-            None => BUILT_IN_RATE,
+        let rate = self.rate.unwrap_or(match self.url.len() {
+            0 => BUILT_IN_RATE,
+            _ => URL_RATE,
         });
         ensure!(
-            self.url.is_some() || rate <= MAX_BUILT_IN_RATE,
+            !self.url.is_empty() || rate <= MAX_BUILT_IN_RATE,
             "--rate is {rate}, and must be at most {MAX_BUILT_IN_RATE} without --url"
         );
         let Some(calls) = self.calls else {

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use console::style;
+use seawall::EndpointMetrics;
 use serde::Serialize;
 
 use super::Drill;
@@ -18,11 +19,24 @@ pub struct Report {
     /// Whether it is known when the service was slow or down.
     knows_outage: bool,
     ending: Ending,
+    /// The replicas, if there are several.
+    endpoints: Vec<EndpointMetrics>,
 }
 
 #[derive(Serialize)]
 struct Json<'a> {
     clients: BTreeMap<&'a str, JsonClient>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    endpoints: Vec<JsonEndpoint>,
+}
+
+#[derive(Serialize)]
+struct JsonEndpoint {
+    endpoint: String,
+    share: f64,
+    attempts: u64,
+    failures: u64,
+    state: &'static str,
 }
 
 #[derive(Serialize)]
@@ -49,6 +63,10 @@ impl Report {
             clients: clients.collect(),
             knows_outage: drill.outage.is_some(),
             ending,
+            endpoints: (drill.clients.iter())
+                .filter_map(|it| it.pipeline.balancer())
+                .flat_map(|it| it.metrics().endpoints)
+                .collect(),
         }
     }
 
@@ -66,7 +84,17 @@ impl Report {
             (name.as_str(), client)
         });
         let clients = clients.collect();
-        serde_json::to_string(&Json { clients })
+        let endpoints = self.endpoints.iter().map(|it| JsonEndpoint {
+            endpoint: it.endpoint.to_string(),
+            share: self.share_of(it),
+            attempts: it.attempts,
+            failures: it.failures,
+            state: it.state.name(),
+        });
+        serde_json::to_string(&Json {
+            clients,
+            endpoints: endpoints.collect(),
+        })
     }
 
     pub fn table(&self) -> String {
@@ -77,6 +105,7 @@ impl Report {
         let mut rows = vec![names];
         rows.extend(self.call_rows());
         rows.extend(self.request_rows());
+        rows.extend(self.endpoint_rows());
         if self.knows_outage {
             rows.extend(self.outage_rows());
         }
@@ -133,6 +162,37 @@ impl Report {
             rows.extend(self.tally_rows(|figures| &figures.unsent));
         }
         rows
+    }
+
+    fn share_of(&self, endpoint: &EndpointMetrics) -> f64 {
+        endpoint.attempts as f64
+            / self
+                .endpoints
+                .iter()
+                .map(|it| it.attempts)
+                .sum::<u64>()
+                .max(1) as f64
+    }
+
+    fn endpoint_rows(&self) -> impl Iterator<Item = Row> {
+        let heading = ["attempts", "share", "failed", "state"]
+            .map(String::from)
+            .into();
+        let heading = (!self.endpoints.is_empty()).then(|| Row {
+            label: "Replicas".to_owned(),
+            cells: heading,
+        });
+        heading
+            .into_iter()
+            .chain(self.endpoints.iter().map(|it| Row {
+                label: format!("  {}", it.endpoint),
+                cells: vec![
+                    it.attempts.to_string(),
+                    format!("{:.1}%", 100.0 * self.share_of(it)),
+                    it.failures.to_string(),
+                    it.state.name().replace('_', " "),
+                ],
+            }))
     }
 
     fn tally_rows(&self, tally: fn(&Figures) -> &Tally) -> impl Iterator<Item = Row> {

@@ -29,7 +29,7 @@ pub fn run(options: &Options) -> anyhow::Result<Exit> {
         return sweep::run(options, count);
     }
     let scenario = options.scenario()?;
-    let guard = options.guard(scenario.preset)?;
+    let guard = options.guard_for(&scenario)?;
     let report = (options.report.as_deref()).map(|path| ReportFile::new(path, options.inputs()));
     let report = report.transpose()?;
 

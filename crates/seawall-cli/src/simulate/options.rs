@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::Context;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, ValueHint};
-use seawall::Preset;
+use seawall::{Balancer, PolicyKind, Preset};
 use seawall_simulate::Scenario;
 
 use super::comparison::Guard;
@@ -94,6 +94,23 @@ impl Options {
             Some(problem) => Err(usage_error(format!("at --scale {factor}, {problem}"))),
             None => Ok(scenario),
         }
+    }
+
+    /// A pipeline that has no balancer is given one for a scenario with replicas.
+    pub(super) fn guard_for(&self, scenario: &Scenario) -> anyhow::Result<Guard> {
+        let mut guard = self.guard(scenario.preset)?;
+        let has_balancer = guard
+            .settings
+            .get_stages()
+            .iter()
+            .any(|it| it.kind() == PolicyKind::Balancer);
+        if scenario.replicas.len() > 1 && !has_balancer {
+            let replicas = (1..=scenario.replicas.len()).map(|it| format!("replica {it}"));
+            guard.settings = guard
+                .settings
+                .stage(Balancer::builder().endpoints(replicas));
+        }
+        Ok(guard)
     }
 
     pub(super) fn guard(&self, usual: Preset) -> anyhow::Result<Guard> {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use indicatif::HumanFloatCount;
 use seawall_config::EffectiveSettings;
-use seawall_simulate::{Conditions, Fault, Scenario};
+use seawall_simulate::{Conditions, Fault, Replica, Scenario};
 
 use super::comparison::Comparison;
 
@@ -39,6 +39,7 @@ pub fn facts(comparison: &Comparison) -> Vec<(&'static str, String)> {
         ("Traffic", traffic(scenario)),
         ("Service", service(&scenario.usual)),
     ];
+    facts.extend((scenario.replicas.len() > 1).then(|| ("Replicas", replicas(comparison))));
     let listed = scenario.faults.iter().take(MOST_FAULTS_LISTED);
     let mut faults = Vec::from_iter(listed.map(|it| fault(it, scenario)));
     if faults.len() < scenario.faults.len() {
@@ -55,6 +56,33 @@ pub fn facts(comparison: &Comparison) -> Vec<(&'static str, String)> {
     };
     facts.push(("Guarded", format!("by {}: {stages}", guard.title)));
     facts
+}
+
+fn replicas(comparison: &Comparison) -> String {
+    let (replicas, run) = (&comparison.scenario.replicas, comparison.guarded());
+    let share = |(replica, requests): (&Replica, &u64)| {
+        let own = replica
+            .workers
+            .map(|it| counted(it, "worker"))
+            .into_iter()
+            .chain(replica.latency.map(time));
+        let own = Vec::from_iter(own).join(", ");
+        let share = format!(
+            "{:.0}%",
+            100.0 * *requests as f64 / run.summary.requests.max(1) as f64
+        );
+        if own.is_empty() {
+            share
+        } else {
+            format!("{share} ({own})")
+        }
+    };
+    let shares =
+        Vec::from_iter(replicas.iter().zip(&run.requests_by_replica).map(share)).join(", ");
+    format!(
+        "{} of those; the guarded client sent them {shares}, and the others took them in turn",
+        replicas.len()
+    )
 }
 
 fn traffic(scenario: &Scenario) -> String {
@@ -85,6 +113,9 @@ fn service(usual: &Conditions) -> String {
 fn fault(fault: &Fault, scenario: &Scenario) -> String {
     let during = fault.apply(&scenario.usual);
     let changes = [
+        fault
+            .is_down
+            .map(|it| if it { "down" } else { "up" }.to_owned()),
         fault.rate.map(rate),
         fault.workers.map(|count| counted(count, "worker")),
         (fault.latency.is_some() || fault.jitter.is_some()).then(|| work(&during)),
@@ -105,7 +136,12 @@ fn fault(fault: &Fault, scenario: &Scenario) -> String {
     } else {
         &changes
     };
-    format!("{} to {until}: {changes}", time(fault.from))
+    let replica = fault.replica.map(|it| format!(", replica {}", it + 1));
+    format!(
+        "{} to {until}{}: {changes}",
+        time(fault.from),
+        replica.unwrap_or_default()
+    )
 }
 
 fn rate(rate: f64) -> String {

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, VecDeque};
 
 use serde::{Serialize, Serializer};
 
+use super::endpoints::{Row, Rows};
 use super::instance::PipelineReadings;
 use super::local::TRANSITIONS_SHOWN;
 use super::report::{Limit, Transition};
@@ -35,6 +36,7 @@ pub struct CardSum {
     notes: BTreeMap<String, usize>,
     /// By label, and by whether they are shared.
     limits: BTreeMap<(String, bool), Limit>,
+    endpoints: Rows,
     transitions: Vec<(Transition, usize)>,
     is_counted_elsewhere: bool,
 }
@@ -53,6 +55,7 @@ pub struct Figures {
     breakers: BTreeMap<String, usize>,
     notes: BTreeMap<String, usize>,
     limits: Vec<Limit>,
+    endpoints: Vec<Row>,
     /// Each with the number of its instance.
     transitions: Vec<(Transition, usize)>,
     is_counted_elsewhere: bool,
@@ -86,6 +89,7 @@ impl CardSum {
     pub fn add(&mut self, readings: &PipelineReadings, instance: usize, report_age: f64) {
         let report = &readings.latest;
         self.rates.add(&readings.rates());
+        self.endpoints.add(&readings.endpoints);
         self.instances += 1;
         self.is_counted_elsewhere = report.is_counted_elsewhere;
         if let Some(state) = &report.breaker {
@@ -127,6 +131,7 @@ impl CardSum {
             breakers: self.breakers,
             notes: self.notes,
             limits: self.limits.into_values().collect(),
+            endpoints: self.endpoints.finish(),
             transitions: self.transitions,
             is_counted_elsewhere: self.is_counted_elsewhere,
         }

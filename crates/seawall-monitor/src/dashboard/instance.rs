@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use serde::Serialize;
 
+use super::endpoints;
 use super::local::TRANSITIONS_SHOWN;
 use super::report::{PipelineReport, ReportBody, Transition};
 use super::totals::Totals;
@@ -47,6 +48,7 @@ pub struct Instance {
 #[derive(Debug, Default)]
 pub struct PipelineReadings {
     pub latest: PipelineReport,
+    pub endpoints: endpoints::Readings,
     readings: VecDeque<(f64, Totals)>,
     /// The time of the last reading that the chart has taken in.
     charted: f64,
@@ -102,6 +104,9 @@ impl Instance {
                 pipeline.readings.clear();
             }
             pipeline.read(self.time, mem::take(&mut latest.totals));
+            pipeline
+                .endpoints
+                .add(self.time, mem::take(&mut latest.endpoints), is_unbroken);
             if latest.transitions.is_none() {
                 latest.transitions = Some(pipeline.infer_transitions(&latest, report_age));
             }

@@ -9,8 +9,8 @@ use seawall::{BreakerState, EventKind, Policy, PolicyKind};
 
 use super::event_lines::event_lines;
 use super::report::{
-    Detail, Limit, MAX_PIPELINES, PipelineReport, ReportBody, Transition, VERSION, finite_bounds,
-    severity_rank,
+    Detail, Endpoint, Limit, MAX_PIPELINES, PipelineReport, ReportBody, Transition, VERSION,
+    finite_bounds, severity_rank,
 };
 use super::totals::{Counts, Totals, trimmed};
 use super::{Fleet, Report, stages};
@@ -18,6 +18,7 @@ use crate::Monitor;
 use crate::inventory::{Inventory, Named, PipelineView, budget_of};
 use crate::meters::state_label;
 use crate::monitor::Shared;
+use crate::names::public_name;
 
 pub const TRANSITIONS_SHOWN: usize = 4;
 const BUDGET: &str = "retry budget";
@@ -185,6 +186,15 @@ fn add_stage(report: &mut PipelineReport, stage: &Named<Policy>, pipeline: &str)
         .extend(status.usage.map(|(used, capacity)| Limit {
             is_shared: status.fleet.is_some(),
             ..limit(&label, used, capacity.into(), status.waiting.unwrap_or(0))
+        }));
+    report
+        .endpoints
+        .extend(status.endpoints.iter().map(|it| Endpoint {
+            label: public_name(&it.endpoint.to_string()).into_owned(),
+            state: it.state.name().to_owned(),
+            latency: it.latency.map(|it| it.as_secs_f64()),
+            attempts: it.attempts as f64,
+            failures: it.failures as f64,
         }));
     report.notes.extend(status.notice.map(str::to_owned));
     // These three have columns of their own.

@@ -21,6 +21,7 @@
 //! ```
 
 mod card;
+mod endpoints;
 mod event_lines;
 mod exposition;
 mod fleet;

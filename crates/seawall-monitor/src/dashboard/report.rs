@@ -43,6 +43,9 @@ pub struct PipelineReport {
     /// The state of its most troubled breaker.
     pub breaker: Option<String>,
     pub limits: Vec<Limit>,
+    /// Those of its balancer.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub endpoints: Vec<Endpoint>,
     /// `None` if the process does not tell, so that they have to be inferred.
     pub transitions: Option<Vec<Transition>>,
     /// Conditions that deserve a look.
@@ -61,6 +64,19 @@ pub struct Limit {
     /// `free` and `capacity` are those of the whole fleet, as this process sees them.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub is_shared: bool,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Endpoint {
+    pub label: String,
+    /// The name of its `EndpointState`.
+    pub state: String,
+    /// In seconds.
+    pub latency: Option<f64>,
+    /// Totals in a report, and rates on a card.
+    pub attempts: f64,
+    pub failures: f64,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -350,3 +350,23 @@ fn an_instance_that_is_named_by_its_url_keeps_its_secrets() {
     let view = Service::start(fleet_router::<()>(&fleet)).json("/dashboard/view");
     assert_eq!(view["instances"][0]["name"], "http://shop-1/");
 }
+
+#[test]
+fn an_endpoints_row_has_the_rates_and_the_states_of_all_instances() {
+    let mut wall = Wall::of(2);
+    for second in [1.0, 2.0] {
+        wall.now += Duration::from_secs(1);
+        for (number, state) in ["in_service", "ejected"].into_iter().enumerate() {
+            let endpoint = json!({"label": "a", "state": state, "attempts": 10.0 * second, "failures": second, "latency": 0.5});
+            let report = json!({"seawall": 1, "uptime": second, "pipelines": {"pay": {"endpoints": [endpoint]}}});
+            wall.fleet.record(
+                number,
+                Report::from_json(&report.to_string()).unwrap(),
+                wall.now,
+            );
+        }
+    }
+    wall.fleet.tick(wall.now);
+    let row = json!({"label": "a", "states": {"ejected": 1, "in_service": 1}, "latency": 0.5, "attempts": 20.0, "failures": 2.0});
+    assert_eq!(wall.view()["cards"][0]["endpoints"], json!([row]));
+}

@@ -43,7 +43,12 @@ pub fn monitor_of_everything() -> Monitor {
     watcher.reload().unwrap_err();
 
     let clock = TestClock::sleepless();
-    let (registry, pay) = registry(every_policy().stage(ThreadPool::builder()), &clock);
+    let (registry, pay) = registry(
+        every_policy()
+            .stage(ThreadPool::builder())
+            .stage(seawall::Balancer::builder().endpoints(["http://me:secret@a"])),
+        &clock,
+    );
     let settings = Monitor::builder()
         .label("application", "shop")
         .watcher(&watcher);

@@ -97,3 +97,17 @@ fn the_page_takes_500_pipelines_and_a_keyboard_and_says_when_it_is_cut_off() {
     drop(runtime);
     browser.wait_for("#lost", "Connection lost");
 }
+
+#[test]
+#[ignore = "needs `chromium` and `chromedriver`"]
+fn a_card_has_a_row_for_each_endpoint() {
+    let servers = ["200 OK", "503 Service Unavailable"].map(Server::answering);
+    let drill = Serving::drill(&format!("{} --url {}", servers[0].url(), servers[1].url()));
+    let browser = Browser::open(&drill.url);
+    browser.wait_for(".card .endpoints", "ejected");
+    assert_eq!(
+        browser.evaluate("document.querySelectorAll('.card .endpoints li').length"),
+        2
+    );
+    assert_eq!(browser.complaints(), json!([]));
+}

@@ -145,3 +145,33 @@ fn a_proxy_is_used_for_other_hosts_and_not_for_loopback() {
     assert_eq!((proxy.requests().len(), server.requests().len()), (1, 1));
     assert!(proxy.requests()[0].starts_with("GET http://service.invalid/ "));
 }
+
+#[test]
+fn several_urls_share_the_calls_and_each_ones_share_is_shown() {
+    let servers = ["200 OK", "200 OK", "500 Bug"].map(Server::answering);
+    let urls = servers
+        .each_ref()
+        .map(|it| format!("--url {}", it.url()))
+        .join(" ");
+    let finished = drill(&format!("{urls} --rate 100 --calls 200 --json"));
+    let json: serde_json::Value = serde_json::from_str(&finished.stdout).unwrap();
+    assert_eq!(json["clients"]["guarded"]["succeeded"], 200);
+    for (index, server) in servers.iter().enumerate() {
+        assert_eq!(
+            json["endpoints"][index]["attempts"],
+            server.requests().len()
+        );
+    }
+    assert!(json["endpoints"][2]["share"].as_f64() < Some(0.1));
+
+    let table = drill(&format!("{urls} --rate 100 --calls 20"));
+    assert_eq!(
+        table.row("Replicas"),
+        ["attempts", "share", "failed", "state"]
+    );
+    let twice = drill(&format!("{urls} --url {}", servers[0].url()));
+    assert!(
+        twice.code == Some(2) && twice.stderr.contains("twice"),
+        "{twice:?}"
+    );
+}

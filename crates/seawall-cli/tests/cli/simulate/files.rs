@@ -121,3 +121,26 @@ fn a_fault_that_changes_nothing_gets_a_warning() {
     assert_eq!(finished.code, Some(0));
     assert!(finished.stderr.contains("this fault changes nothing"));
 }
+
+#[test]
+fn the_guarded_client_of_several_replicas_has_a_balancer() {
+    let scenario = "duration: 10s\ntraffic.rate: 100\nreplicas: 3\nfaults: [{from: 2s, replica: 3, down: true}]";
+    let figures = clients(&play(scenario, "--json"));
+    assert_eq!(figures["guarded"]["success-rate"], 1.0);
+    assert!(figures["bare"]["success-rate"].as_f64() < Some(0.8));
+    assert!(
+        play(scenario, "")
+            .stdout
+            .contains("2 s to the end, replica 3: down")
+    );
+    for number in ["0", "4"] {
+        let finished = play(
+            &scenario.replace("replica: 3", &format!("replica: {number}")),
+            "",
+        );
+        assert!(
+            finished.stderr.contains("`replica` must be from 1 to 3"),
+            "{finished:?}"
+        );
+    }
+}

@@ -48,6 +48,30 @@ export function showLimits(list, { limits, rates }) {
   fill(list, rows, () => rows.map(row));
 }
 
+const ENDPOINT_STATES = [["unhealthy", "failing"], ["ejected", "failing"], ["ramping", "strained"]];
+
+/** A row for each of up to `most` endpoints, with its share of the attempts. Those in trouble come first. */
+export function showEndpoints(list, { endpoints, instances }, most = Infinity) {
+  const total = endpoints.reduce((sum, { attempts }) => sum + attempts, 0);
+  const all = endpoints.map(({ label, states, attempts, failures, latency }) => {
+    const [state, condition] = ENDPOINT_STATES.find(([state]) => states[state]) ?? [null, attempts ? "healthy" : "idle"];
+    const where = instances > 1 ? ` on ${states[state]} of ${instances}` : "";
+    const errors = failures ? `${percent(Math.min(failures / attempts, 1) || 1).join("")} errors` : null;
+    const words = state ? state + where : errors ?? duration(latency).join(" ");
+    return [condition, label, total ? attempts / total : 0, words];
+  });
+  if (all.length > most) all.sort((one, other) => (other[0] === "failing") - (one[0] === "failing"));
+  const row = ([condition, label, share, words]) => {
+    const [name, bar] = [h("span"), h("span", "bar")];
+    mark(name, condition, label);
+    name.title = label;
+    bar.style.setProperty("--share", `${share * 100}%`);
+    return h("li", "", name, bar, h("span", "", percent(share).join("")), h("span", condition, words));
+  };
+  const [rows, hidden] = [all.slice(0, most), all.length - most];
+  fill(list, [rows, hidden], () => [...rows.map(row), ...(hidden > 0 ? [h("li", "more", `and ${hidden} more`)] : [])]);
+}
+
 const cards = new WeakMap();
 
 // Of 500 cards, only those near the screen are kept up to date in full.
@@ -101,6 +125,7 @@ export class Card {
     const { card, instances } = this.#last;
     showFigures(this.#part(".figures"), card, ["p50", "p99"]);
     showLimits(this.#part(".limits"), card);
+    showEndpoints(this.#part(".endpoints"), card, 6);
     fill(this.#part(".notes"), notes(card), (notes) => (notes.length ? [notes.join(" · ")] : []));
     const transition = ([{ to, age }, instance]) => {
       const where = instances.length > 1 ? ` on ${instances[instance].name}` : "";

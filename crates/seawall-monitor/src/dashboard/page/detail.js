@@ -1,6 +1,6 @@
 // An opened card: its charts, instances, stages and events.
 
-import { notes, showFigures, showLimits, showTraffic, withUnit } from "./card.js";
+import { notes, showEndpoints, showFigures, showLimits, showTraffic, withUnit } from "./card.js";
 import { drawLatency } from "./chart.js";
 import { fill, h, mark } from "./dom.js";
 import { ago, calls, duration, percent, rate, status } from "./words.js";
@@ -23,6 +23,7 @@ export function showDetail(name, view) {
   showTraffic(part(".traffic"), part(".outcomes"), card);
   drawLatency(part(".latency"), opened?.latency ?? { p50: [], p99: [] });
   showLimits(part(".limits"), card);
+  showEndpoints(part(".endpoints"), card);
 
   const nameOf = (instance) => view.instances[instance].name;
   part(".breakdown").hidden = !view.is_fleet;
