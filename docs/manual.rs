@@ -30,6 +30,7 @@ pages! {
     monitoring: "monitoring.md",
     policies: "policies.md",
     quotas: "quotas.md",
+    replicas: "replicas.md",
     servers: "servers.md",
     service: "service.md",
     testing: "testing.md",

@@ -17,6 +17,9 @@ use std::process::ExitCode;
 const USAGE: &str = "usage: seawall-bench [--json] [CASE]...";
 
 fn main() -> ExitCode {
+    if let Ok(port) = std::env::var(studies::replicas::SERVE_ON) {
+        return studies::replicas::serve(&port);
+    }
     let mut json = false;
     let mut chosen = Vec::new();
     for argument in std::env::args().skip(1) {

@@ -108,3 +108,13 @@ fn the_llm_client_gets_every_answer_and_no_429() {
         "{text}"
     );
 }
+
+#[test]
+fn the_client_of_three_replicas_loses_no_call() {
+    let output = command(env!("CARGO_BIN_EXE_replicas")).output().unwrap();
+    let text = String::from_utf8(output.stdout).unwrap();
+    assert!(
+        text.contains("attempts, ejected") && text.ends_with("400 of 400 calls succeeded.\n"),
+        "{text}"
+    );
+}

@@ -4,6 +4,7 @@ mod fleet;
 mod http;
 mod lateness;
 mod monitoring;
+pub mod replicas;
 mod scaling;
 mod simulator;
 
@@ -19,10 +20,12 @@ pub struct Study {
 pub const ALL: &[Study] = &[
     scaling::WINDOW_SIZE,
     scaling::PENDING_TIMEOUTS,
+    scaling::ENDPOINTS,
     lateness::STUDY,
     fleet::STUDY,
     http::ONE_CONNECTION,
     http::MANY_CONNECTIONS,
+    replicas::STUDY,
     simulator::STUDY,
     monitoring::STUDY,
 ];

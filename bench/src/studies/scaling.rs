@@ -1,14 +1,17 @@
 //! Whether the cost of a call grows with the state behind it.
 
 use std::future::pending;
+use std::task::{Context, Waker};
 use std::time::Duration;
 
-use seawall::{Timeout, Window};
+use seawall::{Balancer, Timeout, Window};
+use tower::Service;
 
 use super::Study;
+use super::replicas::p2c;
 use crate::cases::{Case, Expect, NAME, VALID, breaker, timeout};
 use crate::harness::{self, Measurement};
-use crate::operation::{Outcome, flaky};
+use crate::operation::{Outcome, flaky, immediate};
 use crate::report::{Figure, verdict};
 use crate::runtime;
 use crate::subject::{Subject, share};
@@ -24,6 +27,59 @@ pub const PENDING_TIMEOUTS: Study = Study {
     name: TIMEOUT.name,
     run: pending_timeouts,
 };
+
+/// A call through a balancer, among 3 endpoints and among 1,000, beside tower's.
+pub const ENDPOINTS: Study = Study {
+    name: PICKS.name,
+    run: picks,
+};
+
+const PICKS: Case = Case {
+    name: "balancer",
+    expect: Expect::Success,
+    targets: &[],
+    subjects: || {
+        let ours = |name, count: u32| {
+            let endpoints = (0..count).map(|it| it.to_string());
+            let ours = share(
+                Balancer::builder()
+                    .endpoints(endpoints)
+                    .build(NAME)
+                    .expect(VALID),
+            );
+            Subject::future(name, move |input| ours.run(move || immediate(input)))
+        };
+        let towers = |name, count| {
+            Subject::future_per_thread(name, move || {
+                let mut balance = p2c(vec![tower::service_fn(immediate); count]);
+                move |input| {
+                    assert!(
+                        balance
+                            .poll_ready(&mut Context::from_waker(Waker::noop()))
+                            .is_ready()
+                    );
+                    balance.call(input)
+                }
+            })
+        };
+        vec![
+            ours("3", 3),
+            ours("1000", 1000),
+            towers("tower, 3", 3),
+            towers("tower, 1000", 1000),
+        ]
+    },
+};
+
+fn picks() -> Vec<Figure> {
+    let measurements = harness::alone(&PICKS);
+    let mut figures = beside_the_first(PICKS.name, measurements, 1.5);
+    for index in [2, 3] {
+        let lead = figures[index].ns / figures[index - 2].ns;
+        figures[index].remark = format!("{lead:.2}x, target 1x: {}", verdict(lead >= 1.0));
+    }
+    figures
+}
 
 const WINDOWS: Case = Case {
     name: "breaker-window-size",
