@@ -15,6 +15,7 @@ fn main() -> Result<(), Box<dyn std::error::Error + Send + Sync>> {
     let _routes = seawall_monitor::axum_0_8::Routes::all(&registry);
     let _store: Option<&seawall_redis::RedisStore> = config.store();
     assert!(seawall_simulate::Scenario::built_in("outage").is_some());
+    assert!(seawall_sql::verdict("40001").is_retryable());
 
     registry.install()?;
     assert_eq!(parse("42")?, 42);

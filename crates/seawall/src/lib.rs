@@ -44,6 +44,8 @@
 //! - [`Preset`] names the ready-made pipelines.
 //! - [`Call`] holds what belongs to one call: its classifier, deadline, cost and fallback.
 //! - `Cache` answers a call from an earlier one, or with a stale value if it fails.
+//! - [`Batcher`] turns many small calls into one.
+//! - [`Stop`] winds calls down gracefully, and [`Redeliveries`] sets aside a message that keeps failing.
 //! - [`Error`] is the one error of every call, and [`Verdict`] says what a result means.
 //! - [`Events`] tell what happens, and every policy has `metrics`.
 //! - [`Registry`] keeps pipelines by name. Everything takes new settings while it is in use.
@@ -85,6 +87,10 @@ mod pipeline;
 #[cfg(feature = "cache")]
 mod cache;
 
+mod batcher;
+
+mod redeliveries;
+
 mod call;
 
 mod registry;
@@ -92,6 +98,7 @@ mod registry;
 #[cfg(all(test, seawall_loom))]
 mod models;
 
+pub use batcher::{Batcher, BatcherMetrics, BatcherSettings};
 #[cfg(feature = "cache")]
 pub use cache::{
     Cache, CacheLookup, CacheMetrics, CacheSettings, CacheStore, CacheStoreError, CacheWrite,
@@ -101,13 +108,14 @@ pub use cache::{
 pub use call::CachedCall;
 #[cfg(feature = "stream")]
 pub use call::GuardedStream;
-pub use call::{Call, FallbackIf, Offloaded, Permit};
-pub use engine::{Attempt, Usage};
+pub use call::{Call, FallbackIf, Lent, Offloaded, Permit};
+pub use engine::{Attempt, Stop, Usage};
 pub use model::{
     Allowance, BreakerState, Connections, Endpoint, Erased, Error, ErrorKind, Fault,
     HalfOpenExpiry, InvalidSetting, Outcome, PolicyKind, Priority, Reason, Rejection, Scope,
-    SettingsError, StopReason, Verdict,
+    SettingsError, StopReason, Task, Verdict,
 };
+pub use nesting::WriteClaim;
 pub use observe::{Event, EventBuffer, EventKind, Events, Subscription};
 pub use pipeline::{
     Description, KeyedMetrics, KeyedPipelines, KeyedSettings, LatencyHistogram, Pipeline,
@@ -116,17 +124,18 @@ pub use pipeline::{
 pub use policies::fleet;
 pub use policies::{
     AdaptiveLimit, AdaptiveLimitMetrics, AdaptiveLimitSettings, AdaptiveThrottle,
-    AdaptiveThrottleMetrics, AdaptiveThrottleSettings, Admission, Backoff, BackoffShape, Balancer,
-    BalancerMetrics, BalancerSettings, BudgetSource, Bulkhead, BulkheadMetrics, BulkheadSettings,
-    CircuitBreaker, CircuitBreakerLatency, CircuitBreakerMetrics, CircuitBreakerSettings,
-    CustomGate, CustomGateMetrics, EndpointMetrics, EndpointState, FaultInjector,
-    FaultInjectorMetrics, FaultInjectorSettings, Figure, Gate, GateRelease, GateRequest, Hedge,
-    HedgeMetrics, HedgeSettings, Jitter, LatencySummary, Limit, LimitMetrics, Pacer, PacerMetrics,
-    PacerSettings, PolicyStatus, RateLimiter, RateLimiterMetrics, RateLimiterSettings, RejectedJob,
-    Reservation, Retry, RetryBudget, RetryBudgetMetrics, RetryBudgetSettings, RetryMetrics,
-    RetrySettings, SubmittedJob, ThreadPool, ThreadPoolMetrics, ThreadPoolSettings, Timeout,
-    TimeoutMetrics, TimeoutSettings, Window,
+    AdaptiveThrottleMetrics, AdaptiveThrottleSettings, Admission, Backoff, BackoffShape,
+    BackoffWaits, Balancer, BalancerMetrics, BalancerSettings, BudgetSource, Bulkhead,
+    BulkheadMetrics, BulkheadSettings, CircuitBreaker, CircuitBreakerLatency,
+    CircuitBreakerMetrics, CircuitBreakerSettings, CustomGate, CustomGateMetrics, EndpointMetrics,
+    EndpointState, FaultInjector, FaultInjectorMetrics, FaultInjectorSettings, Figure, Gate,
+    GateRelease, GateRequest, Hedge, HedgeMetrics, HedgeSettings, Jitter, LatencySummary, Limit,
+    LimitMetrics, Pacer, PacerMetrics, PacerSettings, PolicyStatus, RateLimiter,
+    RateLimiterMetrics, RateLimiterSettings, RejectedJob, Reservation, Retry, RetryBudget,
+    RetryBudgetMetrics, RetryBudgetSettings, RetryMetrics, RetrySettings, SubmittedJob, ThreadPool,
+    ThreadPoolMetrics, ThreadPoolSettings, Timeout, TimeoutMetrics, TimeoutSettings, Window,
 };
+pub use redeliveries::{Redeliveries, RedeliveriesMetrics, RedeliveriesSettings};
 #[cfg(feature = "macros")]
 pub use registry::AlreadyInstalled;
 #[cfg(feature = "macros")]

@@ -54,7 +54,7 @@ pub(super) fn built_in(name: &str) -> Option<ErrorKind> {
         "overloaded" => vec![Reason::Overloaded.into()],
         "throttled" => vec![Reason::Throttled.into()],
         "http-4xx" => vec![ErrorKind::named("http-429")],
-        "tls" | "http-429" | "http-5xx" => Vec::new(),
+        "tls" | "http-429" | "http-5xx" | "sql-conflict" => Vec::new(),
         _ => return None,
     };
     Some(ErrorKind::any_of(name, members))

@@ -21,6 +21,7 @@ pub(crate) const BUILT_IN: &[&str] = &[
     "http-4xx",
     "http-429",
     "http-5xx",
+    "sql-conflict",
 ];
 
 /// Java's classes by the kinds that they stand for. Nested classes are written with a dot.

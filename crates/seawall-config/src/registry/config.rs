@@ -70,6 +70,28 @@ impl Config {
         self.0.loader.store.redis.as_ref()
     }
 
+    /// The registry's cache of this name. If the files say that it is `shared`, its entries are in their
+    /// [store](Self::store), as JSON.
+    ///
+    /// # Errors
+    ///
+    /// As for [`Registry::cache_with_store`].
+    #[cfg(feature = "redis")]
+    pub fn cache<K, V>(
+        &self,
+        registry: &Registry,
+        name: &str,
+    ) -> Result<seawall::Cache<K, V>, SettingsError>
+    where
+        K: serde::Serialize + std::hash::Hash + Eq + Send + Sync + 'static,
+        V: serde::Serialize + serde::de::DeserializeOwned + Send + Sync + 'static,
+    {
+        match self.store().filter(|_| self.0.extras.is_shared_cache(name)) {
+            Some(store) => registry.cache_with_store(name, store.cache(name)),
+            None => registry.cache(name),
+        }
+    }
+
     /// The settings of a registry that holds these pipelines and caches.
     pub fn registry_settings(&self) -> RegistrySettings {
         let mut settings = self.0.extras.declare(self.0.loader.base.clone());

@@ -73,6 +73,9 @@ impl CheckReport {
                 |name: &str| report.undeclared.is_some() || report.named.contains_key(name);
             report.extras = Extras::read(section, has_pipeline, &mut reader);
         }
+        if report.loader.store.place.is_none() {
+            report.extras.refuse_shared_caches(&mut diagnostics);
+        }
         report.warn_of_unused_store(&mut diagnostics);
         formats::roots::check(&tree, !report.is_empty(), &mut diagnostics);
         report.diagnostics = diagnostics.into_sorted();

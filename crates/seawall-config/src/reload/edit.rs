@@ -74,6 +74,16 @@ impl Edit<'_> {
             name => consequence(caches.contains(name)),
         };
         self.check_names("the cache", &old.cache_places, &new.cache_places, of_cache);
+        for name in caches
+            .iter()
+            .filter(|name| old.is_shared_cache(name) != new.is_shared_cache(name))
+        {
+            let message = format_args!(
+                "the change to `shared` does not move the entries of the cache {} if it is in use; restart",
+                quoted(name)
+            );
+            self.diagnostics.warn(new.cache_places.get(*name), message);
+        }
         let (old, new) = (&old.keyed_places, &new.keyed_places);
         self.check_names("the `keyed` entry", old, new, of_pipeline);
     }

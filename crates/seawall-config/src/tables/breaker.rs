@@ -170,7 +170,7 @@ const RECOVERING: &[Key] = &[
         automatic_half_open,
         get_automatic_half_open
     )
-    .doc("Goes half-open as soon as the wait is over, and not at the next call.")
+    .doc("Goes half-open as soon as the wait is over, and not at the next call. If it is left out, the breaker only reads as half-open until that call.")
     .aliases(&["automatic-half-open"]),
     property!(
         "permitted-number-of-calls-in-half-open-state",

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use seawall::{CacheSettings, KeyedSettings, RegistrySettings};
 
-use crate::diagnostic::quoted;
+use crate::diagnostic::{Diagnostics, quoted};
 use crate::keys::{Block, Field, Reader, Setting};
 use crate::source::Place;
 use crate::tables::table::Table;
@@ -80,6 +80,21 @@ impl Extras {
             cache_places: places(CACHES),
             keyed_places: places(KEYED),
         }
+    }
+
+    /// For files that name no store.
+    pub fn refuse_shared_caches(&self, diagnostics: &mut Diagnostics) {
+        for (name, _) in self.caches.iter().filter(|(_, it)| it.get_shared()) {
+            diagnostics.error(
+                self.cache_places.get(name),
+                "`shared` needs `seawall.store.url`",
+            );
+        }
+    }
+
+    pub fn is_shared_cache(&self, name: &str) -> bool {
+        let settings = self.caches.get(name).or(self.caches.get("default"));
+        settings.is_some_and(CacheSettings::get_shared)
     }
 
     pub fn is_empty(&self) -> bool {

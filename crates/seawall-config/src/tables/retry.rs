@@ -26,6 +26,17 @@ pub(super) static TABLE: Table<RetrySettings> = Table {
             property!("max-duration", Duration, max_duration, get_max_duration)
                 .doc("No attempt starts later than this after the first.")
                 .none_word("none"),
+            Key::new("reset-after", Duration)
+                .doc(
+                    "An attempt that lasts this long starts the waits and the limits afresh. \
+                     With unlimited attempts and no maximum duration, the default is a minute.",
+                )
+                .setter("reset_after")
+                .read(|retry, run, _| match Convert::from_value(run) {
+                    Some(run) => retry.reset_after(run),
+                    None => retry,
+                })
+                .show(|retry| retry.get_reset_after().and_then(shown)),
             property!("wait-duration", Duration, wait, get_wait)
                 .doc(
                     "The first wait. Setting it turns off the default backoff, cap and jitter, \

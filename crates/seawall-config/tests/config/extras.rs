@@ -29,6 +29,8 @@ fn they_are_shown_with_their_defaults() {
         "never-stale-on": ["io"],
         "max-wait-duration-ms": 30_000,
         "store-timeout-ms": 1000,
+        "refresh-after-ms": null,
+        "shared": false,
     });
     assert_eq!(checked.json["caches"]["eu.prices"], prices);
     assert_eq!(

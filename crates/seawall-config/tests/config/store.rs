@@ -213,3 +213,44 @@ fn a_file_cannot_give_a_pipeline_two_shared_stages_of_one_kind() {
                  bulkhead, attempt-timeout]";
     check(&(file + twice)).errors(&[(5, "names `bulkhead` twice")]);
 }
+
+#[test]
+fn a_shared_cache_keeps_nothing_in_memory_and_cannot_be_had_without_its_store() {
+    let (_server, url) = silent_server();
+    let file = format!(
+        "seawall:
+  store: {{url: '{url}', timeout: 10ms}}
+  caches: {{prices.shared: true, local.max-entries: 5}}"
+    );
+    let config = loader().text("app.yml", &file).load().unwrap();
+    let registry = config.registry().unwrap();
+    let refusal = registry.cache::<u32, u32>("prices").unwrap_err();
+    assert!(refusal.to_string().contains("Config::cache"), "{refusal}");
+
+    let held = |name| {
+        let cache = config.cache::<u32, u32>(&registry, name).unwrap();
+        assert_eq!(*cache.call(&1, || Ok::<_, ()>(7)).unwrap(), 7);
+        (cache.metrics().entries, cache.metrics().store_errors)
+    };
+    assert_eq!([held("prices"), held("local")], [(0, 1), (1, 0)]);
+    assert!(registry.cache::<u32, u32>("prices").is_ok());
+}
+
+#[test]
+fn a_cache_that_cannot_work_is_an_error_in_the_file() {
+    for (keys, message) in [
+        ("shared: true", "`shared` needs `seawall.store.url`"),
+        (
+            "refresh-after: 1m",
+            "`refresh-after` must be shorter than `time-to-live`",
+        ),
+    ] {
+        let file = format!("seawall.caches.prices: {{{keys}}}");
+        let error = loader()
+            .text("app.yml", &file)
+            .load()
+            .unwrap_err()
+            .to_string();
+        assert!(error.contains(message), "{error}");
+    }
+}

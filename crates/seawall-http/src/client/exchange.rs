@@ -203,6 +203,9 @@ impl<'a> Exchange<'a> {
         if let Some(usage) = &self.overrides.usage {
             call = call.usage(usage);
         }
+        if let Some(stop) = &self.overrides.stop {
+            call = call.until(stop);
+        }
         if let Some(key) = &self.overrides.affinity {
             call = call.affinity(key);
         }

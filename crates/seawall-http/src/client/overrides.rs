@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use seawall::{Pipeline, Priority, Scope, Usage};
+use seawall::{Pipeline, Priority, Scope, Stop, Usage};
 
 use crate::rules::Rules;
 
@@ -27,6 +27,7 @@ pub struct Overrides {
     pub(super) is_hedged: Option<bool>,
     pub(super) is_once: bool,
     pub(super) limit: Option<Duration>,
+    pub(super) stop: Option<Stop>,
     pub(super) priority: Option<Priority>,
     pub(super) cost: Option<u32>,
     pub(super) usage: Option<Usage>,
@@ -45,6 +46,7 @@ impl Overrides {
         is_hedged: None,
         is_once: false,
         limit: None,
+        stop: None,
         priority: None,
         cost: None,
         usage: None,
@@ -89,6 +91,12 @@ impl Overrides {
     /// A deadline for the whole call, body included. See [`Call::within`](seawall::Call::within).
     pub fn within(mut self, limit: Duration) -> Self {
         self.limit = Some(limit);
+        self
+    }
+
+    /// Ends its waits and its retries at a graceful stop. See [`Call::until`](seawall::Call::until).
+    pub fn until(mut self, stop: &Stop) -> Self {
+        self.stop = Some(stop.clone());
         self
     }
 

@@ -3,7 +3,7 @@ use std::sync::{Mutex, mpsc};
 use std::thread::sleep;
 use std::time::Duration;
 
-use seawall::BreakerState::{Closed, Disabled, ForcedOpen, Open};
+use seawall::BreakerState::{Closed, Disabled, ForcedOpen, HalfOpen, Open};
 use seawall::{CircuitBreaker, EventKind};
 use seawall_redis::{RedisStore, RedisStoreSettings};
 
@@ -30,6 +30,11 @@ fn trip(nodes: &[CircuitBreaker]) {
     nodes
         .iter()
         .for_each(|node| assert!(node.call(fail).is_err()));
+}
+
+/// A breaker with a short wait soon reads as half-open.
+fn have_opened(nodes: &[CircuitBreaker]) -> bool {
+    (nodes.iter()).all(|node| matches!(node.state(), Open | HalfOpen))
 }
 
 fn votes(server: &Server) -> usize {
@@ -91,7 +96,7 @@ fn no_call_waits_for_the_store() {
     let nodes = fleet(&server.settings().timeout(60 * PATIENCE), 1, ms(10));
     server.pause();
     trip(&nodes);
-    assert_eq!(nodes[0].state(), Open);
+    assert!(have_opened(&nodes));
     eventually(|| nodes[0].call(succeed).is_ok());
     assert_eq!(nodes[0].state(), Closed);
 }
@@ -102,7 +107,7 @@ fn one_node_probes_at_a_time_and_its_success_frees_the_fleet() {
     let server = Server::start();
     let nodes = fleet(&server.settings(), 3, ms(600));
     trip(&nodes[..2]);
-    eventually(|| all_are(&nodes, Open));
+    eventually(|| have_opened(&nodes));
     sleep(secs(1));
 
     let mut probes = Vec::new();
@@ -128,7 +133,7 @@ fn a_failed_probe_makes_the_whole_fleet_wait_again() {
     let server = Server::start();
     let nodes = fleet(&server.settings(), 3, ms(300));
     trip(&nodes[..2]);
-    eventually(|| all_are(&nodes, Open));
+    eventually(|| have_opened(&nodes));
     sleep(secs(1));
 
     let longer = nodes[0].settings().open_wait(AGES);
@@ -146,7 +151,7 @@ fn the_trial_of_a_node_that_has_gone_passes_to_another() {
     let server = Server::start();
     let mut nodes = fleet(&server.settings(), 3, ms(300));
     trip(&nodes[..2]);
-    eventually(|| all_are(&nodes, Open));
+    eventually(|| have_opened(&nodes));
     eventually(|| nodes[2].try_acquire().is_ok());
     nodes.pop();
     eventually(|| nodes[0].call(succeed).is_ok() && !is_fleet_open(&server));
@@ -293,7 +298,7 @@ fn a_fleet_that_recovered_during_an_outage_can_open_again() {
         ms(300),
     );
     trip(&nodes[..2]);
-    eventually(|| all_are(&nodes, Open));
+    eventually(|| have_opened(&nodes));
     server.pause();
     eventually(|| nodes.iter().all(|node| node.call(succeed).is_ok()));
     server.resume();
@@ -302,7 +307,7 @@ fn a_fleet_that_recovered_during_an_outage_can_open_again() {
     sleep(secs(1));
     eventually(|| {
         trip(&nodes[..2]);
-        nodes[2].state() == Open
+        have_opened(&nodes[2..])
     });
 }
 

@@ -4,6 +4,7 @@ mod buckets;
 mod hash;
 mod nanos;
 mod rare;
+mod select;
 mod sync;
 mod text;
 
@@ -11,5 +12,6 @@ pub(crate) use buckets::Buckets;
 pub(crate) use hash::stable_hash;
 pub(crate) use nanos::{AtomicNanos, Nanos};
 pub(crate) use rare::Rare;
+pub(crate) use select::unless;
 pub(crate) use sync::*;
 pub(crate) use text::{Attempts, OneLine};

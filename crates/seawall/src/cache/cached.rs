@@ -1,9 +1,11 @@
 //! A value with its age.
 
 use std::ops::Deref;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use crate::base::Nanos;
+use super::CacheSettings;
+use crate::base::{AtomicNanos, Nanos};
 
 /// What a [`Cache`](crate::Cache) answers with. It dereferences to the value.
 #[derive(Clone, Debug)]
@@ -43,6 +45,8 @@ pub(super) struct Entry<V> {
     seen_at: Nanos,
     /// A store's value can be older than our clock.
     age_then: Nanos,
+    /// No further refresh begins before it is this old.
+    next_refresh: AtomicNanos,
 }
 
 impl<V> Entry<V> {
@@ -51,11 +55,26 @@ impl<V> Entry<V> {
             value,
             seen_at: now,
             age_then: age,
+            next_refresh: AtomicNanos::default(),
         }
     }
 
     pub fn age(&self, now: Nanos) -> Nanos {
         self.age_then + (now - self.seen_at)
+    }
+
+    /// Whether to begin a refresh now. If that one fails, the next comes after half of the life that is left.
+    pub fn take_refresh(&self, settings: &CacheSettings, now: Nanos) -> bool {
+        let age = self.age(now);
+        let is_due = age
+            >= settings
+                .age_of_next_load()
+                .max(self.next_refresh.load(Relaxed));
+        if is_due {
+            let left = Nanos::from(settings.time_to_live) - age;
+            self.next_refresh.store(age + left.scale(0.5), Relaxed);
+        }
+        is_due
     }
 }
 

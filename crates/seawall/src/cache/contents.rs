@@ -24,6 +24,7 @@ enum Place<K, V> {
 }
 
 /// What a lookup saw.
+#[derive(Clone)]
 pub(super) struct Lookup<V> {
     pub entry: Option<Arc<Entry<V>>>,
     /// `None` if the store gave no answer, and so is left alone for the rest of the call.
@@ -124,7 +125,11 @@ impl<K: Hash + Eq, V> Contents<K, V> {
         };
         // The caller that is writing may be one that nobody polls.
         let patience = cache.settings.read(|settings| settings.max_wait);
-        let has_landed = cache.until(cache.now() + patience.into(), landed).await;
+        let has_landed = cache
+            .identity
+            .clock
+            .timeout_at(cache.now() + patience.into(), landed)
+            .await;
         let removed = self.remove(cache, key.as_ref(), Nanos::NEVER).await;
         // A flight that began meanwhile may have read the old value.
         self.flights.invalidate(key.as_ref(), has_landed.is_some());

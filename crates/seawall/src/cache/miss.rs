@@ -5,82 +5,140 @@ use std::sync::Arc;
 
 use super::cached::{Cached, Entry};
 use super::contents::{Contents, Lookup};
-use super::flights::{Flight, Leader, LoadResult, Role};
+use super::flights::{Flight, LoadResult, Member};
 use super::reader::{Answer, Loaded, if_fresh, is_fresh};
 use super::shared::{Count, Shared};
 use super::{CacheSettings, CacheWrite};
 use crate::base::Nanos;
+use crate::engine::Stop;
 use crate::model::{Error, Fault, Reason, view};
 use crate::observe::{Described, EventKind, Level};
+
+/// How a load ended, with the caller's own type of error.
+type Ending<V, E> = LoadResult<V, Error<Arc<E>>>;
 
 fn unwanted_value() -> Described {
     Described::public("an unwanted value".to_owned())
 }
 
-/// A call that found no fresh value.
+/// A call that found no fresh value, or one that is due to be refreshed.
 pub(super) struct Miss<'a, K, V> {
     pub cache: &'a Shared,
     pub contents: &'a Contents<K, V>,
     pub key: Arc<K>,
     pub deadline: Nanos,
+    pub stop: Option<&'a Stop>,
     pub seen: Lookup<V>,
 }
 
 impl<K: Hash + Eq, V: Clone> Miss<'_, K, V> {
-    pub async fn answer<Q, F, E, Via>(mut self, key: &Q, load: impl FnOnce() -> F) -> Answer<V, E>
+    /// Waits for the turn to lead the key's flight. Gives the caller's answer instead, if that comes first.
+    pub async fn take_turn<E, Via>(&mut self) -> Result<Member<K, V>, Answer<V, E>>
     where
-        Q: ToOwned<Owned = K> + ?Sized,
-        F: Future<Output = Loaded<V, E>>,
         E: Fault<Via> + Send + Sync + 'static,
     {
-        let (cache, flights) = (self.cache, &self.contents.flights);
-        let patience = cache.now() + cache.settings.read(|it| it.max_wait).into();
-        let until = patience.min(self.deadline);
-        loop {
-            let flight = match flights.join(&self.key) {
-                Role::Leader(leader) => return self.lead(leader, key, load).await,
-                Role::Follower(flight) => flight,
-            };
-            let result = cache.until(until, follow(cache, &flight)).await;
-            self.notice_invalidation(&flight);
-            match result {
-                Some(Some(LoadResult::Value(entry))) => return Ok(entry.fresh(cache.now())),
-                Some(Some(LoadResult::Unwanted(entry))) => return Ok(self.instead_of_value(entry)),
-                Some(Some(LoadResult::Failed(error))) => {
-                    if let Some(error) = error.downcast_ref::<Error<Arc<E>>>() {
-                        return self.instead_of_error(error.clone());
-                    }
-                }
-                Some(None) => {}
-                None => return self.instead_of_error(self.out_of_time(until)),
+        let until = self.end_of_patience();
+        let mut member = self.contents.flights.join(&self.key, self.deadline);
+        while !member.is_leader() {
+            if let Some(ending) = self.follow(&mut member, until).await {
+                return Err(self.answer(ending));
             }
             // Callers with one deadline would each begin a load that none has time for.
-            if self.deadline <= cache.now() {
-                return self.instead_of_error(self.out_of_time(self.deadline));
+            if self.deadline <= self.cache.now() {
+                return Err(self.instead_of_error(self.refuse(Reason::DeadlineExceeded)));
+            }
+            if !member.is_leader() {
+                member = self.contents.flights.join(&self.key, self.deadline);
             }
         }
+        Ok(member)
     }
 
-    async fn lead<Q, F, E, Via>(
-        mut self,
-        leader: Leader<'_, K, V>,
-        key: &Q,
-        load: impl FnOnce() -> F,
-    ) -> Answer<V, E>
+    /// Waits for the load that this caller has handed to a task.
+    pub async fn await_task<E, Via>(&mut self, mut member: Member<K, V>) -> Answer<V, E>
     where
-        Q: ToOwned<Owned = K> + ?Sized,
+        E: Fault<Via> + Send + Sync + 'static,
+    {
+        let ending = self.follow(&mut member, self.end_of_patience()).await;
+        drop(member);
+        self.answer(ending.unwrap_or_else(|| Ending::Failed(self.refuse(Reason::Abandoned))))
+    }
+
+    fn end_of_patience(&self) -> Nanos {
+        let max_wait = self.cache.settings.read(|it| it.max_wait);
+        self.deadline.min(self.cache.now() + max_wait.into())
+    }
+
+    /// Gives `None` if the flight has nothing for this caller, who may now be its leader.
+    async fn follow<E, Via>(
+        &mut self,
+        member: &mut Member<K, V>,
+        until: Nanos,
+    ) -> Option<Ending<V, E>>
+    where
+        E: Fault<Via> + Send + Sync + 'static,
+    {
+        let (cache, flight) = (self.cache, Arc::clone(&member.flight));
+        // A write can outlast its value's time to live, and a caller that comes only then has to wait
+        // for its turn to load.
+        let is_too_late = matches!(flight.result(), Some(LoadResult::Value(entry)) if !is_fresh(cache, entry, cache.now()));
+        let waited = self.wait(until, async {
+            match is_too_late {
+                true => flight.over().await,
+                false => member.follow().await,
+            }
+        });
+        let waited = waited.await;
+        self.notice_invalidation(&flight);
+        if let Err(reason) = waited {
+            return Some(Ending::Failed(self.refuse(reason)));
+        }
+        Some(match flight.result().filter(|_| !is_too_late)? {
+            LoadResult::Value(entry) => Ending::Value(Arc::clone(entry)),
+            LoadResult::Unwanted(entry) => Ending::Unwanted(Arc::clone(entry)),
+            LoadResult::Failed(error) => Ending::Failed(error.downcast_ref().cloned()?),
+        })
+    }
+
+    /// Fails with the reason for which the caller has stopped waiting.
+    async fn wait(&self, until: Nanos, wait: impl Future<Output = ()>) -> Result<(), Reason> {
+        let wait = self.cache.identity.clock.timeout_at(until, wait);
+        let in_time = match self.stop {
+            Some(stop) => stop.interrupt(wait).await.ok_or(Reason::Stopped)?,
+            None => wait.await,
+        };
+        in_time.ok_or(match until == self.deadline {
+            true => Reason::DeadlineExceeded,
+            false => Reason::TimedOut,
+        })
+    }
+
+    /// Makes the load, keeps its value under `key`, and answers the followers.
+    pub async fn lead<F, E, Via>(
+        &mut self,
+        leader: Member<K, V>,
+        key: K,
+        load: impl FnOnce() -> F,
+    ) -> Ending<V, E>
+    where
         F: Future<Output = Loaded<V, E>>,
         E: Fault<Via> + Send + Sync + 'static,
     {
-        let cache = self.cache;
-        if let Some(cached) = self.look_again().await {
-            leader.complete(LoadResult::Value(
-                self.seen.entry.expect("it was just seen"),
-            ));
-            return Ok(cached);
+        let (cache, due) = (self.cache, leader.next_load());
+        if due > cache.now()
+            && let Err(reason) = self
+                .wait(self.deadline, cache.identity.clock.sleep_until(due))
+                .await
+        {
+            return Ending::Failed(self.refuse(reason));
+        }
+        if let Some(entry) = self.look_again().await {
+            leader.complete(LoadResult::Value(Arc::clone(&entry)));
+            return Ending::Value(entry);
         }
         cache.count(Count::Loads);
         let started = cache.now();
+        leader.note_load(started);
         let loaded = load().await;
         let now = cache.now();
         let entry = |value| Arc::new(Entry::new(value, Nanos::ZERO, now));
@@ -95,37 +153,49 @@ impl<K: Hash + Eq, V: Clone> Miss<'_, K, V> {
         match loaded {
             Loaded::Value(value) => {
                 let entry = entry(value);
-                self.keep(leader, key.to_owned(), &entry).await;
+                self.keep(leader, key, &entry).await;
                 (cache.identity).emit(Level::Routine, || EventKind::Succeeded { duration });
-                Ok(entry.fresh(now))
+                Ending::Value(entry)
             }
             Loaded::Unwanted(value) => {
                 let entry = entry(value);
                 leader.complete(LoadResult::Unwanted(Arc::clone(&entry)));
                 report_failure(&unwanted_value);
-                Ok(self.instead_of_value(&entry))
+                Ending::Unwanted(entry)
             }
             Loaded::Failed(error) => {
                 let error = error.shared();
                 self.fail(leader, &error).await;
                 report_failure(&|| Described::error(error.view().to_string(), error.view()));
-                self.instead_of_error(error)
+                Ending::Failed(error)
             }
         }
     }
 
+    pub fn answer<E>(&self, ending: Ending<V, E>) -> Answer<V, E> {
+        match ending {
+            Ending::Value(entry) => Ok(entry.fresh(self.cache.now())),
+            Ending::Unwanted(entry) => Ok(self.instead_of_value(&entry)),
+            Ending::Failed(error) => self.instead_of_error(error),
+        }
+    }
+
     /// Another flight may have finished between the first look and this one's start.
-    async fn look_again(&mut self) -> Option<Cached<V>> {
+    async fn look_again(&mut self) -> Option<Arc<Entry<V>>> {
         self.seen.version?;
         let mut seen = (self.contents.get(self.cache, &self.key, self.deadline)).await;
         if seen.version.is_none() {
             seen.entry = self.seen.entry.take();
         }
         self.seen = seen;
-        if_fresh(self.cache, self.seen.entry.as_ref()?)
+        let young = self.cache.settings.read(CacheSettings::age_of_next_load);
+        self.seen
+            .entry
+            .clone()
+            .filter(|entry| entry.age(self.cache.now()) < young)
     }
 
-    async fn keep(&self, leader: Leader<'_, K, V>, key: K, entry: &Arc<Entry<V>>) {
+    async fn keep(&self, leader: Member<K, V>, key: K, entry: &Arc<Entry<V>>) {
         let keep_for = self.cache.settings.read(CacheSettings::max_age).duration();
         let Some(version) = self.seen.version.filter(|_| !keep_for.is_zero()) else {
             return leader.complete(LoadResult::Value(Arc::clone(entry)));
@@ -139,7 +209,7 @@ impl<K: Hash + Eq, V: Clone> Miss<'_, K, V> {
         }
     }
 
-    async fn fail<E>(&self, leader: Leader<'_, K, V>, error: &Error<Arc<E>>)
+    async fn fail<E>(&self, leader: Member<K, V>, error: &Error<Arc<E>>)
     where
         E: Send + Sync + 'static,
     {
@@ -149,7 +219,7 @@ impl<K: Hash + Eq, V: Clone> Miss<'_, K, V> {
             removed = removal.await;
         }
         // One impatient caller must not fail the others, so one of them takes over.
-        if self.deadline <= self.cache.now() {
+        if self.deadline <= self.cache.now() || self.stop.is_some_and(Stop::is_requested) {
             drop(leader);
         } else {
             leader.complete(LoadResult::Failed(Box::new(error.clone())));
@@ -163,11 +233,7 @@ impl<K: Hash + Eq, V: Clone> Miss<'_, K, V> {
         }
     }
 
-    fn out_of_time<E: Fault<Via>, Via>(&self, at: Nanos) -> Error<Arc<E>> {
-        let reason = match at == self.deadline {
-            true => Reason::DeadlineExceeded,
-            false => Reason::TimedOut,
-        };
+    fn refuse<E: Fault<Via>, Via>(&self, reason: Reason) -> Error<Arc<E>> {
         Error::lone(self.cache.identity.refuse(reason, None), view::<E, Via>).shared()
     }
 
@@ -190,6 +256,10 @@ impl<K: Hash + Eq, V: Clone> Miss<'_, K, V> {
     }
 
     fn stale(&self, error: impl Fn() -> Described) -> Option<Cached<V>> {
+        // A refresh that fails leaves the value as good as it was.
+        if let Some(cached) = if_fresh(self.cache, self.seen.entry.as_ref()?) {
+            return Some(cached);
+        }
         let (now, max_age) = (self.cache.now(), CacheSettings::max_age);
         let is_usable = |entry: &&Arc<Entry<V>>| entry.age(now) < self.cache.settings.read(max_age);
         let cached = self.seen.entry.as_ref().filter(is_usable)?.stale(now);
@@ -199,14 +269,4 @@ impl<K: Hash + Eq, V: Clone> Miss<'_, K, V> {
             .report(|| error().in_event(|error| EventKind::ServedStale { age, error }));
         Some(cached)
     }
-}
-
-/// Gives `None` if the flight ends with nothing for this caller. A write can outlast its value's time
-/// to live, and a caller that comes only then has to wait for its turn to load.
-async fn follow<'a, V>(cache: &Shared, flight: &'a Flight<V>) -> Option<&'a LoadResult<V>> {
-    if (flight.value()).is_some_and(|entry| !is_fresh(cache, entry, cache.now())) {
-        flight.over().await;
-        return None;
-    }
-    flight.result().await
 }

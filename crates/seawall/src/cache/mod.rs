@@ -3,7 +3,6 @@
 mod cached;
 mod contents;
 mod flights;
-mod latch;
 mod memory;
 mod miss;
 mod reader;
@@ -18,17 +17,16 @@ use std::marker::PhantomData;
 use std::sync::Arc;
 
 pub use cached::Cached;
-pub(crate) use reader::Loaded;
+pub(crate) use reader::{Loaded, Reader};
 pub use settings::{CacheSettings, StoredCacheSettings};
 pub use shared::CacheMetrics;
 pub use store::{CacheLookup, CacheStore, CacheStoreError, CacheWrite};
 
 use crate::base::{AfterUnlock, Nanos};
-use crate::model::{Erased, Error, Fault, SettingsError};
+use crate::model::{Erased, Error, Fault, SettingsError, Task};
 use crate::observe::{Events, Identity};
 use crate::time::Clock;
 use contents::Contents;
-use reader::Reader;
 use shared::Shared;
 pub(crate) use store::AnyStore;
 
@@ -80,13 +78,16 @@ pub(crate) use store::AnyStore;
 ///
 /// # Cancellation
 ///
-/// If the caller that is loading is dropped, panics or runs out of its own time, one of those that
-/// wait takes over with its own operation. One that waits can be dropped at any time, and stops at
-/// its [deadline](crate::Deadline). A load that asks for its own key waits for itself, until
-/// [`max_wait`](CacheSettings::max_wait).
+/// A load that may take longer than its callers wait belongs in a task of its own, where it survives them:
+/// use [`run_spawned`](Self::run_spawned).
 ///
-/// The cache does not time a load out. One that hangs holds its key until it is dropped or the key
-/// is invalidated, so load through a pipeline that has a timeout.
+/// Any other load may borrow from its caller, and so ends with it. If that caller is dropped, panics or
+/// runs out of its own time, the waiting caller with the most time left takes over with its own operation.
+/// If that happens again and again, the loads start up to a second apart. The cache does not time such a
+/// load out, so make it through a pipeline that has a timeout.
+///
+/// A caller that waits can be dropped at any time, and stops at its [deadline](crate::Deadline). A load that
+/// asks for its own key waits for itself, until [`max_wait`](CacheSettings::max_wait).
 pub struct Cache<K = Erased, V = Erased>(Arc<Shared>, Invariant<(K, V)>);
 
 type Invariant<T> = PhantomData<fn(T) -> T>;
@@ -100,6 +101,11 @@ impl Cache {
     /// One that has no contents until it is given its types.
     pub(crate) fn create(name: &str, clock: &Clock, settings: CacheSettings) -> Self {
         Self(Arc::new(Shared::new(name, clock, settings)), PhantomData)
+    }
+
+    /// Whether it has been given its types.
+    pub(crate) fn is_filled(&self) -> bool {
+        self.0.is_filled()
     }
 
     /// The first caller decides the types and the store. Others get `None` if they disagree.
@@ -136,7 +142,7 @@ where
         Q: Hash + Eq + ToOwned<Owned = K> + ?Sized,
         E: Fault<Via> + Send + Sync + 'static,
     {
-        self.reader(key, Nanos::NEVER)
+        self.reader(key)
             .call(|_| Loaded::alone(self.identity(), load()))
     }
 
@@ -157,7 +163,45 @@ where
         E: Fault<Via> + Send + Sync + 'static,
     {
         let load = move |_| async move { Loaded::alone(self.identity(), load().await) };
-        self.reader(key, Nanos::NEVER).run(load).await
+        self.reader(key).run(load).await
+    }
+
+    /// Like [`run`](Self::run), and hands the load to `spawn` as a [`Task`]. It then goes on although its
+    /// callers leave, so later ones find its value. A [refresh](CacheSettings::refresh_after) keeps nobody waiting.
+    ///
+    /// ```
+    /// use seawall::Cache;
+    ///
+    /// # async fn build_report(_: u32) -> std::io::Result<String> { Ok("All is well".into()) }
+    /// # #[tokio::main] async fn main() -> anyhow::Result<()> {
+    /// let reports: Cache<u32, String> = Cache::builder().build("reports")?;
+    /// let report = reports.run_spawned(&2026, tokio::spawn, || build_report(2026)).await?;
+    /// # Ok(()) }
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// As for [`call`](Self::call).
+    pub async fn run_spawned<Q, F, E, Via, Handle>(
+        &self,
+        key: &Q,
+        spawn: impl FnOnce(Task) -> Handle,
+        load: impl FnOnce() -> F,
+    ) -> Result<Cached<V>, Error<Arc<E>>>
+    where
+        K: Borrow<Q>,
+        Q: Hash + Eq + ToOwned<Owned = K> + ?Sized,
+        F: Future<Output = Result<V, E>> + Send + 'static,
+        E: Fault<Via> + Send + Sync + 'static,
+        Via: 'static,
+    {
+        let load = || {
+            let (cache, loading) = (self.erased(), load());
+            async move { Loaded::alone(cache.identity(), loading.await) }
+        };
+        self.reader(key)
+            .run_spawned(|task| drop(spawn(task)), load)
+            .await
     }
 
     /// Forgets the value for `key`, so that it is not even served stale. A load that is under way
@@ -212,9 +256,14 @@ where
         self.clock().block_for(self.clear())
     }
 
-    /// One caller's way to the value for `key`, within its own `limit`.
-    pub(crate) fn reader<'a, Q: ?Sized>(&'a self, key: &'a Q, limit: Nanos) -> Reader<'a, K, V, Q> {
-        Reader::new(&self.0, self.contents(), key, limit)
+    /// One caller's way to the value for `key`.
+    pub(crate) fn reader<'a, Q: ?Sized>(&'a self, key: &'a Q) -> Reader<'a, K, V, Q> {
+        Reader {
+            cache: self,
+            key,
+            limit: Nanos::NEVER,
+            stop: None,
+        }
     }
 
     fn contents(&self) -> &Contents<K, V> {

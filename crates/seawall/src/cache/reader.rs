@@ -6,11 +6,13 @@ use std::hash::Hash;
 use std::sync::Arc;
 
 use super::cached::{Cached, Entry};
-use super::contents::Contents;
+use super::flights::Member;
 use super::miss::Miss;
 use super::shared::{Count, Shared};
+use super::{Cache, CacheSettings};
 use crate::base::Nanos;
-use crate::model::{Cause, Error, Fault, view};
+use crate::engine::Stop;
+use crate::model::{Error, Fault, Reason, Task, view};
 use crate::observe::{EventKind, Identity, Level};
 use crate::time::Inherited;
 
@@ -30,47 +32,38 @@ impl<V, E> Loaded<V, E> {
     where
         E: Fault<Via>,
     {
-        result.map(Self::Value).unwrap_or_else(|error| {
-            Self::Failed(Error {
-                cause: Cause::Failed(error),
-                reporter: Some((cache.kind, cache.name.clone())),
-                attempts: 1,
-                may_have_taken_effect: true,
-                stop_reason: None,
-                fallback_error: None,
-                viewer: view::<E, Via>,
-            })
-        })
+        let failed = |error| {
+            Self::Failed(Error::unguarded(
+                error,
+                cache.kind,
+                &cache.name,
+                view::<E, Via>,
+            ))
+        };
+        result.map_or_else(failed, Self::Value)
     }
 }
 
 pub(crate) struct Reader<'a, K, V, Q: ?Sized> {
-    cache: &'a Shared,
-    contents: &'a Contents<K, V>,
-    key: &'a Q,
-    limit: Nanos,
+    pub cache: &'a Cache<K, V>,
+    pub key: &'a Q,
+    /// The time that the caller allows.
+    pub limit: Nanos,
+    pub stop: Option<Stop>,
 }
 
-impl<'a, K, V, Q: ?Sized> Reader<'a, K, V, Q> {
-    pub(super) fn new(
-        cache: &'a Shared,
-        contents: &'a Contents<K, V>,
-        key: &'a Q,
-        limit: Nanos,
-    ) -> Self {
-        Self {
-            cache,
-            contents,
-            key,
-            limit,
-        }
-    }
+/// A caller who is to begin the key's load.
+struct Turn<'a, K: Hash + Eq, V> {
+    miss: Miss<'a, K, V>,
+    leader: Member<K, V>,
+    /// The value, if the load only refreshes it.
+    hit: Option<Cached<V>>,
 }
 
 impl<K, V, Q> Reader<'_, K, V, Q>
 where
-    K: Hash + Eq + Borrow<Q>,
-    V: Clone,
+    K: Hash + Eq + Borrow<Q> + Send + Sync + 'static,
+    V: Clone + Send + Sync + 'static,
     Q: Hash + Eq + ToOwned<Owned = K> + ?Sized,
 {
     /// `load` is handed what is left of the caller's limit.
@@ -78,8 +71,11 @@ where
     where
         E: Fault<Via> + Send + Sync + 'static,
     {
-        let clock = &self.cache.identity.clock;
-        let fetch = || clock.block_for(self.fetch(|left| ready(load(left))));
+        let fetch = || {
+            self.cache
+                .clock()
+                .block_for(self.fetch(|left| ready(load(left))))
+        };
         self.hit_in_memory().map_or_else(fetch, Ok)
     }
 
@@ -96,9 +92,54 @@ where
         Box::pin(self.fetch(load)).await
     }
 
+    /// Like `run`, with the load in a task of its own.
+    pub async fn run_spawned<F, E, Via>(
+        self,
+        spawn: impl FnOnce(Task),
+        load: impl FnOnce() -> F,
+    ) -> Answer<V, E>
+    where
+        F: Future<Output = Loaded<V, E>> + Send + 'static,
+        E: Fault<Via> + Send + Sync + 'static,
+        Via: 'static,
+    {
+        if let Some(cached) = self.hit_in_memory() {
+            return Ok(cached);
+        }
+        Box::pin(async {
+            let Turn {
+                mut miss,
+                leader,
+                hit,
+            } = match self.look(self.cache.0.now() + self.limit).await {
+                Ok(turn) => turn,
+                Err(answer) => return answer,
+            };
+            let follower = leader.follower();
+            spawn(load_in_task(
+                self.cache.clone(),
+                &miss,
+                leader,
+                self.key.to_owned(),
+                load(),
+            ));
+            match hit {
+                Some(cached) => Ok(cached),
+                None => miss.await_task(follower).await,
+            }
+        })
+        .await
+    }
+
     #[inline]
     fn hit_in_memory(&self) -> Option<Cached<V>> {
-        hit(self.cache, &*self.contents.get_from_memory(self.key)?)
+        let (cache, entry) = (
+            &*self.cache.0,
+            self.cache.contents().get_from_memory(self.key)?,
+        );
+        let now = cache.now();
+        let is_young = entry.age(now) < cache.settings.read(CacheSettings::age_of_next_load);
+        is_young.then(|| count_hit(cache, entry.fresh(now)))
     }
 
     async fn fetch<F, E, Via>(&self, load: impl FnOnce(Nanos) -> F) -> Answer<V, E>
@@ -106,35 +147,116 @@ where
         F: Future<Output = Loaded<V, E>>,
         E: Fault<Via> + Send + Sync + 'static,
     {
-        let (cache, contents) = (self.cache, self.contents);
-        let own_deadline = cache.now() + self.limit;
+        let (cache, own_deadline) = (&*self.cache.0, self.cache.0.now() + self.limit);
+        let Turn {
+            mut miss, leader, ..
+        } = match self.look(own_deadline).await {
+            Ok(turn) => turn,
+            Err(answer) => return answer,
+        };
+        let left = || (own_deadline.finite()).map_or(Nanos::NEVER, |end| end - cache.now());
+        let ending = miss
+            .lead(leader, self.key.to_owned(), move || load(left()))
+            .await;
+        miss.answer(ending)
+    }
+
+    /// Gives the caller's answer instead, if it needs no load of its own.
+    async fn look<E, Via>(&self, own_deadline: Nanos) -> Result<Turn<'_, K, V>, Answer<V, E>>
+    where
+        E: Fault<Via> + Send + Sync + 'static,
+    {
+        let (cache, contents) = (&*self.cache.0, self.cache.contents());
         let deadline = own_deadline.min(Inherited::inherit(&cache.identity.clock).earliest());
         let key = Arc::new(self.key.to_owned());
         let seen = contents.get(cache, &key, deadline).await;
-        if let Some(cached) = seen.entry.as_ref().and_then(|entry| hit(cache, entry)) {
-            return Ok(cached);
-        }
-        cache.count(Count::Misses);
-        cache.identity.emit(Level::Routine, || EventKind::Missed);
-        let miss = Miss {
+        let found = seen
+            .entry
+            .clone()
+            .and_then(|entry| Some((if_fresh(cache, &entry)?, entry)));
+        let stop = self.stop.as_ref();
+        let mut miss = Miss {
             cache,
             contents,
             key,
             deadline,
+            stop,
             seen,
         };
-        let left = || (own_deadline.finite()).map_or(Nanos::NEVER, |end| end - cache.now());
-        miss.answer(self.key, move || load(left())).await
+        let Some((cached, entry)) = found else {
+            cache.count(Count::Misses);
+            cache.identity.emit(Level::Routine, || EventKind::Missed);
+            let leader = miss.take_turn().await?;
+            return Ok(Turn {
+                miss,
+                leader,
+                hit: None,
+            });
+        };
+        let cached = count_hit(cache, cached);
+        let is_due = cache
+            .settings
+            .read(|settings| entry.take_refresh(settings, cache.now()));
+        match is_due
+            .then(|| contents.flights.join(&miss.key, deadline))
+            .filter(Member::is_leader)
+        {
+            Some(leader) => Ok(Turn {
+                miss,
+                leader,
+                hit: Some(cached),
+            }),
+            None => Err(Ok(cached)),
+        }
     }
 }
 
+/// No caller's deadline ends such a load. It is given up when all who could want it would have left.
+fn load_in_task<K, V, E, Via>(
+    handle: Cache<K, V>,
+    miss: &Miss<'_, K, V>,
+    leader: Member<K, V>,
+    owned_key: K,
+    load: impl Future<Output = Loaded<V, E>> + Send + 'static,
+) -> Task
+where
+    K: Hash + Eq + Send + Sync + 'static,
+    V: Clone + Send + Sync + 'static,
+    E: Fault<Via> + Send + Sync + 'static,
+    Via: 'static,
+{
+    let (key, seen) = (Arc::clone(&miss.key), miss.seen.clone());
+    Task::new(async move {
+        let (cache, contents) = (&*handle.0, handle.contents());
+        let bounded = async {
+            let until = cache.now() + cache.settings.read(|settings| settings.max_wait).into();
+            let loaded = cache.identity.clock.timeout_at(until, load).await;
+            let rejection = || {
+                cache
+                    .identity
+                    .rejection(Reason::TimedOut, None)
+                    .after_start()
+            };
+            loaded.unwrap_or_else(|| Loaded::Failed(Error::lone(rejection(), view::<E, Via>)))
+        };
+        let mut miss = Miss {
+            cache,
+            contents,
+            key,
+            deadline: Nanos::NEVER,
+            stop: None,
+            seen,
+        };
+        miss.lead(leader, owned_key, || bounded).await;
+    })
+}
+
 #[inline]
-fn hit<V: Clone>(cache: &Shared, entry: &Entry<V>) -> Option<Cached<V>> {
-    let cached = if_fresh(cache, entry)?;
+fn count_hit<V>(cache: &Shared, cached: Cached<V>) -> Cached<V> {
     cache.count(Count::Hits);
     let age = cached.age();
     (cache.identity).emit(Level::Routine, || EventKind::Hit { age });
-    Some(cached)
+    cached
 }
 
 #[inline]

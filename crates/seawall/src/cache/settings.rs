@@ -16,10 +16,12 @@ use crate::time::Clock;
 pub struct CacheSettings {
     pub(super) max_entries: u32,
     pub(super) time_to_live: Duration,
+    pub(super) refresh_after: Option<Duration>,
     pub(super) max_stale: Duration,
     pub(super) never_stale_on: Vec<ErrorKind>,
     pub(super) max_wait: Duration,
     pub(super) store_timeout: Duration,
+    pub(super) shared: bool,
 }
 
 impl Default for CacheSettings {
@@ -27,10 +29,12 @@ impl Default for CacheSettings {
         Self {
             max_entries: 10_000,
             time_to_live: Duration::from_secs(60),
+            refresh_after: None,
             max_stale: Duration::ZERO,
             never_stale_on: Vec::new(),
             max_wait: Duration::from_secs(30),
             store_timeout: Duration::from_secs(1),
+            shared: false,
         }
     }
 }
@@ -53,6 +57,15 @@ impl CacheSettings {
         self
     }
 
+    /// The age from which a hit also begins a load, so that a key in use never expires. By default there
+    /// is none. It is shorter than the time to live, and a refresh that fails changes nothing.
+    ///
+    /// With [`run_spawned`](Cache::run_spawned), nobody waits for a refresh. Otherwise one caller does.
+    pub fn refresh_after(mut self, age: impl Into<Option<Duration>>) -> Self {
+        self.refresh_after = age.into();
+        self
+    }
+
     /// For how long after it has expired a value may stand in for a load that fails. The default is
     /// zero, so none does. Such a value [says so](crate::Cached::is_stale).
     pub fn max_stale(mut self, duration: Duration) -> Self {
@@ -68,7 +81,8 @@ impl CacheSettings {
     }
 
     /// How long a caller waits for other callers' loads. It then gets a stale value or
-    /// [`Reason::TimedOut`](crate::Reason::TimedOut). The default is 30 seconds.
+    /// [`Reason::TimedOut`](crate::Reason::TimedOut). The default is 30 seconds. A load in a task of
+    /// its own is dropped after as long.
     pub fn max_wait(mut self, duration: Duration) -> Self {
         self.max_wait = duration;
         self
@@ -77,6 +91,13 @@ impl CacheSettings {
     /// How long each request to a [`CacheStore`] may take. The default is 1 second.
     pub fn store_timeout(mut self, duration: Duration) -> Self {
         self.store_timeout = duration;
+        self
+    }
+
+    /// Says that its entries belong in a store, so that it is an error to build it or to
+    /// [ask a registry for it](crate::Registry::cache) without one. This is how a file declares a shared cache.
+    pub fn shared(mut self, is_shared: bool) -> Self {
+        self.shared = is_shared;
         self
     }
 
@@ -129,6 +150,7 @@ impl CacheSettings {
         V: Send + Sync + 'static,
     {
         self.check(name)?;
+        self.check_store(name, store.is_some())?;
         let cache = Cache::create(name, clock, self).typed(store);
         Ok(cache.expect("a new cache takes any types"))
     }
@@ -138,7 +160,29 @@ impl CacheSettings {
         checker.at_least_one("max_entries", self.max_entries);
         checker.not_zero("max_wait", self.max_wait);
         checker.not_zero("store_timeout", self.store_timeout);
+        if let Some(age) = self.refresh_after {
+            let holds = !age.is_zero() && age < self.time_to_live;
+            checker.require(
+                holds,
+                "refresh_after",
+                age,
+                "between zero and `time_to_live`",
+            );
+        }
         checker.finish()
+    }
+
+    pub(crate) fn check_store(&self, name: &str, has_store: bool) -> Result<(), SettingsError> {
+        let mut checker = Checker::new(PolicyKind::Cache, name);
+        let allowed = "false unless it is given a store, as `Config::cache` and `Registry::cache_with_store` do";
+        checker.require(has_store || !self.shared, "shared", true, allowed);
+        checker.finish()
+    }
+
+    /// The age from which a value is loaded again, as a refresh or because it has expired.
+    #[inline]
+    pub(super) fn age_of_next_load(&self) -> Nanos {
+        self.refresh_after.unwrap_or(self.time_to_live).into()
     }
 
     /// The age at which a value is of no more use.
@@ -151,6 +195,8 @@ impl CacheSettings {
         let Self {
             max_entries,
             time_to_live,
+            refresh_after,
+            shared,
             max_stale,
             never_stale_on,
             max_wait,
@@ -160,6 +206,7 @@ impl CacheSettings {
         (*max_entries, *time_to_live, *max_stale)
             == (other.max_entries, other.time_to_live, other.max_stale)
             && (*max_wait, *store_timeout) == (other.max_wait, other.store_timeout)
+            && (*refresh_after, *shared) == (other.refresh_after, other.shared)
             && names(never_stale_on).eq(names(&other.never_stale_on))
     }
 }
@@ -167,6 +214,8 @@ impl CacheSettings {
 getters!(CacheSettings {
     get_max_entries => max_entries: u32,
     get_time_to_live => time_to_live: Duration,
+    get_refresh_after => refresh_after: Option<Duration>,
+    get_shared => shared: bool,
     get_max_stale => max_stale: Duration,
     get_never_stale_on => never_stale_on: Vec<ErrorKind>,
     get_max_wait => max_wait: Duration,

@@ -1,10 +1,7 @@
 //! The part of a cache that does not depend on the types of its keys and values.
 
 use std::any::Any;
-use std::future::poll_fn;
-use std::pin::pin;
 use std::sync::{Arc, OnceLock};
-use std::task::Poll;
 
 use super::contents::Contents;
 use super::store::Reply;
@@ -12,7 +9,7 @@ use super::{CacheSettings, CacheStoreError};
 use crate::base::{AfterUnlock, Counters, Live, Nanos};
 use crate::model::{PolicyKind, View};
 use crate::observe::{Described, EventKind, Identity, Level};
-use crate::time::{Clock, Timer};
+use crate::time::Clock;
 
 /// A snapshot of a [`Cache`](crate::Cache). Every call is either a hit or a miss.
 #[derive(Clone, Debug, PartialEq)]
@@ -78,6 +75,10 @@ impl Shared {
         }
     }
 
+    pub fn is_filled(&self) -> bool {
+        self.contents.get().is_some()
+    }
+
     pub fn contents<K: 'static, V: 'static>(&self) -> Option<&Contents<K, V>> {
         let contents: &dyn Any = &**self.contents.get()?;
         contents.downcast_ref()
@@ -129,16 +130,6 @@ impl Shared {
         }
     }
 
-    /// Gives `None` if `deadline` comes first.
-    pub async fn until<T>(&self, deadline: Nanos, work: impl Future<Output = T>) -> Option<T> {
-        let (clock, mut work, mut timer) = (&self.identity.clock, pin!(work), Timer::default());
-        poll_fn(|context| match work.as_mut().poll(context) {
-            Poll::Ready(output) => Poll::Ready(Some(output)),
-            Poll::Pending => timer.poll_deadline(clock, deadline, context).map(|()| None),
-        })
-        .await
-    }
-
     /// Waits for the store. It gives `None` if the caller's `deadline` comes first, which is not the
     /// store's fault.
     pub async fn ask_store<T>(
@@ -149,7 +140,11 @@ impl Shared {
         let limit = self.settings.read(|settings| settings.store_timeout);
         let timeout = self.now() + limit.into();
         let late = || Err(CacheStoreError::new(format!("no answer came in {limit:?}")));
-        let reply = self.until(timeout.min(deadline), reply).await;
+        let reply = self
+            .identity
+            .clock
+            .timeout_at(timeout.min(deadline), reply)
+            .await;
         reply.or_else(|| (timeout <= deadline).then(late))
     }
 

@@ -8,9 +8,11 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::Call;
 use super::fallback::or_value;
-use crate::cache::{Cache, Cached, Loaded};
+use crate::base::Nanos;
+use crate::cache::{Cache, Cached, Loaded, Reader};
 use crate::engine::{Blocking, Classifier, Operation, StageList, Unset, Waits};
-use crate::model::{Error, Fault, Verdict};
+use crate::model::{Error, Fault, Task, Verdict};
+use crate::pipeline::Pipeline;
 
 /// # Caching
 impl<'a, P: StageList, O, C, W> Call<'a, P, O, C, W> {
@@ -40,7 +42,7 @@ pub struct CachedCall<'a, P, O, K, V, Q: ?Sized, C = Unset, W = Unset> {
     key: &'a Q,
 }
 
-impl<P: StageList, O, K, V, Q, C, W> CachedCall<'_, P, O, K, V, Q, C, W>
+impl<'a, P: StageList, O, K, V, Q, C, W> CachedCall<'a, P, O, K, V, Q, C, W>
 where
     K: Hash + Eq + Borrow<Q> + Send + Sync + 'static,
     V: Clone + Send + Sync + 'static,
@@ -58,7 +60,7 @@ where
         W: Waits<V, E>,
         E: Fault<Via> + Send + Sync + 'static,
     {
-        let reader = self.cache.reader(self.key, self.call.options.limit);
+        let reader = self.reader();
         reader.call(|left| {
             let last = LastVerdict::default();
             last.judge(last.watch(self.call).within(left.duration()).call())
@@ -78,7 +80,7 @@ where
         W: Waits<V, E>,
         E: Fault<Via> + Send + Sync + 'static,
     {
-        let reader = self.cache.reader(self.key, self.call.options.limit);
+        let reader = self.reader();
         let load = reader.run(move |left| async move {
             let last = LastVerdict::default();
             last.judge(last.watch(self.call).within(left.duration()).run().await)
@@ -109,6 +111,74 @@ where
     {
         let stages = self.call.stages;
         or_value(stages, self.run().await.map(Cached::into_value), value)
+    }
+
+    fn reader(&self) -> Reader<'a, K, V, Q> {
+        let stop = self
+            .call
+            .extras
+            .get()
+            .and_then(|extras| extras.stop.as_ref());
+        Reader {
+            limit: self.call.options.limit,
+            stop: stop.map(|listener| listener.stop.clone()),
+            ..self.cache.reader(self.key)
+        }
+    }
+}
+
+impl<O, K, V, Q, C, W> CachedCall<'_, Pipeline, O, K, V, Q, C, W>
+where
+    K: Hash + Eq + Borrow<Q> + Send + Sync + 'static,
+    V: Clone + Send + Sync + 'static,
+    Q: Hash + Eq + ToOwned<Owned = K> + ?Sized,
+{
+    /// Like [`run`](Self::run), with the load in a task of its own, as in [`Cache::run_spawned`]. The call's
+    /// [`within`](Call::within) and [`until`](Call::until) then end only this caller's wait.
+    ///
+    /// # Errors
+    ///
+    /// As for [`Cache::call`].
+    pub async fn run_spawned<F, E, Via, Handle>(
+        self,
+        spawn: impl FnOnce(Task) -> Handle,
+    ) -> Result<Cached<V>, Error<Arc<E>>>
+    where
+        O: Operation<F> + Send + 'static,
+        F: Future<Output = Result<V, E>> + Send + 'static,
+        C: Classifier<V, E> + Send + 'static,
+        W: Waits<V, E> + Send + 'static,
+        E: Fault<Via> + Send + Sync + 'static,
+        Via: 'static,
+    {
+        let reader = self.reader();
+        let Call {
+            stages,
+            mut options,
+            operation,
+            classifier,
+            waits,
+            host,
+            mut extras,
+        } = self.call;
+        let load = move || {
+            let (stages, host) = (stages.clone(), host.map(str::to_owned));
+            (options.limit, extras.edit().stop) = (Nanos::NEVER, None);
+            async move {
+                let (stages, host, last) = (&stages, host.as_deref(), LastVerdict::default());
+                let call = Call {
+                    stages,
+                    options,
+                    operation,
+                    classifier,
+                    waits,
+                    host,
+                    extras,
+                };
+                last.judge(last.watch(call).run().await)
+            }
+        };
+        reader.run_spawned(|task| drop(spawn(task)), load).await
     }
 }
 

@@ -5,9 +5,11 @@ mod balanced;
 mod cached;
 mod fallback;
 mod held;
+mod lent;
 mod offload;
 mod permit;
 mod prepared;
+mod ready;
 #[cfg(feature = "stream")]
 mod stream;
 mod then;
@@ -16,6 +18,7 @@ mod verbs;
 #[cfg(feature = "cache")]
 pub use cached::CachedCall;
 pub use fallback::FallbackIf;
+pub use lent::Lent;
 pub use offload::Offloaded;
 pub use permit::Permit;
 pub use prepared::Call;

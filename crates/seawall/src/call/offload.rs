@@ -52,6 +52,10 @@ impl<T: Send + 'static, E: Send + 'static> Operation<Submission<Result<T, E>>> f
     fn refusal(started: &Submission<Result<T, E>>) -> Option<Rejection> {
         started.0.as_ref().err().cloned()
     }
+
+    fn withdraw(mut started: Pin<&mut Submission<Result<T, E>>>) -> bool {
+        started.0.as_mut().is_ok_and(SubmittedJob::withdraw)
+    }
 }
 
 impl<T: Send + 'static, E: Send + 'static> Blocking<T, E> for Offloaded<T, E> {

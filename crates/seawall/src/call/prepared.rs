@@ -8,7 +8,7 @@ use super::{Permit, held};
 use crate::base::{Rare, stable_hash};
 use crate::engine::{
     Blocking, CallFuture, CallOptions, Callbacks, Classifier, Extras, Flag, Operation, StageList,
-    Unset, Usage, Waits,
+    Stop, StopListener, Unset, Usage, Waits,
 };
 use crate::model::{Error, Fault, Priority, Scope, Verdict, view};
 
@@ -40,11 +40,11 @@ use crate::model::{Error, Fault, Priority, Scope, Verdict, view};
 pub struct Call<'a, P, O, C = Unset, W = Unset> {
     pub(super) stages: &'a P,
     pub(super) options: CallOptions,
-    operation: O,
-    classifier: C,
-    waits: W,
-    host: Option<&'a str>,
-    extras: Rare<Extras>,
+    pub(super) operation: O,
+    pub(super) classifier: C,
+    pub(super) waits: W,
+    pub(super) host: Option<&'a str>,
+    pub(super) extras: Rare<Extras>,
 }
 
 /// What an operation returns: a `Result`, or a future of one. `When` is always inferred.
@@ -152,6 +152,13 @@ impl<'a, P: StageList, O, C, W> Call<'a, P, O, C, W> {
     pub fn within(mut self, limit: Duration) -> Self {
         self.options.limit = self.options.limit.min(limit.into());
         self
+    }
+
+    /// Ends the call's waits and starts no further attempt, once `stop` is requested. It then fails with
+    /// its last error, or with [`Reason::Stopped`](crate::Reason::Stopped) if it has none.
+    pub fn until(mut self, stop: &Stop) -> Self {
+        self.extras.edit().stop = Some(StopListener::new(stop));
+        self.with(Flag::HasExtras)
     }
 
     /// How many permits the call takes from each limit of a rate limiter that has no

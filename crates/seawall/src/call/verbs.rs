@@ -1,7 +1,8 @@
 //! The ways to make a call, which every policy and the pipeline share.
 
-use super::{Call, Permit};
-use crate::engine::{Attempt, CallFuture, CallOptions, Callbacks, blocking};
+use super::lent::lender;
+use super::{Call, Lent, Permit, ready};
+use crate::engine::{Attempt, CallFuture, CallOptions, Callbacks, Flag, StageList, Stop, blocking};
 use crate::model::{Error, Fault, Rejection};
 use crate::pipeline::Pipeline;
 use crate::policies::{CustomGate, each_policy};
@@ -70,6 +71,50 @@ macro_rules! verbs {
                 self.prepare_once(move |_| operation()).run()
             }
 
+            /// Like [`run`](Self::run), for an operation that needs `&mut` something, such as a connection
+            /// or `self`. Each attempt is [lent](Lent) it in turn, so the call is never hedged.
+            ///
+            /// ```no_run
+            /// # struct Connection;
+            /// # impl Connection { async fn query(&mut self, _: &str) -> std::io::Result<u32> { Ok(7) } }
+            /// # async fn count(database: &seawall::Pipeline, connection: &mut Connection, sql: &str) -> anyhow::Result<u32> {
+            /// let rows = database.run_mut(connection, async |mut connection| connection.query(sql).await).await?;
+            /// # Ok(rows) }
+            /// ```
+            ///
+            /// An attempt that times out is dropped halfway, and the next gets the value as that left it.
+            ///
+            /// # Errors
+            ///
+            /// The operation's last error, or the rejection of a policy.
+            ///
+            /// # Panics
+            ///
+            /// If an attempt is to start while an earlier one's `Lent` has not been dropped.
+            pub fn run_mut<'s, S: ?Sized, F, T, E, Via>(
+                &self,
+                value: &'s mut S,
+                mut operation: impl FnMut(Lent<'s, S>) -> F,
+            ) -> impl Future<Output = Result<T, Error<E>>>
+            where
+                F: Future<Output = Result<T, E>>,
+                E: Fault<Via>,
+            {
+                self.prepare_mut(value, move |value, _| operation(value))
+                    .run()
+            }
+
+            /// Like [`prepare`](Self::prepare), for an operation as in [`run_mut`](Self::run_mut).
+            pub fn prepare_mut<'s, S: ?Sized, R>(
+                &self,
+                value: &'s mut S,
+                mut operation: impl FnMut(Lent<'s, S>, Attempt) -> R,
+            ) -> Call<'_, Self, impl FnMut(Attempt) -> R> {
+                let (mut lend, options) =
+                    (lender(value), CallOptions::DEFAULT.with(Flag::Sequential));
+                Call::new(self, options, move |attempt| operation(lend(), attempt))
+            }
+
             /// Starts a call that has a classifier, a deadline, a priority or a fallback of its own.
             /// The operation may be blocking or async.
             #[inline]
@@ -125,6 +170,24 @@ macro_rules! permits {
             /// The rejection of the policy that refused.
             pub fn acquire_blocking(&self) -> Result<Permit, Rejection> {
                 Permit::take_blocking(self, true)
+            }
+
+            /// Waits until a call would be admitted at once, and takes nothing. A consumer does so before
+            /// it fetches its next message. Another caller may still get there first.
+            ///
+            /// It waits for breakers, limiters, bulkheads, pools, adaptive limits, and a provider's pause
+            /// of the calls that have no scope. It does not ask a gate or a fleet's store, and has no deadline.
+            pub async fn ready(&self) {
+                ready::wait(self, || self.events()).await;
+            }
+
+            /// Like [`ready`](Self::ready), and blocks this thread. Returns `false` if `stop` is requested first.
+            #[must_use = "the wait may have ended because of the stop"]
+            pub fn ready_blocking(&self, stop: &Stop) -> bool {
+                self.owner()
+                    .clock
+                    .block_for(stop.interrupt(self.ready()))
+                    .is_some()
             }
         }
     };

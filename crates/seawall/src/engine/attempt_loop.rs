@@ -7,7 +7,7 @@ use super::race::Race;
 use super::settle::{AttemptResult, Failure};
 use super::{CallDriver, Callbacks, Classifier, Operation, StageList, Waits};
 use crate::base::Nanos;
-use crate::model::Error;
+use crate::model::{Error, Reason};
 
 /// Its owner pins the operation's future, and passes it to each method as `running`.
 pub struct AttemptLoop<'a, G: StageList, F, E> {
@@ -151,8 +151,16 @@ where
                 Some(_) => Poll::Pending,
             }
         });
+        if O::MAY_BE_REFUSED
+            && polled.is_pending()
+            && self.driver.call().listen_for_stop(context.waker())
+            && running.as_mut().as_pin_mut().is_some_and(O::withdraw)
+        {
+            refusal = Some(self.driver.stages.owner().refuse(Reason::Stopped, None));
+        }
         if let Some(rejection) = refusal {
             running.set(None);
+            self.driver.stop_timer();
             self.driver.call().attempts -= 1;
             self.driver.note_unsent();
             return Poll::Ready(Err(self.driver.judge_refusal(rejection, callbacks)));

@@ -1,5 +1,6 @@
 //! The caller's part of a call: the operation, and how its results are read.
 
+use std::pin::Pin;
 use std::time::Duration;
 
 use super::{Attempt, CallContext, CallOptions, Extras, Flag, StageList, blocking};
@@ -16,6 +17,11 @@ pub trait Operation<R> {
     /// Why an async attempt was not started after all.
     fn refusal(_started: &R) -> Option<Rejection> {
         None
+    }
+
+    /// Keeps an async attempt from starting, if it is still in a queue. Returns whether it was.
+    fn withdraw(_started: Pin<&mut R>) -> bool {
+        false
     }
 }
 
@@ -42,7 +48,7 @@ impl<T, E, F: FnMut(Attempt) -> Result<T, E>> Blocking<T, E> for F {
         options: CallOptions,
         callbacks: Callbacks<'_, Self, C, W, E>,
     ) -> Result<T, Error<E>> {
-        blocking::call(stages, options.with(Flag::Blocking), callbacks)
+        blocking::call(stages, options.with(Flag::Sequential), callbacks)
     }
 }
 

@@ -1,5 +1,7 @@
 //! What a call carries from stage to stage.
 
+use std::task::Waker;
+
 use super::{CallOptions, Extras, Usage};
 use crate::base::{Nanos, Rare};
 use crate::model::Endpoint;
@@ -19,6 +21,8 @@ pub struct CallContext {
     pub attempts: u32,
     /// How many of those attempts are known to have changed nothing.
     pub attempts_without_effect: u32,
+    /// How many of them were [conflicts](crate::Verdict::conflict).
+    pub conflicts: u16,
     /// An attempt, or a call nested in one, may have made a change that must not be made again.
     pub has_written: bool,
     /// A call nested in an attempt has failed although it was retried.
@@ -41,6 +45,7 @@ impl CallContext {
             resumed_at: Nanos::ZERO,
             attempts: 0,
             attempts_without_effect: 0,
+            conflicts: 0,
             has_written: false,
             has_spent_retries: false,
             options,
@@ -120,7 +125,17 @@ impl CallContext {
 
     /// Whether a retry or a hedge may start the operation, which is harmless if it has never run.
     pub fn may_start(&self) -> bool {
-        self.attempts == 0 || (self.options.may_repeat() && !self.has_written)
+        (self.attempts == 0 || (self.options.may_repeat() && !self.has_written))
+            && !self.is_stopped()
+    }
+
+    pub fn is_stopped(&self) -> bool {
+        (self.extras.get().and_then(|it| it.stop.as_ref())).is_some_and(|it| it.stop.is_requested())
+    }
+
+    /// Like `is_stopped`, and has a later request wake `waker`.
+    pub fn listen_for_stop(&self, waker: &Waker) -> bool {
+        (self.extras.get().and_then(|it| it.stop.as_ref())).is_some_and(|it| it.check(waker))
     }
 
     pub fn usage(&self) -> Option<&Usage> {
@@ -135,6 +150,7 @@ impl CallContext {
     pub fn copy_attempts_from(&mut self, other: &Self) {
         self.attempts = other.attempts;
         self.attempts_without_effect = other.attempts_without_effect;
+        self.conflicts = other.conflicts;
         self.has_written = other.has_written;
         self.has_spent_retries = other.has_spent_retries;
     }

@@ -202,6 +202,9 @@ impl<H: Deref<Target: StageList>> CallDriver<H> {
         if self.is_late() {
             return Some(Err(self.expiry()));
         }
+        if self.entered.call.is_stopped() {
+            return Some(Err(self.stages.owner().refuse(Reason::Stopped, None)));
+        }
         if let Err(rejection) = self.check_earlier_attempts() {
             return Some(Err(rejection));
         }
@@ -301,6 +304,14 @@ impl<H: Deref<Target: StageList>> CallDriver<H> {
         let (stage, ticket) = (&self.stages.at(version)[index], tickets.held()[index]);
         call.time_passed();
         let admission = loop {
+            if call.listen_for_stop(context.waker()) {
+                // A retry is left to meet the refusal that follows, and so reports the last failure.
+                if stage.identity().kind == PolicyKind::Retry {
+                    break stage.end_pause(ticket, call);
+                }
+                stage.abandon_pause(ticket, call);
+                break Err(self.stages.owner().refuse(Reason::Stopped, None));
+            }
             if let Poll::Ready(admission) = stage.poll_pause(ticket, call, context) {
                 break admission;
             }

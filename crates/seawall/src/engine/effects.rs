@@ -49,13 +49,21 @@ impl<H: Deref<Target: StageList>> CallDriver<H> {
             }
             assessment.is_unjudged = !has_returned && !call.options.may_repeat_blindly();
         }
+        if assessment.verdict.effect == Effect::InDoubt && !call.options.is_declared_repeatable() {
+            assessment.verdict.effect = Effect::NotRepeatable;
+        }
+        call.conflicts = call
+            .conflicts
+            .saturating_add(assessment.verdict.is_conflict.into());
         let must_not_repeat = match assessment.verdict.effect {
             _ if assessment.is_refusal() => false,
             Effect::None => {
-                call.attempts_without_effect += 1;
+                call.attempts_without_effect = call.attempts_without_effect.saturating_add(1);
                 false
             }
-            Effect::Possible => assessment.is_unjudged || call.options.is(Flag::NotRepeatable),
+            Effect::Possible | Effect::InDoubt => {
+                assessment.is_unjudged || call.options.is(Flag::NotRepeatable)
+            }
             Effect::NotRepeatable => {
                 call.has_written = true;
                 true

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use super::Usage;
+use super::{StopListener, Usage};
 use crate::base::{Mutex, Rare};
 use crate::model::{Allowance, Scope};
 
@@ -14,6 +14,7 @@ pub struct Extras {
     pub scope: Option<Scope>,
     /// The hash of the key by which a balancer is to choose.
     pub affinity: Option<u64>,
+    pub(crate) stop: Option<StopListener>,
     /// What the attempt that is ending has heard from the provider.
     pub(crate) reports: Mutex<Vec<Allowance>>,
     pub(crate) route: Mutex<Route>,

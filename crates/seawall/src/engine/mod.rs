@@ -28,6 +28,7 @@ mod race;
 mod settle;
 mod stage;
 mod stage_list;
+mod stop;
 mod usage;
 
 pub use attempt::Attempt;
@@ -41,7 +42,9 @@ pub(crate) use extras::{Extras, Route};
 pub(crate) use future::CallFuture;
 pub(crate) use options::{CallOptions, Flag};
 pub(crate) use race::HedgeRules;
-pub(crate) use stage::{Halt, Pause, StageHooks, Ticket, TimeoutRules};
+pub(crate) use stage::{Halt, Pause, StageHooks, Ticket, TimeoutRules, when_free};
 pub(crate) use stage_list::{EnteredStages, StageList};
+pub use stop::Stop;
+pub(crate) use stop::StopListener;
 pub(crate) use usage::Account;
 pub use usage::Usage;

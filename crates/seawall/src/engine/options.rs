@@ -22,8 +22,8 @@ pub struct CallOptions {
 pub enum Flag {
     /// This call makes one attempt at most. That says nothing to the calls around it.
     Once,
-    /// Its attempts run on the caller's thread, and so cannot run side by side.
-    Blocking,
+    /// Its attempts cannot run side by side: they block the caller's thread, or share a `&mut`.
+    Sequential,
     /// Each attempt is a job on a thread pool.
     Offloaded,
     /// A retry may start while an earlier attempt's job is still running.
@@ -55,7 +55,7 @@ impl CallOptions {
         may_wait: true,
         flags: 0,
     };
-    pub const BLOCKING: Self = Self::DEFAULT.with(Flag::Blocking);
+    pub const BLOCKING: Self = Self::DEFAULT.with(Flag::Sequential);
     pub const ONCE: Self = Self::DEFAULT.with(Flag::Once);
 
     #[inline(always)]
@@ -105,7 +105,7 @@ impl CallOptions {
     pub fn may_hedge(&self) -> bool {
         let is_allowed =
             !self.is(Flag::NotHedged) && (self.is(Flag::Hedged) || self.may_repeat_blindly());
-        is_allowed && self.may_repeat() && !self.is(Flag::Blocking)
+        is_allowed && self.may_repeat() && !self.is(Flag::Sequential)
     }
 
     pub fn may_overlap(&self) -> bool {

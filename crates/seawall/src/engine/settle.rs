@@ -6,7 +6,7 @@
 use std::convert::Infallible;
 
 use super::callbacks::is_plain;
-use super::{CallDriver, Callbacks, Classifier, Exit, GaveUp, Replacement, StageList, Waits};
+use super::{CallDriver, Callbacks, Classifier, Exit, Flag, GaveUp, Replacement, StageList, Waits};
 use crate::model::{Assessment, Cause, Error, Outcome, PolicyKind, Rejection, Verdict, View};
 
 /// A dependency that goes on turning requests away unread is failing.
@@ -212,6 +212,8 @@ impl<G: StageList> CallDriver<&G> {
                 None => (!says_it_all).then(|| (owner.kind, owner.name.clone())),
             },
             may_have_taken_effect,
+            met_outage: self.entered.call.options.is(Flag::Probe)
+                && last.assessment.verdict.is_failure(),
             cause,
             attempts: self.call().attempts,
             fallback_error: None,

@@ -23,6 +23,16 @@ pub struct Pause {
     pub until: Nanos,
 }
 
+/// For `admits_at`, while a stage is waiting for some call to end. Most ends are events, and asking again
+/// after a second covers the rest.
+pub fn when_free(is_free: bool, now: Nanos) -> Nanos {
+    if is_free {
+        Nanos::ZERO
+    } else {
+        now + Nanos::SECOND
+    }
+}
+
 /// Why a call cannot go straight on to the next stage.
 #[expect(
     missing_debug_implementations,
@@ -115,6 +125,12 @@ pub trait StageHooks {
     /// If no call comes, until when it has state that a new policy would lack. Keyed pipelines do
     /// not evict it before then. They ask under a lock, so this must not emit events.
     fn kept_until(&self, _now: Nanos) -> Nanos {
+        Nanos::ZERO
+    }
+
+    /// When it will admit a plain call without a wait, as far as it knows. It takes nothing. One who waits
+    /// for that also asks again after each of the stage's events.
+    fn admits_at(&self, _now: Nanos) -> Nanos {
         Nanos::ZERO
     }
 

@@ -34,6 +34,8 @@ pub struct Error<E> {
     pub(crate) reporter: Option<(PolicyKind, Name)>,
     pub(crate) attempts: u32,
     pub(crate) may_have_taken_effect: bool,
+    /// It failed as a probe of a breaker that had opened, so the fault is not this call's own.
+    pub(crate) met_outage: bool,
     pub(crate) stop_reason: Option<StopReason>,
     pub(crate) fallback_error: Option<Box<E>>,
     pub(crate) viewer: Viewer<E>,
@@ -65,6 +67,21 @@ impl<E> Error<E> {
             reporter: None,
             attempts: 0,
             may_have_taken_effect: false,
+            met_outage: false,
+            stop_reason: None,
+            fallback_error: None,
+            viewer,
+        }
+    }
+
+    /// The error of an operation that went through no stage, for the policy that started it.
+    pub(crate) fn unguarded(error: E, kind: PolicyKind, name: &Name, viewer: Viewer<E>) -> Self {
+        Self {
+            cause: Cause::Failed(error),
+            reporter: Some((kind, name.clone())),
+            attempts: 1,
+            may_have_taken_effect: true,
+            met_outage: false,
             stop_reason: None,
             fallback_error: None,
             viewer,

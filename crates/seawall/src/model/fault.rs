@@ -140,8 +140,13 @@ impl<'a> View<'a> {
     /// dependency as a refusal by one of the call's own stages.
     pub fn is_nested_refusal(self) -> bool {
         use Reason::{InjectedFault, TimedOut, UnwantedValue};
-        let reason = self.causes().find_map(<dyn Error>::downcast_ref::<Reason>);
-        reason.is_some_and(|reason| !matches!(reason, TimedOut | UnwantedValue | InjectedFault))
+        (self.reason())
+            .is_some_and(|reason| !matches!(reason, TimedOut | UnwantedValue | InjectedFault))
+    }
+
+    /// The reason of the outermost rejection among its causes.
+    pub fn reason(self) -> Option<Reason> {
+        self.causes().find_map(<dyn Error>::downcast_ref).copied()
     }
 
     /// Like `chain`, with the errors that an `io::Error` wraps, which its `source` skips.

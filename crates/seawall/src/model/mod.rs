@@ -13,9 +13,9 @@ mod priority;
 mod rejection;
 mod scope;
 mod settings_error;
-#[cfg(feature = "cache")]
 mod shared_error;
 mod stop_reason;
+mod task;
 mod verdict;
 
 pub use allowance::Allowance;
@@ -39,5 +39,6 @@ pub use scope::Scope;
 pub(crate) use settings_error::Checker;
 pub use settings_error::{InvalidSetting, SettingsError};
 pub use stop_reason::StopReason;
+pub use task::Task;
 pub use verdict::Verdict;
 pub(crate) use verdict::{Effect, Health};

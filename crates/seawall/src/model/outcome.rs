@@ -168,8 +168,7 @@ impl<'a> Outcome<'a> {
 
     /// Whether a fault injector made it up, here or in a nested call.
     pub(crate) fn is_injected(&self) -> bool {
-        let reason = (self.fault).and_then(|it| it.causes().find_map(<dyn Error>::downcast_ref));
-        reason == Some(&Reason::InjectedFault)
+        self.fault.and_then(View::reason) == Some(Reason::InjectedFault)
     }
 
     /// Whether the caller gets a value that nothing was held against.

@@ -47,6 +47,8 @@ pub enum PolicyKind {
     Pacer,
     /// A [`Balancer`](crate::Balancer).
     Balancer,
+    /// A [`Batcher`](crate::Batcher).
+    Batcher,
 }
 
 impl PolicyKind {
@@ -70,6 +72,7 @@ impl PolicyKind {
             Self::Pipeline => "pipeline",
             Self::KeyedPipelines => "keyed_pipelines",
             Self::Cache => "cache",
+            Self::Batcher => "batcher",
         }
     }
 }

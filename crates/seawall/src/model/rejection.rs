@@ -30,7 +30,7 @@ pub enum Reason {
     RateLimited,
     /// The call costs more than a rate limiter's whole limit or burst, so it can never be admitted.
     CostTooHigh,
-    /// A bulkhead or a thread pool had no free slot within the allowed wait.
+    /// A bulkhead or a thread pool had no free slot within the allowed wait, or a batcher's queue is full.
     BulkheadFull,
     /// An adaptive limit had no slot for a call of this priority within the allowed wait.
     Overloaded,
@@ -63,6 +63,12 @@ pub enum Reason {
     StillRunning,
     /// The operation [needs an endpoint](crate::Pipeline::run_on), and its pipeline has no balancer.
     NoEndpoint,
+    /// The call's [`Stop`](crate::Stop) was requested before an attempt could start.
+    Stopped,
+    /// The [`Task`](crate::Task) that was to answer the call was dropped, or panicked.
+    Abandoned,
+    /// A message has failed in all its [deliveries](crate::Redeliveries), and was not run again.
+    Poisoned,
 }
 
 impl Rejection {
@@ -137,12 +143,32 @@ impl Reason {
             Self::NotRepeatable => "not_repeatable",
             Self::StillRunning => "still_running",
             Self::NoEndpoint => "no_endpoint",
+            Self::Stopped => "stopped",
+            Self::Abandoned => "abandoned",
+            Self::Poisoned => "poisoned",
         }
     }
 
     /// Whether time ran out, as opposed to a call being turned away.
     pub fn is_timeout(self) -> bool {
         matches!(self, Self::TimedOut | Self::DeadlineExceeded)
+    }
+
+    /// Whether the same call may well be admitted later.
+    pub(crate) fn is_temporary(self) -> bool {
+        use Reason::*;
+        matches!(
+            self,
+            BreakerOpen
+                | RateLimited
+                | BulkheadFull
+                | Overloaded
+                | Throttled
+                | SpawnFailed
+                | TooManyKeys
+                | StillRunning
+                | DeadlineExceeded
+        )
     }
 }
 
@@ -168,7 +194,11 @@ impl fmt::Display for Rejection {
             Reason::TooManyKeys => "has no room for another key",
             Reason::Undeclared | Reason::NoRegistry => "does not exist",
             Reason::NoEndpoint => "has no balancer",
-            Reason::NotRepeatable | Reason::StillRunning => "did not start the attempt",
+            Reason::NotRepeatable | Reason::StillRunning | Reason::Stopped => {
+                "did not start the attempt"
+            }
+            Reason::Abandoned => "lost its task",
+            Reason::Poisoned => "gave up on the message",
         };
         write!(f, "{} {happened}", Titled(self.policy_kind, &self.policy))?;
         match self.retry_after() {
@@ -205,6 +235,9 @@ impl fmt::Display for Reason {
             Self::NotRepeatable => "another attempt may already have taken effect",
             Self::StillRunning => "an earlier attempt is still running",
             Self::NoEndpoint => "the operation needs an endpoint",
+            Self::Stopped => "a stop was requested",
+            Self::Abandoned => "the task was dropped or panicked",
+            Self::Poisoned => "every delivery of the message has failed",
         })
     }
 }

@@ -21,6 +21,7 @@ impl<E> Error<E> {
             reporter: self.reporter,
             attempts: self.attempts,
             may_have_taken_effect: self.may_have_taken_effect,
+            met_outage: self.met_outage,
             stop_reason: self.stop_reason,
             fallback_error: self.fallback_error.map(|error| Box::new(convert(*error))),
             viewer,
@@ -29,8 +30,8 @@ impl<E> Error<E> {
 }
 
 impl<E> Error<Arc<E>> {
-    /// Turns the error of a [`Cache`](crate::Cache) into that of any other call, so that it can be
-    /// [flattened](Self::flatten).
+    /// Turns the error of a `Cache` or a [`Batcher`](crate::Batcher) into that of any other call, so
+    /// that it can be [flattened](Self::flatten).
     pub fn cloned<Via>(self) -> Error<E>
     where
         E: Clone + Fault<Via>,

@@ -15,6 +15,7 @@ use crate::base::Nanos;
 /// | [`failure`](Self::failure) | yes | a failure | any `Err` or timeout, by default; a 503 |
 /// | [`fatal`](Self::fatal) | no | a failure | a failed write that may have taken effect |
 /// | [`try_again`](Self::try_again) | yes | neither | a 429; "not ready yet" |
+/// | [`conflict`](Self::conflict) | yes, quickly | a success | a transaction that lost a race |
 /// | [`ignore`](Self::ignore) | no | neither | a rejection, by default; the caller's own mistake |
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[must_use]
@@ -27,6 +28,7 @@ pub struct Verdict {
     pub(crate) effect: Effect,
     pub(crate) is_already_retried: bool,
     pub(crate) is_resent: bool,
+    pub(crate) is_conflict: bool,
     pub(crate) is_hint_private: bool,
     pub(crate) retry_after: Nanos,
     kind: Option<&'static str>,
@@ -51,6 +53,8 @@ pub(crate) enum Effect {
     Possible,
     /// It may have changed something, and a repeat would do so again.
     NotRepeatable,
+    /// One of those two, depending on whether the call is declared safe to repeat.
+    InDoubt,
 }
 
 impl Verdict {
@@ -63,6 +67,7 @@ impl Verdict {
             effect: Effect::Possible,
             is_already_retried: false,
             is_resent: false,
+            is_conflict: false,
             is_hint_private: false,
             retry_after: Nanos::ZERO,
             kind: None,
@@ -89,6 +94,18 @@ impl Verdict {
     /// Does not count, and is retried.
     pub const fn try_again() -> Self {
         Self::new(Health::Neither, true)
+    }
+
+    /// The attempt lost a race with another caller and changed nothing, as in a serialization failure
+    /// or a deadlock. The dependency did its job, so this counts as a success.
+    ///
+    /// A retry tries again within 2 ms. That doubles with each conflict, up to its first wait. The retry
+    /// is not drawn from a budget. Unless you have set [`max_attempts`](crate::RetrySettings::max_attempts),
+    /// a call may have 100 conflicts besides its other attempts.
+    pub const fn conflict() -> Self {
+        let mut verdict = Self::new(Health::Success, true).without_effect();
+        verdict.is_conflict = true;
+        verdict
     }
 
     /// Does not count, and is not retried.
@@ -122,6 +139,13 @@ impl Verdict {
     /// repeats it then, in this call or in [any around it](crate::Call::repeatable).
     pub const fn not_repeatable(mut self) -> Self {
         self.effect = Effect::NotRepeatable;
+        self
+    }
+
+    /// Says that nobody knows whether the attempt took effect, as when its connection was lost. It is
+    /// [not repeatable](Self::not_repeatable), unless the call [says that it is](crate::Call::repeatable).
+    pub const fn in_doubt(mut self) -> Self {
+        self.effect = Effect::InDoubt;
         self
     }
 

@@ -199,13 +199,14 @@ impl Enclosing {
     }
 }
 
-/// A write that the enclosing calls know of. It stands unless it is withdrawn, so an attempt that
-/// is dropped or panics has to do nothing.
+/// A write that the enclosing calls know of, from [`Deadline::claim_write`](crate::Deadline::claim_write).
+///
+/// It stands unless it is withdrawn, so an attempt that is dropped or panics has to do nothing.
 #[derive(Debug)]
 pub struct WriteClaim(Enclosing);
 
 impl WriteClaim {
-    /// The write has turned out to be safe to make again.
+    /// Says that the write is known not to have been made, or is safe to make again.
     pub fn withdraw(self) {
         self.0.watching_writes().for_each(AttemptLink::remove_write);
     }

@@ -10,6 +10,7 @@ mod job;
 mod ledger;
 
 pub(crate) use budget_marks::{BudgetMark, BudgetMarks};
-pub(crate) use frames::{Enclosing, Frame, WriteClaim, is_nested};
+pub use frames::WriteClaim;
+pub(crate) use frames::{Enclosing, Frame, is_nested};
 pub(crate) use job::{JobEnd, JobWatch, Release};
 pub(crate) use ledger::{AttemptLink, Input};

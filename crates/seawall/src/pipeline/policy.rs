@@ -256,6 +256,10 @@ impl StageHooks for Policy {
         dispatch!(self, policy => policy.kept_until(now))
     }
 
+    fn admits_at(&self, now: Nanos) -> Nanos {
+        dispatch!(self, policy => policy.admits_at(now))
+    }
+
     fn hear_answer(&self, ticket: &mut Ticket, call: &mut CallContext) {
         dispatch!(self, policy => policy.hear_answer(ticket, call));
     }

@@ -8,7 +8,8 @@ use crate::base::Nanos;
 use crate::model::{Checker, Outcome};
 use crate::policies::getters;
 
-/// The waits between a retry's attempts, or the times for which a breaker stays open.
+/// The waits between a retry's attempts, or the times for which a breaker stays open. It also works
+/// [alone](Self::waits), as an iterator.
 ///
 /// [`fixed`](Self::fixed), [`exponential`](Self::exponential) and
 /// [`decorrelated`](Self::decorrelated) start from the policy's wait. The others name their own

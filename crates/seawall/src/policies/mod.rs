@@ -19,6 +19,7 @@ mod retry;
 mod setting_list;
 mod throttle;
 mod timeout;
+mod waits;
 
 pub use adaptive::{AdaptiveLimit, AdaptiveLimitMetrics, AdaptiveLimitSettings};
 pub use backoff::{Backoff, BackoffShape, Jitter};
@@ -40,6 +41,7 @@ pub use pool::{RejectedJob, SubmittedJob, ThreadPool, ThreadPoolMetrics, ThreadP
 pub use retry::{Retry, RetryMetrics, RetrySettings};
 pub use throttle::{AdaptiveThrottle, AdaptiveThrottleMetrics, AdaptiveThrottleSettings};
 pub use timeout::{Timeout, TimeoutMetrics, TimeoutSettings};
+pub use waits::BackoffWaits;
 
 pub(crate) use backoff::Step;
 pub(crate) use bulkhead::Granted;

@@ -70,6 +70,7 @@ impl Registry {
     /// # Errors
     ///
     /// If the name is not declared and there are no defaults for caches, or it has other types.
+    /// Also if it is [shared](CacheSettings::shared), and has not been given its store.
     pub fn cache<K, V>(&self, name: &str) -> Result<Cache<K, V>, SettingsError>
     where
         K: Hash + Eq + Send + Sync + 'static,
@@ -118,7 +119,11 @@ impl Registry {
         V: Send + Sync + 'static,
     {
         let has_store = if store.is_some() { " in a store" } else { "" };
-        self.erased_cache(name)?.typed(store).ok_or_else(|| {
+        let cache = self.erased_cache(name)?;
+        cache
+            .settings()
+            .check_store(name, store.is_some() || cache.is_filled())?;
+        cache.typed(store).ok_or_else(|| {
             let (key, value) = (type_name::<K>(), type_name::<V>());
             let asked = format_args!("`{key}` to `{value}`{has_store}");
             SettingsError::other_type(PolicyKind::Cache, name, asked)

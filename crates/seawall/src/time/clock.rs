@@ -10,7 +10,7 @@ use super::system::SystemTime;
 use super::test::TestTime;
 #[cfg(feature = "tokio")]
 use super::tokio;
-use crate::base::{Nanos, block_on};
+use crate::base::{Nanos, block_on, unless};
 
 /// Where a policy gets its time, its timers and its random numbers.
 ///
@@ -58,6 +58,20 @@ impl Clock {
     pub(crate) async fn sleep_until(&self, until: Nanos) {
         let mut timer = Timer::default();
         poll_fn(|context| timer.poll_wait(self, until, false, context)).await;
+    }
+
+    /// Gives `None` if `deadline` comes first. Unlike a sleep, it does not move a sleepless clock.
+    pub(crate) async fn timeout_at<T>(
+        &self,
+        deadline: Nanos,
+        work: impl Future<Output = T>,
+    ) -> Option<T> {
+        let mut timer = Timer::default();
+        unless(
+            poll_fn(|context| timer.poll_deadline(self, deadline, context)),
+            work,
+        )
+        .await
     }
 
     pub(crate) fn block_until(&self, until: Nanos) {

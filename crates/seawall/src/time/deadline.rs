@@ -6,7 +6,7 @@ use std::pin::pin;
 use std::time::Duration;
 
 use crate::base::Nanos;
-use crate::nesting::{BudgetMarks, Enclosing, Input};
+use crate::nesting::{BudgetMarks, Enclosing, Input, WriteClaim};
 use crate::time::{Alarm, Clock, Timer};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -233,6 +233,19 @@ impl Deadline {
     pub async fn wrap<F: Future>(self, future: F) -> F::Output {
         let mut future = pin!(future);
         poll_fn(|context| self.enter(|| future.as_mut().poll(context))).await
+    }
+}
+
+/// # Writes
+impl Deadline {
+    /// Says that the operation is about to take a step that must not be taken twice, such as a commit.
+    /// From here on, no call that it is nested in makes another attempt, unless the claim is withdrawn
+    /// or that call is [repeatable](crate::Call::repeatable).
+    ///
+    /// It gives `None`, and the step must not be taken, if another attempt has made such a claim.
+    #[must_use = "the write must not be made without a claim"]
+    pub fn claim_write(&self) -> Option<WriteClaim> {
+        self.enclosing.clone().try_claim_write()
     }
 }
 

@@ -10,6 +10,7 @@ mod notify;
 #[cfg_attr(all(test, seawall_loom), path = "modelled.rs")]
 mod primitives;
 mod stripes;
+mod wakers;
 
 #[cfg(not(all(test, seawall_loom)))]
 pub(crate) use brief::BriefMutex;
@@ -18,6 +19,9 @@ pub(crate) use deferred::DeferredCounts;
 pub(crate) use live::{Live, Version};
 pub(crate) use notify::Notify;
 pub(crate) use stripes::{Padded, thread_slot};
+#[cfg(feature = "cache")]
+pub(crate) use wakers::wake_each;
+pub(crate) use wakers::{Latch, Wakers};
 
 pub(crate) use pollster::block_on;
 #[cfg(all(test, seawall_loom))]

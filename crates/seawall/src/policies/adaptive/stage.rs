@@ -8,7 +8,7 @@ use super::admission::{Decision, Withdrawn};
 use super::search::Sample;
 use super::shared::{GIVEN_BACK, STREAMS_BEGUN, STREAMS_ENDED, TAKEN};
 use crate::base::Nanos;
-use crate::engine::{CallContext, Evidence, Exit, Halt, Pause, StageHooks, Ticket};
+use crate::engine::{CallContext, Evidence, Exit, Halt, Pause, StageHooks, Ticket, when_free};
 use crate::model::{Ending, Reason, Rejection};
 use crate::nesting::Release;
 use crate::observe::{EventKind, Identity, Level};
@@ -104,6 +104,11 @@ impl StageHooks for AdaptiveLimit {
         self.0.locked.lock().not_admitted += 1;
         let this = self.clone();
         Some(Box::new(move || this.give_back()))
+    }
+
+    fn admits_at(&self, now: Nanos) -> Nanos {
+        let metrics = self.metrics();
+        when_free(metrics.running < metrics.limit.max(1), now)
     }
 
     fn kept_until(&self, _: Nanos) -> Nanos {

@@ -11,6 +11,7 @@ impl Describe for CircuitBreaker {
     fn list(settings: &Self::Settings) -> SettingList {
         settings
             .listed()
+            .with("automatic_half_open", settings.get_automatic_half_open())
             .with("open_wait", settings.get_open_wait())
             .with("probe_interval", settings.get_probe_interval())
     }

@@ -31,6 +31,8 @@ pub(super) struct Machine {
     /// Never goes back, although threads hand in their readings out of order.
     pub now: Nanos,
     entered_at: Nanos,
+    /// It reads as open until then, although its own wait is over.
+    held_by_fleet_until: Nanos,
     results: Results,
     /// Rates are reported from this many calls on.
     pub minimum: u64,
@@ -72,6 +74,7 @@ impl Machine {
             generation: 1,
             now,
             entered_at: now,
+            held_by_fleet_until: Nanos::ZERO,
             results: Results::new(settings.window),
             minimum: settings.minimum_in(settings.window),
             opening: Step::default(),
@@ -100,11 +103,32 @@ impl Machine {
     /// The first moment at which a call may be admitted.
     pub fn refuses_until(&self) -> Nanos {
         match self.state {
-            Open if self.settings.automatic_half_open => self.end_of_wait(),
+            Open if self.settings.automatic_half_open == Some(true) => self.end_of_wait(),
             Open => (self.outage.next_probe).unwrap_or(self.end_of_wait() + Nanos(1)),
             ForcedOpen => Nanos::NEVER,
             _ => Nanos::ZERO,
         }
+    }
+
+    /// The state that users are shown. An open breaker that would admit a probe is as good as half-open.
+    /// Making that transition with no call would start a trial, which would expire unused.
+    pub fn shown_state(&self) -> BreakerState {
+        match self.state {
+            Open if self.now < self.held_by_fleet_until => Open,
+            Open if self.settings.automatic_half_open.is_none() && self.is_probing() => HalfOpen,
+            state => state,
+        }
+    }
+
+    /// The fleet has given the probe to another node, or has a longer wait. It does not say for how long.
+    pub fn hold_for_fleet(&mut self) {
+        self.held_by_fleet_until = self.now + Nanos::SECOND;
+    }
+
+    pub fn has_probe_left(&self) -> bool {
+        self.state != HalfOpen
+            || self.settings.ramp_up.is_some()
+            || self.trial.probes_taken < self.settings.probes
     }
 
     /// Until when any call can be refused without asking the machine.
@@ -168,7 +192,7 @@ impl Machine {
 
     fn next_transition(&self) -> Nanos {
         match self.state {
-            Open if self.settings.automatic_half_open => self.end_of_wait(),
+            Open if self.settings.automatic_half_open == Some(true) => self.end_of_wait(),
             HalfOpen if self.is_ramping() => self.entered_at + self.settings.ramp_up.into(),
             HalfOpen => self.entered_at + self.longest_trial(),
             _ => Nanos::NEVER,

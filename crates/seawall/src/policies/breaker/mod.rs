@@ -111,10 +111,10 @@ impl CircuitBreaker {
         CircuitBreakerSettings(self.0.settings.get())
     }
 
-    /// Its state. Reading it uses no probe, so an open breaker whose wait is over still reads as
-    /// open until a call arrives, unless it goes half-open automatically.
+    /// Its state. An open breaker reads as half-open whenever it would admit a probe, although the
+    /// transition is made and announced only when a call arrives. Reading it uses no probe.
     pub fn state(&self) -> BreakerState {
-        (self.0).with_machine(self.0.identity.clock.now(), |machine| machine.state)
+        (self.0).with_machine(self.0.identity.clock.now(), |machine| machine.shown_state())
     }
 
     /// Its state, window and totals.
@@ -126,7 +126,11 @@ impl CircuitBreaker {
     /// only until it is moved again. A [shared](CircuitBreakerSettings::shared) one moves its fleet.
     pub fn transition_to(&self, state: BreakerState) {
         (self.0).move_as(ChangeOrigin::Operator(state), |machine| {
-            machine.transition_to(state)
+            if state == BreakerState::Open {
+                // One that only reads as half-open has to start a new wait.
+                machine.transition_to(machine.shown_state());
+            }
+            machine.transition_to(state);
         });
     }
 

@@ -40,7 +40,7 @@ pub(super) struct Values {
     probe_interval: Option<Duration>,
     pub(super) open_wait: Option<Duration>,
     pub(super) open_backoff: Backoff,
-    pub(super) automatic_half_open: bool,
+    pub(super) automatic_half_open: Option<bool>,
     pub(super) probes: u32,
     pub(super) success_threshold: Option<(u32, u32)>,
     pub(super) ramp_up: Option<Duration>,
@@ -70,7 +70,7 @@ impl Default for Values {
             probe_interval: None,
             open_wait: None,
             open_backoff: Backoff::fixed(),
-            automatic_half_open: false,
+            automatic_half_open: None,
             probes: 3,
             success_threshold: None,
             ramp_up: None,
@@ -222,11 +222,18 @@ impl CircuitBreakerSettings {
         self
     }
 
-    /// Goes half-open as soon as the wait is over. By default the next call does that.
+    /// With `true`, it goes half-open as soon as the wait is over. By default the next call does that, and
+    /// until then it only [reads](crate::CircuitBreaker::state) as half-open. With `false` it reads as open
+    /// until that call, as in Resilience4j.
     #[doc(alias = "automatic-transition-from-open-to-half-open-enabled")]
     pub fn automatic_half_open(mut self, is_on: bool) -> Self {
-        self.edit_recovery().automatic_half_open = is_on;
+        self.edit_recovery().automatic_half_open = Some(is_on);
         self
+    }
+
+    /// The value of [`automatic_half_open`](Self::automatic_half_open).
+    pub fn get_automatic_half_open(&self) -> bool {
+        self.0.automatic_half_open == Some(true)
     }
 
     /// How many calls it admits while half-open. The default is 3. They are judged by the same
@@ -286,7 +293,6 @@ getters!(listed CircuitBreakerSettings, |settings| settings.0, {
     get_ignore => ignore: Vec<ErrorKind>,
     get_initial_state => initial_state: BreakerState,
     get_open_backoff => open_backoff: Backoff,
-    get_automatic_half_open => automatic_half_open: bool,
     get_probes => probes: u32,
     get_success_threshold => success_threshold: Option<(u32, u32)>,
     get_ramp_up => ramp_up: Option<Duration>,

@@ -272,7 +272,10 @@ impl Shared {
         self.announce(events, || {});
         let admission = decided.unwrap_or_else(|link| match link.may_probe() {
             true => self.with_machine(now, admit),
-            false => Err(now),
+            false => {
+                self.with_machine(now, Machine::hold_for_fleet);
+                Err(now)
+            }
         });
         admission.map_err(|until| self.refuse(now, until))
     }
@@ -360,7 +363,7 @@ impl Shared {
             let rate = |count| (counts.calls >= machine.minimum).then(|| counts.percent(count));
             let [succeeded, failed, ignored, cancelled] = locked.totals;
             CircuitBreakerMetrics {
-                state: machine.state,
+                state: machine.shown_state(),
                 window_calls: counts.calls,
                 window_failed: counts.failed,
                 window_slow: counts.slow,

@@ -7,7 +7,9 @@ use super::CircuitBreaker;
 use super::settings::Values;
 use super::shared::{ANSWERED, CallResult, End, FREE, PROBE, RECORDED, TIMED};
 use crate::base::Nanos;
-use crate::engine::{CallContext, Evidence, Exit, Flag, Halt, Pause, StageHooks, Ticket};
+use crate::engine::{
+    CallContext, Evidence, Exit, Flag, Halt, Pause, StageHooks, Ticket, when_free,
+};
 use crate::model::{Ending, Outcome, Rejection};
 use crate::observe::{Described, EventKind, Identity, Level};
 use crate::time::Clock;
@@ -65,6 +67,14 @@ impl StageHooks for CircuitBreaker {
     #[inline(always)]
     fn succeed(&self, ticket: Ticket, call: &mut CallContext) {
         self.count_success(ticket, call, CallContext::now);
+    }
+
+    fn admits_at(&self, now: Nanos) -> Nanos {
+        self.0.with_machine(now, |machine| {
+            machine
+                .refuses_until()
+                .max(when_free(machine.has_probe_left(), now))
+        })
     }
 
     fn kept_until(&self, _: Nanos) -> Nanos {

@@ -12,7 +12,7 @@ use std::time::Duration;
 pub use settings::BulkheadSettings;
 
 use crate::base::{AfterUnlock, Counters, Mutex, Nanos};
-use crate::engine::{CallContext, Exit, Halt, Pause, StageHooks, Ticket};
+use crate::engine::{CallContext, Exit, Halt, Pause, StageHooks, Ticket, when_free};
 use crate::model::{Ending, PolicyKind, Reason, Rejection};
 use crate::nesting::Release;
 use crate::observe::{EventKind, Identity, Level};
@@ -231,6 +231,11 @@ impl StageHooks for Bulkhead {
         }
         let this = self.clone();
         Some(Box::new(move || this.give_back(ticket)))
+    }
+
+    fn admits_at(&self, now: Nanos) -> Nanos {
+        let occupancy = self.0.slots.occupancy();
+        when_free(occupancy.in_use < occupancy.size, now)
     }
 
     fn kept_until(&self, _: Nanos) -> Nanos {

@@ -104,6 +104,10 @@ impl StageHooks for RateLimiter {
         None
     }
 
+    fn admits_at(&self, now: Nanos) -> Nanos {
+        now + self.0.quota.next_permit_in(now).unwrap_or_default()
+    }
+
     fn kept_until(&self, now: Nanos) -> Nanos {
         self.0.quota.full_at(now)
     }

@@ -35,7 +35,7 @@ struct Known {
 }
 
 /// A call, as far as it matters here.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub(super) struct Request<'a> {
     scope: Option<&'a Scope>,
     usage: Option<&'a Usage>,

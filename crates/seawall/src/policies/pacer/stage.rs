@@ -154,6 +154,13 @@ impl StageHooks for Pacer {
         None
     }
 
+    fn admits_at(&self, now: Nanos) -> Nanos {
+        match self.update(|locked, _| locked.scopes.block(Request::default(), now, |_| 0)) {
+            None | Some((_, Block::Test { .. })) => Nanos::ZERO,
+            Some((_, block)) => block.until(),
+        }
+    }
+
     fn kept_until(&self, now: Nanos) -> Nanos {
         self.read(|locked| locked.scopes.paused(now).max().unwrap_or_default())
     }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::ThreadPool;
 use super::scheduler::{Arrival, Count, Entry};
 use crate::base::Nanos;
-use crate::engine::{CallContext, Exit, Flag, Halt, Pause, StageHooks, Ticket};
+use crate::engine::{CallContext, Exit, Flag, Halt, Pause, StageHooks, Ticket, when_free};
 use crate::model::{Ending, Reason, Rejection};
 use crate::observe::Identity;
 
@@ -41,6 +41,10 @@ impl StageHooks for ThreadPool {
         if !call.options.is(Flag::Offloaded) {
             self.finish_call();
         }
+    }
+
+    fn admits_at(&self, now: Nanos) -> Nanos {
+        when_free(self.metrics().available > 0, now)
     }
 
     fn kept_until(&self, _: Nanos) -> Nanos {

@@ -104,16 +104,22 @@ impl<T> SubmittedJob<T> {
         Poll::Ready(result)
     }
 
+    /// Keeps a job that is still queued from starting. Returns whether it was one.
+    pub(crate) fn withdraw(&mut self) -> bool {
+        let Some(place) = self.place.take_if(|_| self.result_slot.take_turn()) else {
+            return false;
+        };
+        if let Some(_job) = self.scheduler.withdraw(place) {
+            self.scheduler.count(Count::Cancelled);
+        }
+        true
+    }
+
     /// Returns whether the job had started.
     fn cancel(&mut self) -> bool {
-        let Some(place) = self.place.take() else {
-            return true;
-        };
-        let has_started = !self.result_slot.take_turn();
-        if has_started {
+        let has_started = !self.withdraw();
+        if self.place.take().is_some() {
             self.deadline.enclosing.abandon(&self.result_slot.watch);
-        } else if let Some(_job) = self.scheduler.withdraw(place) {
-            self.scheduler.count(Count::Cancelled);
         }
         has_started
     }

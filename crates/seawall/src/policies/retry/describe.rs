@@ -12,6 +12,7 @@ impl Describe for Retry {
     fn list(settings: &Self::Settings) -> SettingList {
         let list = settings
             .listed()
+            .with("reset_after", settings.get_reset_after())
             .with("wait", settings.get_wait())
             .with("backoff", settings.get_backoff());
         match settings.get_max_attempts() {
@@ -25,6 +26,15 @@ impl Describe for Retry {
     }
 
     fn worst_case(settings: &Self::Settings, inside: Bound, explain: Explain<'_>) -> Bound {
+        if let Some(healthy) = settings.get_reset_after()
+            && (settings.get_max_attempts().is_some() || settings.get_max_duration().is_some())
+            && inside.is_none_or(|longest| longest > healthy)
+        {
+            explain(format_args!(
+                "it starts afresh after each attempt of {healthy:?}, without end"
+            ));
+            return None;
+        }
         let attempts = settings.get_max_attempts();
         let waits = attempts.and_then(|it| settings.longest_waits(it.saturating_sub(1)));
         let by_count = plus(

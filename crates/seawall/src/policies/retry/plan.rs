@@ -6,12 +6,17 @@ use super::settings::Values;
 use super::{RetrySettings, StopReason};
 use crate::base::Nanos;
 use crate::engine::{CallContext, Exit, Ticket};
-use crate::model::{Ending, Outcome};
+use crate::model::{Ending, Outcome, Reason, View};
 use crate::policies::{Backoff, RetryBudget, Step};
 use crate::time::Clock;
 
 /// Callers that were told the same time to come back are spread over this much more.
 const HINT_JITTER: f64 = 0.1;
+/// Of writers that collide, one wins each round. So a call may need many attempts although all is well.
+const MOST_CONFLICTS: u32 = 100;
+const FIRST_CONFLICT_WAIT: Nanos = Nanos(2 * Nanos::MILLISECOND.0);
+/// A refusal takes no time, so with a backoff of zero a retry would spin.
+const SHORTEST_REFUSAL_WAIT: Nanos = Nanos(10 * Nanos::MILLISECOND.0);
 
 #[derive(Debug)]
 pub(super) struct Plan {
@@ -93,6 +98,27 @@ impl Plan {
         self.budget.is_none() && self.settings.max_duration.is_none()
     }
 
+    /// Forgets the failures before an attempt that had a healthy run.
+    pub fn reset_if_healthy(
+        &self,
+        progress: Progress,
+        outcome: &Outcome<'_>,
+        call: &mut CallContext,
+        clock: &Clock,
+    ) -> Progress {
+        let (Some(healthy), Ending::Returned | Ending::Failed) =
+            (self.settings.reset_after(), outcome.ending())
+        else {
+            return progress;
+        };
+        let (began, now) = (call.sent_at(progress.started), call.now(clock));
+        if now - began < healthy.into() {
+            return progress;
+        }
+        call.conflicts = 0;
+        Progress::first(now)
+    }
+
     pub fn decide(
         &self,
         progress: Progress,
@@ -105,6 +131,14 @@ impl Plan {
             outcome.reason().is_some_and(|reason| reason.is_timeout()) && call.is_late(clock);
         // A blocking operation outlives its timeout, and its own error may be one to pass on.
         let is_late_error = outcome.ending() == Ending::TimedOut && !outcome.is_rejection();
+        if !is_out_of_time && self.waits_out(progress, outcome) {
+            match self.next_wait(progress, exit, call, clock) {
+                Ok(wait) => return Decision::RetryAfter(wait),
+                // The refusal says more than the reason for not waiting.
+                Err(_) if outcome.is_refusal() => {}
+                Err(reason) => return Decision::GiveUp(reason),
+            }
+        }
         let next_wait = match outcome.ending() {
             _ if is_late_error && !self.wants_retry(outcome) => return Decision::PassOn,
             _ if is_out_of_time => Err(StopReason::Deadline),
@@ -148,6 +182,30 @@ impl Plan {
             && !outcome.is_any_of(&self.settings.ignore)
     }
 
+    /// Whether it is a refusal that nothing has asked it to retry, and that must not end it all the same.
+    fn waits_out(&self, progress: Progress, outcome: &Outcome<'_>) -> bool {
+        let settings = &self.settings;
+        if settings.max_attempts.is_some()
+            || outcome.assessment.is_classified
+            || outcome.is_cancelled()
+        {
+            return false;
+        }
+        let Some(reason) = outcome
+            .fault
+            .and_then(View::reason)
+            .filter(|it| it.is_temporary())
+        else {
+            return false;
+        };
+        // A limit that turns new calls away is there to shed them.
+        let may_be_first = settings.retry_on.is_empty()
+            && (reason == Reason::BreakerOpen || !outcome.is_refusal());
+        (progress.attempt > 1 || may_be_first)
+            && !self.wants_retry(outcome)
+            && !outcome.is_any_of(&settings.ignore)
+    }
+
     fn next_wait(
         &self,
         progress: Progress,
@@ -156,11 +214,21 @@ impl Plan {
         clock: &Clock,
     ) -> Result<Nanos, StopReason> {
         let settings = &self.settings;
-        if settings
-            .max_attempts
-            .is_some_and(|max| progress.attempt >= max)
-        {
+        let is_conflict = exit.outcome.verdict().is_conflict;
+        let failures = progress
+            .attempt
+            .saturating_sub(call.conflicts.into())
+            .max(1);
+        let (made, allowed) = match is_conflict {
+            _ if settings.has_set_attempts => (progress.attempt, settings.max_attempts),
+            true => (call.conflicts.into(), Some(MOST_CONFLICTS)),
+            false => (failures, settings.max_attempts),
+        };
+        if allowed.is_some_and(|allowed| made >= allowed) {
             return Err(StopReason::MaxAttempts);
+        }
+        if call.is_stopped() {
+            return Err(StopReason::Refused(Reason::Stopped));
         }
         // A list of kinds that has chosen a timeout is the user's word that it may be retried.
         let is_unjudged = exit.outcome.assessment.is_unjudged && settings.retry_on.is_empty();
@@ -170,7 +238,25 @@ impl Plan {
         if call.has_spent_retries && !settings.has_set_attempts {
             return Err(StopReason::AlreadyRetried);
         }
-        let wait = self.choose_wait(progress, exit, clock)?;
+        let is_waiting_out = exit.outcome.is_refusal() && !self.wants_retry(&exit.outcome);
+        let step = Step {
+            first: settings.wait().into(),
+            number: if is_conflict {
+                call.conflicts.into()
+            } else {
+                failures
+            },
+            previous: Nanos(progress.previous_wait as u64),
+        };
+        let wait = match is_waiting_out {
+            true => self.wait_for_admission(step, &exit.outcome, clock),
+            false => self.choose_wait(progress.attempt, step, exit, clock)?,
+        };
+        // Neither of these adds to the load of a dependency that is failing.
+        let budget = self
+            .budget
+            .as_ref()
+            .filter(|_| !is_conflict && !is_waiting_out);
         let now = call.now(clock);
         if call
             .deadline()
@@ -180,20 +266,26 @@ impl Plan {
             Err(StopReason::Deadline)
         } else if now + wait > progress.started.min(now) + settings.max_duration.into() {
             Err(StopReason::MaxDuration)
-        } else if self
-            .budget
-            .as_ref()
-            .is_some_and(|budget| !budget.try_withdraw(now))
-        {
+        } else if budget.is_some_and(|budget| !budget.try_withdraw(now)) {
             Err(StopReason::BudgetSpent)
         } else {
             Ok(wait)
         }
     }
 
+    /// A long wait is taken in parts, in case the refusal ends early.
+    fn wait_for_admission(&self, step: Step, outcome: &Outcome<'_>, clock: &Clock) -> Nanos {
+        match outcome.verdict().retry_after {
+            Nanos::ZERO => (self.backoff().wait(step, Some(outcome), || clock.random()))
+                .max(SHORTEST_REFUSAL_WAIT),
+            known => known.min(SHORTEST_REFUSAL_WAIT.max(self.settings.max_retry_after.into())),
+        }
+    }
+
     fn choose_wait(
         &self,
-        progress: Progress,
+        attempt: u32,
+        step: Step,
         exit: &Exit<'_>,
         clock: &Clock,
     ) -> Result<Nanos, StopReason> {
@@ -201,7 +293,7 @@ impl Plan {
         if hint > self.settings.max_retry_after.into() {
             return Err(StopReason::RetryAfterTooLong);
         }
-        if let Some(wait) = (exit.chosen_wait)(progress.attempt) {
+        if let Some(wait) = (exit.chosen_wait)(attempt) {
             return Ok(hint.max(wait.into()));
         }
         let mut asked = Nanos::ZERO;
@@ -211,11 +303,11 @@ impl Plan {
                 return Ok(asked);
             }
         }
-        let step = Step {
-            first: self.settings.wait().into(),
-            number: progress.attempt,
-            previous: Nanos(progress.previous_wait as u64),
-        };
+        if exit.outcome.verdict().is_conflict {
+            let longest =
+                (FIRST_CONFLICT_WAIT * (1 << (step.number.clamp(1, 32) - 1))).min(step.first);
+            return Ok(longest.scale(clock.random()).max(asked));
+        }
         let backoff = self
             .backoff()
             .wait(step, Some(&exit.outcome), || clock.random());

@@ -19,6 +19,7 @@ pub(super) struct Values {
     /// The user has chosen the attempts, so they are made whatever nested calls have done.
     pub(super) has_set_attempts: bool,
     pub(super) max_duration: Option<Duration>,
+    reset_after: Option<Duration>,
     wait: Option<Duration>,
     backoff: Option<Backoff>,
     pub(super) max_retry_after: Duration,
@@ -34,6 +35,7 @@ impl Default for Values {
             max_attempts: Some(3),
             has_set_attempts: false,
             max_duration: None,
+            reset_after: None,
             wait: None,
             backoff: None,
             max_retry_after: Duration::from_secs(60),
@@ -55,6 +57,10 @@ impl RetrySettings {
     }
 
     /// Goes on until a call succeeds, or some other limit stops it.
+    ///
+    /// It waits for an open breaker, inside it or in a nested call. Once it is retrying, it also waits
+    /// out the other refusals that pass, such as a full bulkhead. To give up on one, [`ignore`](Self::ignore)
+    /// its [`Reason`](crate::Reason).
     pub fn unlimited_attempts(mut self) -> Self {
         self.edit().max_attempts = None;
         self.edit().has_set_attempts = true;
@@ -65,6 +71,16 @@ impl RetrySettings {
     /// [`Timeout`](crate::Timeout) does that. By default there is no such limit.
     pub fn max_duration(mut self, duration: impl Into<Option<Duration>>) -> Self {
         self.edit().max_duration = duration.into();
+        self
+    }
+
+    /// An attempt that lasts this long has had a healthy run, unless it timed out. The waits, the count of
+    /// attempts and the maximum duration then start afresh.
+    ///
+    /// The default is a minute if the attempts are unlimited and there is no maximum duration, as in a loop
+    /// that reconnects. Otherwise there is none.
+    pub fn reset_after(mut self, healthy_run: Duration) -> Self {
+        self.edit().reset_after = Some(healthy_run);
         self
     }
 
@@ -126,6 +142,11 @@ impl RetrySettings {
         self
     }
 
+    /// The value of [`reset_after`](Self::reset_after).
+    pub fn get_reset_after(&self) -> Option<Duration> {
+        self.0.reset_after()
+    }
+
     /// The value of [`wait`](Self::wait).
     pub fn get_wait(&self) -> Duration {
         self.0.wait()
@@ -149,6 +170,7 @@ impl RetrySettings {
         let mut checker = Checker::new(PolicyKind::Retry, name);
         checker.at_least_one("max_attempts", self.0.max_attempts.unwrap_or(1));
         checker.not_zero("max_duration", self.0.max_duration);
+        checker.not_zero("reset_after", self.0.reset_after);
         (self.get_backoff()).check(&mut checker, ["backoff", "wait"], self.0.wait);
         if let Some(budget) = &self.0.budget {
             budget.check(&mut checker, name, clock);
@@ -162,6 +184,12 @@ impl RetrySettings {
 }
 
 impl Values {
+    pub fn reset_after(&self) -> Option<Duration> {
+        let is_endless = self.max_attempts.is_none() && self.max_duration.is_none();
+        self.reset_after
+            .or(is_endless.then_some(Duration::from_secs(60)))
+    }
+
     pub fn wait(&self) -> Duration {
         self.wait.unwrap_or(Duration::from_millis(100))
     }

@@ -50,14 +50,15 @@ impl StageHooks for Retry {
     }
 
     fn leave(&self, ticket: Ticket, call: &mut CallContext, exit: &mut Exit<'_>) -> Option<Pause> {
-        let (identity, progress) = (&self.0.identity, Progress::from(ticket));
-        let (outcome, attempt) = (exit.outcome, progress.attempt);
+        let (identity, outcome) = (&self.0.identity, exit.outcome);
         if let Ending::Dropped | Ending::Unused = outcome.ending() {
             self.abandon_pause(ticket, call);
             return None;
         }
         let version = self.0.plan.version();
         let plan = self.0.plan.at(&version);
+        let progress = plan.reset_if_healthy(ticket.into(), &outcome, call, &identity.clock);
+        let attempt = progress.attempt;
         let unwinding = CancelOnPanic(self, attempt);
         let decision = plan.decide(progress, exit, call, &identity.clock);
         mem::forget(unwinding);

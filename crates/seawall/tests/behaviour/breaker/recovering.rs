@@ -305,7 +305,10 @@ fn reading_it_uses_no_probe() {
     let clock = TestClock::manual();
     let breaker = build(touchy().probes(1).initial_state(Open), &clock);
     clock.advance(secs(2));
-    assert_eq!((breaker.state(), breaker.metrics().state), (Open, Open));
+    assert_eq!(
+        (breaker.state(), breaker.metrics().state),
+        (HalfOpen, HalfOpen)
+    );
     breaker.try_acquire().unwrap().cancel();
     assert_eq!(
         (breaker.state(), breaker.metrics().state),

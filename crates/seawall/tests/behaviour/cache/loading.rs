@@ -133,7 +133,7 @@ fn one_waiter_takes_over_from_a_leader_that_is_dropped() {
     drop((gone, leader));
     assert!(second.step().is_none() && fourth.step().is_none());
     clock.advance(secs(1));
-    assert_eq!([second, fourth].map(value), [2, 2]);
+    assert_eq!([fourth, second].map(value), [4, 4]);
     assert_eq!(cache.metrics().loads, 2);
 }
 

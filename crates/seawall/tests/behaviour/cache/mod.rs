@@ -1,8 +1,10 @@
+mod impatient;
 mod intruding;
 mod invalidating;
 mod keeping;
 mod loading;
 mod named;
+mod refreshing;
 mod stale;
 mod stores;
 

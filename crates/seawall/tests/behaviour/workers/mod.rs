@@ -1,0 +1,6 @@
+//! What a consumer or any other endless loop needs.
+
+mod endless;
+mod pausing;
+mod redeliveries;
+mod stopping;
