@@ -21,6 +21,8 @@ pages! {
     cache: "cache.md",
     calls: "calls.md",
     configuration: "configuration.md",
+    consumers: "consumers.md",
+    databases: "databases.md",
     events: "events.md",
     fleet: "fleet.md",
     grpc: "grpc.md",

@@ -1,5 +1,8 @@
 //! Runs the examples as their readers would.
 
+#[path = "../../crates/seawall-sql/tests/postgres/server.rs"]
+mod postgres;
+
 use std::io::{BufRead, BufReader};
 use std::process::{Child, Command, Stdio};
 
@@ -117,4 +120,109 @@ fn the_client_of_three_replicas_loses_no_call() {
         text.contains("attempts, ejected") && text.ends_with("400 of 400 calls succeeded.\n"),
         "{text}"
     );
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn the_tellers_commit_every_transfer_once() {
+    let server = postgres::Postgres::start();
+    let output = command(env!("CARGO_BIN_EXE_transfers"))
+        .arg(server.url())
+        .output()
+        .unwrap();
+    let text = String::from_utf8_lossy(&output.stdout);
+    assert!(
+        text.starts_with("200 transfers") && text.contains("accounts hold 4000."),
+        "{output:?}"
+    );
+}
+
+/// A process that is ended when the test is, with the lines that it prints.
+struct Running(Child, std::io::Lines<BufReader<std::process::ChildStdout>>);
+
+impl Running {
+    fn start(command: &mut Command) -> Self {
+        let mut process = command.stdout(Stdio::piped()).spawn().unwrap();
+        let lines = BufReader::new(process.stdout.take().unwrap()).lines();
+        Self(process, lines)
+    }
+
+    /// The lines up to the first that holds `end`, or all of them.
+    fn read_to(&mut self, end: &str) -> Vec<String> {
+        let mut lines = Vec::<String>::new();
+        while !lines.last().is_some_and(|it| it.contains(end))
+            && let Some(line) = self.1.next()
+        {
+            lines.push(line.unwrap());
+        }
+        lines
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        let _ = (self.0.kill(), self.0.wait());
+    }
+}
+
+#[test]
+#[ignore = "needs redis-server"]
+fn the_consumer_sets_poison_aside_reconnects_and_stops() {
+    let port = std::net::TcpListener::bind("127.0.0.1:0")
+        .unwrap()
+        .local_addr()
+        .unwrap()
+        .port();
+    let (url, folder) = (
+        format!("redis://127.0.0.1:{port}"),
+        tempfile::tempdir().unwrap(),
+    );
+    let options = [
+        "--bind",
+        "127.0.0.1",
+        "--save",
+        "",
+        "--port",
+        &port.to_string(),
+    ];
+    let mut server = Running::start(
+        Command::new("redis-server")
+            .args(options)
+            .current_dir(&folder),
+    );
+    server.read_to("Ready to accept");
+    let mut redis = redis::Client::open(&*url)
+        .unwrap()
+        .get_connection()
+        .unwrap();
+    let mut send = |words: &str| {
+        let mut command = redis::Cmd::new();
+        command
+            .arg(Vec::from_iter(words.split(' ')))
+            .query::<redis::Value>(&mut redis)
+            .unwrap()
+    };
+    let mut consumer = Running::start(command(env!("CARGO_BIN_EXE_consumer")).arg(&url));
+
+    send("XADD orders * quantity many");
+    send("XADD orders * quantity 1");
+    let lines = consumer.read_to("Shipped 1.");
+    assert!(
+        lines[..3].iter().all(|line| line.starts_with("Not yet")),
+        "{lines:?}"
+    );
+    assert_eq!(lines[3..], ["Set aside \"many\".", "Shipped 1."]);
+    assert_eq!(send("XLEN dead-orders"), redis::Value::Int(1));
+
+    assert_eq!(send("CLIENT KILL TYPE normal"), redis::Value::Int(1));
+    send("XADD orders * quantity 2");
+    assert_eq!(consumer.read_to("Shipped 2.").last().unwrap(), "Shipped 2.");
+
+    let interrupt = format!("kill -INT {}", consumer.0.id());
+    Command::new("sh")
+        .args(["-c", &interrupt])
+        .status()
+        .unwrap();
+    assert_eq!(consumer.read_to("Stopped"), ["Stopped."]);
+    assert!(consumer.0.wait().unwrap().success());
 }

@@ -1,5 +1,6 @@
 //! Measurements that are not a race between guards on one call. They run one after the other.
 
+mod batching;
 mod fleet;
 mod http;
 mod lateness;
@@ -26,6 +27,7 @@ pub const ALL: &[Study] = &[
     http::ONE_CONNECTION,
     http::MANY_CONNECTIONS,
     replicas::STUDY,
+    batching::STUDY,
     simulator::STUDY,
     monitoring::STUDY,
 ];
