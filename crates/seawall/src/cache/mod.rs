@@ -93,6 +93,10 @@ pub struct Cache<K = Erased, V = Erased>(Arc<Shared>, Invariant<(K, V)>);
 type Invariant<T> = PhantomData<fn(T) -> T>;
 
 impl Cache {
+    pub(crate) fn has_other_handles(&self) -> bool {
+        Arc::strong_count(&self.0) > 1
+    }
+
     /// The default settings, to be changed and then built.
     pub fn builder() -> CacheSettings {
         CacheSettings::default()

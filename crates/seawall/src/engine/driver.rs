@@ -77,7 +77,7 @@ impl<H: Deref<Target: StageList>> CallDriver<H> {
     fn open(&mut self) {
         self.entered.version = self.stages.version();
         self.entered.call.begin(&self.stages.owner().clock);
-        self.stages.start_timing(&mut self.entered.call);
+        self.stages.begin_call(&mut self.entered.call);
         self.spans = Spans::open(self.stages.owner());
     }
 

@@ -25,7 +25,7 @@ pub trait StageList: Sized {
     fn version(&self) -> Self::Version;
     fn at<'a>(&'a self, version: &'a Self::Version) -> &'a [Self::Stage];
     fn count_call(&self, _kind: CallResultKind) {}
-    fn start_timing(&self, _call: &mut CallContext) {}
+    fn begin_call(&self, _call: &mut CallContext) {}
     fn stop_timing(&self, _call: &mut CallContext) {}
 
     /// Begins a call that has no deadline yet, and enters every stage on the fast path. Returns

@@ -6,7 +6,7 @@ use super::{Pipeline, Policy};
 use crate::base::Nanos;
 use crate::base::durations::{Count, Durations, Row, Total};
 
-/// With the open bucket and the total, these fill a stripe of 256 bytes.
+/// The bounds that are exported. Each costs a series, so they are far apart.
 const BOUNDS_IN_MICROS: [u64; 30] = [
     100, 250, 500, 1_000, 2_000, 3_000, 5_000, 7_500, 10_000, 15_000, 20_000, 30_000, 50_000,
     75_000, 100_000, 150_000, 200_000, 300_000, 500_000, 750_000, 1_000_000, 1_500_000, 2_000_000,
@@ -14,41 +14,84 @@ const BOUNDS_IN_MICROS: [u64; 30] = [
 ];
 const BUCKETS: usize = BOUNDS_IN_MICROS.len() + 1;
 
-/// A search would cost a call five loads in a row. Instead, each power of two is cut into quarters,
-/// which are too narrow to hold two bounds, and this has the first bucket of each with its bound.
-static QUARTERS: [(u8, u64); 256] = {
-    let (mut quarters, mut quarter, mut bucket) = ([(0, 0); 256], 0, 0);
-    while quarter < quarters.len() {
-        let start = ((4 + quarter as u128 % 4) << (quarter / 4)) / 4;
-        while (bound(bucket) as u128) < start {
-            bucket += 1;
-        }
-        quarters[quarter] = (bucket as u8, bound(bucket));
-        quarter += 1;
+/// Calls are counted in finer buckets, each of which is at most a tenth as wide as its lower bound.
+const FINE_BUCKETS: usize = {
+    let (mut count, mut bucket) = (1, 0);
+    while bucket < BOUNDS_IN_MICROS.len() {
+        count += parts_of(bucket) as usize;
+        bucket += 1;
     }
-    quarters
+    count
 };
 
-const fn bound(bucket: usize) -> u64 {
-    match bucket < BOUNDS_IN_MICROS.len() {
-        true => BOUNDS_IN_MICROS[bucket] * 1000,
-        false => u64::MAX,
+/// The bound of each fine bucket in nanoseconds, and the exported bucket that it is part of.
+static FINE: [(u64, u8); FINE_BUCKETS] = {
+    let (mut fine, mut index, mut bucket) = ([(u64::MAX, BUCKETS as u8 - 1); FINE_BUCKETS], 0, 0);
+    let mut lower = 0;
+    while bucket < BOUNDS_IN_MICROS.len() {
+        let (upper, parts, mut part) = (BOUNDS_IN_MICROS[bucket] * 1000, parts_of(bucket), 1);
+        while part <= parts {
+            fine[index] = (lower + (upper - lower) * part / parts, bucket as u8);
+            (index, part) = (index + 1, part + 1);
+        }
+        (lower, bucket) = (upper, bucket + 1);
     }
+    fine
+};
+
+const fn parts_of(bucket: usize) -> u64 {
+    if bucket == 0 {
+        return 1;
+    }
+    let (lower, upper) = (BOUNDS_IN_MICROS[bucket - 1], BOUNDS_IN_MICROS[bucket]);
+    (10 * (upper - lower)).div_ceil(lower)
 }
+
+/// All the bounds lie between these powers of two.
+const LOWEST_POWER: u32 = 16;
+const HIGHEST_POWER: u32 = 36;
+const SLICE_BITS: u32 = 5;
+
+/// A search would cost a call eight loads in a row. Instead, each power of two is cut into 32 slices, which
+/// are too narrow to hold two bounds, and this has the first fine bucket of each.
+static SLICES: [u8; ((HIGHEST_POWER - LOWEST_POWER) as usize) << SLICE_BITS] = {
+    let (mut slices, mut slice, mut bucket) = ([0; _], 0, 0);
+    while slice < ((HIGHEST_POWER - LOWEST_POWER) as usize) << SLICE_BITS {
+        let steps = (1 << SLICE_BITS) + slice as u64 % (1 << SLICE_BITS);
+        let start = steps << ((slice as u32 >> SLICE_BITS) + LOWEST_POWER - SLICE_BITS);
+        while FINE[bucket].0 < start {
+            bucket += 1;
+        }
+        slices[slice] = bucket as u8;
+        slice += 1;
+    }
+    slices
+};
 
 #[inline(always)]
 fn bucket(nanos: u64) -> usize {
-    let power = (nanos | 4).ilog2();
-    let (first, bound) = QUARTERS[(4 * u64::from(power) + (nanos >> (power - 2)) % 4) as usize];
-    usize::from(first) + usize::from(nanos > bound)
+    let nanos = nanos.clamp(1 << LOWEST_POWER, (1 << HIGHEST_POWER) - 1);
+    let power = nanos.ilog2();
+    let step = (nanos >> (power - SLICE_BITS)) as usize % (1 << SLICE_BITS);
+    let first = usize::from(SLICES[(((power - LOWEST_POWER) as usize) << SLICE_BITS) + step]);
+    first + usize::from(nanos > FINE[first].0)
 }
 
 pub(super) type Recorder = Durations<Buckets>;
 
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub(super) struct Buckets {
-    counts: [Count; BUCKETS],
     total: Total,
+    counts: [Count; FINE_BUCKETS],
+}
+
+impl Default for Buckets {
+    fn default() -> Self {
+        Self {
+            total: Total::default(),
+            counts: std::array::from_fn(|_| Count::default()),
+        }
+    }
 }
 
 impl Row for Buckets {
@@ -63,10 +106,21 @@ impl Row for Buckets {
 ///
 /// Every histogram has the same buckets, so those of several pipelines or processes can be
 /// [merged](Self::merge), which percentiles cannot.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct LatencyHistogram {
     counts: [u64; BUCKETS],
+    fine: Box<[u64; FINE_BUCKETS]>,
     total: Duration,
+}
+
+impl Default for LatencyHistogram {
+    fn default() -> Self {
+        Self {
+            counts: [0; BUCKETS],
+            fine: Box::new([0; FINE_BUCKETS]),
+            total: Duration::ZERO,
+        }
+    }
 }
 
 impl LatencyHistogram {
@@ -78,6 +132,16 @@ impl LatencyHistogram {
     /// The calls in each bucket: one count for each of the [`bounds`](Self::bounds), and one more.
     pub fn counts(&self) -> &[u64] {
         &self.counts
+    }
+
+    /// The same calls in narrower buckets, for percentiles: the longest duration of each, and its count. From
+    /// 100 µs to a minute, each bound is at most a tenth above the one before. The last is `Duration::MAX`.
+    pub fn fine_buckets(&self) -> impl ExactSizeIterator<Item = (Duration, u64)> + Clone {
+        let bounds = FINE.iter().map(|(nanos, _)| match *nanos {
+            u64::MAX => Duration::MAX,
+            nanos => Duration::from_nanos(nanos),
+        });
+        bounds.zip(self.fine.iter().copied())
     }
 
     /// How many calls it holds.
@@ -92,10 +156,15 @@ impl LatencyHistogram {
 
     /// Adds the calls of another histogram.
     pub fn merge(&mut self, other: &Self) {
-        for (count, more) in self.counts.iter_mut().zip(other.counts) {
-            *count += more;
-        }
+        self.add(other.fine.iter().copied());
         self.total = self.total.saturating_add(other.total);
+    }
+
+    fn add(&mut self, fine_counts: impl Iterator<Item = u64>) {
+        for ((sum, (_, bucket)), count) in self.fine.iter_mut().zip(&FINE).zip(fine_counts) {
+            *sum += count;
+            self.counts[usize::from(*bucket)] += count;
+        }
     }
 }
 
@@ -128,13 +197,28 @@ impl Pipeline {
     /// `None` until that is called.
     pub fn latency(&self) -> Option<LatencyHistogram> {
         let recorder = self.0.latency.get()?;
-        let mut counts = [0; BUCKETS];
+        let mut histogram = LatencyHistogram {
+            total: Total::sum(recorder.rows().map(|row| &row.total)),
+            ..LatencyHistogram::default()
+        };
         for row in recorder.rows() {
-            for (sum, count) in counts.iter_mut().zip(&row.counts) {
-                *sum += count.get();
-            }
+            histogram.add(row.counts.iter().map(Count::get));
         }
-        let total = Total::sum(recorder.rows().map(|row| &row.total));
-        Some(LatencyHistogram { counts, total })
+        Some(histogram)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{FINE, bucket};
+
+    #[test]
+    fn each_bound_is_the_last_of_its_bucket_and_within_a_tenth_of_the_one_before() {
+        for (index, pair) in FINE.windows(2).enumerate() {
+            let (bound, next) = (pair[0].0, pair[1].0);
+            assert_eq!((bucket(bound), bucket(bound + 1)), (index, index + 1));
+            assert!(next == u64::MAX || next - bound <= bound / 10);
+        }
+        assert_eq!((bucket(0), bucket(u64::MAX)), (0, FINE.len() - 1));
     }
 }

@@ -10,35 +10,75 @@ use crate::model::Name;
 use crate::observe::{Events, Identity};
 use crate::policies::RateLimiter;
 
+/// Code that makes up labels must not fill the memory with stages that it has removed.
+const MAX_RETIRED: usize = 64;
+
 #[derive(Clone, Default)]
-pub(super) struct Layout(Vec<Place>);
+pub(super) struct Layout(Box<[Place]>);
 
 #[derive(Clone)]
 struct Place {
     label: Option<Arc<Name>>,
     policy: Policy,
-    is_owned: bool,
+    role: Role,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Role {
+    Owned,
+    Shared,
+    /// Shared through a registry's group, whose name the policy has.
+    Grouped,
+    /// It was owned and has been removed, and its state still matters. It goes on if it is put back.
+    Retired,
+}
+
+impl Place {
+    /// A gate may own anything, and its user expects that to go with the stage.
+    fn is_worth_keeping(&self, now: Nanos) -> bool {
+        !matches!(self.policy, Policy::Gate(_)) && self.policy.kept_until(now) > now
+    }
+
+    fn group(&self) -> Option<Arc<Name>> {
+        let name = Some(self.policy.name()).filter(|_| self.role == Role::Grouped)?;
+        let label = self.label.as_ref().map_or(0, |label| label.len() + 1);
+        Some(Arc::new(name.get(..name.len().checked_sub(label)?)?.into()))
+    }
 }
 
 impl Layout {
-    pub fn policies(&self) -> Vec<Policy> {
-        self.0.iter().map(|place| place.policy.clone()).collect()
+    fn in_use(&self) -> impl Iterator<Item = &Place> {
+        self.0.iter().filter(|place| place.role != Role::Retired)
+    }
+
+    fn with_role(&self, role: Role) -> impl Iterator<Item = &Place> {
+        self.0.iter().filter(move |place| place.role == role)
+    }
+
+    /// Of the retired stages, only a spent quota is worth a key's room.
+    fn retired_limiters(&self) -> impl Iterator<Item = &Place> {
+        (self.with_role(Role::Retired))
+            .filter(|place| matches!(place.policy, Policy::RateLimiter(_)))
+    }
+
+    pub fn policies(&self) -> Box<[Policy]> {
+        self.in_use().map(|place| place.policy.clone()).collect()
     }
 
     pub fn events(&self) -> impl Iterator<Item = Events<'_>> {
-        self.0.iter().map(|place| place.policy.events())
+        self.in_use().map(|place| place.policy.events())
     }
 
     pub fn labelled(&self, label: &str) -> Option<Policy> {
         let place =
-            (self.0.iter()).find(|place| place.label.as_deref().is_some_and(|it| it == label));
+            (self.in_use()).find(|place| place.label.as_deref().is_some_and(|it| it == label));
         place.map(|place| place.policy.clone())
     }
 
     /// A shared policy outlives the pipeline, and so gives no reason to keep it.
     pub fn kept_until(&self, now: Nanos) -> Nanos {
-        let owned = self.0.iter().filter(|place| place.is_owned);
-        let moments = owned.map(|place| place.policy.kept_until(now));
+        let kept = self.with_role(Role::Owned).chain(self.retired_limiters());
+        let moments = kept.map(|place| place.policy.kept_until(now));
         moments.max().unwrap_or_default()
     }
 
@@ -48,43 +88,59 @@ impl Layout {
             (Policy::RateLimiter(_), until) => until == Nanos::NEVER,
             (_, until) => until > now,
         };
-        (!self.0.iter().any(|place| place.is_owned && is_kept(place))).then(|| self.limiters())
+        let has_more = self.with_role(Role::Owned).any(is_kept)
+            || self
+                .retired_limiters()
+                .any(|place| place.is_worth_keeping(now));
+        (!has_more).then(|| self.limiters())
     }
 
     pub fn limiters(&self) -> Vec<RateLimiter> {
         let limiter = |place: &Place| match &place.policy {
-            Policy::RateLimiter(limiter) if place.is_owned => Some(limiter.clone()),
+            Policy::RateLimiter(limiter) if place.role == Role::Owned => Some(limiter.clone()),
             _ => None,
         };
-        self.0.iter().filter_map(limiter).collect()
+        self.in_use().filter_map(limiter).collect()
     }
 
-    pub fn settings(self) -> PipelineSettings {
-        let stage = |place: Place| Stage {
-            label: place.label,
+    pub fn settings(&self) -> PipelineSettings {
+        let stage = |place: &Place| Stage {
+            label: place.label.clone(),
+            group: place.group(),
             gives_way: false,
-            source: match place.is_owned {
-                true => place.policy.source(),
-                false => StageSource::Shared(place.policy),
+            source: match place.role {
+                Role::Owned => place.policy.source(),
+                _ => StageSource::Shared(place.policy.clone()),
             },
         };
-        self.0.into_iter().map(stage).collect()
+        self.in_use().map(stage).collect()
     }
 
-    /// An owned policy goes on in the first new stage that has its kind and its label.
+    /// An owned policy, or a retired one, goes on in the first new stage that has its kind and its label.
     pub fn rearrange(
         &mut self,
         pipeline: &Identity,
         settings: PipelineSettings,
     ) -> Vec<AfterUnlock> {
-        let before = mem::take(self);
-        let mut unclaimed: Vec<&Place> = before.0.iter().filter(|old| old.is_owned).collect();
-        let mut after_unlock = Vec::new();
-        self.0.reserve_exact(settings.stages.len());
+        let (before, now) = (mem::take(self), pipeline.clock.now());
+        let retired = before
+            .with_role(Role::Retired)
+            .filter(|old| old.is_worth_keeping(now));
+        let mut unclaimed = Vec::from_iter(before.with_role(Role::Owned).chain(retired));
+        let (mut places, mut after_unlock) = (Vec::new(), Vec::new());
         for stage in settings.stages {
             let name = stage.policy_name(&pipeline.name);
-            let Stage { label, source, .. } = stage;
-            let is_owned = !matches!(source, StageSource::Shared(_));
+            let Stage {
+                label,
+                group,
+                source,
+                ..
+            } = stage;
+            let role = match (&source, group) {
+                (StageSource::Shared(_), Some(_)) => Role::Grouped,
+                (StageSource::Shared(_), None) => Role::Shared,
+                _ => Role::Owned,
+            };
             let continues = |old: &&Place| old.label == label && source.can_continue(&old.policy);
             let policy = match unclaimed.iter().position(continues) {
                 Some(index) => {
@@ -95,12 +151,18 @@ impl Layout {
                 None => source.create(&name, &pipeline.clock),
             };
             pipeline.emitter.adopt(|| policy.events());
-            self.0.push(Place {
+            places.push(Place {
                 label,
                 policy,
-                is_owned,
+                role,
             });
         }
+        let retired = unclaimed.iter().filter(|old| old.is_worth_keeping(now));
+        places.extend(retired.take(MAX_RETIRED).map(|old| Place {
+            role: Role::Retired,
+            ..Place::clone(old)
+        }));
+        self.0 = places.into();
         // A stage that is taken out can live as long as the pipeline, and would count as a node.
         for old in unclaimed {
             let alone = old.policy.source().without_store();
@@ -109,7 +171,7 @@ impl Layout {
                 after_unlock.push(pacer.follow(None));
             }
         }
-        for old in &before.0 {
+        for old in before.in_use() {
             pipeline.emitter.disown(&old.policy.identity().emitter);
         }
         after_unlock.extend(self.link_hedges());
@@ -119,26 +181,26 @@ impl Layout {
     }
 
     fn link_pacers(&self) -> Vec<AfterUnlock> {
-        let store = self.0.iter().find_map(|place| match &place.policy {
+        let store = self.in_use().find_map(|place| match &place.policy {
             Policy::RateLimiter(limiter) => limiter.settings().get_shared(),
             _ => None,
         });
         let link = |place: &Place| match &place.policy {
-            Policy::Pacer(pacer) if place.is_owned => Some(pacer.follow(store.clone())),
+            Policy::Pacer(pacer) if place.role == Role::Owned => Some(pacer.follow(store.clone())),
             _ => None,
         };
-        self.0.iter().filter_map(link).collect()
+        self.in_use().filter_map(link).collect()
     }
 
     fn link_hedges(&self) -> Vec<AfterUnlock> {
-        let retry = self.0.iter().find_map(|place| match &place.policy {
+        let retry = self.in_use().find_map(|place| match &place.policy {
             Policy::Retry(retry) => Some(retry),
             _ => None,
         });
         let link = |place: &Place| match &place.policy {
-            Policy::Hedge(hedge) if place.is_owned => Some(hedge.follow(retry.cloned())),
+            Policy::Hedge(hedge) if place.role == Role::Owned => Some(hedge.follow(retry.cloned())),
             _ => None,
         };
-        self.0.iter().filter_map(link).collect()
+        self.in_use().filter_map(link).collect()
     }
 }

@@ -1,6 +1,7 @@
 //! Composes policies in any order.
 
 mod description;
+mod groups;
 mod keyed;
 mod latency;
 mod layout;
@@ -28,6 +29,7 @@ use crate::engine::{CallContext, EnteredStages, StageHooks, StageList, Ticket};
 use crate::model::{CallResultKind, PolicyKind, Rejection, SettingsError};
 use crate::observe::{EventKind, Events, Identity, Level};
 use crate::time::Clock;
+pub(crate) use groups::Groups;
 use layout::Layout;
 
 /// Policies that a call passes one after the other. The first stage is the outermost.
@@ -61,10 +63,13 @@ use layout::Layout;
 #[derive(Clone)]
 pub struct Pipeline(Arc<Shared>);
 
+const BEGUN: usize = 5;
+
 struct Shared {
     identity: Identity,
-    stages: Live<Vec<Policy>>,
-    counters: Counters<5>,
+    stages: Live<Box<[Policy]>>,
+    /// One for each `CallResultKind`, and then the calls that have begun.
+    counters: Counters<{ BEGUN + 1 }>,
     latency: OnceLock<Box<latency::Recorder>>,
     layout: Mutex<Layout>,
 }
@@ -83,6 +88,8 @@ pub struct PipelineMetrics {
     pub cancelled: u64,
     /// How many times a fallback ran.
     pub fallbacks: u64,
+    /// The calls that have begun and not finished, with those that wait in a stage.
+    pub running: u64,
 }
 
 impl Pipeline {
@@ -126,19 +133,25 @@ impl Pipeline {
 
     /// Its totals.
     pub fn metrics(&self) -> PipelineMetrics {
-        let count = |kind| self.0.counters.get(kind as usize);
+        use CallResultKind::{Cancelled, Failed, FellBack, Rejected, Succeeded};
+        // This is read first, so that calls which come and go meanwhile do not seem to be running.
+        let begun = self.0.counters.get(BEGUN);
+        let [succeeded, failed, rejected, cancelled, fallbacks] =
+            [Succeeded, Failed, Rejected, Cancelled, FellBack]
+                .map(|kind| self.0.counters.get(kind as usize));
         PipelineMetrics {
-            succeeded: count(CallResultKind::Succeeded),
-            failed: count(CallResultKind::Failed),
-            rejected: count(CallResultKind::Rejected),
-            cancelled: count(CallResultKind::Cancelled),
-            fallbacks: count(CallResultKind::FellBack),
+            succeeded,
+            failed,
+            rejected,
+            cancelled,
+            fallbacks,
+            running: begun.saturating_sub(succeeded + failed + rejected + cancelled),
         }
     }
 
     /// Its policies, outermost first. Each can be inspected, changed and called on its own.
     pub fn policies(&self) -> Vec<Policy> {
-        self.0.stages.read(Clone::clone)
+        self.0.stages.read(|stages| stages.to_vec())
     }
 
     /// The policy of the stage with this [label](Stage::labelled).
@@ -156,12 +169,14 @@ impl Pipeline {
     /// on the list that they started with.
     ///
     /// A policy that it owns keeps its state and its listeners if a new stage has the same kind and
-    /// label. Stages without labels are matched in order.
+    /// label. Stages without labels are matched in order. One that is removed and later put back has its
+    /// state again, such as its spent permits, for as long as that would have mattered.
     ///
     /// The stages that it was built with are dropped only with the pipeline, because calls borrow
     /// that first list at no cost. Once removed they get no new calls and its listeners no longer
     /// hear them, but a gate keeps what it owns and a breaker still makes its timed transitions. A
-    /// stage that was added later is dropped as soon as it is removed and its calls have finished.
+    /// stage that was added later is dropped once its calls have finished, or with a later change if its
+    /// state still matters.
     ///
     /// ```
     /// use seawall::{BreakerState, Pipeline, PolicyKind};
@@ -219,7 +234,7 @@ impl Pipeline {
 
 impl StageList for Pipeline {
     type Stage = Policy;
-    type Version = Version<Vec<Policy>>;
+    type Version = Version<Box<[Policy]>>;
     type Tickets = SmallVec<[Ticket; 8]>;
 
     #[inline(always)]
@@ -243,7 +258,8 @@ impl StageList for Pipeline {
     }
 
     #[inline(always)]
-    fn start_timing(&self, call: &mut CallContext) {
+    fn begin_call(&self, call: &mut CallContext) {
+        self.0.counters.add(BEGUN);
         if self.0.latency.get().is_some() {
             call.began = call.now(self.clock());
         }
@@ -260,7 +276,7 @@ impl StageList for Pipeline {
 
     fn try_enter_all(&self, entered: &mut EnteredStages<Self>) -> Option<Result<(), Rejection>> {
         entered.version = self.version();
-        self.start_timing(&mut entered.call);
+        self.begin_call(&mut entered.call);
         for stage in self.at(&entered.version) {
             match stage.try_enter(&mut entered.call)? {
                 Ok(ticket) => entered.tickets.push(ticket),

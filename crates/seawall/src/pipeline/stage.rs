@@ -14,6 +14,7 @@ use crate::policies::Gate;
 pub struct Stage {
     /// The pipelines that are built from one preset share it.
     pub(super) label: Option<Arc<Name>>,
+    pub(super) group: Option<Arc<Name>>,
     pub(super) source: StageSource,
     /// A preset has it only in case the user adds none of its kind.
     pub(super) gives_way: bool,
@@ -30,6 +31,29 @@ impl Stage {
         }
     }
 
+    /// A stage that several pipelines of a [`Registry`](crate::Registry) have in common. All the stages of one
+    /// group, kind and label are one policy there, which takes the group's name.
+    ///
+    /// ```
+    /// use seawall::{Bulkhead, Pipeline, Registry, Stage};
+    ///
+    /// let connections = Stage::grouped("database", Bulkhead::builder().max_concurrent_calls(10));
+    /// let registry = Registry::builder().defaults(Pipeline::builder().stage(connections)).build()?;
+    ///
+    /// assert_eq!(registry.pipeline("reads")?.policies(), registry.pipeline("writes")?.policies());
+    /// # Ok::<(), seawall::SettingsError>(())
+    /// ```
+    ///
+    /// Give them all the same settings, as the last to be applied hold for all. A pipeline that no registry
+    /// has built owns the policy as usual.
+    pub fn grouped(group: &str, stage: impl Into<Self>) -> Self {
+        let group = Some(Arc::new(group.into()));
+        Self {
+            group,
+            ..stage.into()
+        }
+    }
+
     /// A stage that asks `gate`.
     pub fn gate(gate: impl Gate) -> Self {
         StageSource::Gate(Arc::new(gate)).into()
@@ -38,6 +62,11 @@ impl Stage {
     /// Its label, if it has one.
     pub fn label(&self) -> Option<&str> {
         self.label.as_deref().map(Name::as_str)
+    }
+
+    /// Its [group](Self::grouped), if it has one.
+    pub fn group(&self) -> Option<&str> {
+        self.group.as_deref().map(Name::as_str)
     }
 
     /// What sort of policy fills it.
@@ -69,6 +98,7 @@ impl From<StageSource> for Stage {
     fn from(source: StageSource) -> Self {
         Self {
             label: None,
+            group: None,
             source,
             gives_way: false,
         }

@@ -3,6 +3,7 @@
 use std::any::type_name;
 use std::collections::BTreeMap;
 use std::hash::Hash;
+use std::mem;
 
 use super::{Contents, Registry, RegistrySettings};
 use crate::base::AfterUnlock;
@@ -179,8 +180,24 @@ impl Registry {
                 }
             }
         }
-        let take = |name: &Name| self.take_cache(contents, name);
-        let removed: Vec<_> = refused.iter().map(take).collect();
+        for name in refused {
+            let cache = self.take_cache(contents, &name);
+            contents.retired_caches.extend(cache.map(|it| (name, it)));
+        }
+        let mut unused = Vec::new();
+        for (name, cache) in mem::take(&mut contents.retired_caches) {
+            match declared.resolve(&name) {
+                _ if contents.caches.contains_key(&name) => unused.push(cache),
+                Some(settings) => {
+                    after_unlock.push(cache.adopt(settings));
+                    self.add_cache(contents, cache, true);
+                }
+                None if cache.has_other_handles() => {
+                    drop(contents.retired_caches.insert(name, cache))
+                }
+                None => unused.push(cache),
+            }
+        }
         for name in declared.named.keys() {
             if !contents.caches.contains_key(name) {
                 self.create_cache(contents, name);
@@ -188,7 +205,7 @@ impl Registry {
         }
         Box::new(|| {
             after_unlock.into_iter().for_each(|work| work());
-            drop(removed);
+            drop(unused);
         })
     }
 }

@@ -39,7 +39,7 @@ impl RegistrySettings {
         }
     }
 
-    fn key_limit_of(&self, name: &str) -> KeyLimit {
+    pub(super) fn key_limit_of(&self, name: &str) -> KeyLimit {
         let limit = self.key_limits.get(name).copied();
         limit.unwrap_or_else(|| KeyLimit::of(&KeyedSettings::default()))
     }

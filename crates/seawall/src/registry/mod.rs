@@ -19,11 +19,11 @@ use std::{fmt, mem};
 pub use installed::AlreadyInstalled;
 pub use settings::RegistrySettings;
 
-use crate::base::AfterUnlock;
+use crate::base::{AfterUnlock, Nanos};
 use crate::engine::StageList;
 use crate::model::{Checker, Name, PolicyKind, SettingsError};
 use crate::observe::{Event, EventKind, Events, LazyEmitter, Level};
-use crate::pipeline::{KeyedPipelines, Pipeline, PipelineSettings};
+use crate::pipeline::{Groups, KeyedPipelines, Pipeline, PipelineSettings, Policy};
 use crate::time::Clock;
 
 /// An application's pipelines, by name. The same name always gives the same state.
@@ -61,8 +61,13 @@ struct Shared {
 struct Contents {
     settings: Arc<RegistrySettings>,
     entries: BTreeMap<Name, Entry>,
+    /// Those whose names new settings have refused. They come back if later settings allow them.
+    retired: BTreeMap<Name, Entry>,
+    groups: Groups,
     #[cfg(feature = "cache")]
     caches: BTreeMap<Name, caches::Entry>,
+    #[cfg(feature = "cache")]
+    retired_caches: BTreeMap<Name, crate::cache::Cache>,
 }
 
 struct Entry {
@@ -106,11 +111,10 @@ impl Registry {
             let settings = settings.ok_or_else(|| {
                 SettingsError::undeclared(PolicyKind::Pipeline, name, consulted.declared.keys())
             })?;
-            let pipeline = Pipeline::create(name, &self.0.clock, settings);
 
             let mut contents = self.write();
             if Arc::ptr_eq(&contents.settings, &consulted) && !contents.entries.contains_key(name) {
-                let after_unlock = self.add(&mut contents, &pipeline, true);
+                let (pipeline, after_unlock) = self.create(&mut contents, name, settings, false);
                 drop(contents);
                 after_unlock();
                 return Ok(pipeline);
@@ -137,9 +141,11 @@ impl Registry {
     /// New settings for the registry leave it alone, unless they declare that name.
     pub fn insert(&self, pipeline: &Pipeline) -> Option<Pipeline> {
         let mut contents = self.write();
+        let retired = contents.retired.remove(pipeline.name());
         let removed = self.take(&mut contents, pipeline.name());
-        let added = self.add(&mut contents, pipeline, false);
+        let added = self.add(&mut contents, Entry::new(pipeline.clone(), false));
         drop(contents);
+        drop(retired);
         let removed = removed.map(finish_removal);
         added();
         removed
@@ -147,7 +153,13 @@ impl Registry {
 
     /// Forgets a pipeline. Handles to it keep working, and its name starts afresh.
     pub fn remove(&self, name: &str) -> Option<Pipeline> {
-        let removed = self.take(&mut self.write(), name);
+        let mut contents = self.write();
+        let (retired, removed) = (
+            contents.retired.remove(name),
+            self.take(&mut contents, name),
+        );
+        drop(contents);
+        drop(retired);
         removed.map(finish_removal)
     }
 
@@ -171,7 +183,8 @@ impl Registry {
     }
 
     /// Takes new settings while it is in use, and [passes them on](Pipeline::reconfigure) to the
-    /// pipelines that it created. One whose name the new settings refuse is removed.
+    /// pipelines that it created. One whose name the new settings refuse is removed, and comes back with its
+    /// handles and its state if later settings allow the name again.
     ///
     /// # Errors
     ///
@@ -204,6 +217,7 @@ impl Registry {
                 .filter(|(_, entry)| entry.is_managed);
             let names = managed
                 .map(|(name, _)| name)
+                .chain(contents.retired.keys())
                 .chain(settings.declared.keys());
             let missing: Vec<Name> = names
                 .filter(|name| !resolved.contains_key(*name))
@@ -242,6 +256,7 @@ impl Registry {
             })
             .collect();
         let of_keys = contents.apply_key_limits(&replaced);
+        let unused = contents.take_unused(self.0.clock.now());
         #[cfg(feature = "cache")]
         let of_caches = self.apply_to_caches(&mut contents);
         drop(contents);
@@ -251,7 +266,7 @@ impl Registry {
             .for_each(|work| work());
         #[cfg(feature = "cache")]
         of_caches();
-        drop(replaced);
+        drop((replaced, unused));
         Ok(())
     }
 
@@ -262,20 +277,48 @@ impl Registry {
         stages: Option<PipelineSettings>,
     ) -> AfterUnlock {
         let is_declared = contents.settings.declared.contains_key(name);
-        let entry = (contents.entries.get(name)).filter(|entry| entry.is_managed || is_declared);
-        match (entry, stages) {
-            (Some(entry), Some(stages)) => entry.adopt(stages),
-            (Some(_), None) => {
-                let removed = self.take(contents, name);
-                Box::new(|| drop(removed.map(finish_removal)))
+        let entry = contents.entries.get(name);
+        let follows = entry.is_some_and(|entry| entry.is_managed || is_declared);
+        let is_wanted = entry.is_none() && (is_declared || contents.retired.contains_key(name));
+        match stages {
+            Some(mut stages) if follows => {
+                let of_groups = contents.groups.fill(&mut stages, &self.0.clock, true);
+                both(of_groups, contents.entries[name].adopt(stages))
             }
-            (None, Some(stages)) if is_declared => self.add(
-                contents,
-                &Pipeline::create(name, &self.0.clock, stages),
-                true,
-            ),
-            (None, unused) => Box::new(|| drop(unused)),
+            Some(stages) if is_wanted => self.create(contents, name, stages, true).1,
+            None if follows => {
+                let (entry, announce) = self.take(contents, name).expect("it has just been seen");
+                contents.retired.insert(name.into(), entry);
+                announce
+            }
+            unused => Box::new(|| drop(unused)),
         }
+    }
+
+    /// Adds a managed pipeline, which is the retired one if there is one of that name.
+    fn create(
+        &self,
+        contents: &mut Contents,
+        name: &str,
+        mut stages: PipelineSettings,
+        are_new: bool,
+    ) -> (Pipeline, AfterUnlock) {
+        let mut after_unlock = contents.groups.fill(&mut stages, &self.0.clock, are_new);
+        let entry = match contents.retired.remove(name) {
+            Some(entry) => {
+                after_unlock = both(after_unlock, entry.adopt(stages));
+                if let Some(keyed) = &entry.keyed {
+                    let limit = contents.settings.key_limit_of(name);
+                    after_unlock = both(after_unlock, keyed.follow(|it| limit.over(it)));
+                }
+                entry
+            }
+            None => Entry::new(Pipeline::create(name, &self.0.clock, stages), true),
+        };
+        (
+            entry.pipeline.clone(),
+            both(after_unlock, self.add(contents, entry)),
+        )
     }
 
     fn empty(clock: &Clock, settings: RegistrySettings) -> Self {
@@ -286,43 +329,37 @@ impl Registry {
             contents: RwLock::new(Contents {
                 settings: Arc::new(settings),
                 entries: BTreeMap::new(),
+                retired: BTreeMap::new(),
+                groups: Groups::default(),
                 #[cfg(feature = "cache")]
                 caches: BTreeMap::new(),
+                #[cfg(feature = "cache")]
+                retired_caches: BTreeMap::new(),
             }),
         }))
     }
 
-    fn add(&self, contents: &mut Contents, pipeline: &Pipeline, is_managed: bool) -> AfterUnlock {
-        self.0.emitter.adopt(|| pipeline.events());
-        let announcement = self.announcement(pipeline, EventKind::Added);
-        let (name, pipeline) = (pipeline.owner().name.clone(), pipeline.clone());
-        contents.entries.insert(
-            name,
-            Entry {
-                pipeline,
-                is_managed,
-                keyed: None,
-                key_type: None,
-            },
-        );
+    fn add(&self, contents: &mut Contents, entry: Entry) -> AfterUnlock {
+        self.0.emitter.adopt(|| entry.pipeline.events());
+        if let Some(keyed) = &entry.keyed {
+            self.0.emitter.adopt(|| keyed.events());
+        }
+        let announcement = self.announcement(&entry.pipeline, EventKind::Added);
+        contents
+            .entries
+            .insert(entry.pipeline.owner().name.clone(), entry);
         announcement
     }
 
-    fn take(&self, contents: &mut Contents, name: &str) -> Option<(Pipeline, AfterUnlock)> {
-        let Entry {
-            pipeline, keyed, ..
-        } = contents.entries.remove(name)?;
+    fn take(&self, contents: &mut Contents, name: &str) -> Option<(Entry, AfterUnlock)> {
+        let entry = contents.entries.remove(name)?;
         self.0.removals.fetch_add(1, Relaxed);
-        self.0.emitter.disown(&pipeline.owner().emitter);
-        if let Some(keyed) = &keyed {
+        self.0.emitter.disown(&entry.pipeline.owner().emitter);
+        if let Some(keyed) = &entry.keyed {
             self.0.emitter.disown(&keyed.identity().emitter);
         }
-        let announce = self.announcement(&pipeline, EventKind::Removed);
-        let after_unlock = Box::new(|| {
-            announce();
-            drop(keyed);
-        });
-        Some((pipeline, after_unlock))
+        let announce = self.announcement(&entry.pipeline, EventKind::Removed);
+        Some((entry, announce))
     }
 
     fn announcement(&self, pipeline: &Pipeline, kind: EventKind) -> AfterUnlock {
@@ -346,7 +383,28 @@ impl Registry {
     }
 }
 
+impl Contents {
+    /// Takes out the retired pipelines and the groups that nobody could tell from new ones.
+    fn take_unused(&mut self, now: Nanos) -> (Vec<(Name, Entry)>, Vec<Policy>) {
+        let is_unused =
+            |_: &Name, it: &mut Entry| it.keyed.is_none() && it.pipeline.kept_until(now) <= now;
+        let pipelines = self.retired.extract_if(.., is_unused).collect();
+        let entries = self.entries.values().chain(self.retired.values());
+        let in_use = entries.flat_map(|entry| entry.pipeline.policies());
+        (pipelines, self.groups.take_unused(in_use, now))
+    }
+}
+
 impl Entry {
+    fn new(pipeline: Pipeline, is_managed: bool) -> Self {
+        Self {
+            pipeline,
+            is_managed,
+            keyed: None,
+            key_type: None,
+        }
+    }
+
     fn events(&self) -> impl Iterator<Item = Events<'_>> {
         let of_keys = self.keyed.as_ref().map(KeyedPipelines::events);
         [self.pipeline.events()].into_iter().chain(of_keys)
@@ -360,9 +418,13 @@ impl Entry {
     }
 }
 
-fn finish_removal((pipeline, announce): (Pipeline, AfterUnlock)) -> Pipeline {
+fn finish_removal((entry, announce): (Entry, AfterUnlock)) -> Pipeline {
     announce();
-    pipeline
+    entry.pipeline
+}
+
+fn both(first: AfterUnlock, second: AfterUnlock) -> AfterUnlock {
+    Box::new(|| [first, second].into_iter().for_each(|work| work()))
 }
 
 impl fmt::Debug for Registry {

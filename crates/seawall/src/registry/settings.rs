@@ -15,6 +15,7 @@ use crate::time::Clock;
 #[must_use = "settings do nothing until they are built or applied"]
 pub struct RegistrySettings {
     pub(super) declared: BTreeMap<Name, PipelineSettings>,
+    on_demand: BTreeMap<Name, PipelineSettings>,
     undeclared: Undeclared,
     pub(super) key_limits: BTreeMap<Name, KeyLimit>,
     #[cfg(feature = "cache")]
@@ -33,6 +34,12 @@ impl RegistrySettings {
     /// Declares a pipeline, which is built with the registry. It replaces one of the same name.
     pub fn pipeline(mut self, name: &str, settings: PipelineSettings) -> Self {
         self.declared.insert(name.into(), settings);
+        self
+    }
+
+    /// Gives a name settings of its own, but builds its pipeline only if that is asked for.
+    pub fn on_demand(mut self, name: &str, settings: PipelineSettings) -> Self {
+        self.on_demand.insert(name.into(), settings);
         self
     }
 
@@ -84,7 +91,7 @@ impl RegistrySettings {
         for (name, limit) in &self.key_limits {
             checker.include(limit.over(KeyedSettings::default()).check(name, clock));
         }
-        for (name, settings) in &self.declared {
+        for (name, settings) in self.declared.iter().chain(&self.on_demand) {
             checker.include(settings.check(name, clock));
         }
     }
@@ -95,15 +102,22 @@ impl RegistrySettings {
         name: &str,
         clock: &Clock,
     ) -> Result<Option<PipelineSettings>, SettingsError> {
-        Ok(match (self.declared.get(name), &self.undeclared) {
-            (Some(settings), _) | (None, Undeclared::Defaults(settings)) => Some(settings.clone()),
-            (None, Undeclared::Refuse) => None,
-            (None, Undeclared::Factory(factory)) => {
-                let settings = factory(name);
-                settings.check(name, clock)?;
-                Some(settings)
-            }
-        })
+        Ok(
+            match (
+                self.declared.get(name).or(self.on_demand.get(name)),
+                &self.undeclared,
+            ) {
+                (Some(settings), _) | (None, Undeclared::Defaults(settings)) => {
+                    Some(settings.clone())
+                }
+                (None, Undeclared::Refuse) => None,
+                (None, Undeclared::Factory(factory)) => {
+                    let settings = factory(name);
+                    settings.check(name, clock)?;
+                    Some(settings)
+                }
+            },
+        )
     }
 }
 

@@ -316,3 +316,27 @@ fn invalid_settings_report_every_problem_and_change_nothing() {
     assert_eq!((attempts_of(&email), log.lines().len()), (2, 0));
     assert_eq!(attempts_of(&registry.pipeline("sms").unwrap()), 2);
 }
+
+#[test]
+fn running_counts_each_call_from_its_start_to_whatever_end() {
+    let clock = seawall::TestClock::manual();
+    let stages = seawall::PipelineSettings::standard()
+        .stage(seawall::Bulkhead::builder().max_concurrent_calls(2));
+    let pipeline = stages.build_with_clock("pay", &clock).unwrap();
+    let permits = [(); 2].map(|()| pipeline.try_acquire().unwrap());
+    assert!(pipeline.try_acquire().is_err());
+    assert_eq!(pipeline.metrics().running, 2);
+    drop(permits);
+    let seen = pipeline.call(|| Ok::<_, String>(pipeline.metrics().running));
+    assert!(
+        clock
+            .block_on(pipeline.run(async || Err::<(), _>("down")))
+            .is_err()
+    );
+    assert!(
+        clock
+            .block_on(pipeline.run(std::future::pending::<Result<(), String>>))
+            .is_err()
+    );
+    assert_eq!((seen.unwrap(), pipeline.metrics().running), (1, 0));
+}

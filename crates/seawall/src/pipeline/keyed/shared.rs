@@ -242,6 +242,7 @@ impl PipelineMetrics {
         rejected: 0,
         cancelled: 0,
         fallbacks: 0,
+        running: 0,
     };
 
     fn plus(self, other: Self) -> Self {
@@ -251,6 +252,7 @@ impl PipelineMetrics {
             rejected: self.rejected + other.rejected,
             cancelled: self.cancelled + other.cancelled,
             fallbacks: self.fallbacks + other.fallbacks,
+            running: self.running + other.running,
         }
     }
 }

@@ -175,6 +175,12 @@ impl Balancer {
         drop(self.update(|table| table.set_addresses(name, addresses, now)));
     }
 
+    /// Makes each endpoint stand for its name again, as before any [`set_addresses`](Self::set_addresses).
+    pub fn clear_addresses(&self) {
+        let now = self.0.identity.clock.now();
+        drop(self.update(|table| table.clear_addresses(now)));
+    }
+
     pub(crate) fn create(name: &str, clock: &Clock, settings: BalancerSettings) -> Self {
         Self(Arc::new(Shared {
             identity: Identity::new(PolicyKind::Balancer, name, clock),

@@ -118,6 +118,11 @@ impl Table {
         self.relist(were_known, now)
     }
 
+    pub fn clear_addresses(&mut self, now: Nanos) -> Replaced {
+        self.addresses.clear();
+        self.relist(false, now)
+    }
+
     pub fn slot_of(&self, endpoint: &Endpoint) -> Option<usize> {
         let slot = *self
             .slots

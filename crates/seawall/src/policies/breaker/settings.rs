@@ -180,7 +180,8 @@ impl CircuitBreakerSettings {
         self
     }
 
-    /// The state that it is built in. The default is closed.
+    /// The state that it is built in. The default is closed. New settings that change this to or from
+    /// `ForcedOpen`, `Disabled` or `MetricsOnly` also move a running breaker there.
     pub fn initial_state(mut self, state: BreakerState) -> Self {
         self.edit().initial_state = state;
         self

@@ -342,10 +342,25 @@ impl Shared {
 
     pub fn apply(self: &Arc<Self>, settings: CircuitBreakerSettings) -> AfterUnlock {
         let CircuitBreakerSettings(settings) = settings;
-        let (replaced, events) = self.update(self.identity.clock.now(), |locked| {
+        let (old, new) = (
+            self.settings.read(|it| it.initial_state),
+            settings.initial_state,
+        );
+        let is_manual = |state| {
+            !matches!(
+                state,
+                BreakerState::Closed | BreakerState::Open | BreakerState::HalfOpen
+            )
+        };
+        let order = (old != new && (is_manual(old) || is_manual(new))).then_some(new);
+        let origin = order.map_or(ChangeOrigin::Calls, ChangeOrigin::Operator);
+        let (replaced, events) = self.update_as(origin, self.identity.clock.now(), |locked| {
             self.successes.close_all();
             let replaced = self.settings.replace(Arc::clone(&settings));
             let before = locked.machine.reconfigure(settings);
+            if let Some(state) = order {
+                locked.machine.transition_to(state);
+            }
             (replaced, before, self.relink(locked))
         });
         let this = Arc::clone(self);
