@@ -71,7 +71,7 @@ pub use analysis::{Analysis, Finding};
 pub use diagnostic::{ConfigError, Diagnostic, Severity};
 pub use formats::schema::json_schema;
 pub use keys::{Setting, SettingValue};
-pub use registry::{CheckReport, Config, Loader, PipelineConfig, Section};
+pub use registry::{CheckReport, Config, Latest, Loader, PipelineConfig, Section};
 pub use reload::{ReloadMetrics, Watcher};
 #[cfg(feature = "simulate")]
 pub use scenario_file::ScenarioFile;

@@ -248,9 +248,13 @@ fn the_configurations_use_every_format_and_every_key_of_ours() {
     let (trees, key_groups) = (trees("configurations"), (native::FORMAT.key_groups)());
     let roots = formats::ALL.iter().map(|format| format.root);
     let mut missing = unused(&Vec::from_iter(&trees), roots);
-    // `defaults` has the keys of a pipeline, so it is enough that it is there.
-    missing.extend(unused(&nodes_at(&trees, "seawall"), ["defaults"]));
-    for group in key_groups.iter().filter(|it| it.prefix != "defaults") {
+    // These have the keys of a pipeline, so it is enough that they are there.
+    let like_pipelines = ["defaults", "groups"];
+    missing.extend(unused(&nodes_at(&trees, "seawall"), like_pipelines));
+    for group in key_groups
+        .iter()
+        .filter(|it| !like_pipelines.contains(&&*it.prefix))
+    {
         let mut parents = nodes_at(&trees, &format!("seawall.{}", group.prefix));
         if group.is_named {
             parents = parents.into_iter().flat_map(Node::children).collect();

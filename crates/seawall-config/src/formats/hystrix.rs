@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use indexmap::IndexMap;
+use seawall::{PipelineSettings, PolicyKind, Stage};
 
 use super::{Declare, Draft, Format, KeyGroup, StageDraft};
 use crate::diagnostic::{Diagnostics, Severity, quoted};
@@ -14,7 +15,7 @@ use crate::source::Place;
 use crate::tables;
 use crate::tree::{Node, relaxed};
 
-pub(super) const FORMAT: Format = Format {
+pub(crate) const FORMAT: Format = Format {
     root: "hystrix",
     strictness: Severity::Warning,
     read,
@@ -138,11 +139,14 @@ fn read(root: &Node, reader: &mut Reader<'_>, declare: &mut Declare<'_>) {
         Section::read(commands, COMMAND, reader),
         Section::read(pools, POOL, reader),
     );
-    let mut taken = HashSet::new();
+    let mut named_by_commands = HashSet::new();
     let spellings: HashMap<_, _> = pools.named.keys().map(|it| (relaxed(it), it)).collect();
     for (name, (_, place)) in &commands.named {
         let command = commands.keys(name);
-        let pool: Arc<str> = command.get(POOL_NAME).unwrap_or((*name).into());
+        let own = Some(Arc::<str>::from(*name)).filter(|_| pools.named.contains_key(name));
+        let named = command.get(POOL_NAME).or(own);
+        named_by_commands.extend(named.clone());
+        let pool = named.unwrap_or(group_of(name).into());
         if !pools.named.contains_key(&*pool)
             && let Some(meant) = spellings.get(&relaxed(&pool))
         {
@@ -151,32 +155,66 @@ fn read(root: &Node, reader: &mut Reader<'_>, declare: &mut Declare<'_>) {
                 format_args!("the pool {pool} has the default settings; did you mean {meant}?");
             (reader.diagnostics).warn(command.place(POOL_NAME).unwrap_or(place), message);
         }
-        if !taken.insert(pool.clone()) {
-            let message = format_args!(
-                "commands that share the pool {} each get one of that size here",
-                quoted(&pool)
-            );
-            reader
-                .diagnostics
-                .warn(command.place(POOL_NAME).unwrap_or(place), message);
-        }
-        let draft = draft(&command, &pools.keys(&pool), place, reader.diagnostics);
+        let draft = draft(&command, &pools, Some(&pool), place, reader.diagnostics);
         declare(Some(name), draft, reader);
     }
-    // Code assigns the other pools to commands, so each becomes a pipeline for those to use.
+    // Code assigns pools to commands too, so each is also a pipeline with the default command's settings.
     for (name, (_, place)) in &pools.named {
-        if !taken.contains(*name) && !commands.named.contains_key(name) {
-            let pool = pools.keys(name);
-            let draft = draft(&commands.default, &pool, place, reader.diagnostics);
-            declare(Some(name), draft, reader);
+        let mut declare_pool = |is_on_demand| {
+            let draft = draft(
+                &commands.default,
+                &pools,
+                Some(name),
+                place,
+                reader.diagnostics,
+            );
+            declare(
+                Some(name),
+                Draft {
+                    is_on_demand,
+                    ..draft
+                },
+                reader,
+            );
+        };
+        declare_pool(true);
+        if !named_by_commands.contains(*name) && !commands.named.contains_key(name) {
+            declare_pool(false);
         }
     }
-    let (command, pool) = (&commands.default, &pools.default);
-    let draft = draft(command, pool, &section.place, reader.diagnostics);
+    let draft = draft(
+        &commands.default,
+        &pools,
+        None,
+        &section.place,
+        reader.diagnostics,
+    );
     declare(None, draft, reader);
 }
 
-fn draft(command: &Block, pool: &Block, place: &Place, diagnostics: &mut Diagnostics) -> Draft {
+/// Feign names a command `Client#method(Type)`, and a command's pool is that of its group.
+pub(crate) fn group_of(command: &str) -> &str {
+    command.split_once('#').map_or(command, |(group, _)| group)
+}
+
+/// The stages of a command that the files do not name, with its pool as that of its group.
+pub(crate) fn in_group_of(command: &str, stages: &PipelineSettings) -> PipelineSettings {
+    let join = |stage: &Stage| match stage.kind() {
+        PolicyKind::ThreadPool if stage.group().is_none() => {
+            Stage::grouped(group_of(command), stage.clone())
+        }
+        _ => stage.clone(),
+    };
+    stages.get_stages().iter().map(join).collect()
+}
+
+fn draft(
+    command: &Block,
+    pools: &Section<'_>,
+    pool: Option<&str>,
+    place: &Place,
+    diagnostics: &mut Diagnostics,
+) -> Draft {
     let mut stages = Vec::new();
     let mut add = |policy, block| stages.push(StageDraft::new(policy, block, place));
     if command.get(HAS_BREAKER).unwrap_or(true) {
@@ -196,7 +234,11 @@ fn draft(command: &Block, pool: &Block, place: &Place, diagnostics: &mut Diagnos
             bulkhead.or("max-concurrent-calls", 10_u32),
         );
     } else {
-        add(tables::POOL, thread_pool(pool, diagnostics));
+        let keys = thread_pool(&pools.keys(pool.unwrap_or("default")), diagnostics);
+        stages.push(StageDraft {
+            group: pool.map(Arc::from),
+            ..StageDraft::new(tables::POOL, keys, place)
+        });
     }
     Draft::new(place, stages)
 }

@@ -1,15 +1,16 @@
 //! The formats. Each turns its section of the tree into drafts of pipelines, in our own keys.
 
 mod firefly;
-mod hystrix;
+pub(crate) mod hystrix;
 pub(crate) mod native;
-mod resilience4j;
+pub(crate) mod resilience4j;
 mod riptide;
 pub(crate) mod roots;
 pub(crate) mod schema;
 
 use std::collections::HashMap;
 use std::rc::Rc;
+use std::sync::Arc;
 use std::time::Duration;
 
 use seawall::StageSource;
@@ -76,6 +77,8 @@ pub(crate) struct Draft {
     pub place: Place,
     pub stages: Vec<StageDraft>,
     pub http: Option<Block>,
+    /// It is no pipeline until its name is asked for.
+    pub is_on_demand: bool,
 }
 
 impl Draft {
@@ -84,6 +87,7 @@ impl Draft {
             place: place.clone(),
             stages,
             http: None,
+            is_on_demand: false,
         }
     }
 }
@@ -92,6 +96,7 @@ impl Draft {
 pub(crate) struct StageDraft {
     pub policy: &'static dyn AnyPolicyTable,
     pub label: Option<&'static str>,
+    pub group: Option<Arc<str>>,
     /// The preset's settings that the keys override. Without any, they override the policy's defaults.
     pub base: Option<Rc<StageSource>>,
     pub block: Block,
@@ -103,6 +108,7 @@ impl StageDraft {
     pub fn is_equivalent_to(&self, other: &Self) -> bool {
         self.policy.name() == other.policy.name()
             && self.label == other.label
+            && self.group == other.group
             && self.base.as_ref().map(Rc::as_ptr) == other.base.as_ref().map(Rc::as_ptr)
             && self.block == other.block
     }
@@ -111,6 +117,7 @@ impl StageDraft {
         Self {
             policy,
             label: None,
+            group: None,
             base: None,
             block,
             place: place.clone(),
@@ -148,8 +155,9 @@ pub(crate) fn naming(path: &[String]) -> Option<Naming> {
     }
     let part = |index: usize| path.get(index).map(String::as_str);
     match (part(0)?, part(1)?, part(2), part(3)) {
-        ("seawall", "pipelines" | "caches" | "keyed", None, None) => Some(Naming::Whole),
+        ("seawall", "pipelines" | "groups" | "caches" | "keyed", None, None) => Some(Naming::Whole),
         ("resilience4j", _, Some("configs" | "instances" | "backends" | "limiters"), None)
+        | ("resilience4j", _, Some("tags"), None)
         | ("riptide", "clients", None, None)
         | ("hystrix", "command" | "threadpool", None, None)
         | ("firefly", "data", Some("enrichment"), Some("providers")) => Some(Naming::Dotted),

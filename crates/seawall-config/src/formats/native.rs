@@ -1,5 +1,6 @@
 //! Our own format, under `seawall`.
 
+use std::collections::HashMap;
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -10,7 +11,7 @@ use crate::diagnostic::{Diagnostics, Severity, quoted};
 use crate::keys::{Block, Field, Reader, Type, set_in_code};
 use crate::source::Place;
 use crate::tables::{self, AnyPolicyTable, extras, http};
-use crate::tree::{Node, matches_relaxed, relaxed};
+use crate::tree::{Node, matches_relaxed, relaxed, suggestion};
 
 pub(crate) const FORMAT: Format = Format {
     root: "seawall",
@@ -87,6 +88,7 @@ slots! {
         "Adds failures and latency on purpose.";
 }
 
+pub(crate) const GROUPS: &str = "groups";
 const PRESETS: &[&str] = &["standard", "adaptive", "hedged"];
 
 const ENABLED: Field =
@@ -101,6 +103,8 @@ pub(crate) const PIPELINE: &[Field] = &[
     },
     Field::new("order", Type::List(&Type::Choice(SLOT_NAMES)))
         .doc("The stages, outermost first. It must name every one that is enabled, except a preset's pacer and adaptive limit."),
+    Field::new(GROUPS, Type::List(&Type::Text))
+        .doc("The entries of `seawall.groups` whose policies it has in common with their other pipelines."),
 ];
 
 impl Slot {
@@ -186,6 +190,7 @@ struct PipelineReader {
     fields: Vec<Vec<Field>>,
     /// What each preset puts in each slot.
     presets: Vec<Vec<Option<Rc<StageSource>>>>,
+    groups: HashMap<Arc<str>, PipelineKeys>,
 }
 
 fn by_slot(preset: &&str) -> Vec<Option<Rc<StageSource>>> {
@@ -200,9 +205,10 @@ fn by_slot(preset: &&str) -> Vec<Option<Rc<StageSource>>> {
 }
 
 fn expect_sections(root: &Node, reader: &mut Reader<'_>) {
-    const SECTIONS: [&str; 5] = [
+    const SECTIONS: [&str; 6] = [
         "defaults",
         "pipelines",
+        GROUPS,
         "store",
         extras::CACHES,
         extras::KEYED,
@@ -219,15 +225,26 @@ fn expect_sections(root: &Node, reader: &mut Reader<'_>) {
 
 fn read(root: &Node, reader: &mut Reader<'_>, declare: &mut Declare<'_>) {
     expect_sections(root, reader);
-    let pipelines = PipelineReader {
+    let mut pipelines = PipelineReader {
         fields: SLOTS.iter().map(Slot::fields).collect(),
         presets: PRESETS.iter().map(by_slot).collect(),
+        groups: HashMap::new(),
     };
     let mut undeclared = None;
     let mut defaults = PipelineKeys {
         stages: vec![None; SLOTS.len()],
         ..PipelineKeys::default()
     };
+    for (name, node) in reader.named(root.child(GROUPS)) {
+        let group = pipelines.read(node, &defaults, reader);
+        if !group.keys.is_empty() || group.http.is_some() {
+            node.error(
+                "a group holds only policies, such as `rate-limiter`",
+                reader.diagnostics,
+            );
+        }
+        pipelines.groups.insert(name.into(), group);
+    }
     if let Some(node) = root.child("defaults") {
         defaults = pipelines.read(node, &defaults, reader);
         undeclared = Some(pipelines.draft(defaults.clone(), node, reader));
@@ -290,6 +307,15 @@ impl PipelineReader {
             let Some((nearer, node)) = written else {
                 continue;
             };
+            if let Some((group, _)) = self.grouped(&merged.keys, index).next()
+                && nearer.get("enabled") != Some(false)
+            {
+                let message = format_args!(
+                    "this policy is that of the group {}, so its keys belong there",
+                    quoted(group)
+                );
+                node.error(message, reader.diagnostics);
+            }
             let inherited = merged.stages[index].take();
             let mut block = inherited.map(|(block, _)| block).unwrap_or_default();
             if block.get("enabled") == Some(false) && !nearer.has("enabled") {
@@ -302,6 +328,44 @@ impl PipelineReader {
             merged.stages[index] = Some((block, node.place.clone()));
         }
         merged
+    }
+
+    /// What each of a pipeline's groups puts in a slot.
+    fn grouped(
+        &self,
+        keys: &Block,
+        slot: usize,
+    ) -> impl Iterator<Item = (&Arc<str>, &(Block, Place))> + use<'_> {
+        let names: Vec<Arc<str>> = keys.get(GROUPS).unwrap_or_default();
+        names.into_iter().filter_map(move |name| {
+            let (name, group) = self.groups.get_key_value(&name)?;
+            let written = group.stages[slot].as_ref();
+            Some((
+                name,
+                written.filter(|(keys, _)| keys.get("enabled") != Some(false))?,
+            ))
+        })
+    }
+
+    fn check_groups(&self, keys: &Block, diagnostics: &mut Diagnostics) {
+        let names: Vec<Arc<str>> = keys.get(GROUPS).unwrap_or_default();
+        for name in names.iter().filter(|name| !self.groups.contains_key(*name)) {
+            if diagnostics.is_full(Severity::Error) {
+                return;
+            }
+            let hint = suggestion(name, self.groups.keys().map(|it| &**it));
+            let message = format_args!("{} is not among `seawall.{GROUPS}`{hint}", quoted(name));
+            diagnostics.error(keys.place(GROUPS), message);
+        }
+        for (index, slot) in SLOTS.iter().enumerate() {
+            if let [(one, _), (other, _), ..] = Vec::from_iter(self.grouped(keys, index))[..] {
+                let (one, other, slot) = (quoted(one), quoted(other), slot.name);
+                let message = format_args!(
+                    "the groups {one} and {other} both have a `{slot}`, and a pipeline has room for one"
+                );
+                diagnostics.error(keys.place(GROUPS), message);
+            }
+        }
     }
 
     fn unknown(&self, key: &str, node: &Node, diagnostics: &mut Diagnostics) {
@@ -322,13 +386,14 @@ impl PipelineReader {
                 let known = SLOT_NAMES
                     .iter()
                     .copied()
-                    .chain(["preset", "order", "http"]);
+                    .chain(["preset", "order", GROUPS, "http"]);
                 node.report_unknown(known, Severity::Error, diagnostics);
             }
         }
     }
 
     fn draft(&self, merged: PipelineKeys, node: &Node, reader: &mut Reader<'_>) -> Draft {
+        self.check_groups(&merged.keys, reader.diagnostics);
         let preset = (PRESETS.iter()).position(|name| merged.keys.is("preset", name));
         let unwritten = SLOTS
             .iter()
@@ -342,6 +407,18 @@ impl PipelineReader {
         let mut stages = Vec::new();
         for (index, written) in merged.stages.into_iter().enumerate() {
             let slot = &SLOTS[index];
+            let is_off = written
+                .as_ref()
+                .is_some_and(|(keys, _)| keys.get("enabled") == Some(false));
+            if let Some((group, (block, place))) =
+                self.grouped(&merged.keys, index).next().filter(|_| !is_off)
+            {
+                // Its pipelines may have different presets, so it starts from none of them.
+                let mut stage = StageDraft::new(slot.policy, block.clone(), place);
+                (stage.label, stage.group) = (slot.label, Some(Arc::clone(group)));
+                stages.push((slot.name, stage));
+                continue;
+            }
             let base = preset.and_then(|preset| self.presets[preset][index].as_ref());
             let from_preset = base
                 .and(merged.keys.place("preset"))
@@ -413,7 +490,11 @@ fn key_groups() -> Vec<KeyGroup> {
         keys: keys.clone(),
         short_forms: short.clone().collect(),
     };
-    let mut key_groups = vec![group("defaults", false), group("pipelines", true)];
+    let mut key_groups = vec![
+        group("defaults", false),
+        group("pipelines", true),
+        group(GROUPS, true),
+    ];
     key_groups.extend(extras::groups().map(|group| KeyGroup::new(group.name, true, &group.fields)));
     key_groups.push(KeyGroup::new("store", false, crate::tables::store::FIELDS));
     key_groups

@@ -56,6 +56,13 @@ pub fn json_schema() -> String {
         "defaults": reference("pipeline"),
         "pipelines": {"type": ["object", "null"], "additionalProperties": reference("pipeline")},
     });
+    let mut group = mapping();
+    for slot in SLOTS {
+        slot.names()
+            .for_each(|key| group["properties"][key] = reference(slot.name));
+    }
+    section["properties"][native::GROUPS] =
+        json!({"type": ["object", "null"], "additionalProperties": group});
     for group in extras::groups() {
         let mut entry = keys(&group.fields, &group.defaults);
         entry["description"] = group.doc.into();

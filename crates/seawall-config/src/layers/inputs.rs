@@ -1,6 +1,6 @@
 //! Which files are read, and in what order.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -11,8 +11,10 @@ use crate::source::{Place, Source, Syntax};
 use crate::syntax::{Entry, Raw};
 
 /// In rising priority.
-const EXTENSIONS: [&str; 5] = ["yaml", "yml", "json", "toml", "properties"];
-const FOLDER_STEMS: [&str; 2] = ["application", "seawall"];
+pub(super) const EXTENSIONS: [&str; 5] = ["yaml", "yml", "json", "toml", "properties"];
+/// Spring looks in `config` too, and what is there wins.
+const FOLDER_STEMS: [&str; 3] = [SPRING, "config/application", "seawall"];
+pub(super) const SPRING: &str = "application";
 
 #[derive(Clone, Debug)]
 pub(crate) enum Input {
@@ -34,6 +36,27 @@ impl Snapshot {
         let source = Source::read(path);
         self.0.push((path.to_owned(), source.clone()));
         source
+    }
+
+    /// The file that a source was read from.
+    pub fn path_of(&self, source: &Arc<Source>) -> Option<&Path> {
+        self.files()
+            .find(|(_, it)| Arc::ptr_eq(it, source))
+            .map(|(path, _)| path)
+    }
+
+    /// Each file that was read, with what a later snapshot has of it.
+    pub fn paired_with<'a>(
+        &'a self,
+        later: &'a Self,
+    ) -> impl Iterator<Item = (&'a Arc<Source>, Option<&'a Arc<Source>>)> {
+        let later: HashMap<_, _> = later.files().collect();
+        self.files()
+            .map(move |(path, source)| (source, later.get(path).copied()))
+    }
+
+    fn files(&self) -> impl Iterator<Item = (&Path, &Arc<Source>)> {
+        (self.0.iter()).filter_map(|(path, source)| Some((&**path, source.as_ref().ok()?)))
     }
 
     /// Whether the files are still as they were.
@@ -80,7 +103,7 @@ impl Input {
         }
     }
 
-    fn path(&self) -> Option<&Path> {
+    pub(super) fn path(&self) -> Option<&Path> {
         match self {
             Self::Path(path) | Self::Optional(path) => Some(path),
             Self::Text(..) | Self::Section(_) => None,
@@ -127,7 +150,7 @@ pub(super) fn in_priority(given: &[Input], diagnostics: &mut Diagnostics) -> Vec
     inputs
 }
 
-/// `name-profile.*` for each `name.*`, unless it is among the inputs already.
+/// `name-profile.*` for each `name.*`, unless it is among the inputs already. Spring's are also in `config`.
 pub(super) fn of_profiles(inputs: &[Input], profiles: &[String]) -> Vec<Input> {
     let paths = || inputs.iter().filter_map(Input::path);
     let mut seen: HashSet<_> = paths().map(Path::to_owned).collect();
@@ -136,10 +159,13 @@ pub(super) fn of_profiles(inputs: &[Input], profiles: &[String]) -> Vec<Input> {
         for (folder, stem) in
             paths().filter_map(|path| path.parent().zip(path.file_stem()?.to_str()))
         {
-            let files = with_extensions(folder, &format!("{stem}-{profile}"));
+            let name = format!("{stem}-{profile}");
+            let nested =
+                (stem == SPRING && !folder.ends_with("config")).then(|| folder.join("config"));
+            let folders = [folder].into_iter().chain(nested.as_deref());
             siblings.extend(
-                files
-                    .into_iter()
+                folders
+                    .flat_map(|folder| with_extensions(folder, &name))
                     .filter(|file| seen.insert(file.clone()))
                     .map(Input::Optional),
             );
@@ -148,6 +174,6 @@ pub(super) fn of_profiles(inputs: &[Input], profiles: &[String]) -> Vec<Input> {
     siblings
 }
 
-fn with_extensions(folder: &Path, stem: &str) -> [PathBuf; EXTENSIONS.len()] {
+pub(super) fn with_extensions(folder: &Path, stem: &str) -> [PathBuf; EXTENSIONS.len()] {
     EXTENSIONS.map(|extension| folder.join(format!("{stem}.{extension}")))
 }

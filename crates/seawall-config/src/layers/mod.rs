@@ -6,6 +6,7 @@ mod inputs;
 mod merge;
 mod profiles;
 
+use std::mem;
 use std::sync::Arc;
 
 pub(crate) use inputs::{Input, Snapshot};
@@ -15,8 +16,9 @@ use crate::formats;
 use crate::source::{Place, Source};
 use crate::syntax::{self, Entry, Raw};
 use crate::tree::{Environment, Node, relaxed, split_key};
+use imports::{Import, Importer};
 use merge::Merger;
-use profiles::Profiles;
+use profiles::{Condition, Profiles};
 
 /// One document of a file.
 struct Document {
@@ -33,50 +35,82 @@ pub(crate) struct Layers {
     pub profiles: Vec<String>,
 }
 
+/// The documents that have been read, in rising priority.
+struct Files<'a> {
+    environment: &'a Environment,
+    snapshot: Snapshot,
+    importer: Importer<'a>,
+    documents: Vec<(Condition, Document)>,
+}
+
+impl Files<'_> {
+    /// What a document imports comes right after it, and so overrides it.
+    fn add(&mut self, input: &Input, diagnostics: &mut Diagnostics) {
+        for document in input.documents(&mut self.snapshot, diagnostics) {
+            let condition = Condition::of(&document);
+            let imports = condition
+                .is_absent()
+                .then(|| Import::all_in(&document, self.environment));
+            self.documents.push((condition, document));
+            self.import(&imports.unwrap_or_default(), diagnostics);
+        }
+    }
+
+    fn import(&mut self, imports: &[Import], diagnostics: &mut Diagnostics) {
+        for import in imports {
+            for input in self.importer.follow(import, &self.snapshot, diagnostics) {
+                self.add(&input, diagnostics);
+            }
+        }
+    }
+}
+
 impl Layers {
     /// The tree, and the files as they were when it was read.
     pub fn read(&self, diagnostics: &mut Diagnostics) -> (Node, Snapshot) {
-        let mut snapshot = Snapshot::default();
-        let mut inputs = inputs::in_priority(&self.inputs, diagnostics);
-        let mut read = |input: &Input, diagnostics: &mut Diagnostics| -> Vec<_> {
-            let documents = input.documents(&mut snapshot, diagnostics).into_iter();
-            documents
-                .map(|document| (profiles::Condition::of(&document), document))
-                .collect()
+        let given = inputs::in_priority(&self.inputs, diagnostics);
+        let mut files = Files {
+            environment: &self.environment,
+            snapshot: Snapshot::default(),
+            importer: Importer::new(&given),
+            documents: Vec::new(),
         };
-        let mut documents: Vec<_> = inputs
-            .iter()
-            .flat_map(|input| read(input, diagnostics))
-            .collect();
+        given.iter().for_each(|input| files.add(input, diagnostics));
+        files.import(&Import::of_environment(&self.environment), diagnostics);
 
         // Profiles are chosen by Spring's keys, whose placeholders may name the application's.
-        let unconditional: Vec<_> = (documents.iter())
+        let unconditional: Vec<_> = (files.documents.iter())
             .filter(|(condition, _)| condition.is_absent())
             .map(|(_, document)| document.only(|root| !formats::is_section(root)))
             .collect();
-        let profiles = Profiles::active(
-            self,
-            &self.merge(
-                &unconditional,
-                |root| root == "spring",
-                &mut Diagnostics::default(),
-            ),
+        let tree = self.merge(
+            &unconditional,
+            |root| root == "spring",
+            &mut Diagnostics::default(),
         );
-        for sibling in inputs::of_profiles(&inputs, profiles.names()) {
-            documents.extend(read(&sibling, diagnostics));
-            inputs.push(sibling);
+        let profiles = Profiles::active(self, &tree, &unconditional);
+        let siblings = [&files.importer.imported, &given]
+            .map(|bases| inputs::of_profiles(bases, profiles.names()));
+        for sibling in siblings.concat() {
+            files.add(&sibling, diagnostics);
         }
 
-        documents
-            .retain(|(condition, _)| condition.holds(&profiles, &self.environment, diagnostics));
-        let documents: Vec<_> = documents
-            .into_iter()
-            .map(|(_, document)| document)
-            .collect();
-        imports::report(&documents, &inputs, &self.environment, diagnostics);
+        // What a document with a condition imports is read only once that is known to hold.
+        let (mut pending, mut documents) = (mem::take(&mut files.documents), Vec::new());
+        pending.reverse();
+        while let Some((condition, document)) = pending.pop() {
+            if !condition.holds(&profiles, &self.environment, diagnostics) {
+                continue;
+            }
+            if !condition.is_absent() {
+                files.import(&Import::all_in(&document, &self.environment), diagnostics);
+                pending.extend(files.documents.drain(..).rev());
+            }
+            documents.push(document);
+        }
         (
             self.merge(&documents, formats::roots::is_read, diagnostics),
-            snapshot,
+            files.snapshot,
         )
     }
 

@@ -19,21 +19,25 @@ pub(super) struct Profiles {
 }
 
 impl Profiles {
-    /// `tree` holds the documents that have no condition.
-    pub fn active(layers: &Layers, tree: &Node) -> Self {
+    /// `documents` are those that have no condition, and `tree` is what they make together.
+    pub fn active(layers: &Layers, tree: &Node, documents: &[Document]) -> Self {
+        let each = Vec::from_iter(documents.iter().rev().filter_map(Document::spring_keys));
         let mut placeholders = Placeholders::new(tree, &layers.environment);
         let mut listed = |key: &str| -> Vec<String> {
             let variable = format!("SPRING_PROFILES_{}", key.to_uppercase().replace('.', "_"));
-            let texts = match layers.environment.get(&variable) {
-                Some(text) => vec![text],
-                None => tree
-                    .get(&format!("spring.profiles.{key}"))
-                    .map(texts)
-                    .unwrap_or_default(),
-            };
-            let resolved = texts
+            let in_trees = ([tree].into_iter().chain(&each))
+                .filter_map(|tree| tree.get(&format!("spring.profiles.{key}")).map(texts));
+            let lists = layers
+                .environment
+                .get(&variable)
+                .map(|text| vec![text])
                 .into_iter()
-                .filter_map(|text| placeholders.resolve(text).ok());
+                .chain(in_trees);
+            // Spring unites the lists of `include`. Of any other key, the first source that has it wins.
+            let resolved = (lists
+                .take(if key == "include" { usize::MAX } else { 1 })
+                .flatten())
+            .filter_map(|text| placeholders.resolve(text).ok());
             resolved
                 .flat_map(|text| names(&text))
                 .take(MAX_PROFILES)

@@ -1,10 +1,12 @@
 //! Turns drafts into pipelines. What several of them inherit is built, checked and kept once.
 
+use std::mem;
 use std::sync::Arc;
 
 use seawall::{Registry, Stage, StageSource, TestClock};
 
 use crate::analysis::Finding;
+use crate::diagnostic::Severity;
 use crate::formats::{Draft, StageDraft};
 use crate::keys::{Block, Reader};
 use crate::registry::PipelineConfig;
@@ -79,6 +81,20 @@ impl<'a> Builder<'a> {
         pipeline
     }
 
+    /// A pipeline that may never be used, so that its problems are nobody's. `None` if it has an error.
+    pub fn template(
+        &mut self,
+        format: &'static str,
+        draft: Draft,
+        reader: &mut Reader<'_>,
+    ) -> Option<PipelineConfig> {
+        let heard = mem::take(reader.diagnostics);
+        let pipeline = self.pipeline(format, draft, reader);
+        let problems = mem::replace(reader.diagnostics, heard).into_sorted();
+        let is_valid = problems.iter().all(|it| it.severity() != Severity::Error);
+        is_valid.then_some(pipeline)
+    }
+
     fn stage(&mut self, draft: &StageDraft, reader: &mut Reader<'_>) -> Arc<BuiltStage> {
         if let Some((same, built)) =
             take_latest(&mut self.stages, |(it, _)| it.is_equivalent_to(draft))
@@ -97,10 +113,14 @@ impl<'a> Builder<'a> {
             diagnostics,
         );
         let source = self.store.share(source, &draft.block, diagnostics);
+        let stage = match draft.label {
+            Some(label) => Stage::labelled(label, source),
+            None => source.into(),
+        };
         let built = Arc::new(BuiltStage {
-            stage: match draft.label {
-                Some(label) => Stage::labelled(label, source),
-                None => source.into(),
+            stage: match &draft.group {
+                Some(group) => Stage::grouped(group, stage),
+                None => stage,
             },
             keys: draft.block.clone(),
         });

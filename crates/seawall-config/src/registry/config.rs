@@ -3,26 +3,42 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use seawall::{Clock, Pipeline, Registry, RegistrySettings, SettingsError};
+use seawall::{Clock, Pipeline, PolicyKind, Registry, RegistrySettings, SettingsError};
 use serde::de::{Deserialize, Deserializer, Error};
 
 use crate::diagnostic::{ConfigError, Diagnostic};
-use crate::registry::{CheckReport, Loader, PipelineConfig, Section};
+use crate::formats::hystrix;
+use crate::registry::{CheckReport, Latest, Loader, PipelineConfig, Section};
 use crate::tables::EffectiveSettings;
 
 /// The pipelines of some valid files. Clones are cheap.
 #[derive(Clone, Debug)]
-pub struct Config(pub(crate) Arc<CheckReport>, Arc<[Diagnostic]>);
+pub struct Config(
+    pub(crate) Arc<CheckReport>,
+    Arc<[Diagnostic]>,
+    pub(crate) Latest,
+);
 
 impl Config {
     pub(crate) fn new(report: CheckReport) -> Self {
         let warnings = report.diagnostics().into();
-        Self(report.into(), warnings)
+        let report = Arc::new(report);
+        Self(Arc::clone(&report), warnings, Latest::new(report))
     }
 
-    /// Adds the warnings about the edit that caused a reload.
-    pub(crate) fn with_warnings(self, more: Vec<Diagnostic>) -> Self {
-        Self(self.0, self.1.iter().cloned().chain(more).collect())
+    /// Makes it the next version of `before`, with the warnings about the edit.
+    pub(crate) fn following(self, before: &Self, more: Vec<Diagnostic>) -> Self {
+        before.2.set(Arc::clone(&self.0));
+        Self(
+            self.0,
+            self.1.iter().cloned().chain(more).collect(),
+            before.2.clone(),
+        )
+    }
+
+    /// What is in force as [a watch](Self::watch) of it goes on, for settings that are not a registry's.
+    pub fn latest(&self) -> Latest {
+        self.2.clone()
     }
 
     /// Loads one file or folder, with the process's environment.
@@ -48,7 +64,7 @@ impl Config {
 
     /// What a name gets: its own settings, or else the defaults.
     pub fn pipeline(&self, name: &str) -> Option<&PipelineConfig> {
-        self.0.named.get(name).or(self.defaults())
+        self.0.resolve(name)
     }
 
     /// The declared pipelines, in the order of their names.
@@ -62,6 +78,12 @@ impl Config {
     /// What undeclared names get. If there is nothing, a registry refuses them.
     pub fn defaults(&self) -> Option<&PipelineConfig> {
         self.0.defaults()
+    }
+
+    /// The names and values of Resilience4j's `tags` for policies of this kind.
+    pub fn tags(&self, kind: PolicyKind) -> impl Iterator<Item = (&str, &str)> {
+        let tags = self.0.tags.iter().filter(move |(of, ..)| *of == kind);
+        tags.map(|(_, name, value)| (&**name, &**value))
     }
 
     /// The store that the files name, for caches and for policies that are built in code.
@@ -98,7 +120,16 @@ impl Config {
         for (name, pipeline) in self.pipelines() {
             settings = settings.pipeline(name, pipeline.settings().clone());
         }
-        match self.defaults() {
+        for (name, pipeline) in &self.0.on_demand {
+            settings = settings.on_demand(name, pipeline.settings().clone());
+        }
+        match self.defaults().cloned() {
+            Some(defaults) if defaults.format() == hystrix::FORMAT.root => {
+                let report = Arc::clone(&self.0);
+                settings.factory(move |name| {
+                    hystrix::in_group_of(name, report.resolve(name).unwrap_or(&defaults).settings())
+                })
+            }
             Some(defaults) => settings.defaults(defaults.settings().clone()),
             None => settings,
         }
@@ -152,6 +183,15 @@ impl Config {
         let pipelines = registry.pipelines();
         let unchanged = pipelines.iter().filter(is_unchanged).map(Pipeline::name);
         registry.reconfigure_except(self.registry_settings(), unchanged)
+    }
+}
+
+impl Latest {
+    /// The configuration as it is now.
+    pub fn get(&self) -> Config {
+        let report = self.report();
+        let warnings = report.diagnostics().into();
+        Config(report, warnings, self.clone())
     }
 }
 

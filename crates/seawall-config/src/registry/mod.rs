@@ -3,11 +3,13 @@
 mod builder;
 mod config;
 mod json;
+mod latest;
 mod loader;
 mod pipeline;
 mod report;
 
 pub use config::Config;
+pub use latest::Latest;
 pub use loader::{Loader, Section};
 pub use pipeline::PipelineConfig;
 pub use report::CheckReport;

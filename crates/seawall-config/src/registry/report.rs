@@ -2,8 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use seawall::PolicyKind;
+
 use crate::diagnostic::{ConfigError, Diagnostic, Diagnostics, Severity, quoted};
-use crate::formats::{self, native};
+use crate::formats::{self, hystrix, native, resilience4j};
 use crate::keys::{Reader, Setting};
 use crate::layers::Snapshot;
 use crate::registry::builder::Builder;
@@ -23,6 +25,9 @@ use crate::tree::Placeholders;
 pub struct CheckReport {
     pub(crate) named: BTreeMap<String, PipelineConfig>,
     pub(crate) undeclared: Option<PipelineConfig>,
+    /// What some names get if they are asked for: Resilience4j's templates, and Hystrix's pools.
+    pub(crate) on_demand: BTreeMap<String, PipelineConfig>,
+    pub(crate) tags: Vec<(PolicyKind, String, String)>,
     /// Where each of the named pipelines is declared.
     pub(crate) places: BTreeMap<String, Place>,
     pub(crate) defaults_place: Option<Place>,
@@ -39,6 +44,8 @@ impl CheckReport {
         let mut report = Self {
             named: BTreeMap::new(),
             undeclared: None,
+            on_demand: BTreeMap::new(),
+            tags: Vec::new(),
             places: BTreeMap::new(),
             defaults_place: None,
             extras: Extras::default(),
@@ -60,11 +67,21 @@ impl CheckReport {
             if let Some(section) = tree.child(format.root) {
                 reader.strictness = format.strictness;
                 (format.read)(section, &mut reader, &mut |name, draft, reader| {
+                    if let Some(name) = name.filter(|_| draft.is_on_demand) {
+                        let pipeline = builder.template(format.root, draft, reader);
+                        report
+                            .on_demand
+                            .extend(pipeline.map(|it| (name.to_owned(), it)));
+                        return;
+                    }
                     let place = draft.place.clone();
                     let pipeline = builder.pipeline(format.root, draft, reader);
                     report.add(name, pipeline, &place, reader.diagnostics);
                 });
             }
+        }
+        if let Some(section) = tree.child(resilience4j::FORMAT.root) {
+            report.tags = resilience4j::tags(section, &mut reader);
         }
         report.loader.store = store;
         if let Some(section) = tree.child(native::FORMAT.root) {
@@ -108,6 +125,21 @@ impl CheckReport {
         }
     }
 
+    /// What a name gets: its own settings, those of its Hystrix group, or the defaults.
+    pub(crate) fn resolve(&self, name: &str) -> Option<&PipelineConfig> {
+        let own = self.named.get(name).or(self.on_demand.get(name));
+        let of_group = || self.hystrix_pool(hystrix::group_of(name));
+        own.or_else(of_group).or(self.undeclared.as_ref())
+    }
+
+    /// The default command with this pool, if undeclared names are Hystrix's commands.
+    pub(crate) fn hystrix_pool(&self, name: &str) -> Option<&PipelineConfig> {
+        let is_hystrix = |it: &&PipelineConfig| it.format() == hystrix::FORMAT.root;
+        self.undeclared.as_ref().filter(is_hystrix)?;
+        // Without a pool of that name, a command of that name is not what its group gets.
+        self.on_demand.get(name).filter(is_hystrix)
+    }
+
     fn warn_of_unused_store(&self, diagnostics: &mut Diagnostics) {
         let store = &self.loader.store;
         let is_local = |(_, it): (_, &PipelineConfig)| stores_of(it.settings()).is_empty();
@@ -145,6 +177,7 @@ impl CheckReport {
     pub(crate) fn is_equivalent_to(&self, other: &Self) -> bool {
         let shown = |report: &Self| {
             let mut json = serde_json::to_value(report).unwrap_or_default();
+            json["on-demand"] = serde_json::to_value(&report.on_demand).unwrap_or_default();
             json["diagnostics"] = report.diagnostics.iter().map(Diagnostic::message).collect();
             json
         };
@@ -154,6 +187,7 @@ impl CheckReport {
             one.http() == other.http()
                 && balancer_of(one.settings()) == balancer_of(other.settings())
         }) && self.loader.store.handle() == other.loader.store.handle()
+            && self.tags == other.tags
             && shown(self) == shown(other)
     }
 

@@ -2,31 +2,20 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use seawall::{BreakerState, Pipeline, Registry, StageSource};
+use seawall::{Pipeline, Registry, Stage};
 
-use crate::diagnostic::{ConfigError, Diagnostic, Diagnostics, Severity, quoted};
+use crate::diagnostic::{Diagnostic, Diagnostics, Severity, quoted};
 use crate::registry::{Config, PipelineConfig};
 use crate::source::Place;
 use crate::tree::closest;
 
 const LEFT: &str = "its handles keep their old settings, but it has left the registry and its \
-                    metrics, and its name is now refused";
+                    metrics, and its name is refused until it is declared again";
 const FOLLOWS: &str = "its handles now get the defaults, or what code has declared for that name";
 const UNDECLARED: &str = "unless code has defaults, undeclared names are now refused, and those \
                           in use keep their old settings but have left the registry and its metrics";
 
 type Places = BTreeMap<String, Place>;
-
-/// The error for files that have lost all their policies. It includes their warnings, which may
-/// show the cause.
-pub(crate) fn emptied(before: &Config, after: &Config) -> ConfigError {
-    let message = "the files no longer hold any policies, so the earlier ones stay";
-    let file = before.0.first_place().map(file_of);
-    let mut diagnostics = vec![Diagnostic::new(Severity::Error, file.as_ref(), message)];
-    let causes = after.warnings().iter().filter(|it| it.file().is_some());
-    diagnostics.extend(causes.cloned());
-    ConfigError { diagnostics }
-}
 
 /// `running` are the pipelines that `registry` had before it was given `after`.
 pub(crate) fn warnings(
@@ -42,13 +31,14 @@ pub(crate) fn warnings(
     };
     edit.check_declarations(running, registry);
     edit.check_defaults();
-    (running.iter()).for_each(|pipeline| edit.check_keys_read_once(pipeline.name()));
+    edit.check_files();
+    edit.check_pipelines(running);
     edit.check_store();
     edit.diagnostics.into_sorted()
 }
 
 /// Drops the line from a place in the old text, as it would point at something else in the new one.
-fn file_of(place: &Place) -> Place {
+pub(super) fn file_of(place: &Place) -> Place {
     Place::new(place.source(), None)
 }
 
@@ -121,27 +111,63 @@ impl Edit<'_> {
         }
     }
 
-    fn check_keys_read_once(&mut self, name: &str) {
-        let Some((old, new)) = self.before.pipeline(name).zip(self.after.pipeline(name)) else {
-            return;
-        };
-        let report = &self.after.0;
-        let place = report.places.get(name).or(report.defaults_place.as_ref());
-        let keys = changed_http_keys(old, new);
-        if !keys.is_empty() {
-            let message = format_args!(
-                "the change to `http.{}` of {} does not reach a client that is already built; \
-                 build it again from the new configuration, or restart",
-                keys.join("`, `http."),
-                quoted(name)
-            );
-            self.diagnostics.warn(place, message);
+    fn check_files(&mut self) {
+        for (old, new) in self.before.0.snapshot.paired_with(&self.after.0.snapshot) {
+            if new.is_none() {
+                let message = "this file is no longer read, so what it set no longer holds";
+                self.diagnostics.warn(&Place::new(old, None), message);
+            }
         }
-        if (initial_state(old).zip(initial_state(new))).is_some_and(|(old, new)| old != new) {
+    }
+
+    /// A name that has lost its declaration has a warning of its own, and one that has never had any shares
+    /// that of the defaults.
+    fn check_pipelines(&mut self, running: &[Pipeline]) {
+        let (old, new) = (&self.before.0, &self.after.0);
+        if let Some(pair) = old.defaults().zip(new.defaults()) {
+            self.compare("the defaults", pair, new.defaults_place.as_ref());
+        }
+        for name in running.iter().map(Pipeline::name) {
+            let place = new.places.get(name);
+            if (place.is_some() || old.on_demand.contains_key(name))
+                && let Some(pair) = old.resolve(name).zip(new.resolve(name))
+            {
+                self.compare(&format!("the pipeline {}", quoted(name)), pair, place);
+            }
+        }
+    }
+
+    fn compare(
+        &mut self,
+        what: &str,
+        (old, new): (&PipelineConfig, &PipelineConfig),
+        place: Option<&Place>,
+    ) {
+        for stage in old.core_stages() {
+            let is_same =
+                |other: &&Stage| (other.kind(), other.label()) == (stage.kind(), stage.label());
+            let policy = match stage.label() {
+                Some(label) => format!("the {} `{label}`", stage.kind()),
+                None => format!("the {}", stage.kind()),
+            };
+            match new.core_stages().find(is_same) {
+                None => self
+                    .diagnostics
+                    .warn(place, format_args!("{policy} is removed from {what}")),
+                Some(other) if other.group() != stage.group() => {
+                    let message = format_args!(
+                        "{policy} of {what} has changed its group, and leaves its state behind"
+                    );
+                    self.diagnostics.warn(place, message);
+                }
+                Some(_) => {}
+            }
+        }
+        let connect_timeout = |it: &PipelineConfig| it.http()?.connect_timeout;
+        if connect_timeout(old) != connect_timeout(new) {
             let message = format_args!(
-                "the change to `initial-state` of {} does not move a breaker that is already \
-                 built; call its `transition_to`, or restart",
-                quoted(name)
+                "the new `http.connect-timeout` of {what} reaches a client from `NamedClient::from_config`; one \
+                 that code has built keeps its connector until it is built again"
             );
             self.diagnostics.warn(place, message);
         }
@@ -157,29 +183,4 @@ impl Edit<'_> {
             self.diagnostics.warn(place.as_ref(), message);
         }
     }
-}
-
-fn changed_http_keys(old: &PipelineConfig, new: &PipelineConfig) -> Vec<&'static str> {
-    if old.http() == new.http() {
-        return Vec::new();
-    }
-    let [old, new] = [old, new].map(|it| it.http().cloned().unwrap_or_default());
-    let (before, after) = (old.settings(), new.settings());
-    let gone = before
-        .iter()
-        .filter(|old| after.iter().all(|new| new.key() != old.key()));
-    let shown = (after.iter().filter(|it| !before.contains(it)))
-        .chain(gone)
-        .map(|it| it.key());
-    let hidden = (old.base_url != new.base_url).then_some("base-url");
-    hidden.into_iter().chain(shown).collect()
-}
-
-fn initial_state(pipeline: &PipelineConfig) -> Option<BreakerState> {
-    pipeline
-        .core_stages()
-        .find_map(|stage| match stage.source() {
-            StageSource::CircuitBreaker(breaker) => Some(breaker.get_initial_state()),
-            _ => None,
-        })
 }

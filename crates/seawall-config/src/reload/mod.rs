@@ -1,6 +1,7 @@
 //! Applies edits of the files while the application runs.
 
 mod edit;
+mod refusals;
 
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
@@ -26,7 +27,7 @@ type Listener = Box<dyn FnMut(Result<&Config, &ConfigError>) + Send>;
 ///
 /// It reads them four times a second, and reloads once they have changed and then stayed the same
 /// for one more reading. A valid edit is applied whole. An invalid one changes nothing, and neither
-/// does a file that is missing or has lost all its policies. An edit that makes no difference, such as
+/// does a file that is missing, is cut short or has lost all its policies. An edit that makes no difference, such as
 /// a new comment, is neither counted nor reported, unless it mends an invalid one.
 ///
 /// ```no_run
@@ -207,14 +208,12 @@ impl Worker {
     }
 
     fn apply(&self, config: Config, before: &Config) -> Outcome {
-        if config.0.is_empty() && !before.0.is_empty() {
-            return Err(edit::emptied(before, &config));
-        }
+        refusals::check(before, &config)?;
         let running = self.registry.pipelines();
         config
             .apply_after(Some(before), &self.registry)
             .map_err(ConfigError::new)?;
         let warnings = edit::warnings(before, &config, &running, &self.registry);
-        Ok(config.with_warnings(warnings))
+        Ok(config.following(before, warnings))
     }
 }

@@ -26,6 +26,7 @@ use crate::tables::store::stores_of;
 pub struct EffectiveSettings {
     policy: &'static str,
     label: Option<String>,
+    group: Option<String>,
     settings: Vec<Setting>,
 }
 
@@ -59,6 +60,7 @@ impl EffectiveSettings {
         Self {
             policy,
             label,
+            group: stage.group().map(str::to_owned),
             settings,
         }
     }
@@ -71,6 +73,11 @@ impl EffectiveSettings {
     /// The stage's label, if it has one.
     pub fn label(&self) -> Option<&str> {
         self.label.as_deref()
+    }
+
+    /// The [group](Stage::grouped) whose pipelines have this policy in common, if there is one.
+    pub fn group(&self) -> Option<&str> {
+        self.group.as_deref()
     }
 
     /// Every setting that plays a part, in the order of the reference.
@@ -116,6 +123,9 @@ impl Serialize for EffectiveSettings {
         map.serialize_entry("policy", self.policy)?;
         if let Some(label) = &self.label {
             map.serialize_entry("label", label)?;
+        }
+        if let Some(group) = &self.group {
+            map.serialize_entry("group", group)?;
         }
         map.serialize_entry("settings", &Settings(&self.settings))?;
         map.end()

@@ -31,6 +31,8 @@ pub struct MonitoringConfig {
     pub allow_health_indicator_to_fail: bool,
     /// How many recent events to keep, if the file says.
     pub event_consumer_buffer_size: Option<usize>,
+    /// Whether to keep all of a rate limiter's events or none, if a Resilience4j file says.
+    pub subscribe_for_events: Option<bool>,
 }
 
 impl MonitoringConfig {
@@ -39,6 +41,7 @@ impl MonitoringConfig {
             register_health_indicator: block.is_on(HEALTH),
             allow_health_indicator_to_fail: block.is_on(MAY_FAIL),
             event_consumer_buffer_size: block.get(BUFFER),
+            subscribe_for_events: block.get("subscribe-for-events"),
         }
     }
 }

@@ -83,43 +83,49 @@ fn what_is_taken_away_gets_a_warning_and_what_is_added_gets_none() {
         ("caches.default", "undeclared names are now refused"),
     ] {
         let more = format!("{kept}\nseawall.{entry}: {{}}");
-        warns(&more, kept, &[(0, &[message])]);
+        warns(&more, &format!("{kept} # Alone."), &[(0, &[message])]);
         warns(kept, &more, &[]);
     }
 }
 
 #[test]
-fn keys_that_only_a_new_client_reads_get_a_warning() {
-    let file =
-        |http: &str| format!("seawall.pipelines:\n  b.retry: {{}}\n  a: {{retry: {{}}, {http}}}");
-    let old = file("http: {base-url: 'http://old.example', read-timeout: 1s}");
-    let expected = [
-        "`http.base-url`, `http.read-timeout` of `a`",
-        "build it again",
-        "restart",
-    ];
+fn only_a_connect_timeout_among_the_http_keys_gets_a_warning() {
+    let file = |http: &str| format!("seawall.pipelines.a: {{retry: {{}}, http: {{{http}}}}}");
+    let old = file("base-url: 'http://old.example', read-timeout: 1s");
+    warns(&old, &file("base-url: 'http://new.example'"), &[]);
     warns(
         &old,
-        &file("http.base-url: 'http://new.example'"),
-        &[(3, &expected)],
+        &file("connect-timeout: 1s"),
+        &[(1, &["`http.connect-timeout` of the pipeline `a`"])],
     );
-    warns(&old, &file(""), &[(3, &expected)]);
-    warns(&file(""), &old, &[(3, &expected)]);
-    warns(&old, &old.replace("b.retry", "b.bulkhead"), &[]);
-    warns(&file(""), &file("http: {}"), &[]);
-
-    let inherited = "seawall.defaults.http.connect-timeout: 1s\nseawall.pipelines.a.retry: {}";
-    let expected = ["`http.connect-timeout` of `a`"];
-    warns(inherited, &inherited.replace("1s", "2s"), &[(2, &expected)]);
 }
 
 #[test]
-fn an_initial_state_gets_a_warning_if_the_breaker_is_running() {
-    let file = |block: &str| format!("seawall.pipelines.a: {{{block}}}");
-    let forced = file("circuit-breaker.initial-state: FORCED_OPEN");
-    let expected = ["`initial-state` of `a`", "restart"];
-    warns(&file("circuit-breaker: {}"), &forced, &[(1, &expected)]);
-    warns(&file("retry: {}"), &forced, &[]);
+fn removing_any_stage_gets_a_warning() {
+    for (entry, what) in [
+        ("pipelines.a", "the pipeline `a`"),
+        ("defaults", "the defaults"),
+    ] {
+        let file = |blocks: &str| format!("seawall.{entry}: {{retry: {{}}, {blocks}}}");
+        warns(
+            &file("bulkhead: {}"),
+            &file(""),
+            &[(1, &["the bulkhead is removed from", what])],
+        );
+        warns(
+            &file("timeout: 5s"),
+            &file("attempt-timeout: 5s"),
+            &[(1, &["the timeout `total` is removed"])],
+        );
+        warns(&file(""), &file("bulkhead: {}"), &[]);
+    }
+    let file =
+        |keys: &str| format!("seawall: {{groups.db.bulkhead: {{}}, pipelines.a: {{{keys}}}}}");
+    warns(
+        &file("bulkhead: {}"),
+        &file("groups: db"),
+        &[(1, &["has changed its group"])],
+    );
 }
 
 #[test]

@@ -74,7 +74,6 @@ fn pools_follow_hystrixs_rules_and_its_traps_are_reported() {
             json!({"max-thread-pool-size": 10, "queue-capacity": 5}),
         )
         .warnings(&[
-            (4, "share the pool `big`"),
             (8, "`maximumSize` has no effect"),
             (9, "holds only 5 calls"),
         ]);

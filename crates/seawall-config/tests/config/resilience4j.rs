@@ -121,7 +121,8 @@ fn a_name_gets_the_modules_that_declare_it_and_any_other_the_default_configs() {
   retry.instances.default.max-attempts: 2
   bulkhead.backends.a.max-concurrent-calls: 2",
     );
-    assert_eq!(checked.is_clean().order("a"), ["bulkhead"]);
+    checked.warnings(&[(4, "does not get `configs.default` of `retry`")]);
+    assert_eq!(checked.order("a"), ["bulkhead"]);
     (checked.has("default", "retry", json!({"max-attempts": 7}))).has(
         "instances.default",
         "retry",

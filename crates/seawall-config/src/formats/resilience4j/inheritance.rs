@@ -1,9 +1,9 @@
 //! What an entry takes over from its `base-config`, or from `configs.default`.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use indexmap::IndexSet;
+use indexmap::{IndexMap, IndexSet};
 
 use super::backoff::Usage;
 use super::entries::{Entries, Entry};
@@ -14,7 +14,7 @@ use crate::source::{MAX_DEPTH, Place};
 use crate::tree::suggestion;
 
 const BASE: &str = "base-config";
-const DEFAULT: &str = "default";
+pub(super) const DEFAULT: &str = "default";
 /// These come from `configs.default` whatever the base is.
 const ALWAYS_INHERITED: [&str; 3] = [
     "register-health-indicator",
@@ -38,19 +38,26 @@ pub(super) struct Resolved {
     depth: usize,
 }
 
-/// Every instance by its name, and then `configs.default` without one.
+/// A module's entries, each with all that it inherits.
+pub(super) struct Resolution<'a> {
+    pub instances: IndexMap<&'a str, Resolved>,
+    pub configs: HashMap<&'a str, Resolved>,
+    /// The configs that some entry builds on.
+    pub bases: HashSet<&'a str>,
+}
+
 pub(super) fn resolve<'a>(
     module: &Module,
     entries: &Entries<'a>,
     diagnostics: &mut Diagnostics,
-) -> Vec<(Option<&'a str>, Resolved)> {
+) -> Resolution<'a> {
     let resolver = Resolver { module, entries };
     let mut configs = HashMap::new();
     for name in entries.configs.keys() {
         resolver.resolve_config(name, &mut configs, diagnostics);
     }
     let default = configs.get(DEFAULT);
-    let mut resolved = Vec::new();
+    let mut resolved = IndexMap::new();
     for (name, entry) in &entries.instances {
         let base = resolver.base_of_instance(name, entry, diagnostics);
         let mut instance = resolver.derive(base.and_then(|base| configs.get(base)), entry);
@@ -60,18 +67,20 @@ pub(super) fn resolve<'a>(
                 instance.keys.insert(key, binding.clone());
             }
         }
-        resolved.push((Some(*name), instance));
+        resolved.insert(*name, instance);
     }
     if let Some(waits) = module.waits {
         let templates = (entries.configs.iter()).map(|(name, entry)| (entry, &configs[name]));
-        let instances = entries
-            .instances
-            .values()
-            .zip(resolved.iter().map(|(_, it)| it));
+        let instances = entries.instances.values().zip(resolved.values());
         Usage::of(templates.chain(instances)).report(&waits, diagnostics);
     }
-    resolved.extend(configs.remove(DEFAULT).map(|default| (None, default)));
-    resolved
+    let all = entries.configs.values().chain(entries.instances.values());
+    let bases = all.filter_map(|entry| resolver.config(&entry.keys.get::<Arc<str>>(BASE)?));
+    Resolution {
+        instances: resolved,
+        bases: bases.collect(),
+        configs,
+    }
 }
 
 struct Resolver<'a, 'n> {

@@ -1,5 +1,7 @@
 //! Resilience4j's modules and their keys.
 
+use seawall::PolicyKind;
+
 use super::backoff::{self, BackoffRules};
 use super::inheritance::Resolved;
 use super::stages;
@@ -18,6 +20,7 @@ pub(super) struct Module {
     /// Lower is further out.
     pub aspect_order: (&'static str, i32),
     pub policy: &'static dyn AnyPolicyTable,
+    pub kind: PolicyKind,
     keys: &'static [&'static [Field]],
     pub waits: Option<BackoffRules>,
     /// Translates an entry into our own keys, with Resilience4j's defaults.
@@ -56,6 +59,7 @@ pub(super) static MODULES: &[Module] = &[
         alias: Some("backends"),
         aspect_order: ("retry-aspect-order", i32::MAX - 5),
         policy: tables::RETRY,
+        kind: PolicyKind::Retry,
         keys: &[RETRY, BACKOFF],
         waits: Some(backoff::RETRY),
         translate: stages::retry,
@@ -65,6 +69,7 @@ pub(super) static MODULES: &[Module] = &[
         alias: Some("backends"),
         aspect_order: ("circuit-breaker-aspect-order", i32::MAX - 4),
         policy: tables::BREAKER,
+        kind: PolicyKind::CircuitBreaker,
         keys: &[BREAKER, BACKOFF, HEALTH],
         waits: Some(backoff::BREAKER),
         translate: stages::breaker,
@@ -74,6 +79,7 @@ pub(super) static MODULES: &[Module] = &[
         alias: Some("limiters"),
         aspect_order: ("rate-limiter-aspect-order", i32::MAX - 3),
         policy: tables::LIMITER,
+        kind: PolicyKind::RateLimiter,
         keys: &[LIMITER, HEALTH],
         waits: None,
         translate: stages::limiter,
@@ -83,6 +89,7 @@ pub(super) static MODULES: &[Module] = &[
         alias: None,
         aspect_order: ("time-limiter-aspect-order", i32::MAX - 2),
         policy: tables::TIMEOUT,
+        kind: PolicyKind::Timeout,
         keys: &[TIME_LIMITER],
         waits: None,
         translate: stages::time_limiter,
@@ -92,6 +99,7 @@ pub(super) static MODULES: &[Module] = &[
         alias: Some("backends"),
         aspect_order: ("bulkhead-aspect-order", i32::MAX - 1),
         policy: tables::BULKHEAD,
+        kind: PolicyKind::Bulkhead,
         keys: &[BULKHEAD],
         waits: None,
         translate: stages::bulkhead,
@@ -101,6 +109,7 @@ pub(super) static MODULES: &[Module] = &[
         alias: Some("backends"),
         aspect_order: ("bulkhead-aspect-order", i32::MAX - 1),
         policy: tables::POOL,
+        kind: PolicyKind::ThreadPool,
         keys: &[POOL],
         waits: None,
         translate: stages::pool,
