@@ -64,9 +64,6 @@ mod server;
 
 mod plain;
 
-#[cfg(feature = "config")]
-mod config;
-
 #[cfg(feature = "axum_0_8")]
 pub mod axum_0_8;
 

@@ -1,5 +1,7 @@
 //! Guards the requests that a program sends.
 
+#[cfg(feature = "config")]
+pub(crate) mod config;
 pub(crate) mod connecting;
 pub(crate) mod departure;
 mod effects;
@@ -11,6 +13,7 @@ mod scope;
 mod service;
 mod stamp;
 
+use std::borrow::Cow;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -78,6 +81,8 @@ pub(crate) struct Settings {
     pub idle_timeout: Option<Duration>,
     buffer: usize,
     pub upkeep: Upkeep,
+    #[cfg(feature = "config")]
+    pub entry: Option<config::Entry>,
 }
 
 impl ClientLayer {
@@ -112,6 +117,8 @@ impl ClientLayer {
             idle_timeout: None,
             buffer: 0,
             upkeep: Upkeep::default(),
+            #[cfg(feature = "config")]
+            entry: None,
         }))
     }
 
@@ -150,17 +157,31 @@ impl ClientLayer {
 
     /// The value of [`connect_timeout`](Self::connect_timeout), for a connector that you build.
     pub fn get_connect_timeout(&self) -> Option<Duration> {
-        self.0.connect_timeout
+        self.current().settings().connect_timeout
     }
 
     #[cfg(feature = "reqwest_0_13")]
     pub(crate) fn get_read_timeout(&self) -> Option<Duration> {
-        self.0.read_timeout
+        self.current().settings().read_timeout
     }
 
-    pub(crate) fn with(mut self, change: impl FnOnce(&mut Settings)) -> Self {
-        change(Arc::make_mut(&mut self.0));
-        self
+    /// It with what reloads have changed.
+    pub(crate) fn current(&self) -> Cow<'_, Self> {
+        #[cfg(feature = "config")]
+        if let Some(reloaded) = self.0.entry.as_ref().and_then(|entry| entry.reloaded(self)) {
+            return Cow::Owned(reloaded);
+        }
+        Cow::Borrowed(self)
+    }
+
+    pub(crate) fn settings(&self) -> &Settings {
+        &self.0
+    }
+
+    pub(crate) fn with(self, change: impl FnOnce(&mut Settings)) -> Self {
+        let mut settings = Settings::clone(&self.0);
+        change(&mut settings);
+        Self(Arc::new(settings))
     }
 }
 

@@ -27,7 +27,9 @@ impl ClientLayer {
     /// That takes a client for each address. `reqwest_0_13::client` and `client_per_endpoint` make those,
     /// and so does [`per_endpoint`](Self::per_endpoint).
     pub fn dns_refresh(self, interval: Duration) -> Self {
-        self.with(|settings| settings.upkeep.dns_refresh = Some(interval.max(SHORTEST_INTERVAL)))
+        self.with(|settings| {
+            settings.upkeep.edit().dns_refresh = Some(interval.max(SHORTEST_INTERVAL))
+        })
     }
 
     /// Replaces the system's resolver for [`dns_refresh`](Self::dns_refresh). It is given a host's name.
@@ -44,14 +46,14 @@ impl ClientLayer {
     /// the endpoint's own. Any 2xx passes. A reqwest client makes checks only if this crate has built it.
     pub fn health_check(self, path: &str) -> Self {
         let path = format!("/{}", path.trim_start_matches('/')).into();
-        self.with(|settings| settings.upkeep.health_check = Some(HealthCheck::Path(path)))
+        self.with(|settings| settings.upkeep.edit().health_check = Some(HealthCheck::Path(path)))
     }
 
     /// Checks each endpoint by asking gRPC's health service about this service. An empty name stands for
     /// the whole server.
     pub fn grpc_health_check(self, service: &str) -> Self {
         self.with(|settings| {
-            settings.upkeep.health_check = Some(HealthCheck::Grpc {
+            settings.upkeep.edit().health_check = Some(HealthCheck::Grpc {
                 service: service.into(),
             })
         })
@@ -59,7 +61,9 @@ impl ClientLayer {
 
     /// How often each endpoint is checked, and how long its answer may take. The default is 2 seconds.
     pub fn health_interval(self, interval: Duration) -> Self {
-        self.with(|settings| settings.upkeep.health_interval = interval.max(SHORTEST_INTERVAL))
+        self.with(|settings| {
+            settings.upkeep.edit().health_interval = interval.max(SHORTEST_INTERVAL)
+        })
     }
 
     /// A guarded tower client that has a client of its own for each endpoint. That is the place for an

@@ -116,7 +116,7 @@ where
 
     fn call(&mut self, request: Request<Sent>) -> Self::Future {
         let (reservation, spare) = Reservation::take(&mut self.inner);
-        let (layer, reach) = (self.layer.clone(), self.reach);
+        let (layer, reach) = (self.layer.current().into_owned(), self.reach);
         Box::pin(async move {
             let (mut head, body) = request.into_parts();
             let overrides = head.extensions.remove::<Overrides>();

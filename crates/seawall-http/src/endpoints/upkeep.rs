@@ -42,70 +42,91 @@ pub enum HealthCheck {
 
 #[derive(Clone)]
 pub struct Upkeep {
-    pub dns_refresh: Option<Duration>,
+    pub plan: Plan,
     pub resolver: Resolver,
+    /// The plan that the tasks hold. They end once this is gone, or points to another.
+    running: Arc<Mutex<Weak<Plan>>>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Plan {
+    pub dns_refresh: Option<Duration>,
     pub health_check: Option<HealthCheck>,
     pub health_interval: Duration,
-    /// The tasks hold what this points to, and end once this is gone.
-    tasks: Arc<Mutex<Weak<()>>>,
 }
 
 impl Default for Upkeep {
     fn default() -> Self {
         Self {
-            dns_refresh: None,
+            plan: Plan {
+                dns_refresh: None,
+                health_check: None,
+                health_interval: Duration::from_secs(2),
+            },
             resolver: Arc::new(|host| Box::pin(ask_the_system(host))),
-            health_check: None,
-            health_interval: Duration::from_secs(2),
-            tasks: Arc::default(),
+            running: Arc::default(),
         }
     }
 }
 
 impl Upkeep {
-    /// Starts the tasks, unless they are running. A request calls this, as only then is there sure to be
-    /// a runtime.
+    /// Changes the plan of a new layer, which leaves the tasks of the one that it was made from alone.
+    pub fn edit(&mut self) -> &mut Plan {
+        self.running = Arc::default();
+        &mut self.plan
+    }
+
+    /// Starts the tasks of its plan, in place of any others. A request calls this, as only then is there sure to
+    /// be a runtime.
     pub fn start(&self, pipeline: &Pipeline, probe: impl FnOnce() -> Option<Probe>) {
-        if self.dns_refresh.is_none() && self.health_check.is_none() {
+        let mut running = self.running.lock().unwrap_or_else(PoisonError::into_inner);
+        let earlier = running.upgrade();
+        let has_work = self.plan.dns_refresh.is_some() || self.plan.health_check.is_some();
+        if earlier.as_deref().map_or(!has_work, |it| *it == self.plan) {
             return;
         }
-        let mut tasks = self.tasks.lock().unwrap_or_else(PoisonError::into_inner);
-        if tasks.strong_count() > 0 {
-            return;
-        }
-        let running = Arc::new(());
-        *tasks = Arc::downgrade(&running);
-        drop(tasks);
+        let plan = Arc::new(self.plan.clone());
+        *running = Arc::downgrade(&plan);
+        drop(running);
         let task = || Task {
             pipeline: pipeline.clone(),
-            layer: Arc::downgrade(&self.tasks),
-            _running: Arc::clone(&running),
+            layer: Arc::downgrade(&self.running),
+            plan: Arc::clone(&plan),
         };
-        if let Some(interval) = self.dns_refresh {
+        if let Some(interval) = plan.dns_refresh {
             TokioExecutor::new().execute(task().look_up(interval, Arc::clone(&self.resolver)));
-        }
-        if let Some((check, probe)) = self
-            .health_check
-            .clone()
-            .and_then(|it| Some((it, probe()?)))
+        } else if let Some(balancer) = earlier
+            .and_then(|it| it.dns_refresh)
+            .and(pipeline.balancer())
         {
-            TokioExecutor::new().execute(task().check(self.health_interval, check, probe));
+            balancer.clear_addresses();
+        }
+        if let Some((check, probe)) =
+            (plan.health_check.clone()).and_then(|it| Some((it, probe()?)))
+        {
+            TokioExecutor::new().execute(task().check(plan.health_interval, check, probe));
         }
     }
 }
 
 struct Task {
     pipeline: Pipeline,
-    layer: Weak<Mutex<Weak<()>>>,
-    _running: Arc<()>,
+    layer: Weak<Mutex<Weak<Plan>>>,
+    plan: Arc<Plan>,
 }
 
 impl Task {
-    /// A reload may have replaced it.
+    /// `None` once the task is to end. A reload may have replaced the balancer, or the plan.
     fn balancer(&self) -> Option<Balancer> {
+        let running = self
+            .layer
+            .upgrade()?
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .as_ptr();
         self.pipeline
             .balancer()
-            .filter(|_| self.layer.strong_count() > 0)
+            .filter(|_| running == Arc::as_ptr(&self.plan))
     }
 
     async fn look_up(self, interval: Duration, resolver: Resolver) {
@@ -127,7 +148,9 @@ impl Task {
                     .await
                     .into_iter()
                     .map(|ip| SocketAddr::new(ip, target.port));
-                balancer.set_addresses(endpoint.name(), addresses);
+                if let Some(balancer) = self.balancer() {
+                    balancer.set_addresses(endpoint.name(), addresses);
+                }
             }
             clock.sleep(interval).await;
         }
@@ -205,9 +228,6 @@ pub async fn read_answer<B: Body<Error: Into<BoxError>>>(answer: Response<B>) ->
 
 impl fmt::Debug for Upkeep {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        (f.debug_struct("Upkeep")
-            .field("dns_refresh", &self.dns_refresh))
-        .field("health_check", &self.health_check)
-        .finish_non_exhaustive()
+        self.plan.fmt(f)
     }
 }

@@ -59,7 +59,7 @@ fn guard<'a>(
     extensions: &'a mut Extensions,
     next: Next<'a>,
 ) -> Sending<'a> {
-    let replay = Replay::new(request);
+    let (replay, layer) = (Replay::new(request), layer.current());
     Box::pin(async move {
         let (request, original) = (replay.request(), extensions.clone());
         let outline = Outline {
@@ -69,11 +69,11 @@ fn guard<'a>(
             is_replayable: replay.is_replayable(),
             timeout: request.timeout().copied(),
         };
-        let exchange = Exchange::new(layer, original.get::<Overrides>(), outline);
+        let exchange = Exchange::new(&layer, original.get::<Overrides>(), outline);
         let exchange = exchange
             .as_ref()
             .map_err(|it| Error::middleware(it.clone()))?;
-        exchange.start_upkeep(layer, || senders.probe());
+        exchange.start_upkeep(&layer, || senders.probe());
         // Attempts can overlap, so only the first has the caller's own extensions.
         let mut unused = Some(&mut *extensions);
         let mut send = |stamp: Stamp, leg: Option<Result<Leg, Unroutable>>| {

@@ -2,6 +2,8 @@
 
 use std::error::Error;
 use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
 
 use http::Method;
 use reqwest::Url;
@@ -10,7 +12,7 @@ use seawall::{PolicyKind, Registry, SettingsError};
 use seawall_config::{Config, UrlResolution};
 
 use crate::client::ClientLayer;
-use crate::config::http_settings;
+use crate::client::config::{Following, http_settings};
 use crate::endpoints::ANY_ENDPOINT;
 
 /// A guarded client with the pipeline, the timeouts and the `base-url` of a named entry.
@@ -28,11 +30,55 @@ use crate::endpoints::ANY_ENDPOINT;
 ///
 /// A relative URL is resolved as the entry's `url-resolution` says, or follows the URL of one of its
 /// balancer's endpoints. An absolute one is used as it
-/// is, so do not let a stranger choose how it starts. Clones share their connections.
+/// is, so do not let a stranger choose how it starts. Clones share their connections, and follow a
+/// [watch](Config::watch) of the configuration.
 #[derive(Clone)]
-pub struct NamedClient {
+pub struct NamedClient(Arc<Shared>);
+
+struct Shared {
+    name: String,
+    /// What the client was built from, if we have built it.
+    layer: Option<ClientLayer>,
+    first: Arc<Parts>,
+    reloaded: Following<Arc<Parts>>,
+}
+
+#[derive(Clone)]
+struct Parts {
     http: ClientWithMiddleware,
     base: Option<Base>,
+    fixed: Option<Fixed>,
+}
+
+/// What reqwest cannot change in a client: the connect timeout, and whether the connector serves a read timeout.
+type Fixed = (Option<Duration>, bool);
+
+fn fixed_by(layer: &ClientLayer) -> Fixed {
+    (
+        layer.get_connect_timeout(),
+        layer.get_read_timeout().is_some(),
+    )
+}
+
+impl Shared {
+    /// What cannot be made stays as it was.
+    fn reload(&self, config: &Config, last: &Parts) -> Parts {
+        let mut parts = last.clone();
+        if config.pipeline(&self.name).is_some()
+            && let Ok(base) = Base::of(config, &self.name)
+        {
+            parts.base = base;
+        }
+        if let Some(layer) = self
+            .layer
+            .as_ref()
+            .filter(|it| Some(fixed_by(it)) != parts.fixed)
+            && let Ok(http) = super::client(layer.clone())
+        {
+            (parts.http, parts.fixed) = (http, Some(fixed_by(layer)));
+        }
+        parts
+    }
 }
 
 #[derive(Clone)]
@@ -77,8 +123,8 @@ impl NamedClient {
     ) -> Result<Self, BuildError> {
         let layer = ClientLayer::from_config(config, registry, name);
         let layer = layer.map_err(|error| Problem::Pipeline(error).of(name))?;
-        let http = super::client(layer).map_err(|error| Problem::Client(error).of(name))?;
-        Self::new(http, config, name)
+        let http = super::client(layer.clone()).map_err(|error| Problem::Client(error).of(name))?;
+        Self::of(http, Some(layer), config, name)
     }
 
     /// Gives the entry's base URL to a client that you have built, with rules, TLS settings or
@@ -92,28 +138,34 @@ impl NamedClient {
         config: &Config,
         name: &str,
     ) -> Result<Self, BuildError> {
-        let stages = config
-            .pipeline(name)
-            .map_or(&[][..], |it| it.settings().get_stages());
-        let base = match stages.iter().any(|it| it.kind() == PolicyKind::Balancer) {
-            true => Some(Base::parse(
-                &format!("http://{ANY_ENDPOINT}"),
-                UrlResolution::Append,
-            )),
-            false => http_settings(config, name)
-                .and_then(|http| Some(Base::parse(http.base_url.as_ref()?, http.url_resolution))),
-        };
-        let base = base.transpose();
-        let base = base.map_err(|problem| Problem::BaseUrl(problem).of(name))?;
-        Ok(Self { http, base })
+        Self::of(http, None, config, name)
+    }
+
+    fn of(
+        http: ClientWithMiddleware,
+        layer: Option<ClientLayer>,
+        config: &Config,
+        name: &str,
+    ) -> Result<Self, BuildError> {
+        let base = Base::of(config, name).map_err(|problem| Problem::BaseUrl(problem).of(name))?;
+        let fixed = layer.as_ref().map(fixed_by);
+        Ok(Self(Arc::new(Shared {
+            name: name.to_owned(),
+            layer,
+            first: Arc::new(Parts { http, base, fixed }),
+            reloaded: Following::new(config.latest()),
+        })))
     }
 
     /// Starts a request. A URL that cannot be resolved is an error when it is sent.
     pub fn request(&self, method: Method, url: impl AsRef<str>) -> RequestBuilder {
-        let url = url.as_ref();
-        match self.base.as_ref().and_then(|base| base.resolve(url)) {
-            Some(resolved) => self.http.request(method, resolved),
-            None => self.http.request(method, url),
+        let (shared, url) = (&*self.0, url.as_ref());
+        let reloaded = (shared.reloaded)
+            .get(|config, last| Arc::new(shared.reload(config, last.unwrap_or(&shared.first))));
+        let Parts { http, base, .. } = &**reloaded.as_ref().unwrap_or(&shared.first);
+        match base.as_ref().and_then(|base| base.resolve(url)) {
+            Some(resolved) => http.request(method, resolved),
+            None => http.request(method, url),
         }
     }
 
@@ -128,6 +180,18 @@ impl NamedClient {
 }
 
 impl Base {
+    fn of(config: &Config, name: &str) -> Result<Option<Self>, String> {
+        let stages = config
+            .pipeline(name)
+            .map_or(&[][..], |it| it.settings().get_stages());
+        if stages.iter().any(|it| it.kind() == PolicyKind::Balancer) {
+            return Self::parse(&format!("http://{ANY_ENDPOINT}"), UrlResolution::Append).map(Some);
+        }
+        let http = http_settings(config, name);
+        (http.and_then(|http| Some(Self::parse(http.base_url.as_ref()?, http.url_resolution))))
+            .transpose()
+    }
+
     fn parse(text: &str, resolution: UrlResolution) -> Result<Self, String> {
         if !is_absolute(text.trim_start()) {
             return Err("must start with http:// or https://".to_owned());
@@ -157,7 +221,7 @@ fn is_absolute(url: &str) -> bool {
 /// The guarded client, which knows no base URL. It can execute a request that has been built.
 impl AsRef<ClientWithMiddleware> for NamedClient {
     fn as_ref(&self) -> &ClientWithMiddleware {
-        &self.http
+        &self.0.first.http
     }
 }
 

@@ -78,7 +78,7 @@ struct Settings {
 }
 
 /// What is retried although no rule names it.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Triggers {
     pub transport_faults: bool,
     pub default_statuses: bool,

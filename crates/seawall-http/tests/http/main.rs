@@ -3,6 +3,7 @@
 //! Pipelines run on a sleepless clock, so waits take no time and a timeout fires only when a server's
 //! script moves that clock.
 
+mod reloads;
 mod replicas;
 mod support;
 

@@ -1,10 +1,73 @@
 //! Clients that take their settings from an entry in a configuration file.
 
+mod following;
+
+use std::sync::Arc;
+
 use seawall::{Registry, SettingsError};
 use seawall_config::{Config, HttpConfig};
 
-use crate::client::ClientLayer;
+use crate::client::{ClientLayer, Settings};
 use crate::rules::{Rules, Triggers};
+pub(crate) use following::Following;
+
+/// The entry that a layer follows.
+#[derive(Debug)]
+pub(crate) struct Entry {
+    name: Arc<str>,
+    /// The layer before the entry's keys, which has the value for a key that a reload takes out.
+    beneath: ClientLayer,
+    /// The layer just after them. What code has changed since then holds until a reload changes that key.
+    first: ClientLayer,
+    reloaded: Following<ClientLayer>,
+}
+
+/// A clone is about to be changed, and so cannot use what was made from the original.
+impl Clone for Entry {
+    fn clone(&self) -> Self {
+        Self {
+            name: Arc::clone(&self.name),
+            beneath: self.beneath.clone(),
+            first: self.first.clone(),
+            reloaded: self.reloaded.afresh(),
+        }
+    }
+}
+
+impl Entry {
+    /// `layer` with the keys that reloads have changed, or `None` if there has been none.
+    pub fn reloaded(&self, layer: &ClientLayer) -> Option<ClientLayer> {
+        self.reloaded.get(|config, last| {
+            let layer = layer.clone().with(|settings| settings.entry = None);
+            match config.pipeline(&self.name) {
+                Some(entry) => {
+                    let new = self.beneath.clone().with_keys(entry.http());
+                    layer.with(|settings| {
+                        take_changes(settings, self.first.settings(), new.settings())
+                    })
+                }
+                // Its pipeline keeps its settings too.
+                None => last.cloned().unwrap_or(layer),
+            }
+        })
+    }
+}
+
+fn take_changes(settings: &mut Settings, old: &Settings, new: &Settings) {
+    macro_rules! each {
+        ($($($field:ident).+),*) => {$(
+            if old.$($field).+ != new.$($field).+ {
+                settings.$($field).+.clone_from(&new.$($field).+);
+            }
+        )*};
+    }
+    each!(connect_timeout, read_timeout, idle_timeout, triggers);
+    each!(
+        upkeep.plan.dns_refresh,
+        upkeep.plan.health_check,
+        upkeep.plan.health_interval
+    );
+}
 
 impl ClientLayer {
     /// A layer for the entry of this name: the registry's pipeline, and the entry's
@@ -43,9 +106,21 @@ impl ClientLayer {
     /// `retry-default-statuses` only the statuses that the rules name are. A Riptide entry has
     /// both off, unless it turns on the first.
     ///
-    /// These settings are read now. A reload of the file reaches only the pipeline.
+    /// They follow a [watch](Config::watch) of `config`. Only the connect timeout is fixed when a client is built.
     pub fn configure(self, config: &Config, name: &str) -> Self {
-        let Some(http) = http_settings(config, name) else {
+        let beneath = self.with(|settings| settings.entry = None);
+        let first = beneath.clone().with_keys(http_settings(config, name));
+        let entry = Entry {
+            name: name.into(),
+            beneath,
+            first: first.clone(),
+            reloaded: Following::new(config.latest()),
+        };
+        first.with(|settings| settings.entry = Some(entry))
+    }
+
+    fn with_keys(self, http: Option<&HttpConfig>) -> Self {
+        let Some(http) = http else {
             return self;
         };
         let mut layer = match http.health_check.as_deref() {
@@ -70,7 +145,7 @@ impl ClientLayer {
 
 impl Rules {
     /// The default rules with the [triggers](ClientLayer::configure) of the entry of this name, for
-    /// a client that uses a [`Classifier`](crate::Classifier).
+    /// a client that uses a [`Classifier`](crate::Classifier). They are read now.
     pub fn from_config(config: &Config, name: &str) -> Self {
         let triggers = http_settings(config, name).map_or(Triggers::ALL, triggers);
         Self::default()
