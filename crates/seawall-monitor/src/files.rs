@@ -24,6 +24,9 @@ pub trait ConfigFiles: Debug + Send + Sync {
     fn health(&self, pipeline: &str, kind: PolicyKind) -> Option<HealthRole>;
     #[cfg(feature = "axum_0_8")]
     fn events_kept(&self, policy: &str, kind: PolicyKind) -> Option<usize>;
+    #[cfg(feature = "axum_0_8")]
+    fn subscribes_for_events(&self, limiter: &str) -> Option<bool>;
+    fn tags(&self, kind: PolicyKind) -> Vec<(String, String)>;
     /// `None` if they are not watched.
     fn reloads(&self) -> Option<Reloads>;
 }
@@ -45,8 +48,8 @@ mod config {
 
     /// # Settings from files
     impl MonitorSettings {
-        /// Follows the keys `register-health-indicator`, `allow-health-indicator-to-fail` and
-        /// `event-consumer-buffer-size`. A [`health`](Self::health) role that is set in code wins.
+        /// Follows the keys `register-health-indicator`, `allow-health-indicator-to-fail`,
+        /// `event-consumer-buffer-size`, `subscribe-for-events` and `tags`. A [`health`](Self::health) role that is set in code wins.
         pub fn config(mut self, config: &Config) -> Self {
             self.files = Some(Arc::new(Source::Loaded(config.clone())));
             self
@@ -61,6 +64,13 @@ mod config {
     }
 
     impl Source {
+        fn config(&self) -> Config {
+            match self {
+                Self::Loaded(config) => config.clone(),
+                Self::Watched(watcher) => watcher.config(),
+            }
+        }
+
         /// The monitoring keys of the first of `names` that the files declare, or else of their
         /// defaults.
         fn monitoring<'a>(
@@ -68,10 +78,7 @@ mod config {
             names: impl IntoIterator<Item = &'a str>,
             kind: PolicyKind,
         ) -> Option<MonitoringConfig> {
-            let config = match self {
-                Self::Loaded(config) => config.clone(),
-                Self::Watched(watcher) => watcher.config(),
-            };
+            let config = self.config();
             let declared = names.into_iter().find_map(|name| config.pipeline(name));
             Some(declared.or(config.defaults())?.monitoring(kind))
         }
@@ -92,6 +99,17 @@ mod config {
         fn events_kept(&self, policy: &str, kind: PolicyKind) -> Option<usize> {
             self.monitoring(crate::inventory::possible_owners(policy), kind)?
                 .event_consumer_buffer_size
+        }
+
+        #[cfg(feature = "axum_0_8")]
+        fn subscribes_for_events(&self, limiter: &str) -> Option<bool> {
+            self.monitoring([limiter], PolicyKind::RateLimiter)?
+                .subscribe_for_events
+        }
+
+        fn tags(&self, kind: PolicyKind) -> Vec<(String, String)> {
+            let owned = |(name, value): (&str, &str)| (name.to_owned(), value.to_owned());
+            self.config().tags(kind).map(owned).collect()
         }
 
         fn reloads(&self) -> Option<Reloads> {

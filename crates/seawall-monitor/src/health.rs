@@ -18,6 +18,25 @@ impl Monitor {
             })
     }
 
+    /// Whether the service should get traffic, which it should unless a policy that code has made
+    /// [critical](HealthRole::Critical) is refusing calls. As in Spring, a file's keys play no part in this.
+    pub fn is_ready(&self) -> bool {
+        let fails = |owner: &str, policy: &Policy| {
+            self.0
+                .settings
+                .role_from_code(policy.name(), owner)
+                .is_some()
+                && self.fails_check(owner, policy)
+        };
+        let pipelines = self.inventory_with(&fails).pipelines;
+        !(pipelines.iter()).any(|pipeline| {
+            pipeline
+                .stages
+                .iter()
+                .any(|stage| fails(&pipeline.owner, &stage.item))
+        })
+    }
+
     /// An inventory that includes a key that fails the check, even if that key is not among those
     /// shown.
     pub(crate) fn inventory_for_health(&self) -> Inventory {

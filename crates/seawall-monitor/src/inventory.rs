@@ -63,6 +63,12 @@ macro_rules! each {
 
 pub(crate) use each;
 
+impl PipelineView {
+    pub fn running(&self) -> u64 {
+        self.metrics.running + self.keyed.as_ref().map_or(0, |keyed| keyed.calls.running)
+    }
+}
+
 impl Inventory {
     /// Takes up to `keys_shown` keys of each keyed pipeline, and also its first key that `filter`
     /// accepts.

@@ -23,8 +23,6 @@ pub struct Entry {
     pub kind: EventKind,
     pub at: Instant,
     pub time: SystemTime,
-    /// For a call that succeeded after retries, the event of the last of them.
-    pub last_retry: Option<Arc<Entry>>,
 }
 
 #[derive(Default)]
@@ -54,7 +52,6 @@ impl Journal {
             kind: event.kind().clone(),
             at: Instant::now(),
             time: SystemTime::now(),
-            last_retry: None,
         };
         if let Some(error) = error_of(&mut entry.kind) {
             *error = shorten(error);
@@ -139,17 +136,9 @@ impl NamedLogs {
 }
 
 impl Log {
-    fn add(&mut self, mut entry: Entry, size: impl Fn() -> usize) -> Arc<Entry> {
+    fn add(&mut self, entry: Entry, size: impl Fn() -> usize) -> Arc<Entry> {
         if entry.at.duration_since(self.sized_at) > SIZE_REFRESH_INTERVAL {
             (self.size, self.sized_at) = (size(), entry.at);
-        }
-        if let EventKind::Completed {
-            attempts: last @ 2..,
-            ..
-        } = entry.kind
-        {
-            let led_to_it = |earlier: &&Arc<Entry>| matches!(earlier.kind, EventKind::Retrying { attempt, .. } if attempt == last - 1);
-            entry.last_retry = self.entries.iter().rev().find(led_to_it).cloned();
         }
         let entry = Arc::new(entry);
         push(&mut self.entries, &entry, self.size);

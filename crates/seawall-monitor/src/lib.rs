@@ -19,6 +19,8 @@
 //! |---|---|
 //! | `axum_0_8`, on by default | the routes, the dashboard and the events that they show |
 //! | `config` | settings and reload counts from the files of `seawall-config` |
+//! | `metrics_0_25` | every meter, through the `metrics` crate |
+//! | `opentelemetry_0_33` | every meter, through an OpenTelemetry meter provider |
 //! | `prometheus_0_14` | a collector for a registry of the `prometheus` crate |
 //! | `prometheus_client_0_26` | a collector for a registry of the `prometheus-client` crate |
 
@@ -39,8 +41,12 @@ mod inventory;
 #[cfg(feature = "axum_0_8")]
 mod journal;
 mod meters;
+#[cfg(feature = "metrics_0_25")]
+pub mod metrics_0_25;
 mod monitor;
 mod names;
+#[cfg(feature = "opentelemetry_0_33")]
+pub mod opentelemetry_0_33;
 #[cfg(feature = "prometheus_0_14")]
 pub mod prometheus_0_14;
 #[cfg(feature = "prometheus_client_0_26")]
@@ -64,7 +70,11 @@ fn shorten(text: &str) -> String {
 }
 
 /// No user code runs under our locks, so none is left half-updated.
-#[cfg(feature = "axum_0_8")]
+#[cfg(any(
+    feature = "axum_0_8",
+    feature = "metrics_0_25",
+    feature = "opentelemetry_0_33"
+))]
 fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
     mutex
         .lock()

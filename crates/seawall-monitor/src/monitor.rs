@@ -2,8 +2,9 @@
 
 use std::fmt;
 use std::sync::{Arc, Weak};
+use std::time::SystemTime;
 
-use seawall::{Event, EventKind, Registry, Subscription};
+use seawall::{Event, EventKind, Pipeline, Registry, Subscription};
 
 use crate::inventory::{Inventory, PolicyFilter};
 #[cfg(feature = "axum_0_8")]
@@ -37,6 +38,7 @@ pub struct Monitor(pub(crate) Arc<Shared>);
 pub(crate) struct Shared {
     pub registry: Registry,
     pub settings: MonitorSettings,
+    pub started: SystemTime,
     #[cfg(feature = "axum_0_8")]
     pub recorder: Recorder,
     _subscription: Subscription,
@@ -75,19 +77,23 @@ impl Monitor {
                 }),
                 registry: registry.clone(),
                 settings,
+                started: SystemTime::now(),
                 #[cfg(feature = "axum_0_8")]
                 recorder: Recorder::start(),
             }
         });
         for pipeline in registry.pipelines() {
-            pipeline.measure_latency();
+            shared.watch(&pipeline);
         }
         Self(shared)
     }
 
     pub(crate) fn inventory(&self) -> Inventory {
         #[cfg(feature = "axum_0_8")]
-        self.0.forget_evicted_keys();
+        {
+            self.0.forget_evicted_keys();
+            self.0.renew_subscriptions();
+        }
         Inventory::of(&self.0.registry, self.0.settings.keys_shown, None)
     }
 
@@ -104,12 +110,18 @@ impl Monitor {
 }
 
 impl Shared {
-    fn on_event(&self, event: &Event) {
+    fn watch(self: &Arc<Self>, pipeline: &Pipeline) {
+        pipeline.measure_latency();
+        #[cfg(feature = "axum_0_8")]
+        self.subscribe_for_events(pipeline);
+    }
+
+    fn on_event(self: &Arc<Self>, event: &Event) {
         if !matches!(event.kind(), EventKind::Added { .. }) {
             #[cfg(feature = "axum_0_8")]
             self.record(event);
         } else if let Some(pipeline) = self.registry.get(event.policy()) {
-            pipeline.measure_latency();
+            self.watch(&pipeline);
         }
     }
 }

@@ -1,15 +1,16 @@
 //! Records a registry's events for the routes, and forgets those of pipelines that have gone.
 
-use std::collections::HashSet;
-use std::sync::OnceLock;
+use std::collections::{HashMap, HashSet};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Instant;
 
-use seawall::{Event, EventKind, Policy, PolicyKind};
+use seawall::{Event, EventKind, Pipeline, Policy, PolicyKind, Subscription};
 
 use crate::dashboard::Fleet;
 use crate::feed::Feed;
 use crate::inventory::possible_owners;
 use crate::journal::Journal;
+use crate::lock;
 use crate::monitor::Shared;
 use crate::names::public_name;
 
@@ -19,6 +20,8 @@ pub struct Recorder {
     /// A fleet of one, which is sampled from the moment that a dashboard is mounted.
     pub dashboard: OnceLock<Fleet>,
     pub started: Instant,
+    /// The rate limiters whose files ask for all their events, by the names of their pipelines.
+    subscriptions: Mutex<HashMap<String, (Policy, Subscription)>>,
 }
 
 impl Recorder {
@@ -28,6 +31,7 @@ impl Recorder {
             feed: Feed::default(),
             dashboard: OnceLock::new(),
             started: Instant::now(),
+            subscriptions: Mutex::default(),
         }
     }
 }
@@ -38,11 +42,52 @@ impl Shared {
         if matches!(event.kind(), EventKind::Removed { .. }) && kind == PolicyKind::Pipeline {
             return self.forget(&public_name(event.policy()));
         }
+        if kind == PolicyKind::RateLimiter && self.wants_events(event.policy()) == Some(false) {
+            return;
+        }
         // Every route reads its events from the journal or the feed, so what is withheld here
         // reaches none of them.
         let redacted = (!self.settings.error_messages).then(|| event.redacted());
         let event = redacted.as_ref().unwrap_or(event);
         feed.offer(&journal.write(event, || self.events_kept(kind, event.policy())));
+    }
+
+    fn wants_events(&self, limiter: &str) -> Option<bool> {
+        self.settings.files.as_ref()?.subscribes_for_events(limiter)
+    }
+
+    /// Follows `subscribe-for-events`, where the monitor would not hear of a limiter's successes otherwise.
+    pub fn subscribe_for_events(self: &Arc<Self>, pipeline: &Pipeline) {
+        let is_wanted =
+            !self.settings.success_events && self.wants_events(pipeline.name()) == Some(true);
+        let limiter = pipeline
+            .rate_limiter()
+            .filter(|_| is_wanted)
+            .map(|it| Policy::from(&it));
+        let mut subscriptions = lock(&self.recorder.subscriptions);
+        if subscriptions.get(pipeline.name()).map(|(it, _)| it) == limiter.as_ref() {
+            return;
+        }
+        subscriptions.remove(pipeline.name());
+        if let Some(limiter) = limiter {
+            let this = Arc::downgrade(self);
+            let subscription = limiter.events().subscribe(move |event| {
+                if let (EventKind::Admitted { .. }, Some(this)) = (event.kind(), this.upgrade()) {
+                    this.record(event);
+                }
+            });
+            subscriptions.insert(pipeline.name().to_owned(), (limiter, subscription));
+        }
+    }
+
+    /// A reload that changes only that key announces nothing.
+    pub fn renew_subscriptions(self: &Arc<Self>) {
+        if self.settings.files.is_some() {
+            self.registry
+                .pipelines()
+                .iter()
+                .for_each(|it| self.subscribe_for_events(it));
+        }
     }
 
     fn events_kept(&self, kind: PolicyKind, policy: &str) -> usize {
@@ -84,6 +129,7 @@ impl Shared {
     /// Forgets the events of a removed pipeline and of its stages and keys, so that a new one of
     /// that name starts with none.
     fn forget(&self, pipeline: &str) {
+        lock(&self.recorder.subscriptions).retain(|name, _| public_name(name) != pipeline);
         let journal = &self.recorder.journal;
         for name in journal.names_starting_with(pipeline) {
             let exists = |owner: &&str| *owner == pipeline || self.registry.get(owner).is_some();

@@ -9,7 +9,7 @@ use seawall::{PolicyKind, Registry};
 
 use crate::Monitor;
 use crate::files::ConfigFiles;
-use crate::meters::OWN_LABELS;
+use crate::meters::{OWN_LABELS, is_free_label};
 
 /// The settings of a [`Monitor`].
 #[derive(Clone, Debug)]
@@ -110,17 +110,16 @@ impl MonitorSettings {
     }
 
     pub(crate) fn health_of(&self, kind: PolicyKind, policy: &str, pipeline: &str) -> HealthRole {
-        let role = self.health.get(policy).or(self.health.get(pipeline));
         let from_files = || self.files.as_ref()?.health(pipeline, kind);
-        role.copied().or_else(from_files).unwrap_or_default()
+        (self.role_from_code(policy, pipeline).or_else(from_files)).unwrap_or_default()
     }
-}
 
-fn is_free_label(name: &str) -> bool {
-    name.starts_with(|first: char| !first.is_ascii_digit())
-        && (name.chars()).all(|each| each.is_ascii_alphanumeric() || each == '_')
-        && !name.starts_with("__")
-        && !OWN_LABELS.contains(&name)
+    pub(crate) fn role_from_code(&self, policy: &str, pipeline: &str) -> Option<HealthRole> {
+        self.health
+            .get(policy)
+            .or(self.health.get(pipeline))
+            .copied()
+    }
 }
 
 /// Why a [`Monitor`] cannot be built from its settings.

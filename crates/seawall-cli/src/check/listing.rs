@@ -49,7 +49,15 @@ fn write_stages(f: &mut Formatter<'_>, pipeline: &PipelineConfig) -> fmt::Result
     for (stage, number) in pipeline.stages().iter().zip(1..) {
         let label = stage.label().map(|label| format!(" ({label})"));
         let policy = style(stage.policy()).cyan();
-        writeln!(f, "  {number}. {policy}{}", label.unwrap_or_default())?;
+        let group = stage
+            .group()
+            .map(|group| format!(", one for the group {}", printable(group)));
+        writeln!(
+            f,
+            "  {number}. {policy}{}{}",
+            label.unwrap_or_default(),
+            group.unwrap_or_default()
+        )?;
         write_settings(f, stage.settings())?;
     }
     if let Some(http) = pipeline.http() {

@@ -66,7 +66,11 @@ pub fn run(options: &Options) -> anyhow::Result<Exit> {
             listen::serve(address, drill.routes(chosen.as_ref())?.into()).await?;
         }
         let ending = traffic::send(&drill).await;
-        Ok(Report::new(&drill, ending))
+        let report = Report::new(&drill, ending);
+        if options.listen.is_some() && !ending.was_interrupted {
+            traffic::show_recovery(&drill).await;
+        }
+        Ok(report)
     });
     store.inspect(|store| store.wait_for_release());
 

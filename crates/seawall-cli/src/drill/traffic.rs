@@ -8,10 +8,14 @@ use tokio::time::{Instant, sleep_until};
 
 use super::Drill;
 use super::progress::Progress;
+use crate::output;
 use crate::runtime::unless_interrupted;
 
 /// A longer delay is not made up, so that a process which was suspended sends no flood on waking.
 const LONGEST_CATCH_UP: Duration = Duration::from_secs(1);
+
+/// The dashboard's 10 seconds, with time for a breaker to close and for a page to ask again.
+const RECOVERY_SHOWN_AFTER: Duration = Duration::from_secs(16);
 
 /// How the traffic differed from its schedule.
 #[derive(Clone, Copy, Debug, Default)]
@@ -32,6 +36,38 @@ pub async fn send(drill: &Drill) -> Ending {
         was_interrupted,
         slippage,
     }
+}
+
+/// Goes on calling the built-in service, outside the report, until the dashboard's figures have left its outage behind.
+pub async fn show_recovery(drill: &Drill) {
+    let Some(ended) = drill.outage.as_ref().and_then(|outage| outage.ended()) else {
+        return;
+    };
+    let left = RECOVERY_SHOWN_AFTER.saturating_sub(ended.elapsed());
+    if left.is_zero() {
+        return;
+    }
+    output::note(format_args!(
+        "Calling for {} s more, so that the dashboard shows the recovery.",
+        left.as_secs() + 1
+    ));
+    let (start, mut calls) = (Instant::now(), JoinSet::new());
+    let dues = (0..)
+        .map(|call| drill.schedule.due(call))
+        .take_while(|due| *due < left);
+    let traffic = async {
+        for due in dues {
+            sleep_until(start + due).await;
+            if (start + due).elapsed() < LONGEST_CATCH_UP {
+                drill
+                    .clients
+                    .iter()
+                    .for_each(|client| drop(calls.spawn(Arc::clone(client).call())));
+            }
+            while calls.try_join_next().is_some() {}
+        }
+    };
+    unless_interrupted(traffic).await;
 }
 
 async fn follow_schedule(

@@ -87,7 +87,7 @@ impl Charts {
                 |seconds| mean(seconds, |it| Some(it.requests as f64)),
             ),
             lines(
-                "Calls that failed",
+                "Calls that failed or were rejected",
                 "% of those that arrived",
                 None,
                 |seconds| {

@@ -26,6 +26,7 @@ pub fn render(comparison: &Comparison) -> Markup {
                         h1 { (scenario.name) }
                         p { (scenario.description) }
                     }
+                    p.verdict { (table::verdict(comparison)) }
                     .cards { (figures(comparison)) (facts(comparison)) }
                     .cards { @for figure in svg::figures(comparison) { (figure) } }
                     (settings(comparison))
@@ -49,7 +50,7 @@ fn figures(comparison: &Comparison) -> Markup {
                     @for row in table::rows(comparison) {
                         tr {
                             th scope="row" { (row.label) }
-                            @for (name, cell) in CLIENTS.iter().zip(&row.cells) { td.(name) { (cell) } }
+                            @for cell in &row.cells { td { (cell) } }
                         }
                     }
                 }

@@ -47,6 +47,28 @@ pub fn rows(comparison: &Comparison) -> Vec<Row> {
     rows
 }
 
+/// Which client did best, in a sentence.
+pub fn verdict(comparison: &Comparison) -> String {
+    /// Success rates that are this close differ by chance.
+    const TIE: f64 = 0.002;
+    let rates = Vec::from_iter(
+        comparison
+            .clients()
+            .map(|(name, run)| (name, run.summary.success_rate)),
+    );
+    let best = rates.iter().map(|(_, rate)| *rate).fold(0.0, f64::max);
+    let winners = rates.iter().filter(|(_, rate)| best - rate <= TIE);
+    let (who, whose) = match Vec::from_iter(winners.map(|(name, _)| name))[..] {
+        [one] => (format!("The {one} client did best"), "its"),
+        [one, other] => (format!("The {one} and {other} clients did best"), "their"),
+        _ => ("All three clients did equally well".to_owned(), "their"),
+    };
+    format!(
+        "{who}: about {:.1}% of {whose} calls succeeded.",
+        best * 100.0
+    )
+}
+
 /// Rounded down, so that only all of them is 100%.
 fn share(some: u64, all: u64) -> Option<String> {
     let hundredths = (some * 10_000).checked_div(all)?;

@@ -36,6 +36,7 @@ impl Display for Text<'_> {
             (row.cells.iter()).try_for_each(|cell| write!(f, "{cell:>COLUMN_WIDTH$}"))?;
             writeln!(f)?;
         }
+        writeln!(f, "\n{}", table::verdict(comparison))?;
 
         let Charts { spans, charts } = Charts::of(comparison, CHART_WIDTH);
         let stretch = CHART_WIDTH / spans.len();

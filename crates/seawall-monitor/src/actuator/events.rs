@@ -151,17 +151,13 @@ fn of_breaker(kind: &EventKind) -> Value {
 
 /// Resilience4j counts the attempts that have failed.
 fn of_retry(entry: &Entry) -> Value {
-    let (error, attempts) = match (&entry.kind, &entry.last_retry) {
-        (_, Some(last_retry)) => return of_retry(last_retry),
-        (EventKind::Retrying { error, attempt, .. }, _) => (Some(error), *attempt),
-        (
-            EventKind::GaveUp {
-                error, attempts, ..
-            },
-            _,
-        ) => (Some(error), *attempts),
-        (EventKind::Completed { attempts, .. }, _) => (None, attempts - 1),
-        (EventKind::Ignored { error, .. }, _) => (Some(error), 0),
+    let (error, attempts) = match &entry.kind {
+        EventKind::Retrying { error, attempt, .. } => (Some(error), *attempt),
+        EventKind::GaveUp {
+            error, attempts, ..
+        } => (Some(error), *attempts),
+        EventKind::Completed { attempts, .. } => (None, attempts - 1),
+        EventKind::Ignored { error, .. } => (Some(error), 0),
         _ => (None, 0),
     };
     json!({ "errorMessage": error, "numberOfAttempts": attempts })

@@ -9,7 +9,8 @@ use axum::{Json, Router};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::reply::{JsonMediaType, error, reply, run_blocking};
+use super::outbox::{render, run_blocking};
+use super::reply::{JsonMediaType, error, reply};
 use super::{Authorise, BASE, Routes, path};
 use crate::actuator::{MODULES, Module, RequestError, Selection};
 use crate::{Monitor, Route};
@@ -81,8 +82,15 @@ pub fn router(routes: &Routes) -> Router<Monitor> {
         let health =
             get(move |monitor, media_type, path| health(monitor, media_type, path, has_details));
         router = router.route(&path(Route::Health, ""), health.clone());
+        let liveness = async |media_type: JsonMediaType| probe(&media_type, true);
+        let readiness = async |State(monitor): State<Monitor>, media_type: JsonMediaType| {
+            probe(&media_type, run_blocking(move || monitor.is_ready()).await)
+        };
+        router = router.route(&path(Route::Health, "/liveness"), get(liveness));
+        router = router.route(&path(Route::Health, "/readiness"), get(readiness));
         if has_details {
-            router = router.route(&path(Route::Health, "/{name}"), health);
+            router = router.route(&path(Route::Health, "/{name}"), health.clone());
+            router = router.route(&path(Route::Health, "/{name}/{member}"), health);
         }
     }
     router
@@ -103,8 +111,13 @@ fn links(exposed: &[Route], base: &str) -> Value {
 }
 
 async fn prometheus(State(monitor): State<Monitor>) -> Response {
-    let text = run_blocking(move || monitor.prometheus()).await;
-    reply("text/plain; version=0.0.4; charset=utf-8", text)
+    render(move || {
+        reply(
+            "text/plain; version=0.0.4; charset=utf-8",
+            monitor.prometheus(),
+        )
+    })
+    .await
 }
 
 async fn meter_names(State(monitor): State<Monitor>, media_type: JsonMediaType) -> Response {
@@ -125,20 +138,30 @@ async fn meter(
 async fn health(
     State(monitor): State<Monitor>,
     media_type: JsonMediaType,
-    Path(path): Path<PathParameters>,
+    Path(path): Path<Vec<String>>,
     has_details: bool,
 ) -> Response {
     let health = run_blocking(move || monitor.health()).await;
-    let body = match path.name {
-        Some(component) => &health["components"][component],
-        None if has_details => &health,
-        None => &json!({ "status": health["status"] }),
+    let body = match &path[..] {
+        [component, member] => &health["components"][component]["details"][member],
+        [component] => &health["components"][component],
+        _ if has_details => &health,
+        _ => &json!({ "status": health["status"] }),
     };
     match body["status"].as_str() {
         None => RequestError::NotFound("no component has this name").into_response(),
         Some("DOWN") => (StatusCode::SERVICE_UNAVAILABLE, media_type.reply(body)).into_response(),
         Some(_) => media_type.reply(body),
     }
+}
+
+/// The answer to one of Kubernetes's probes.
+fn probe(media_type: &JsonMediaType, is_up: bool) -> Response {
+    let (code, status) = match is_up {
+        true => (StatusCode::OK, "UP"),
+        false => (StatusCode::SERVICE_UNAVAILABLE, "OUT_OF_SERVICE"),
+    };
+    (code, media_type.reply(&json!({ "status": status }))).into_response()
 }
 
 async fn change_state(

@@ -1,12 +1,15 @@
 //! The paths of the page, and of what it reads.
 
+use std::collections::BTreeMap;
+
 use axum::extract::State;
 use axum::http::header::CONTENT_SECURITY_POLICY;
 use axum::routing::{MethodRouter, get};
 use axum::{Json, Router};
 
 use super::actuator::{QueryParameters, values};
-use super::reply::{JSON, reply, run_blocking};
+use super::outbox::render;
+use super::reply::{JSON, reply};
 use super::{Routes, path};
 use crate::dashboard::{ASSETS, Fleet, MAX_OPENED, page};
 use crate::{Monitor, Route};
@@ -18,7 +21,9 @@ const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; c
 /// can read it.
 pub fn fleet_router<S: Clone + Send + Sync + 'static>(fleet: &Fleet) -> Router<S> {
     let fleet = fleet.clone();
-    page_router(true, move |opened| fleet.view(opened, None))
+    page_router(true, move |opened, is_pausing| {
+        fleet.view(opened, is_pausing, BTreeMap::new())
+    })
 }
 
 pub fn router(routes: &Routes) -> Router<Monitor> {
@@ -30,19 +35,24 @@ pub fn router(routes: &Routes) -> Router<Monitor> {
             let opened: Vec<_> = values(&query, "open").take(MAX_OPENED).collect();
             reply(JSON, Json(monitor.report(&opened)))
         };
-        run_blocking(report).await
+        render(report).await
     };
-    page_router(routes.dashboard_at_root, move |opened| monitor.view(opened))
-        .route(&path(Route::Dashboard, "/report"), get(report))
+    page_router(routes.dashboard_at_root, move |opened, is_pausing| {
+        monitor.view(opened, is_pausing)
+    })
+    .route(&path(Route::Dashboard, "/report"), get(report))
 }
 
 fn page_router<S: Clone + Send + Sync + 'static>(
     is_at_root: bool,
-    view: impl Fn(Option<&str>) -> String + Clone + Send + Sync + 'static,
+    view: impl Fn(Option<&str>, bool) -> String + Clone + Send + Sync + 'static,
 ) -> Router<S> {
     let at = |rest: &str| path(Route::Dashboard, rest);
     let view = move |query: QueryParameters| {
-        run_blocking(move || reply(JSON, view(values(&query, "open").next())))
+        render(move || {
+            let is_pausing = values(&query, "pause").next().is_some();
+            reply(JSON, view(values(&query, "open").next(), is_pausing))
+        })
     };
     let mut router = Router::new()
         .route(&at(""), html("dashboard"))

@@ -2,6 +2,7 @@
 
 mod actuator;
 mod dashboard;
+mod outbox;
 mod reply;
 mod stream;
 

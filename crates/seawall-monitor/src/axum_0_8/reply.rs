@@ -1,7 +1,6 @@
 //! The media types, headers and error bodies that all routes share.
 
 use std::convert::Infallible;
-use std::panic::resume_unwind;
 
 use axum::extract::FromRequestParts;
 use axum::http::StatusCode;
@@ -10,6 +9,7 @@ use axum::http::request::Parts;
 use axum::response::{IntoResponse, Response};
 use serde_json::{Value, json};
 
+use super::outbox::render;
 use crate::actuator::RequestError;
 
 pub const JSON: &str = "application/json";
@@ -36,22 +36,11 @@ impl JsonMediaType {
         self,
         work: impl FnOnce() -> Result<Value, RequestError> + Send + 'static,
     ) -> Response {
-        run_blocking(move || work().map(|json| self.reply(&json)).into_response()).await
+        render(move || work().map(|json| self.reply(&json)).into_response()).await
     }
 
     pub fn reply(&self, json: &Value) -> Response {
         reply(self.0, json.to_string())
-    }
-}
-
-/// Reading a thousand pipelines takes milliseconds, which the application's tasks must not wait for.
-pub async fn run_blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
-    let done = tokio::task::spawn_blocking(work).await;
-    match done.map_err(tokio::task::JoinError::try_into_panic) {
-        Ok(result) => result,
-        Err(Ok(panic)) => resume_unwind(panic),
-        // The runtime is shutting down, and is about to drop this task too.
-        Err(Err(_)) => std::future::pending().await,
     }
 }
 

@@ -32,6 +32,8 @@ pub struct CardSum {
     pub fresh_rates: Totals,
     pub instances: usize,
     pub gone: usize,
+    running: f64,
+    hang: Option<f64>,
     breakers: BTreeMap<String, usize>,
     notes: BTreeMap<String, usize>,
     /// By label, and by whether they are shared.
@@ -50,6 +52,9 @@ pub struct Figures {
     p50: Option<f32>,
     p90: Option<f32>,
     p99: Option<f32>,
+    running: f64,
+    /// The seconds for which some calls have had no answer, if that is unusually long.
+    hang: Option<f64>,
     instances: usize,
     gone: usize,
     breakers: BTreeMap<String, usize>,
@@ -91,6 +96,12 @@ impl CardSum {
         self.rates.add(&readings.rates());
         self.endpoints.add(&readings.endpoints);
         self.instances += 1;
+        self.running += report.running;
+        self.hang = self
+            .hang
+            .into_iter()
+            .chain(readings.hang())
+            .reduce(f64::max);
         self.is_counted_elsewhere = report.is_counted_elsewhere;
         if let Some(state) = &report.breaker {
             *self.breakers.entry(state.clone()).or_default() += 1;
@@ -126,6 +137,8 @@ impl CardSum {
             p50: quantile(0.5),
             p90: quantile(0.9),
             p99: quantile(0.99),
+            running: self.running,
+            hang: self.hang.map(f64::floor),
             instances: self.instances,
             gone: self.gone,
             breakers: self.breakers,
@@ -145,10 +158,17 @@ impl CardSum {
             Condition::Gone
         } else if has("open") || has("forced_open") || errors >= FAILING_FROM {
             Condition::Failing
-        } else if has("half_open") || errors >= STRAINED_FROM || has_queue || !self.notes.is_empty()
+        } else if has("half_open")
+            || errors >= STRAINED_FROM
+            || has_queue
+            || self.hang.is_some()
+            || !self.notes.is_empty()
         {
             Condition::Strained
-        } else if self.rates.counts.calls() + self.rates.counts.hits + self.rates.counts.misses
+        } else if self.running
+            + self.rates.counts.calls()
+            + self.rates.counts.hits
+            + self.rates.counts.misses
             > 0.0
         {
             Condition::Healthy

@@ -20,6 +20,9 @@ use crate::{lock, shorten};
 pub const MAX_OPENED: usize = 8;
 /// For how many ticks a pipeline counts as opened after a page has asked for it.
 const OPENED_FOR: u64 = 5;
+/// A page that is paused gets the details of as many cards as these allow, the most troubled first.
+const PAUSED_CARDS: usize = 500;
+const PAUSED_ROWS: usize = 10_000;
 const PLAIN_DATA: &str = "plain data with text for keys is always JSON";
 
 /// Merges the [`Report`]s of many processes for one dashboard, as `seawall dashboard` does.
@@ -36,6 +39,8 @@ struct FleetState {
     histories: BTreeMap<String, History>,
     /// The time of the last tick, and the JSON of the cards that it made.
     rendered: Option<(Instant, Box<RawValue>)>,
+    /// The names of the first of those cards.
+    foremost: Vec<String>,
     ticks: u64,
     opened: VecDeque<(String, u64)>,
 }
@@ -55,6 +60,9 @@ struct View<'a> {
     instances: Vec<Value>,
     cards: Option<&'a RawValue>,
     opened: Option<Value>,
+    /// What each card would show if it were opened now.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    paused: Option<Vec<Value>>,
 }
 
 impl Fleet {
@@ -106,15 +114,33 @@ impl Fleet {
         fleet
     }
 
-    /// What the page shows, as JSON. A monitor passes its own `detail`, so that an opened card need
+    pub(super) fn kept_at_a_pause(&self) -> Vec<String> {
+        lock(&self.0).foremost.clone()
+    }
+
+    /// What the page shows, as JSON. A monitor passes its own `details`, so that an opened card need
     /// not wait for the next report.
-    pub(crate) fn view(&self, opened: Option<&str>, detail: Option<Detail>) -> String {
+    pub(crate) fn view(
+        &self,
+        opened: Option<&str>,
+        is_pausing: bool,
+        details: BTreeMap<String, Detail>,
+    ) -> String {
         let state = &mut *lock(&self.0);
         let now = state
             .rendered
             .as_ref()
             .map_or_else(Instant::now, |(at, _)| *at);
-        let opened = opened.and_then(|name| state.open(name, detail, now));
+        opened.inspect(|name| state.open(name));
+        let describe = |name: &str| state.describe(name, details.get(name), now);
+        let opened = opened.and_then(describe);
+        let paused = is_pausing.then(|| {
+            state
+                .foremost
+                .iter()
+                .filter_map(|name| describe(name))
+                .collect()
+        });
         let instances = state.instances.iter().map(|instance| {
             json!({
                 "name": instance.name,
@@ -133,6 +159,7 @@ impl Fleet {
             instances: instances.collect(),
             cards: state.rendered.as_ref().map(|(_, cards)| &**cards),
             opened,
+            paused,
         };
         serde_json::to_string(&view).expect(PLAIN_DATA)
     }
@@ -143,6 +170,7 @@ impl FleetState {
         self.ticks += 1;
         self.opened
             .retain(|(_, asked)| self.ticks - asked <= OPENED_FOR);
+        let room = PAUSED_CARDS.min(PAUSED_ROWS / self.instances.len().max(1));
         let mut sums = BTreeMap::<&str, CardSum>::new();
         for (number, instance) in self.instances.iter_mut().enumerate() {
             let status = instance.status(now);
@@ -176,15 +204,24 @@ impl FleetState {
             .collect();
         // Within a condition they stay in the order of their names, so that they do not jump about.
         cards.sort_by_key(|card| card.figures.condition);
+        self.foremost = cards
+            .iter()
+            .take(room)
+            .map(|card| card.name.to_owned())
+            .collect();
         self.rendered = Some((now, to_raw_value(&cards).expect(PLAIN_DATA)));
     }
 
-    fn open(&mut self, name: &str, own: Option<Detail>, now: Instant) -> Option<Value> {
-        let history = self.histories.get(name)?;
-        self.opened.retain(|(opened, _)| opened != name);
-        self.opened.push_front((name.to_owned(), self.ticks));
-        self.opened.truncate(MAX_OPENED);
+    fn open(&mut self, name: &str) {
+        if self.histories.contains_key(name) {
+            self.opened.retain(|(opened, _)| opened != name);
+            self.opened.push_front((name.to_owned(), self.ticks));
+            self.opened.truncate(MAX_OPENED);
+        }
+    }
 
+    fn describe(&self, name: &str, own: Option<&Detail>, now: Instant) -> Option<Value> {
+        let history = self.histories.get(name)?;
         let (mut rows, mut details) = (Vec::new(), Vec::new());
         for (number, instance) in self.instances.iter().enumerate() {
             let Some(readings) = instance.pipelines.get(name) else {
@@ -196,7 +233,7 @@ impl FleetState {
                 sum.add(readings, number, report_age);
             }
             let figures = sum.finish();
-            if let Some(detail) = own.as_ref().or(instance.report.details.get(name)) {
+            if let Some(detail) = own.or(instance.report.details.get(name)) {
                 details.push((figures.condition, number, report_age, detail));
             }
             rows.push(json!({ "instance": number, "figures": figures }));
@@ -208,7 +245,10 @@ impl FleetState {
             .collect();
         events.sort_by(|one, other| one.0.total_cmp(&other.0));
         events.truncate(2 * EVENTS_SHOWN);
-        let most_troubled = details.iter().min_by_key(|(condition, ..)| condition);
+        // The stages of an instance that does not answer are not current.
+        let is_live = |number: usize| self.instances[number].status(now) == Status::Live;
+        let current = details.iter().filter(|(_, number, ..)| is_live(*number));
+        let most_troubled = current.min_by_key(|(condition, ..)| condition);
         Some(json!({
             "name": name,
             "latency": history.latency,

@@ -18,6 +18,8 @@ const MAX_READINGS: usize = 32;
 const LATE_AFTER: Duration = Duration::from_secs(3);
 const GONE_AFTER: Duration = Duration::from_secs(10);
 const GONE_AFTER_FAILURES: u32 = 2;
+/// Calls hang once they have run for this many seconds, and for twice as long as calls there have taken.
+const HANGS_AFTER: f64 = 3.0;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -52,6 +54,8 @@ pub struct PipelineReadings {
     readings: VecDeque<(f64, Totals)>,
     /// The time of the last reading that the chart has taken in.
     charted: f64,
+    /// A time, and how many calls had begun by then. It moves on once as many have finished.
+    backlog: (f64, f64),
 }
 
 impl Instance {
@@ -85,7 +89,8 @@ impl Instance {
     pub fn record(&mut self, mut report: ReportBody, now: Instant) {
         let (before, report_age) = (self.time, self.report_age(now).unwrap_or_default());
         self.time = report.uptime.unwrap_or(before + report_age);
-        let has_restarted = self.time < before;
+        let has_restarted =
+            self.time < before || report.uptime.is_none() && self.has_restarted(&report);
         let was_counted = matches!(self.status(now), Status::Live | Status::Late);
         let is_unbroken = was_counted && !has_restarted && report.seawall == self.report.seawall;
 
@@ -103,7 +108,7 @@ impl Instance {
             if !is_unbroken {
                 pipeline.readings.clear();
             }
-            pipeline.read(self.time, mem::take(&mut latest.totals));
+            pipeline.read(self.time, mem::take(&mut latest.totals), latest.running);
             pipeline
                 .endpoints
                 .add(self.time, mem::take(&mut latest.endpoints), is_unbroken);
@@ -116,14 +121,41 @@ impl Instance {
         self.restarts += u32::from(has_restarted);
         (self.report, self.reported_at, self.failures, self.problem) = (report, Some(now), 0, None);
     }
+
+    /// For series, which have no uptime. Without a time of start either, all their totals must have fallen.
+    fn has_restarted(&self, next: &ReportBody) -> bool {
+        if let Some((then, now)) = self.report.started.zip(next.started) {
+            return then != now;
+        }
+        let fell = next
+            .pipelines
+            .iter()
+            .filter(|(_, it)| !it.is_counted_elsewhere)
+            .filter_map(|(name, it)| {
+                let (_, earlier) = self.pipelines.get(name)?.readings.back()?;
+                (earlier.counts.calls() > 0.0).then(|| !it.totals.continues(earlier))
+            });
+        fell.reduce(|all, each| all && each) == Some(true)
+    }
 }
 
 impl PipelineReadings {
-    fn read(&mut self, time: f64, totals: Totals) {
+    /// For how many seconds at least some calls have been in flight, if that is unusually long.
+    pub fn hang(&self) -> Option<f64> {
+        let (time, totals) = self.readings.back()?;
+        let usual = totals.quantile(0.99).unwrap_or_default();
+        Some(time - self.backlog.0).filter(|age| *age >= HANGS_AFTER.max(2.0 * usual))
+    }
+
+    fn read(&mut self, time: f64, totals: Totals, running: f64) {
         let continues = |(then, earlier): &(f64, Totals)| *then < time && totals.continues(earlier);
         if !self.readings.back().is_some_and(continues) {
             self.readings.clear();
             self.charted = time;
+        }
+        let finished = totals.counts.calls();
+        if self.readings.is_empty() || running == 0.0 || finished >= self.backlog.1 {
+            self.backlog = (time, finished + running);
         }
         self.readings.push_back((time, totals));
         while self.readings.len() > MAX_READINGS

@@ -1,5 +1,6 @@
 //! This process's own report, and the thread that takes it each second.
 
+use std::cell::LazyCell;
 use std::collections::BTreeMap;
 use std::sync::{Arc, Weak};
 use std::thread;
@@ -37,9 +38,16 @@ impl Monitor {
     }
 
     /// What the page shows, as JSON.
-    pub(crate) fn view(&self, opened: Option<&str>) -> String {
-        let detail = opened.and_then(|name| self.detail(&self.inventory(), name));
-        self.dashboard().view(opened, detail)
+    pub(crate) fn view(&self, opened: Option<&str>, is_pausing: bool) -> String {
+        let mut names = Vec::from_iter(opened.map(str::to_owned));
+        if is_pausing {
+            names.extend(self.dashboard().kept_at_a_pause());
+        }
+        let inventory = LazyCell::new(|| self.inventory());
+        let details = names
+            .into_iter()
+            .filter_map(|name| Some((name.clone(), self.detail(&inventory, &name)?)));
+        self.dashboard().view(opened, is_pausing, details.collect())
     }
 
     pub(crate) fn report(&self, opened: &[&str]) -> ReportBody {
@@ -66,6 +74,7 @@ impl Monitor {
             seawall: VERSION,
             application: settings.labels.get("application").cloned(),
             uptime: Some(uptime),
+            started: None,
             reloads: settings.files.as_ref().and_then(|files| files.reloads()),
             bounds: Some(finite_bounds()),
             details: opened.iter().filter_map(detail).collect(),
@@ -76,6 +85,7 @@ impl Monitor {
     fn summary(&self, pipeline: &PipelineView) -> PipelineReport {
         let mut report = PipelineReport {
             totals: totals(pipeline),
+            running: pipeline.running() as f64,
             is_counted_elsewhere: pipeline.is_key,
             ..PipelineReport::default()
         };
@@ -166,7 +176,12 @@ fn totals(pipeline: &PipelineView) -> Totals {
         counts,
         timed: latency.calls() as f64,
         seconds: latency.total().as_secs_f64(),
-        buckets: trimmed(latency.counts().iter().map(|count| *count as f64).collect()),
+        buckets: trimmed(
+            latency
+                .fine_buckets()
+                .map(|(_, count)| count as f64)
+                .collect(),
+        ),
     }
 }
 

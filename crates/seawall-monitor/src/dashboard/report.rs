@@ -6,9 +6,9 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::totals::{Totals, rebucket};
+use super::totals::{Totals, bounds, rebucket};
 use crate::files::Reloads;
-use crate::meters::bounds;
+use crate::meters;
 
 /// The format's version, which changes only if a member changes its meaning. Readers skip unknown
 /// members.
@@ -28,6 +28,9 @@ pub struct ReportBody {
     pub application: Option<String>,
     /// Seconds on the process's own clock, which unlike the time of arrival has no jitter.
     pub uptime: Option<f64>,
+    /// When the process began, if its series tell. Only a change in it means anything.
+    #[serde(skip)]
+    pub started: Option<f64>,
     pub reloads: Option<Reloads>,
     /// The upper bound of every bucket but the last, in seconds. Versions may differ in these.
     pub bounds: Option<Vec<f64>>,
@@ -40,6 +43,8 @@ pub struct ReportBody {
 #[serde(default)]
 pub struct PipelineReport {
     pub totals: Totals,
+    /// The calls in flight.
+    pub running: f64,
     /// The state of its most troubled breaker.
     pub breaker: Option<String>,
     pub limits: Vec<Limit>,
@@ -134,7 +139,8 @@ impl ReportBody {
     /// Converts its histograms to this version's buckets, or gives `None` if they do not fit its
     /// bounds.
     fn in_our_buckets(mut self) -> Option<Self> {
-        let mut theirs = self.bounds.take().unwrap_or_else(finite_bounds);
+        let mut theirs = (self.bounds.take())
+            .unwrap_or_else(|| meters::bounds().filter(|it| it.is_finite()).collect());
         let is_ours = theirs == finite_bounds();
         let rises = theirs.is_sorted_by(|one, next| one < next) && theirs.first() > Some(&0.0);
         if !rises || theirs.len() > MAX_BOUNDS {

@@ -12,6 +12,8 @@ use crate::shorten;
 
 const PREFIX: &str = "resilience4j_";
 const KEYED_CALLS: &str = "seawall_keyed_calls_total";
+const RUNNING: &str = "seawall_running_calls";
+const START_TIMES: [&str; 2] = ["process_start_time_seconds", "seawall_start_time_seconds"];
 const FLEET_NODES: &str = "seawall_fleet_nodes";
 /// The most policy names to read. It is above the limit on pipelines, since each labelled stage has
 /// its own.
@@ -26,6 +28,7 @@ struct PolicyGroup {
     retry: Option<Counts>,
     time_limiter: Option<Counts>,
     rejected: f64,
+    running: f64,
     attempts: Timer,
     /// Only Seawall has series of whole pipelines.
     pipeline: Option<Counts>,
@@ -54,13 +57,16 @@ impl Report {
         let lines = body.lines().map(str::trim_start);
         for sample in lines
             .filter(|line| {
-                [PREFIX, OWN_PREFIX, KEYED_CALLS, FLEET_NODES]
+                [PREFIX, OWN_PREFIX, KEYED_CALLS, FLEET_NODES, RUNNING]
                     .iter()
+                    .chain(&START_TIMES)
                     .any(|it| line.starts_with(it))
             })
             .filter_map(Sample::parse)
         {
-            if let Some(name) = sample.label("name").filter(|_| all.len() <= MAX_NAMES) {
+            if START_TIMES.contains(&sample.name) {
+                report.started.get_or_insert(sample.value);
+            } else if let Some(name) = sample.label("name").filter(|_| all.len() <= MAX_NAMES) {
                 all.entry(shorten(&public_name(name)))
                     .or_default()
                     .add(&sample);
@@ -121,6 +127,7 @@ impl PolicyGroup {
                 sample.label("outcome").unwrap_or_default(),
                 value,
             ),
+            RUNNING => self.running += value,
             FLEET_NODES => match sample.label("policy") {
                 Some("rate_limiter") => self.limit("rate limiter").is_shared = true,
                 Some("bulkhead") => self.limit("bulkhead").is_shared = true,
@@ -175,6 +182,7 @@ impl PolicyGroup {
         };
         PipelineReport {
             totals,
+            running: self.running,
             breaker: self.state.map(str::to_owned),
             limits: self.limits.into_values().collect(),
             ..PipelineReport::default()

@@ -1,8 +1,28 @@
 //! Counts and histograms, which unlike percentages can be added up.
 
+use std::sync::LazyLock;
+use std::time::Duration;
+
+use seawall::LatencyHistogram;
 use serde::{Deserialize, Serialize};
 
-use crate::meters::bounds;
+/// The upper bound of each bucket, in seconds. They are finer than those of the series.
+pub fn bounds() -> impl ExactSizeIterator<Item = f64> {
+    static BOUNDS: LazyLock<Vec<f64>> = LazyLock::new(|| {
+        let seconds = |(bound, _): (Duration, _)| {
+            if bound == Duration::MAX {
+                f64::INFINITY
+            } else {
+                bound.as_secs_f64()
+            }
+        };
+        LatencyHistogram::default()
+            .fine_buckets()
+            .map(seconds)
+            .collect()
+    });
+    BOUNDS.iter().copied()
+}
 
 macro_rules! counts {
     ($($count:ident),*) => {
@@ -75,7 +95,7 @@ impl Totals {
 
     fn combine(&mut self, other: &Self, with: impl Fn(f64, f64) -> f64) {
         let length = self.buckets.len().max(other.buckets.len());
-        self.buckets.resize(length.min(bounds().count()), 0.0);
+        self.buckets.resize(length.min(bounds().len()), 0.0);
         let mine = (self.counts.all_mut().into_iter())
             .chain([&mut self.timed, &mut self.seconds])
             .chain(&mut self.buckets);

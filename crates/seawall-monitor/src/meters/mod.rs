@@ -1,13 +1,17 @@
 //! Every figure that is exported, in one form for all that export it.
 
+#[cfg(any(feature = "metrics_0_25", feature = "opentelemetry_0_33"))]
+pub mod replay;
 mod resilience4j;
 mod seawall;
 mod text;
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::UNIX_EPOCH;
 
-use ::seawall::{Figure, LatencyHistogram, LatencySummary};
+use ::seawall::{Figure, LatencyHistogram, LatencySummary, PolicyKind};
 #[cfg(feature = "axum_0_8")]
 pub use resilience4j::{STATES, state_label};
 pub use text::text;
@@ -15,9 +19,16 @@ pub use text::text;
 use crate::Monitor;
 
 /// The labels that tell our series apart, and so cannot be added to all of them.
-pub const OWN_LABELS: [&str; 8] = [
-    "name", "kind", "state", "outcome", "policy", "le", "quantile", "runtime",
+pub const OWN_LABELS: [&str; 10] = [
+    "name", "kind", "state", "outcome", "policy", "le", "quantile", "runtime", "limit", "endpoint",
 ];
+
+pub fn is_free_label(name: &str) -> bool {
+    name.starts_with(|first: char| !first.is_ascii_digit())
+        && (name.chars()).all(|each| each.is_ascii_alphanumeric() || each == '_')
+        && !name.starts_with("__")
+        && !OWN_LABELS.contains(&name)
+}
 
 pub struct Meter {
     /// With dots, as Micrometer has it.
@@ -38,6 +49,8 @@ pub enum Kind {
 pub struct Series {
     name: Option<Arc<str>>,
     tag: Option<(&'static str, Cow<'static, str>)>,
+    /// The labels that a file gives to one of Resilience4j's modules.
+    from_files: Option<Arc<[(String, String)]>>,
     pub value: Value,
 }
 
@@ -67,9 +80,24 @@ macro_rules! readings {
 use readings;
 
 impl Monitor {
+    /// Those that have series.
     pub(crate) fn meters(&self) -> Vec<Meter> {
+        let mut meters = self.all_meters();
+        meters.retain(|meter| !meter.series.is_empty());
+        meters
+    }
+
+    pub(crate) fn all_meters(&self) -> Vec<Meter> {
         let (inventory, mut meters) = (self.inventory(), Meters::default());
-        resilience4j::declare(&mut meters, &inventory);
+        for (kind, declare) in resilience4j::MODULES {
+            let first = meters.0.len();
+            declare(&mut meters, &inventory);
+            let labels = self.labels_from_files(kind);
+            let series = meters.0[first..]
+                .iter_mut()
+                .flat_map(|meter| &mut meter.series);
+            series.for_each(|series| series.from_files.clone_from(&labels));
+        }
         if self.0.settings.labels.contains_key("application") {
             let help = "Lets Resilience4j's Grafana dashboard offer this application.";
             meters
@@ -86,13 +114,41 @@ impl Monitor {
         {
             seawall::declare_reloads(&mut meters, reloads);
         }
-        meters.0.retain(|meter| !meter.series.is_empty());
+        let started = self
+            .0
+            .started
+            .duration_since(UNIX_EPOCH)
+            .unwrap_or_default();
+        meters
+            .gauge(
+                "seawall.start.time.seconds",
+                "When the monitor was built, since 1970.",
+            )
+            .unnamed(None, started.as_millis() as f64 / 1000.0);
         meters.0
+    }
+
+    /// As in Micrometer, what a label's name cannot hold becomes `_`. A name that is taken is left out.
+    fn labels_from_files(&self, kind: PolicyKind) -> Option<Arc<[(String, String)]>> {
+        let settings = &self.0.settings;
+        let tags = settings.files.as_ref()?.tags(kind).into_iter();
+        let mut labels: BTreeMap<_, _> = tags
+            .map(|(name, value)| {
+                (
+                    name.replace(|it: char| !it.is_ascii_alphanumeric(), "_"),
+                    value,
+                )
+            })
+            .collect();
+        labels.retain(|name, _| is_free_label(name) && !settings.labels.contains_key(name));
+        (!labels.is_empty()).then(|| labels.into_iter().collect())
     }
 
     /// A series's own labels, after those that all have.
     #[cfg(any(
         feature = "axum_0_8",
+        feature = "metrics_0_25",
+        feature = "opentelemetry_0_33",
         feature = "prometheus_0_14",
         feature = "prometheus_client_0_26"
     ))]
@@ -123,6 +179,7 @@ impl Meter {
             Value::Timer(_, times) => Some(Series {
                 name: series.name.clone(),
                 tag: series.tag.clone(),
+                from_files: series.from_files.clone(),
                 value: Value::Number(times.recent_max.as_secs_f64()),
             }),
             _ => None,
@@ -159,6 +216,13 @@ impl Series {
         let name = self.name.as_deref().map(|name| ("name", name));
         name.into_iter()
             .chain(self.tag.as_ref().map(|(label, value)| (*label, &**value)))
+            .chain(
+                self.from_files
+                    .as_deref()
+                    .unwrap_or_default()
+                    .iter()
+                    .map(|(label, value)| (&**label, &**value)),
+            )
     }
 }
 
@@ -201,6 +265,7 @@ impl Meters {
         series.push(Series {
             name: Some(Arc::clone(policy)),
             tag: (figure.label.clone()).map(|(label, value)| (label, value.into())),
+            from_files: None,
             value: figure.value.into(),
         });
     }
@@ -220,6 +285,7 @@ impl Declared<'_> {
         self.0.extend(things.iter().map(|(name, reading)| Series {
             name: Some(Arc::clone(name)),
             tag: None,
+            from_files: None,
             value: value(reading).into(),
         }));
         self
@@ -236,6 +302,7 @@ impl Declared<'_> {
             self.0.extend(values(reading).map(|(tag, value)| Series {
                 name: Some(Arc::clone(name)),
                 tag: Some((label, tag.into())),
+                from_files: None,
                 value: value.into(),
             }));
         }
@@ -245,7 +312,12 @@ impl Declared<'_> {
     fn unnamed(self, tag: Option<(&'static str, &'static str)>, value: impl Into<Value>) -> Self {
         let (name, value) = (None, value.into());
         let tag = tag.map(|(label, value)| (label, value.into()));
-        self.0.push(Series { name, tag, value });
+        self.0.push(Series {
+            name,
+            tag,
+            from_files: None,
+            value,
+        });
         self
     }
 }

@@ -1,6 +1,6 @@
 //! The meters that Resilience4j has, under its names.
 
-use seawall::BreakerState;
+use seawall::{BreakerState, PolicyKind};
 
 use super::{Kind, Meters, Value, readings};
 use crate::inventory::{Inventory, each};
@@ -20,10 +20,19 @@ pub fn state_label(state: BreakerState) -> &'static str {
     known.map_or("unknown", |(_, label)| label)
 }
 
-#[rustfmt::skip]
-pub(super) fn declare(meters: &mut Meters, inventory: &Inventory) {
-    declare_breakers(meters, inventory);
+type Declare = fn(&mut Meters, &Inventory);
 
+pub(super) const MODULES: [(PolicyKind, Declare); 6] = [
+    (PolicyKind::CircuitBreaker, declare_breakers),
+    (PolicyKind::Retry, declare_retries),
+    (PolicyKind::RateLimiter, declare_limiters),
+    (PolicyKind::Bulkhead, declare_bulkheads),
+    (PolicyKind::ThreadPool, declare_pools),
+    (PolicyKind::Timeout, declare_timeouts),
+];
+
+#[rustfmt::skip]
+fn declare_retries(meters: &mut Meters, inventory: &Inventory) {
     meters.counter("resilience4j.retry.calls", "Finished calls, by outcome.")
         .by("kind", &readings!(inventory, Retry), |it| [
             ("successful_without_retry", it.succeeded_without_retry),
@@ -31,19 +40,28 @@ pub(super) fn declare(meters: &mut Meters, inventory: &Inventory) {
             ("failed_without_retry", it.failed_without_retry),
             ("failed_with_retry", it.failed_with_retry),
         ]);
+}
 
+#[rustfmt::skip]
+fn declare_limiters(meters: &mut Meters, inventory: &Inventory) {
     let limiters = readings!(inventory, RateLimiter);
     meters.gauge("resilience4j.ratelimiter.available.permissions", "Permits that can be taken now.")
         .of(&limiters, |it| it.available);
     meters.gauge("resilience4j.ratelimiter.waiting_threads", "Calls that wait for permits.")
         .of(&limiters, |it| it.waiting);
+}
 
+#[rustfmt::skip]
+fn declare_bulkheads(meters: &mut Meters, inventory: &Inventory) {
     let bulkheads = readings!(inventory, Bulkhead);
     meters.gauge("resilience4j.bulkhead.available.concurrent.calls", "Free slots.")
         .of(&bulkheads, |it| it.available);
     meters.gauge("resilience4j.bulkhead.max.allowed.concurrent.calls", "Slots in all.")
         .of(&bulkheads, |it| it.max_concurrent_calls);
+}
 
+#[rustfmt::skip]
+fn declare_pools(meters: &mut Meters, inventory: &Inventory) {
     let pools = readings!(inventory, ThreadPool);
     meters.gauge("resilience4j.bulkhead.queue.depth", "Jobs in the queue.")
         .of(&pools, |it| it.waiting);
@@ -59,7 +77,10 @@ pub(super) fn declare(meters: &mut Meters, inventory: &Inventory) {
         .of(&pools, |it| it.running);
     meters.gauge("resilience4j.bulkhead.available.thread.count", "Further jobs that could run.")
         .of(&pools, |it| it.available);
+}
 
+#[rustfmt::skip]
+fn declare_timeouts(meters: &mut Meters, inventory: &Inventory) {
     meters.counter("resilience4j.timelimiter.calls", "Finished calls, by outcome.")
         .by("kind", &readings!(inventory, Timeout), |it| [
             ("successful", it.succeeded),

@@ -45,6 +45,8 @@ fn declare_pipelines(meters: &mut Meters, inventory: &Inventory) {
         .by("outcome", &pipelines, |it| outcomes(&it.metrics));
     meters.declare(Kind::Histogram, "seawall.call.duration", "Calls that succeeded or failed, with their retries.")
         .of(&pipelines, |it| Value::Histogram(Box::new(it.latency.clone())));
+    meters.gauge("seawall.running.calls", "Calls that have begun and not finished, with those of all keys.")
+        .of(&pipelines, |it| it.running());
     meters.counter("seawall.fallbacks", "Fallbacks that ran.")
         .of(&pipelines, |it| it.metrics.fallbacks);
 

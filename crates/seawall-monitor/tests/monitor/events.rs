@@ -62,11 +62,12 @@ fn a_retry_reports_as_resilience4js_does() {
         .unwrap_err();
 
     let expected = [
-        ("RETRY", "busy", 1),
-        ("SUCCESS", "busy", 1),
-        ("RETRY", "down", 1),
-        ("ERROR", "down", 2),
-        ("IGNORED_ERROR", "invalid", 0),
+        ("RETRY", Some("busy"), 1),
+        // The latest error in the journal could be another call's.
+        ("SUCCESS", None, 1),
+        ("RETRY", Some("down"), 1),
+        ("ERROR", Some("down"), 2),
+        ("IGNORED_ERROR", Some("invalid"), 0),
     ];
     let expected = expected.map(|(kind, error, attempts)| {
         json!({ "retryName": "pay", "type": kind, "errorMessage": error, "numberOfAttempts": attempts })

@@ -370,3 +370,82 @@ fn an_endpoints_row_has_the_rates_and_the_states_of_all_instances() {
     let row = json!({"label": "a", "states": {"ejected": 1, "in_service": 1}, "latency": 0.5, "attempts": 20.0, "failures": 2.0});
     assert_eq!(wall.view()["cards"][0]["endpoints"], json!([row]));
 }
+
+fn ours(started: u32, succeeded: u32, running: u32) -> Option<String> {
+    Some(format!(
+        "seawall_calls_total{{name=\"pay\",outcome=\"succeeded\"}} {succeeded}\n\
+         seawall_circuit_breaker_state{{name=\"pay\"}} 0\n\
+         seawall_running_calls{{name=\"pay\"}} {running}\nseawall_start_time_seconds{{}} {started}"
+    ))
+}
+
+#[test]
+fn a_restart_shows_in_series_with_a_time_of_start_or_without() {
+    let mut wall = Wall::of(2);
+    for (started, calls) in [(1, 50), (1, 60), (2, 3), (2, 70)] {
+        wall.second(&[ours(started, 0, 0), jvm("closed", calls, 0)]);
+    }
+    let instances = &wall.view()["instances"];
+    assert_eq!(
+        [&instances[0]["restarts"], &instances[1]["restarts"]],
+        [1, 1]
+    );
+}
+
+#[test]
+fn calls_that_hang_trouble_a_card_and_busy_ones_do_not() {
+    let mut wall = Wall::of(1);
+    let mut second = |succeeded, running| {
+        let card = wall.second(&[ours(1, succeeded, running)]);
+        (
+            card["condition"].as_str().unwrap().to_owned(),
+            card["running"].as_f64().unwrap(),
+        )
+    };
+    (0..20).for_each(|at| assert_eq!(second(10 * at, 5), ("healthy".to_owned(), 5.0)));
+    let hanging = Vec::from_iter((1..30).map(|at| second(190, 5 + at)));
+    assert!(
+        hanging[2..]
+            .iter()
+            .all(|(condition, _)| condition == "strained"),
+        "{hanging:?}"
+    );
+    assert_eq!(second(230, 0).0, "healthy");
+}
+
+#[test]
+fn percentiles_are_within_a_tenth_of_calls_that_all_take_as_long() {
+    let clock = TestClock::sleepless();
+    let (registry, _) = registry(breaker(), &clock);
+    let service = Service::start(Routes::all(&registry));
+    let durations = [0.000_101, 0.0101, 0.75, 2.001, 3.0, 3.001, 4.0, 10.01, 31.0];
+    for seconds in durations {
+        let call = registry.pipeline(&seconds.to_string()).unwrap().call(|| {
+            clock.advance(Duration::from_secs_f64(seconds));
+            Ok::<_, &str>(())
+        });
+        call.unwrap();
+    }
+    let mut wall = Wall::of(1);
+    for report in [
+        r#"{"seawall": 1, "uptime": 0}"#,
+        &service.get("/dashboard/report").1,
+    ] {
+        wall.fleet
+            .record(0, Report::from_json(report).unwrap(), wall.now);
+    }
+    wall.second(&[]);
+    let cards = wall.view()["cards"].as_array().unwrap().clone();
+    for seconds in durations {
+        let card = cards
+            .iter()
+            .find(|card| card["name"].as_str() == Some(&seconds.to_string()))
+            .unwrap();
+        for percentile in ["p50", "p99"] {
+            assert!(
+                (card[percentile].as_f64().unwrap() / seconds - 1.0).abs() <= 0.1,
+                "{card}"
+            );
+        }
+    }
+}

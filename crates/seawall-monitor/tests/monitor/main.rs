@@ -3,6 +3,7 @@
 mod actuator;
 mod collectors;
 mod events;
+mod exports;
 mod files;
 mod fleet;
 mod health;
@@ -13,4 +14,5 @@ mod safety;
 mod secrets;
 mod series;
 mod shared;
+mod stalls;
 mod support;

@@ -5,6 +5,8 @@ use std::io::Write;
 use std::net::TcpListener;
 use std::process::{Child, Command, Stdio};
 
+use opentelemetry_otlp::{MetricExporter, WithExportConfig, WithHttpConfig};
+use opentelemetry_sdk::metrics::SdkMeterProvider;
 use reqwest::Url;
 use seawall::{Cache, Pipeline, TestClock};
 use seawall_config::Config;
@@ -283,4 +285,67 @@ fn attempts_arrive_as_zipkin_spans() {
     attempts.sort_by_key(|span| tag(span, "attempt").to_string());
     let outcomes: Vec<_> = attempts.iter().map(|span| tag(span, "outcome")).collect();
     assert_eq!(outcomes, ["error", "error", "ok"]);
+}
+
+/// `otel-tui` is the OpenTelemetry Collector's receiver with a screen, for which `script` provides a terminal.
+#[test]
+#[ignore = "needs `otel-tui` and `script`"]
+fn a_collector_takes_our_meters_over_otlp() {
+    let (folder, addresses) = (tempfile::tempdir().unwrap(), free_addresses::<2>());
+    let [http, grpc] = addresses
+        .each_ref()
+        .map(|it| it.rsplit(':').next().unwrap());
+    let command = format!(
+        "stty rows 200 cols 300; exec otel-tui --host 127.0.0.1 --http {http} --grpc {grpc} --disable-internal-metrics"
+    );
+    let (mut script, screen) = (Command::new("script"), folder.path().join("screen"));
+    script
+        .args(["--quiet", "--flush", "--command", &command])
+        .arg(&screen)
+        .env("TERM", "xterm");
+    let mut collector = Server(
+        script
+            .stdin(Stdio::piped())
+            .stdout(Stdio::null())
+            .spawn()
+            .expect("script is installed"),
+    );
+    eventually("the collector", || {
+        assert_eq!(
+            collector.0.try_wait().unwrap(),
+            None,
+            "{:?}",
+            fs::read_to_string(&screen)
+        );
+        std::net::TcpStream::connect(&addresses[0]).ok()
+    });
+
+    let exporter = MetricExporter::builder()
+        .with_http()
+        .with_http_client(client());
+    let exporter = exporter.with_endpoint(format!("http://{}/v1/metrics", addresses[0]));
+    let provider = SdkMeterProvider::builder()
+        .with_periodic_exporter(exporter.build().unwrap())
+        .build();
+    let _export = seawall_monitor::opentelemetry_0_33::export(monitor_of_everything(), &provider);
+    provider.force_flush().unwrap();
+
+    // Tab goes round the pages, one of which lists the metrics with their types.
+    eventually("the meters on its screen", || {
+        collector
+            .0
+            .stdin
+            .as_mut()
+            .unwrap()
+            .write_all(b"\t")
+            .unwrap();
+        let shown = String::from_utf8_lossy(&fs::read(&screen).unwrap()).into_owned();
+        let expected = [
+            "seawall.call.duration",
+            "Histogram",
+            "seawall.calls",
+            "resilience4j.circuitbreaker.state",
+        ];
+        expected.iter().all(|it| shown.contains(it)).then_some(())
+    });
 }

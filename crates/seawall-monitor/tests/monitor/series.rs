@@ -187,7 +187,7 @@ fn a_label_is_on_every_series_and_must_be_free() {
     assert!(
         samples(&monitor.prometheus())
             .keys()
-            .all(|series| series.contains(r#"{application="shop","#))
+            .all(|series| series.contains(r#"{application="shop""#))
     );
     assert_has(
         &monitor,

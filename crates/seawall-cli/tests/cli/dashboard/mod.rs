@@ -2,7 +2,9 @@
 
 mod browser;
 mod command;
+mod controls;
 mod page;
+mod trouble;
 
 use std::io::{self, BufRead, BufReader};
 use std::process::{Child, Command};

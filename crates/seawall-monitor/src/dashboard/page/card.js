@@ -8,7 +8,10 @@ export const withUnit = ([number, unit]) => [number, unit && h("small", "", unit
 
 /** Each of `latencies` is shown, or else the mean if there is no histogram. */
 export function showFigures(list, figures, latencies, extras = []) {
-  const times = figures.p50 == null && figures.mean != null ? ["mean"] : latencies;
+  const known = figures.p50 == null && figures.mean != null ? ["mean"] : latencies;
+  // A card has room for four figures, and the calls in flight matter more than a median when they hang.
+  const showsRunning = figures.running > 0 && (extras.length > 0 || figures.hang != null || !calls(figures.rates));
+  const times = showsRunning && !extras.length ? known.slice(-1) : known;
   const isAlarming = figures.error_rate >= 0.02;
   const entries = [
     !calls(figures.rates) && lookups(figures.rates)
@@ -16,6 +19,7 @@ export function showFigures(list, figures, latencies, extras = []) {
       : ["calls/s", [figures.instances ? rate(calls(figures.rates)) : "–"]],
     ["errors", percent(figures.error_rate), isAlarming ? "alarm" : ""],
     ...times.map((time) => [time, duration(figures[time])]),
+    ...(showsRunning ? [["in flight", [count(figures.running)], figures.hang == null ? "" : "alarm"]] : []),
     ...extras.filter((extra) => figures.rates[extra]).map((extra) => [`${extra}/s`, [rate(figures.rates[extra])]]),
   ];
   const entry = ([label, value, tone]) => h("div", tone, h("dt", "", label), h("dd", "", ...withUnit(value)));
@@ -142,6 +146,7 @@ export function notes(card) {
   const where = (number) => (card.instances > 1 ? ` on ${number} of ${card.instances}` : "");
   return [
     ...states(card).slice(1).filter((words) => !words.endsWith("closed")),
+    ...(card.hang == null ? [] : [`no answer for ${card.hang} s`]),
     ...Object.entries(card.notes).map(([note, number]) => note + where(number)),
   ];
 }

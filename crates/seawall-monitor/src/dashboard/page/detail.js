@@ -9,9 +9,17 @@ export const dialog = document.getElementById("detail");
 const part = (selector) => dialog.querySelector(selector);
 const nothing = (words) => [h("li", "nothing", words)];
 
+export const detailOf = (name, view) => (view.paused ?? [view.opened]).find((detail) => detail?.name === name);
+
+/** Whether an instance has stages to report for this card, and has not done so yet. */
+export function isAwaited(detail, view) {
+  const canReport = ({ instance }) => view.instances[instance].status === "live" && view.instances[instance].is_seawall;
+  return !detail || (!detail.stages && detail.rows.some(canReport));
+}
+
 export function showDetail(name, view) {
   const card = view.cards?.find((card) => card.name === name);
-  const opened = view.opened?.name === name ? view.opened : undefined;
+  const opened = detailOf(name, view);
   fill(part("h2"), name);
   part(".sheet").hidden = !card;
   if (!card) return mark(part(".pill"), "gone", "not found");
@@ -31,9 +39,8 @@ export function showDetail(name, view) {
 
   const [source, stages] = opened?.stages ?? [];
   const origin = view.is_fleet && stages ? `, on ${nameOf(source)}` : "";
-  fill(part(".stages-title"), `Stages, outermost first${origin}`);
-  const isComing = !opened || opened.rows.some(({ instance, figures }) => figures.instances && view.instances[instance].is_seawall);
-  const absence = isComing ? "Waiting for a report…" : "Only a live Seawall service with its dashboard exposed reports these.";
+  fill(part(".stages-title"), `Stages, outermost first${origin}${opened?.isLater ? ", as read after the pause" : ""}`);
+  const absence = isAwaited(opened, view) ? "Waiting for a report…" : "Only a live Seawall service with its dashboard exposed reports these.";
   const missing = stages ? "It has no stages." : absence;
   fill(part(".stages"), stages ?? missing, () => (stages?.length ? stages.map((it) => stage(it, name)) : nothing(missing)));
 

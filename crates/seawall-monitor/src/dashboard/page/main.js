@@ -2,7 +2,7 @@
 
 import { Card } from "./card.js";
 import { forgetColours } from "./chart.js";
-import { dialog, showDetail } from "./detail.js";
+import { detailOf, dialog, isAwaited, showDetail } from "./detail.js";
 import { arrange, fill } from "./dom.js";
 import { showSummary } from "./summary.js";
 import { ago } from "./words.js";
@@ -13,6 +13,7 @@ const CROWD = 24;
 
 const byId = (id) => document.getElementById(id);
 const [filter, pause, grid] = ["filter", "pause", "cards"].map(byId);
+const sheet = dialog.querySelector(".sheet");
 const cards = new Map();
 let view, heard, timer, opened, isLost;
 let requests = 0;
@@ -23,14 +24,30 @@ async function poll() {
   // Unlike the page's own address, this has no password in it, which `fetch` would refuse.
   const address = Object.assign(new URL("view", import.meta.url), { username: "", password: "" });
   if (opened != null) address.searchParams.set("open", opened);
+  const isFrozen = isPaused() && view?.paused != null;
+  if (isPaused() && !isFrozen) address.searchParams.set("pause", "");
   const answer = await fetch(address, { signal: AbortSignal.timeout(PATIENCE) })
     .then((response) => (response.ok ? response.json() : undefined))
     .catch(() => undefined);
   if (number !== requests) return;
-  if (!isPaused()) timer = setTimeout(poll, Math.max(100, started + INTERVAL - performance.now()));
   isLost = !answer;
-  if (answer) [view, heard] = [{ ...answer, cards: answer.cards ?? [] }, Date.now()];
+  if (answer && !isFrozen) [view, heard] = [{ ...answer, cards: answer.cards ?? [] }, Date.now()];
+  if (answer?.opened && isFrozen) complete(answer.opened);
+  if (needsNews()) timer = setTimeout(poll, Math.max(100, started + INTERVAL - performance.now()));
   render();
+}
+
+function needsNews() {
+  if (!isPaused() || !view?.paused) return true;
+  return view.cards.some(({ name }) => name === opened) && isAwaited(detailOf(opened, view), view);
+}
+
+/** A fleet's instances report stages and events only for opened cards, so a paused page may have to ask later. */
+function complete(later) {
+  const [kept, since] = [detailOf(later.name, view), (Date.now() - heard) / 1000];
+  const events = later.events.filter(([age]) => age >= since).map(([age, ...rest]) => [age - since, ...rest]);
+  const detail = { ...later, ...kept, stages: later.stages, events, isLater: true };
+  view.paused = [detail, ...view.paused.filter((other) => other !== kept)];
 }
 
 const isPaused = () => pause.ariaPressed === "true";
@@ -75,7 +92,10 @@ function open(name) {
   history.replaceState(null, "", `#${new URLSearchParams({ open: name })}`);
   if (!dialog.open) dialog.showModal();
   if (view) showDetail(name, view);
-  poll();
+  // The keys that scroll act on what has the focus.
+  sheet.focus();
+  sheet.scrollTop = 0;
+  if (needsNews()) poll();
 }
 
 function followAddress() {
@@ -88,7 +108,7 @@ dialog.onclose = () => {
   opened = undefined;
   history.replaceState(null, "", location.pathname + location.search);
 };
-dialog.onclick = ({ target }) => target === dialog && dialog.close();
+dialog.addEventListener("click", ({ target }) => target === dialog && dialog.close());
 
 filter.oninput = render;
 filter.onkeydown = (event) => {
@@ -139,7 +159,13 @@ function neighbour(card, key) {
 document.onkeydown = (event) => {
   if (dialog.open || event.target === filter || event.altKey || event.ctrlKey || event.metaKey) return;
   const card = event.target.closest(".card");
-  const next = event.key === "/" ? filter : card && neighbour(card, event.key)?.querySelector("button");
+  const first = grid.querySelector("button");
+  if (event.key === "Enter" && event.target === document.body) {
+    event.preventDefault();
+    return first?.click();
+  }
+  const moved = card ? neighbour(card, event.key)?.querySelector("button") : event.key.startsWith("Arrow") && first;
+  const next = event.key === "/" ? filter : moved;
   if (!next) return;
   event.preventDefault();
   next.focus({ preventScroll: true });

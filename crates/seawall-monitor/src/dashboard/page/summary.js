@@ -12,8 +12,7 @@ const byId = (id) => document.getElementById(id);
 export function showSummary({ cards, instances, is_fleet }) {
   const tally = CONDITIONS.map((condition) => [condition, cards.filter((card) => card.condition === condition).length]);
   const present = tally.filter(([, number]) => number > 0);
-  const gone = instances.filter(({ status }) => status === "gone").length;
-  const [condition, words] = verdict(cards, present[0], gone);
+  const [condition, words] = verdict(cards, present[0], instances);
   mark(byId("verdict"), condition, words);
   const parts = present.map(([condition, number]) => `${number} ${condition}`).join(", ");
   fill(byId("tally"), plural(cards.length, "pipeline") + (parts && `: ${parts}`));
@@ -37,12 +36,15 @@ export function showSummary({ cards, instances, is_fleet }) {
   showReloads(instances.filter(({ status }) => status !== "gone"), is_fleet);
 }
 
-function verdict(cards, [worst, number] = [], gone) {
+function verdict(cards, [worst, number] = [], instances) {
+  const [gone, late] = ["gone", "late"].map((wanted) => instances.filter(({ status }) => status === wanted).length);
+  if (gone + late && !instances.some(({ status }) => status === "live")) return ["failing", "No instance answers"];
   if (worst === "failing" || worst === "strained") {
     const names = cards.slice(0, number).map(({ name }) => name).join(" and ");
     return [worst, `${number <= 2 && names.length <= LONGEST_NAMES ? names : plural(number, "pipeline")} ${worst}`];
   }
   if (gone) return ["strained", `${plural(gone, "instance")} gone`];
+  if (late) return ["strained", `${plural(late, "instance")} not answering`];
   return worst === "healthy" ? ["healthy", "All is well"] : ["idle", "No calls"];
 }
 

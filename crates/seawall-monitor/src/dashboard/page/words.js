@@ -49,6 +49,7 @@ export function states({ breakers }) {
 /** A closed breaker is no news on a failing card, so its condition comes first there. */
 export function status(figures) {
   const [worst] = states(figures);
+  if (figures.condition === "strained" && figures.hang != null) return "calls hang";
   const isOpen = figures.breakers.open || figures.breakers.forced_open || figures.breakers.half_open;
   if (worst && figures.condition === "failing" && !isOpen) return `failing · ${worst.replace(/^(\d+) of \1 /, "")}`;
   return worst ?? figures.condition;
