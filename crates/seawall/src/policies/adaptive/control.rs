@@ -44,6 +44,8 @@ pub(super) struct Control {
     before_probe: Option<f64>,
     /// The limit that was enough before a sudden silence, which may be an outage and no overload.
     before_silence: f64,
+    /// It began with a silence, and no round has shown a queue since.
+    pub has_seen_only_silence: bool,
 }
 
 /// A run of cuts that have not helped yet.
@@ -66,6 +68,7 @@ impl Control {
     pub fn against_silence(limit: f64) -> Self {
         Self {
             before_silence: limit,
+            has_seen_only_silence: true,
             ..Self::proven(limit)
         }
     }

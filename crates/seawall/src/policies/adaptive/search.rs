@@ -240,10 +240,12 @@ impl Search {
         let (Some(control), Some(baseline)) = (&mut self.control, &mut self.baseline) else {
             return;
         };
-        let (delay, allowed) = (
-            baseline.delay(reading),
-            baseline.allowed_delay(self.settings.tolerance),
-        );
+        // After a mere outage, a strict tolerance would take the usual spread of latency for a queue.
+        let tolerance = match control.has_seen_only_silence {
+            true => self.settings.tolerance.max(LEAST_TOLERANCE_AT_REST),
+            false => self.settings.tolerance,
+        };
+        let (delay, allowed) = (baseline.delay(reading), baseline.allowed_delay(tolerance));
         let allowed = allowed * control.share_of_tolerance(baseline.mean() + allowed);
         // One quick answer shows that there is no queue.
         let is_conclusive =
@@ -262,6 +264,7 @@ impl Search {
             // see the dip, and together they drain it.
             return control.halve();
         } else if delay > allowed {
+            control.has_seen_only_silence = false;
             if !control.cut_for_queueing(target / (baseline.mean() + delay), reading.least, lowest)
             {
                 baseline.raise_in_doubt(reading.least);
