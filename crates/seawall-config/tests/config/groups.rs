@@ -113,3 +113,15 @@ fn hystrix_commands_share_the_pool_of_their_group() {
         [5, 5]
     );
 }
+
+#[test]
+fn a_group_that_had_no_member_during_a_reload_takes_its_settings_with_the_next() {
+    let watched = Watched::new(&file(10, "chat.groups: provider"));
+    assert_eq!(admitted(&watched.get("chat"), 2), 2);
+    let later = format!(
+        "{}\n  defaults.groups: provider",
+        file(3, "chat.groups: []")
+    );
+    watched.save(&later).unwrap();
+    assert_eq!(admitted(&watched.get("newcomer"), 100), 1);
+}

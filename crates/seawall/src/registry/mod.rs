@@ -389,9 +389,9 @@ impl Contents {
         let is_unused =
             |_: &Name, it: &mut Entry| it.keyed.is_none() && it.pipeline.kept_until(now) <= now;
         let pipelines = self.retired.extract_if(.., is_unused).collect();
-        let entries = self.entries.values().chain(self.retired.values());
-        let in_use = entries.flat_map(|entry| entry.pipeline.policies());
-        (pipelines, self.groups.take_unused(in_use, now))
+        let [current, retired] =
+            [&self.entries, &self.retired].map(|it| it.values().map(|entry| &entry.pipeline));
+        (pipelines, self.groups.take_unused(current, retired, now))
     }
 }
 
