@@ -133,10 +133,9 @@ impl CheckReport {
     }
 
     /// The default command with this pool, if undeclared names are Hystrix's commands.
-    pub(crate) fn hystrix_pool(&self, name: &str) -> Option<&PipelineConfig> {
+    fn hystrix_pool(&self, name: &str) -> Option<&PipelineConfig> {
         let is_hystrix = |it: &&PipelineConfig| it.format() == hystrix::FORMAT.root;
         self.undeclared.as_ref().filter(is_hystrix)?;
-        // Without a pool of that name, a command of that name is not what its group gets.
         self.on_demand.get(name).filter(is_hystrix)
     }
 
