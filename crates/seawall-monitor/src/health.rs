@@ -2,44 +2,35 @@
 
 use seawall::{BreakerState, Policy, RateLimiter, RateLimiterMetrics};
 
-use crate::inventory::Inventory;
+use crate::inventory::PolicyFilter;
 use crate::{HealthRole, Monitor};
 
 impl Monitor {
     /// Whether the health check passes, which it does unless a [critical](HealthRole::Critical)
     /// policy is refusing calls.
     pub fn is_healthy(&self) -> bool {
-        !self
-            .inventory_for_health()
-            .pipelines
-            .iter()
-            .any(|pipeline| {
-                (pipeline.stages.iter()).any(|stage| self.fails_check(&pipeline.owner, &stage.item))
-            })
+        !self.has_any(&|owner, policy| self.fails_check(owner, policy))
     }
 
     /// Whether the service should get traffic, which it should unless a policy that code has made
     /// [critical](HealthRole::Critical) is refusing calls. As in Spring, a file's keys play no part in this.
     pub fn is_ready(&self) -> bool {
-        let fails = |owner: &str, policy: &Policy| {
-            self.0
-                .settings
-                .role_from_code(policy.name(), owner)
-                .is_some()
-                && self.fails_check(owner, policy)
-        };
-        let pipelines = self.inventory_with(&fails).pipelines;
-        !(pipelines.iter()).any(|pipeline| {
-            pipeline
-                .stages
-                .iter()
-                .any(|stage| fails(&pipeline.owner, &stage.item))
+        !self.has_any(&|owner, policy| {
+            let role = self.0.settings.role_from_code(policy.name(), owner);
+            role.is_some() && self.fails_check(owner, policy)
         })
+    }
+
+    /// Whether `filter` accepts any policy, also among the keys that are not shown.
+    fn has_any(&self, filter: PolicyFilter<'_>) -> bool {
+        let pipelines = self.inventory_with(filter).pipelines;
+        (pipelines.iter()).any(|it| it.stages.iter().any(|stage| filter(&it.owner, &stage.item)))
     }
 
     /// An inventory that includes a key that fails the check, even if that key is not among those
     /// shown.
-    pub(crate) fn inventory_for_health(&self) -> Inventory {
+    #[cfg(feature = "axum_0_8")]
+    pub(crate) fn inventory_for_health(&self) -> crate::inventory::Inventory {
         self.inventory_with(&|owner, policy| self.fails_check(owner, policy))
     }
 

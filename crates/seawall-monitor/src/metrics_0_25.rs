@@ -50,7 +50,7 @@ pub struct Export(Arc<(Monitor, Mutex<Published>)>);
 #[derive(Default)]
 struct Published {
     counters: Readings<u64>,
-    gauges: Readings<Option<Gauge>>,
+    gauges: Readings<Gauge>,
     histograms: Readings<LatencyHistogram>,
 }
 
@@ -67,7 +67,7 @@ impl Export {
         published.counters.end_round();
         published.histograms.end_round();
         // A recorder cannot be told to forget a series, and a breaker that has gone must not read as open.
-        (published.gauges.end_round().iter().flatten()).for_each(|gauge| gauge.set(0.0));
+        (published.gauges.end_round().iter()).for_each(|gauge| gauge.set(0.0));
     }
 }
 
@@ -99,7 +99,7 @@ impl Published {
                 Value::Number(number) => {
                     let gauge = metrics::gauge!(name(""), labels());
                     gauge.set(*number);
-                    self.gauges.replace(family, pairs(), Some(gauge));
+                    self.gauges.replace(family, pairs(), gauge);
                 }
                 Value::Timer(calls, times) => {
                     count(name("_count"), *calls);

@@ -9,10 +9,16 @@ use seawall::LatencyHistogram;
 const CLEARANCE: f64 = 1e-6;
 
 /// The last reading of each series. One that a round does not see is forgotten.
-#[derive(Default)]
 pub struct Readings<T> {
     last: HashMap<String, T>,
     this_round: HashMap<String, T>,
+}
+
+impl<T> Default for Readings<T> {
+    fn default() -> Self {
+        let (last, this_round) = Default::default();
+        Self { last, this_round }
+    }
 }
 
 impl<T> Readings<T> {
