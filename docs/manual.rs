@@ -40,6 +40,7 @@ pages! {
     tuning: "tuning.md",
     packaged_readme: "../crates/seawall/README.md",
     resilient: "../crates/seawall-macros/src/resilient.md",
+    released_0_1: "released/0.1.md",
 }
 
 #[cfg(test)]
@@ -49,6 +50,8 @@ mod error_names;
 #[cfg(test)]
 mod tests {
     use std::fs;
+
+    use seawall_config::{Config, ScenarioFile};
 
     use super::{PAGES, error_names};
 
@@ -61,6 +64,34 @@ mod tests {
                 assert!(PAGES.contains(&name), "{name}");
             }
         }
+    }
+
+    #[test]
+    fn every_file_in_a_page_loads() {
+        let (folder, mut loaded) = (tempfile::tempdir().unwrap(), 0);
+        for page in PAGES {
+            let text =
+                fs::read_to_string(format!("{}/{page}", env!("CARGO_MANIFEST_DIR"))).unwrap();
+            for block in text.split("```").skip(1).step_by(2) {
+                let (syntax, file) = block.split_once('\n').unwrap();
+                if !["yaml", "toml"].contains(&syntax) || file.starts_with("[dependencies]") {
+                    continue;
+                }
+                let path = folder.path().join(format!("example.{syntax}"));
+                fs::write(&path, file).unwrap();
+                let problem = match file.contains("\nfaults:") {
+                    true => ScenarioFile::load(&path).err(),
+                    false => Config::loader()
+                        .environment::<&str, &str>([])
+                        .file(&path)
+                        .load()
+                        .err(),
+                };
+                assert!(problem.is_none(), "{page}: {}", problem.unwrap());
+                loaded += 1;
+            }
+        }
+        assert!(loaded > 20, "{loaded}");
     }
 
     #[test]

@@ -2,6 +2,8 @@
 //!
 //! It takes the server's URL. Send it work with `redis-cli XADD orders '*' quantity 3`.
 
+use std::time::Duration;
+
 use anyhow::Context;
 use redis::AsyncCommands;
 use redis::aio::MultiplexedConnection;
@@ -10,6 +12,7 @@ use seawall::{Pipeline, Redeliveries, Retry, Stop, Verdict};
 
 const STREAM: &str = "orders";
 const GROUP: &str = "warehouse";
+const REDELIVERY_DELAY: Duration = Duration::from_secs(1);
 
 struct Consumer {
     client: redis::Client,
@@ -81,11 +84,17 @@ impl Consumer {
                 .xadd("dead-orders", "*", &[("quantity", &text)])
                 .await?;
             println!("Set aside {text:?}.");
-            Ok(())
+            anyhow::Ok(())
         };
         match self.redeliveries.run(&message.id, handle, set_aside).await {
             Ok(()) => redis.xack(STREAM, GROUP, &[&message.id]).await?,
-            Err(error) => println!("Not yet: {error:#}"),
+            Err(error) => {
+                println!("Not yet: {error:#}");
+                // Redis would deliver it again at once.
+                self.stop
+                    .interrupt(tokio::time::sleep(REDELIVERY_DELAY))
+                    .await;
+            }
         }
         Ok(())
     }

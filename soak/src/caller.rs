@@ -24,7 +24,7 @@ const HOT_KEYS: u64 = 4;
 pub fn take_a_turn(rig: &Rig, random: &mut Rng) {
     // Without a pause, quick rejections would use up a core.
     thread::sleep(Duration::from_micros(random.u64(..2_000)));
-    let target = random.usize(..rig.pipelines.len() + 2);
+    let target = random.usize(..rig.pipelines.len() + 3);
     if random.u8(..3) == 0 {
         if let Some(caller) = Caller::new(rig, target, random.fork()) {
             caller.block();
@@ -41,12 +41,13 @@ struct Caller<'a> {
     pipeline: Pipeline,
     /// A caller of the cache cannot tell whether the pipeline ran, and so keeps no tally of it.
     endings: Option<&'a Endings>,
+    is_worker: bool,
     key: u64,
     random: Rng,
 }
 
 impl<'a> Caller<'a> {
-    /// After the pipelines, the targets are the cache and then the keyed pipelines.
+    /// After the pipelines, the targets are the cache, the keyed pipelines and the workers.
     fn new(rig: &'a Rig, target: usize, mut random: Rng) -> Option<Self> {
         rig.calls.add();
         let key = if random.bool() {
@@ -56,7 +57,7 @@ impl<'a> Caller<'a> {
         };
         let (pipeline, endings) = match rig.pipelines.get(target) {
             Some((pipeline, endings)) => (pipeline.clone(), Some(endings)),
-            None if target == rig.pipelines.len() => (rig.loader.clone(), None),
+            None if target != rig.pipelines.len() + 1 => (rig.loader.clone(), None),
             None => {
                 let found = rig.keyed.pipeline(&key);
                 let pipeline = found.inspect_err(|_| rig.keys_refused.add()).ok()?;
@@ -67,6 +68,7 @@ impl<'a> Caller<'a> {
             rig,
             pipeline,
             endings,
+            is_worker: target == rig.pipelines.len() + 2,
             key,
             random,
         })
@@ -74,6 +76,7 @@ impl<'a> Caller<'a> {
 
     fn block(mut self) {
         let call = AssertUnwindSafe(|| match (self.endings, self.random.u8(..3)) {
+            _ if self.is_worker => block_on(self.work()),
             (None, _) => self.look_up_blocking(),
             (Some(endings), 0) => self.hold_a_permit(endings),
             (Some(endings), _) => self.call(endings),
@@ -87,6 +90,7 @@ impl<'a> Caller<'a> {
         let patience = self.sometimes_a_moment();
         let call = async {
             match (self.endings, self.random.u8(..4)) {
+                _ if self.is_worker => self.work().await,
                 (None, _) => self.look_up().await,
                 (Some(endings), 0) => self.read_a_stream(endings).await,
                 (Some(endings), 1) => self.fall_back(endings).await,
@@ -200,6 +204,13 @@ impl<'a> Caller<'a> {
         });
         let result = async { call.run_stream().await?.try_collect::<Vec<_>>().await }.await;
         self.note(endings, "stream", &result);
+    }
+
+    async fn work(&mut self) {
+        self.rig
+            .workers
+            .work(self.rig, self.key, self.random.fork())
+            .await;
     }
 
     fn look_up_blocking(&mut self) {

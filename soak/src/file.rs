@@ -17,13 +17,20 @@ pub const OFFLOADED: &str = "jobs";
 pub const KEYED: &str = "tenants";
 /// The name of the cache, and of the pipeline that loads it.
 pub const CACHED: &str = "prices";
+/// The pipeline behind the batches, the messages and the spawned loads.
+pub const WORKERS: &str = "workers";
 /// No pool has more threads.
 pub const POOL_THREADS: usize = 3;
 
 /// A valid file. Besides the lasting pipelines, it has one named `passing`.
 pub fn valid(passing: &str, random: &mut Rng) -> String {
     let mut file = String::from("seawall:\n  pipelines:\n");
-    let others: [(_, &[_]); 3] = [(KEYED, &["circuit-breaker"]), (CACHED, &[]), (passing, &[])];
+    let others: [(_, &[_]); 4] = [
+        (KEYED, &["circuit-breaker"]),
+        (CACHED, &[]),
+        (WORKERS, &["bulkhead"]),
+        (passing, &[]),
+    ];
     for (name, lasting) in PIPELINES.into_iter().chain(others) {
         let mut blocks = blocks(random).to_vec();
         blocks.retain(|(block, _)| lasting.contains(block) || random.u8(..4) == 0);

@@ -11,6 +11,7 @@ mod rig;
 mod sabotage;
 mod sample;
 mod tally;
+mod workers;
 
 use std::panic;
 use std::process::{self, ExitCode};

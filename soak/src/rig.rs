@@ -14,6 +14,7 @@ use crate::audited::Audited;
 use crate::backend::{Answer, Backend};
 use crate::file;
 use crate::tally::{Count, Endings, Sightings};
+use crate::workers::Workers;
 
 pub struct Rig {
     pub registry: Registry,
@@ -28,6 +29,7 @@ pub struct Rig {
     pub cache: Cache<u64, Answer>,
     pub loader: Pipeline,
     pub lookups: Count,
+    pub workers: Workers,
     pub calls: Count,
     pub backend: Arc<Backend>,
     pub sightings: Arc<Sightings>,
@@ -45,6 +47,7 @@ impl Rig {
         let declared = file::PIPELINES.map(|(name, _)| registry.pipeline(name).unwrap());
         let pipelines = declared.into_iter().chain([audited.pipeline.clone()]);
         let sightings = Arc::default();
+        let backend = Arc::new(Backend::new(&sightings));
         Self {
             // So few are soon there, which lets a short run warm up too.
             monitor: Monitor::builder().events_kept(2).build(&registry).unwrap(),
@@ -57,7 +60,8 @@ impl Rig {
             loader: registry.pipeline(file::CACHED).unwrap(),
             lookups: Count::default(),
             calls: Count::default(),
-            backend: Arc::new(Backend::new(&sightings)),
+            workers: Workers::new(registry.pipeline(file::WORKERS).unwrap(), &backend),
+            backend,
             sightings,
             audited,
             registry,

@@ -58,7 +58,10 @@ fn a_forgotten_permit_is_found_in_the_metrics_and_by_filling_the_bulkhead() {
 fn a_forgotten_probe_is_found() {
     assert_found(
         "probe",
-        &["capacity: circuit breaker sabotaged cannot close"],
+        &[
+            "capacity: sabotaged still has calls",
+            "capacity: circuit breaker sabotaged cannot close",
+        ],
     );
 }
 

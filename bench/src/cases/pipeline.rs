@@ -24,7 +24,7 @@ pub const CASE: Case = Case {
     targets: &[
         Target {
             peers: &["assembled"],
-            lead: [2.0, 3.0],
+            lead: [2.5, 4.0],
         },
         Target {
             peers: &["tower-resilience"],

@@ -4,7 +4,7 @@
 
 use std::time::Duration;
 
-use http::{HeaderMap, HeaderName};
+use http::{HeaderMap, HeaderName, HeaderValue};
 
 use crate::numbers::digits;
 
@@ -12,10 +12,17 @@ const TIMEOUT: HeaderName = HeaderName::from_static("seawall-timeout-ms");
 /// Envoy sends this one, with zero for no limit.
 const ENVOY_TIMEOUT: HeaderName = HeaderName::from_static("x-envoy-expected-rq-timeout-ms");
 
+/// Most first attempts have all of a preset's deadline, and a constant costs nothing to make or to copy.
+const PRESET_MILLIS: u64 = 10_000;
+
 /// Rounds up, so that the caller's timer is the first to fire.
 pub fn stamp(headers: &mut HeaderMap, timeout: Duration) {
     let millis = u64::try_from(timeout.as_nanos().div_ceil(1_000_000)).unwrap_or(u64::MAX);
-    headers.insert(TIMEOUT, millis.max(1).into());
+    let value = match millis {
+        PRESET_MILLIS => const { HeaderValue::from_static("10000") },
+        _ => millis.max(1).into(),
+    };
+    headers.insert(TIMEOUT, value);
 }
 
 /// A value that is not a positive number is ignored.

@@ -3,18 +3,18 @@
 use std::time::Duration;
 
 use bytes::Bytes;
-use http::{HeaderMap, Response, StatusCode};
+use http::{Response, StatusCode};
 use http_body::Body;
 use seawall::{Attempt, Deadline, Permit, Verdict};
 
 use crate::body::{Prefetched, ResponseBody, Silence, Watch};
 use crate::boxed::BoxError;
-use crate::error::TransportFault;
+use crate::error::{TransportFault, kind};
 use crate::grpc;
 use crate::rules::{Classifier, Rules};
 
 pub struct Reply<B> {
-    response: Response<Prefetched<B>>,
+    pub response: Response<Prefetched<B>>,
     /// What the head says.
     pub verdict: Verdict,
     is_repeatable: bool,
@@ -32,8 +32,12 @@ pub struct BodyTerms {
 }
 
 impl<B> Reply<B> {
-    pub fn headers_mut(&mut self) -> &mut HeaderMap {
-        self.response.headers_mut()
+    /// Whether a client might send the request again for it.
+    pub fn is_error(&self) -> bool {
+        let is_trouble = |it: &'static str| it != kind::CLIENT_ERROR;
+        self.verdict.is_failure()
+            || self.verdict.is_retryable()
+            || self.verdict.kind().is_some_and(is_trouble)
     }
 }
 

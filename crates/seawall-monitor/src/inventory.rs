@@ -9,7 +9,7 @@ use seawall::{
     Policy, PolicyKind, Registry, RetryBudget,
 };
 
-use crate::names::public_name;
+use seawall::redacted_name;
 
 #[derive(Default)]
 pub struct Inventory {
@@ -66,6 +66,10 @@ pub(crate) use each;
 impl PipelineView {
     pub fn running(&self) -> u64 {
         self.metrics.running + self.keyed.as_ref().map_or(0, |keyed| keyed.calls.running)
+    }
+
+    pub fn streaming(&self) -> u64 {
+        self.metrics.streaming + self.keyed.as_ref().map_or(0, |keyed| keyed.calls.streaming)
     }
 }
 
@@ -174,7 +178,7 @@ pub fn budget_of(policy: &Policy) -> Option<RetryBudget> {
 impl<T: Clone + PartialEq> UniqueNames<T> {
     /// Prometheus refuses a series that stands twice, so a name that is taken gets a number.
     fn insert(&mut self, kind: PolicyKind, name: &str, item: &T) -> &Named<T> {
-        let public = public_name(name);
+        let public = redacted_name(name);
         let (mut name, mut number) = (Arc::<str>::from(&*public), 1);
         loop {
             match self.indices.entry((kind, Arc::clone(&name))) {

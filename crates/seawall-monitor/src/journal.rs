@@ -6,8 +6,8 @@ use std::time::{Duration, Instant, SystemTime};
 
 use seawall::{Event, EventKind, PolicyKind};
 
-use crate::names::public_name;
 use crate::{lock, shorten};
+use seawall::redacted_name;
 
 /// Keys come and go, so the names that have been quiet for longest are forgotten beyond this.
 const MAX_NAMES: usize = 4096;
@@ -45,7 +45,10 @@ struct Log {
 
 impl Journal {
     pub fn write(&self, event: &Event, size: impl Fn() -> usize) -> Arc<Entry> {
-        let (name, policy_kind) = (self.name(&public_name(event.policy())), event.policy_kind());
+        let (name, policy_kind) = (
+            self.name(&redacted_name(event.policy())),
+            event.policy_kind(),
+        );
         let mut entry = Entry {
             name: Arc::clone(&name.text),
             policy_kind,

@@ -44,7 +44,6 @@ mod meters;
 #[cfg(feature = "metrics_0_25")]
 pub mod metrics_0_25;
 mod monitor;
-mod names;
 #[cfg(feature = "opentelemetry_0_33")]
 pub mod opentelemetry_0_33;
 #[cfg(feature = "prometheus_0_14")]

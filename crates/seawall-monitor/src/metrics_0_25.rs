@@ -7,16 +7,17 @@
 //! ```
 
 use std::convert::Infallible;
-use std::sync::{Arc, Mutex};
+use std::fmt;
+use std::sync::mpsc::{self, RecvTimeoutError, Sender};
+use std::thread::{self, ThreadId};
 use std::time::Duration;
-use std::{fmt, thread};
 
 use metrics::{Gauge, Label, Unit};
 use seawall::LatencyHistogram;
 
+use crate::Monitor;
 use crate::meters::replay::{Readings, calls_since};
 use crate::meters::{Kind, Meter, Value, for_each_family};
-use crate::{Monitor, lock};
 
 const INTERVAL: Duration = Duration::from_secs(1);
 
@@ -28,24 +29,35 @@ const INTERVAL: Duration = Duration::from_secs(1);
 ///
 /// If the thread cannot be started.
 pub fn export(monitor: impl Into<Monitor>) -> Export {
-    let export = Export(Arc::new((monitor.into(), Mutex::default())));
-    let weak = Arc::downgrade(&export.0);
+    let (monitor, (requests, requested)) = (monitor.into(), mpsc::channel());
+    // One thread owns the last readings, so no lock is held while the recorder runs.
     let publish = move || {
-        while let Some(shared) = weak.upgrade() {
-            Export(shared).flush();
-            thread::sleep(INTERVAL);
+        let mut published = Published::default();
+        published.publish_all(&monitor);
+        loop {
+            match requested.recv_timeout(INTERVAL) {
+                Err(RecvTimeoutError::Disconnected) => return,
+                _kept_until_done => published.publish_all(&monitor),
+            }
         }
     };
     let thread = thread::Builder::new().name("seawall-metrics".to_owned());
-    thread
+    let thread = thread
         .spawn(publish)
         .expect("the operating system gives the export a thread");
-    export
+    Export {
+        requests,
+        thread: thread.thread().id(),
+    }
 }
 
 /// Keeps an [`export`] going until it is dropped.
 #[must_use = "the export ends when this is dropped"]
-pub struct Export(Arc<(Monitor, Mutex<Published>)>);
+pub struct Export {
+    /// The thread drops each request once it has carried it out.
+    requests: Sender<Sender<Infallible>>,
+    thread: ThreadId,
+}
 
 #[derive(Default)]
 struct Published {
@@ -55,23 +67,28 @@ struct Published {
 }
 
 impl Export {
-    /// Hands over the meters now, as before the program ends.
+    /// Hands over the meters now, as before the program ends, and waits until the recorder has them.
     pub fn flush(&self) {
-        let (monitor, published) = &*self.0;
-        // Only this takes the lock, which keeps two rounds from counting the same calls.
-        let mut published = lock(published);
-        let Ok(()) = for_each_family(&monitor.meters(), |family, meter| {
-            published.publish(monitor, family, meter);
-            Ok::<_, Infallible>(())
-        });
-        published.counters.end_round();
-        published.histograms.end_round();
-        // A recorder cannot be told to forget a series, and a breaker that has gone must not read as open.
-        (published.gauges.end_round().iter()).for_each(|gauge| gauge.set(0.0));
+        let (request, done) = mpsc::channel();
+        // A recorder that flushes would wait for itself.
+        if thread::current().id() != self.thread && self.requests.send(request).is_ok() {
+            let Err(mpsc::RecvError) = done.recv();
+        }
     }
 }
 
 impl Published {
+    fn publish_all(&mut self, monitor: &Monitor) {
+        let Ok(()) = for_each_family(&monitor.meters(), |family, meter| {
+            self.publish(monitor, family, meter);
+            Ok::<_, Infallible>(())
+        });
+        self.counters.end_round();
+        self.histograms.end_round();
+        // A recorder cannot be told to forget a series, and a breaker that has gone must not read as open.
+        (self.gauges.end_round().iter()).for_each(|gauge| gauge.set(0.0));
+    }
+
     fn publish(&mut self, monitor: &Monitor, family: &str, meter: &Meter) {
         let name = |suffix: &str| format!("{family}{suffix}");
         match meter.kind {

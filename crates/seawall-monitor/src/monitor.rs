@@ -105,7 +105,7 @@ impl Monitor {
     /// shown.
     #[cfg(feature = "axum_0_8")]
     pub(crate) fn inventory_including(&self, name: &str) -> Inventory {
-        self.inventory_with(&|_, policy| crate::names::public_name(policy.name()) == name)
+        self.inventory_with(&|_, policy| seawall::redacted_name(policy.name()) == name)
     }
 }
 

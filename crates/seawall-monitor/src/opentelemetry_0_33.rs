@@ -84,6 +84,9 @@ struct Snapshot {
     histograms: Readings<LatencyHistogram>,
 }
 
+/// Durations, each with a count, that are to be recorded once our lock has been released.
+type Unrecorded = (Histogram<f64>, Vec<KeyValue>, Vec<(f64, u64)>);
+
 struct Instrument {
     name: String,
     unit: &'static str,
@@ -226,8 +229,9 @@ impl Bridge {
         }
     }
 
-    /// Reads the registry. A histogram cannot be observed, so the calls since the last reading are recorded in it.
-    fn refresh(self: &Arc<Self>, snapshot: &mut Snapshot) {
+    /// Reads the registry. A histogram cannot be observed, so this returns the calls since the last reading.
+    fn refresh(self: &Arc<Self>, snapshot: &mut Snapshot) -> Vec<Unrecorded> {
+        let mut unrecorded = Vec::new();
         snapshot.points.clear();
         let attributes = |series: &Series| {
             let labels = self.monitor.labels_of(series);
@@ -247,9 +251,11 @@ impl Bridge {
                             series.labels(),
                             LatencyHistogram::clone(now),
                         );
-                        for (seconds, calls) in calls_since(before, now) {
-                            (0..calls).for_each(|_| histogram.record(seconds, &attributes));
-                        }
+                        unrecorded.push((
+                            histogram.clone(),
+                            attributes.clone(),
+                            calls_since(before, now),
+                        ));
                     }
                     points.extend(read(&series.value).map(|value| (value, attributes)));
                 }
@@ -267,6 +273,7 @@ impl Bridge {
             let this = Arc::clone(self);
             drop(thread::Builder::new().spawn(move || this.register()));
         }
+        unrecorded
     }
 }
 
@@ -276,15 +283,20 @@ fn points_of(bridge: &Weak<Bridge>, name: &str, is_first: bool) -> Vec<(f64, Vec
         return Vec::new();
     };
     let mut snapshot = lock(&bridge.snapshot);
-    if is_first
+    let is_due = is_first
         || snapshot
             .taken
-            .is_none_or(|at| at.elapsed() > ONE_COLLECTION)
-    {
-        bridge.refresh(&mut snapshot);
-    }
+            .is_none_or(|at| at.elapsed() > ONE_COLLECTION);
+    let unrecorded = is_due.then(|| bridge.refresh(&mut snapshot));
     // A second reader may be collecting too.
-    snapshot.points.get(name).cloned().unwrap_or_default()
+    let points = snapshot.points.get(name).cloned().unwrap_or_default();
+    drop(snapshot);
+    for (histogram, attributes, durations) in unrecorded.into_iter().flatten() {
+        for (seconds, calls) in durations {
+            (0..calls).for_each(|_| histogram.record(seconds, &attributes));
+        }
+    }
+    points
 }
 
 impl fmt::Debug for Export {

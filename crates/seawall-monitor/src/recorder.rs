@@ -12,7 +12,7 @@ use crate::inventory::possible_owners;
 use crate::journal::Journal;
 use crate::lock;
 use crate::monitor::Shared;
-use crate::names::public_name;
+use seawall::redacted_name;
 
 pub struct Recorder {
     pub journal: Journal,
@@ -40,7 +40,7 @@ impl Shared {
     pub fn record(&self, event: &Event) {
         let (Recorder { journal, feed, .. }, kind) = (&self.recorder, event.policy_kind());
         if matches!(event.kind(), EventKind::Removed { .. }) && kind == PolicyKind::Pipeline {
-            return self.forget(&public_name(event.policy()));
+            return self.forget(&redacted_name(event.policy()));
         }
         if kind == PolicyKind::RateLimiter && self.wants_events(event.policy()) == Some(false) {
             return;
@@ -102,7 +102,7 @@ impl Shared {
     pub fn forget_evicted_keys(&self) {
         let journal = &self.recorder.journal;
         for family in self.registry.keyed_pipelines() {
-            let start = format!("{}[", public_name(family.name()));
+            let start = format!("{}[", redacted_name(family.name()));
             let names = journal.names_starting_with(&start);
             if names.is_empty() {
                 continue;
@@ -111,7 +111,7 @@ impl Shared {
             for key in family.pipelines() {
                 let policies = key.policies();
                 let names = policies.iter().map(Policy::name).chain([key.name()]);
-                living.extend(names.map(|name| public_name(name).into_owned()));
+                living.extend(names.map(|name| redacted_name(name).into_owned()));
             }
             let exists = |owner: &str| {
                 living.contains(owner)
@@ -129,7 +129,7 @@ impl Shared {
     /// Forgets the events of a removed pipeline and of its stages and keys, so that a new one of
     /// that name starts with none.
     fn forget(&self, pipeline: &str) {
-        lock(&self.recorder.subscriptions).retain(|name, _| public_name(name) != pipeline);
+        lock(&self.recorder.subscriptions).retain(|name, _| redacted_name(name) != pipeline);
         let journal = &self.recorder.journal;
         for name in journal.names_starting_with(pipeline) {
             let exists = |owner: &&str| *owner == pipeline || self.registry.get(owner).is_some();

@@ -45,12 +45,15 @@ pub use transaction::{Committed, commit, transaction};
 /// | The connection was lost, or the server broke down | only if the call is [repeatable](seawall::Call::repeatable) | a failure | `sql-in-doubt`, `io` |
 /// | Any other, such as one of your own | no | neither | |
 ///
+/// A statement counts as a write unless its call is repeatable. So once it has succeeded, no guarded call
+/// around it runs it again.
+///
 /// It looks for the driver's error among the sources, so that may be wrapped in `anyhow` or in an enum.
 pub fn classify<T, E: Fault<Via>, Via>(result: &Result<T, E>) -> Option<Verdict> {
-    result
-        .as_ref()
-        .err()
-        .map(|error| Failure::of(error).verdict())
+    Some(match result {
+        Ok(_) => Verdict::success().in_doubt(),
+        Err(error) => Failure::of(error).verdict(),
+    })
 }
 
 /// The verdict of [`classify`] on an error with this SQLSTATE, for a driver that it does not know.

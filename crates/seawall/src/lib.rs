@@ -116,7 +116,7 @@ pub use model::{
     SettingsError, StopReason, Task, Verdict,
 };
 pub use nesting::WriteClaim;
-pub use observe::{Event, EventBuffer, EventKind, Events, Subscription};
+pub use observe::{Event, EventBuffer, EventKind, Events, Subscription, redacted_name};
 pub use pipeline::{
     Description, KeyedMetrics, KeyedPipelines, KeyedSettings, LatencyHistogram, Pipeline,
     PipelineMetrics, PipelineSettings, Policy, Preset, Stage, StageSource, WhenFull,

@@ -1,14 +1,15 @@
 //! Counts a message's attempts across its deliveries, and sets aside one that keeps failing.
 
 use std::collections::HashMap;
+use std::future::poll_fn;
 use std::hash::{BuildHasher, Hash, RandomState};
+use std::pin::pin;
 use std::sync::Arc;
 use std::{fmt, mem};
 
 use crate::base::Mutex;
-use crate::model::{
-    Checker, Error, Fault, Name, PolicyKind, Reason, Rejection, SettingsError, view,
-};
+use crate::model::{Checker, Fault, Name, PolicyKind, SettingsError, view};
+use crate::nesting::{AttemptLink, Frame, Setback};
 use crate::policies::getters;
 
 /// A retry whose attempts are the deliveries of a message, as Spring Retry's stateful retry is.
@@ -24,7 +25,7 @@ use crate::policies::getters;
 /// let mut dead_letters = Vec::new();
 /// let mut deliver = |id: u32| {
 ///     let handle = || orders.call_once(|| Err("cannot be parsed"));
-///     redeliveries.call(&id, handle, || Ok(dead_letters.push(id)))
+///     redeliveries.call(&id, handle, || anyhow::Ok(dead_letters.push(id)))
 /// };
 ///
 /// // Acknowledge a message when this is `Ok`.
@@ -36,8 +37,13 @@ use crate::policies::getters;
 ///
 /// # What counts
 ///
-/// A delivery counts if it fails, panics or is dropped. It does not if a policy or a stop refused
-/// it, or if it failed as the probe of an open breaker, since those are not the message's fault.
+/// A delivery counts if it fails, panics or is dropped. It does not count if the dependency was taking
+/// no work at all, since that is not the message's fault. That is so if a guarded call in the delivery:
+///
+/// - was refused by a policy or a stop, or failed as the probe of an open breaker;
+/// - could make no connection;
+/// - got a verdict that is [`unavailable`](crate::Verdict::unavailable), such as an HTTP 429 or 503.
+///
 /// A success forgets the key, and so does a recovery that succeeds.
 ///
 /// The counts are in this process's memory, so each consumer has its own, and a restart clears them.
@@ -65,7 +71,7 @@ struct Counts {
 #[derive(Clone, Debug)]
 #[must_use = "settings do nothing until they are built"]
 pub struct RedeliveriesSettings {
-    max_attempts: u32,
+    max_deliveries: u32,
     max_keys: u32,
 }
 
@@ -82,7 +88,7 @@ pub struct RedeliveriesMetrics {
 impl Default for RedeliveriesSettings {
     fn default() -> Self {
         Self {
-            max_attempts: 3,
+            max_deliveries: 3,
             max_keys: 100_000,
         }
     }
@@ -90,8 +96,8 @@ impl Default for RedeliveriesSettings {
 
 impl RedeliveriesSettings {
     /// How many deliveries of a message are run. The default is 3.
-    pub fn max_attempts(mut self, deliveries: u32) -> Self {
-        self.max_attempts = deliveries;
+    pub fn max_deliveries(mut self, deliveries: u32) -> Self {
+        self.max_deliveries = deliveries;
         self
     }
 
@@ -109,7 +115,7 @@ impl RedeliveriesSettings {
     /// Every setting that is out of range.
     pub fn build(self, name: &str) -> Result<Redeliveries, SettingsError> {
         let mut checker = Checker::new(PolicyKind::Retry, name);
-        checker.at_least_one("max_attempts", self.max_attempts);
+        checker.at_least_one("max_deliveries", self.max_deliveries);
         checker.at_least_one("max_keys", self.max_keys);
         checker.finish()?;
         Ok(Redeliveries(Arc::new(Shared {
@@ -122,7 +128,7 @@ impl RedeliveriesSettings {
 }
 
 getters!(RedeliveriesSettings {
-    get_max_attempts => max_attempts: u32,
+    get_max_deliveries => max_deliveries: u32,
     get_max_keys => max_keys: u32,
 });
 
@@ -132,22 +138,35 @@ impl Redeliveries {
         RedeliveriesSettings::default()
     }
 
-    /// Deals with one delivery of the message `key`: through the guarded call that `handle` makes, or
-    /// else through `recover`.
+    /// The name that it was built with.
+    pub fn name(&self) -> &str {
+        &self.0.name
+    }
+
+    /// Its settings.
+    pub fn settings(&self) -> RedeliveriesSettings {
+        self.0.settings.clone()
+    }
+
+    /// Deals with one delivery of the message `key`, through `handle` or else through `recover`.
+    /// `handle` may make any number of guarded calls, or use a guarded client.
     ///
     /// # Errors
     ///
-    /// The call's error. If `recover` fails, it is [`Reason::Poisoned`] with a
-    /// [`fallback_error`](Error::fallback_error), and the next delivery goes to recovery too.
-    pub fn call<T, E: Fault<Via>, Via>(
+    /// That of the step which ran. If `recover` fails, the next delivery goes to it again.
+    pub fn call<T, H: Fault<Via> + Into<E>, E, Via>(
         &self,
         key: &(impl Hash + ?Sized),
-        handle: impl FnOnce() -> Result<T, Error<E>>,
+        handle: impl FnOnce() -> Result<T, H>,
         recover: impl FnOnce() -> Result<T, E>,
-    ) -> Result<T, Error<E>> {
+    ) -> Result<T, E> {
         match self.begin(key) {
-            Ok(key) => self.note_handled(key, handle()),
-            Err(key) => self.note_recovered(key, recover()),
+            Ok(key) => {
+                let mut link = None;
+                let result = observe(&mut link, handle);
+                self.note_handled(key, result, link)
+            }
+            Err(key) => recover().inspect(|_| self.note_recovered(key)),
         }
     }
 
@@ -156,20 +175,25 @@ impl Redeliveries {
     /// # Errors
     ///
     /// As for `call`.
-    pub async fn run<H, R, T, E, Via>(
+    pub async fn run<F, R, T, H, E, Via>(
         &self,
         key: &(impl Hash + ?Sized),
-        handle: impl FnOnce() -> H,
+        handle: impl FnOnce() -> F,
         recover: impl FnOnce() -> R,
-    ) -> Result<T, Error<E>>
+    ) -> Result<T, E>
     where
-        H: Future<Output = Result<T, Error<E>>>,
+        F: Future<Output = Result<T, H>>,
         R: Future<Output = Result<T, E>>,
-        E: Fault<Via>,
+        H: Fault<Via> + Into<E>,
     {
         match self.begin(key) {
-            Ok(key) => self.note_handled(key, handle().await),
-            Err(key) => self.note_recovered(key, recover().await),
+            Ok(key) => {
+                let (mut link, mut handling) = (None, pin!(async { handle().await }));
+                let result =
+                    poll_fn(|context| observe(&mut link, || handling.as_mut().poll(context))).await;
+                self.note_handled(key, result, link)
+            }
+            Err(key) => recover().await.inspect(|_| self.note_recovered(key)),
         }
     }
 
@@ -183,41 +207,31 @@ impl Redeliveries {
     }
 
     /// Counts a delivery before it runs, in case it never returns. Gives the key's hash, as an error if
-    /// the message has no attempt left.
+    /// the message has no delivery left.
     fn begin(&self, key: &(impl Hash + ?Sized)) -> Result<u64, u64> {
-        let (key, allowed) = (self.0.hasher.hash_one(key), self.0.settings.max_attempts);
+        let (key, allowed) = (self.0.hasher.hash_one(key), self.0.settings.max_deliveries);
         let made = self.update(key, |made| made.saturating_add(1).min(allowed));
         if made < allowed { Ok(key) } else { Err(key) }
     }
 
-    fn note_handled<T, E>(&self, key: u64, result: Result<T, Error<E>>) -> Result<T, Error<E>> {
-        let is_blameless = |error: &Error<E>| {
-            error.attempts == 0
-                || error.met_outage
-                || (error.inner().is_some() && error.view().is_nested_refusal())
-        };
-        let refund = result
-            .as_ref()
-            .err()
-            .map_or(u32::MAX, |error| is_blameless(error).into());
-        self.update(key, |made| made.saturating_sub(refund));
-        result
-    }
-
-    fn note_recovered<T, E: Fault<Via>, Via>(
+    fn note_handled<T, H: Fault<Via> + Into<E>, E, Via>(
         &self,
         key: u64,
-        result: Result<T, E>,
-    ) -> Result<T, Error<E>> {
-        let value = result.map_err(|error| {
-            let rejection = Rejection::new(PolicyKind::Retry, &self.0.name, Reason::Poisoned, None);
-            let mut poisoned = Error::lone(rejection, view::<E, Via>);
-            poisoned.fallback_error = Some(Box::new(error));
-            poisoned
-        })?;
+        result: Result<T, H>,
+        link: Option<AttemptLink>,
+    ) -> Result<T, E> {
+        let met_outage = link.is_some_and(|it| it.has_setback(Setback::Unavailable));
+        let refund = match &result {
+            Ok(_) => u32::MAX,
+            Err(error) => (met_outage || view(error).says_unavailable()).into(),
+        };
+        self.update(key, |made| made.saturating_sub(refund));
+        result.map_err(Into::into)
+    }
+
+    fn note_recovered(&self, key: u64) {
         self.update(key, |_| 0);
         self.0.counts.lock().recovered += 1;
-        Ok(value)
     }
 
     /// Returns the count as it was.
@@ -237,6 +251,12 @@ impl Redeliveries {
         }
         before
     }
+}
+
+/// Runs part of a delivery, so that the guarded calls in it report to `link`.
+fn observe<R>(link: &mut Option<AttemptLink>, work: impl FnOnce() -> R) -> R {
+    let _frame = Frame::enter(link, false);
+    work()
 }
 
 impl fmt::Debug for Redeliveries {

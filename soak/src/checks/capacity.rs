@@ -15,6 +15,21 @@ const CHECK: &str = "capacity";
 const LONG: Duration = Duration::from_secs(3600);
 
 pub fn capacity(rig: &Rig, findings: &mut Findings) {
+    // Batches and spawned loads go on after their callers.
+    let is_drained = eventually(|| rig.workers.batcher.metrics().waiting == 0);
+    findings.require(CHECK, is_drained, "the batcher still has keys");
+    for pipeline in rig.registry.pipelines() {
+        // A job keeps its slots until it ends.
+        pipeline
+            .thread_pool()
+            .inspect(|pool| _ = eventually(|| pool.metrics().running == 0));
+        let is_idle = eventually(|| pipeline.metrics().running + pipeline.metrics().streaming == 0);
+        findings.require(
+            CHECK,
+            is_idle,
+            format_args!("{} still has calls", pipeline.name()),
+        );
+    }
     let pipelines = rig
         .registry
         .pipelines()
@@ -78,7 +93,7 @@ fn is_whole(policy: &Policy, findings: &mut Findings) {
                 .metrics()
                 .endpoints
                 .iter()
-                .map(|it| it.in_flight)
+                .map(|it| it.running)
                 .sum();
             return findings.equal(CHECK, name, in_flight, 0);
         }

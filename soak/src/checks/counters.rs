@@ -6,6 +6,7 @@ use super::Findings;
 use crate::audited::Audited;
 use crate::rig::Rig;
 use crate::tally::Endings;
+use crate::workers::{MESSAGES_KEPT, Workers};
 
 const CHECK: &str = "counters";
 
@@ -17,6 +18,30 @@ pub fn counters(rig: &Rig, findings: &mut Findings) {
     cache(rig, findings);
     policies(&rig.audited, findings);
     reloads(rig, findings);
+    workers(&rig.workers, findings);
+}
+
+fn workers(workers: &Workers, findings: &mut Findings) {
+    let (batches, messages) = (workers.batcher.metrics(), workers.redeliveries.metrics());
+    println!("{batches:?}\n{messages:?}");
+    findings.equal(CHECK, "batched calls", batches.calls, workers.batched.get());
+    findings.equal(
+        CHECK,
+        "values of another key",
+        workers.wrong_values.get(),
+        0,
+    );
+    findings.equal(
+        CHECK,
+        "messages set aside",
+        messages.recovered,
+        workers.recovered.get(),
+    );
+    findings.require(
+        CHECK,
+        messages.keys <= 2 * u64::from(MESSAGES_KEPT),
+        "too many messages are remembered",
+    );
 }
 
 fn totals(name: &str, found: PipelineMetrics, seen: &Endings, findings: &mut Findings) {

@@ -23,6 +23,10 @@ const DEEDS: &[&str] = &[
     "slow reader lost events",
     "scrape",
     "invalidation",
+    "batched call",
+    "message set aside",
+    "call stopped",
+    "spawned load",
 ];
 
 type Matcher = fn(&Event) -> bool;

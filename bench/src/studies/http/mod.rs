@@ -42,7 +42,8 @@ pub const MANY_CONNECTIONS: Study = Study {
 const ANSWER: &str = r#"{"item": "tea", "price": 320}"#;
 const REQUESTS_PER_STRETCH: u32 = 400;
 const LENGTH: Duration = Duration::from_secs(6);
-const TARGET: f64 = 0.97;
+/// Seawall's share of the floor's throughput.
+const TARGET: f64 = 0.95;
 const SUBJECTS: usize = 4;
 
 #[derive(Clone)]
@@ -88,7 +89,15 @@ fn run(case: &'static str, connections: usize) -> Vec<Figure> {
             ns: typical(&|round| round[index]),
             allocations: allocations[index],
             remark: match subject {
-                SEAWALL => format!("{share}, target 97%: {}", verdict(kept >= TARGET)),
+                SEAWALL => {
+                    let of_floor = typical(&|round| round[SUBJECTS - 1] / round[index]);
+                    format!(
+                        "{share}, {:.1}% of the floor's, target {}%: {}",
+                        100.0 * of_floor,
+                        100.0 * TARGET,
+                        verdict(of_floor >= TARGET)
+                    )
+                }
                 _ if index > 0 => share,
                 _ => String::new(),
             },
@@ -97,7 +106,7 @@ fn run(case: &'static str, connections: usize) -> Vec<Figure> {
     clients.iter().enumerate().map(figure).collect()
 }
 
-/// The bare one is first.
+/// The bare one is first, and the floor last.
 fn clients() -> [(&'static str, Client); SUBJECTS] {
     const BUILDS: &str = "a client with no TLS builds";
     let builder = || reqwest::Client::builder().no_proxy();

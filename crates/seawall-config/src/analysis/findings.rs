@@ -14,8 +14,17 @@ pub struct Finding {
     message: String,
     /// The stage's keys that cause it. The warning points at the first of them that is written.
     pub(crate) keys: &'static [&'static str],
-    /// Whether it is reported only if the file writes one of those keys.
-    pub(crate) needs_written_key: bool,
+    pub(crate) reported: Reported,
+}
+
+/// When a file gets a warning for a finding.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Reported {
+    Always,
+    /// Only if it writes one of the finding's keys, as a format's own default is not the author's mistake.
+    IfWritten,
+    /// Unless it writes this key, which shows that the author means it.
+    Unless(&'static str),
 }
 
 impl Finding {
@@ -60,12 +69,12 @@ pub(super) fn find(sources: &[StageSource], operation: Bound) -> Vec<Finding> {
     // The shortest timeout outside the current stage.
     let mut deadline = None;
     for (stage, source) in sources.iter().enumerate() {
-        let mut note = |keys, needs_written_key, message: Option<String>| {
+        let mut note = |keys, reported, message: Option<String>| {
             findings.extend(message.map(|message| Finding {
                 stage,
                 message,
                 keys,
-                needs_written_key,
+                reported,
             }));
         };
         let time_allowed = least(deadline, inside[stage]);
@@ -77,22 +86,29 @@ pub(super) fn find(sources: &[StageSource], operation: Bound) -> Vec<Finding> {
                         "this timeout of {limit:?} never expires, as it is inside one of {outer:?}"
                     )
                 });
-                note(&["timeout-duration"], false, message);
+                note(&["timeout-duration"], Reported::Always, message);
                 deadline = least(deadline, Some(limit));
             }
             StageSource::Retry(retry) => {
-                note(&["max-attempts"], false, unbounded(retry, deadline));
+                let is_endless =
+                    retry.get_max_attempts().is_none() && retry.get_max_duration().is_none();
+                let reported = if is_endless && deadline.is_none() {
+                    Reported::Unless("reset-after")
+                } else {
+                    Reported::Always
+                };
+                note(&["max-attempts"], reported, unbounded(retry, deadline));
                 note(
                     &["max-attempts", "wait-duration"],
-                    false,
+                    Reported::Always,
                     exceeds_deadline(retry, inside[stage], deadline),
                 );
             }
             StageSource::CircuitBreaker(breaker) => {
                 let keys = &["slow-call-duration-threshold", "slow-call-rate-threshold"];
-                note(keys, true, never_slow(breaker, time_allowed));
+                note(keys, Reported::IfWritten, never_slow(breaker, time_allowed));
                 let keys = &["minimum-number-of-calls", "sliding-window-size"];
-                note(keys, false, never_opens(breaker, stage, sources));
+                note(keys, Reported::Always, never_opens(breaker, stage, sources));
             }
             StageSource::Hedge(hedge) if hedge.get_percentile().is_none() => {
                 let delay = hedge.get_delay();
@@ -102,7 +118,7 @@ pub(super) fn find(sources: &[StageSource], operation: Bound) -> Vec<Finding> {
                          call within {limit:?}"
                     )
                 });
-                note(&["delay"], false, message);
+                note(&["delay"], Reported::Always, message);
             }
             StageSource::Balancer(_) => {
                 let repeats =
@@ -110,7 +126,7 @@ pub(super) fn find(sources: &[StageSource], operation: Bound) -> Vec<Finding> {
                 let message = "retries and hedges go to the endpoint that has just failed, as the balancer is outside them";
                 note(
                     &["endpoints"],
-                    false,
+                    Reported::Always,
                     sources[stage..]
                         .iter()
                         .any(repeats)
@@ -135,7 +151,7 @@ fn unbounded(retry: &RetrySettings, deadline: Bound) -> Option<String> {
     match least(deadline, retry.get_max_duration()) {
         None => Some(
             "retries have no bound: attempts are unlimited, with no maximum duration and no \
-             timeout around them"
+             timeout around them; for a loop that reconnects for ever, set `reset-after`"
                 .to_owned(),
         ),
         Some(limit) => is_unpaced.then(|| {

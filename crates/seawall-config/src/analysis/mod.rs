@@ -7,6 +7,7 @@ use std::time::Duration;
 use seawall::{PipelineSettings, Stage, StageSource};
 
 pub use findings::Finding;
+pub(crate) use findings::Reported;
 
 use crate::tables;
 

@@ -25,8 +25,24 @@ pub(crate) struct Reader<'a> {
 
 /// A hint for an unknown key that tries to set something which only code can set.
 pub(crate) fn set_in_code(node: &Node) -> Option<&'static str> {
-    let hint = "; fallbacks are set in code, as in `pipeline.prepare(..).fallback(..)`";
-    relaxed(node.name()).starts_with("fallback").then_some(hint)
+    let name = relaxed(node.name());
+    let hints = [
+        (
+            "fallback",
+            "; fallbacks are set in code, as in `pipeline.prepare(..).run_or(..)`",
+        ),
+        (
+            "batcher",
+            "; a batcher is set in code, with `Batcher::builder()`",
+        ),
+        (
+            "redeliver",
+            "; redeliveries are set in code, with `Redeliveries::builder()`",
+        ),
+    ];
+    hints
+        .into_iter()
+        .find_map(|(start, hint)| name.starts_with(start).then_some(hint))
 }
 
 impl Reader<'_> {

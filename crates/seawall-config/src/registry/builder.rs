@@ -6,6 +6,7 @@ use std::sync::Arc;
 use seawall::{Registry, Stage, StageSource, TestClock};
 
 use crate::analysis::Finding;
+use crate::analysis::Reported;
 use crate::diagnostic::Severity;
 use crate::formats::{Draft, StageDraft};
 use crate::keys::{Block, Reader};
@@ -71,8 +72,12 @@ impl<'a> Builder<'a> {
         for finding in &findings {
             let stage = &draft.stages[finding.stage()];
             let written = finding.keys.iter().find_map(|key| stage.block.place(key));
-            // A format's own default is not the author's mistake.
-            if written.is_some() || !finding.needs_written_key {
+            let is_reported = match finding.reported {
+                Reported::Always => true,
+                Reported::IfWritten => written.is_some(),
+                Reported::Unless(key) => !stage.block.has(key),
+            };
+            if is_reported {
                 let place = written.unwrap_or(&stage.place);
                 reader.diagnostics.warn(place, finding.message());
             }

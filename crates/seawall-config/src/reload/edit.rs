@@ -154,7 +154,7 @@ impl Edit<'_> {
                 None => self
                     .diagnostics
                     .warn(place, format_args!("{policy} is removed from {what}")),
-                Some(other) if other.group() != stage.group() => {
+                Some(other) if other.group() != stage.group() && !keeps_state(stage) => {
                     let message = format_args!(
                         "{policy} of {what} has changed its group, and leaves its state behind"
                     );
@@ -183,4 +183,9 @@ impl Edit<'_> {
             self.diagnostics.warn(place.as_ref(), message);
         }
     }
+}
+
+/// What a rate limiter has spent goes with it, unless that is in a store, under its earlier name.
+fn keeps_state(stage: &Stage) -> bool {
+    matches!(stage.source(), seawall::StageSource::RateLimiter(limiter) if limiter.get_shared().is_none())
 }

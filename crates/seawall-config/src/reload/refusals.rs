@@ -4,6 +4,7 @@ use super::edit::file_of;
 use crate::diagnostic::{ConfigError, Diagnostic, Severity, quoted};
 use crate::registry::{Config, PipelineConfig};
 use crate::source::Place;
+use crate::tables::http::{BASE_URL_RULE, is_base_url};
 
 pub(super) fn check(before: &Config, after: &Config) -> Result<(), ConfigError> {
     let refusal = emptied(before, after).or_else(|| cut_short(before, after));
@@ -52,22 +53,12 @@ fn is_cut_short(old: &str, new: &str) -> bool {
 /// A client refuses such a URL when it is built, but one that is running could only ignore it.
 fn bad_base_url(before: &Config, after: &Config) -> Option<Diagnostic> {
     let url = |pipeline: &PipelineConfig| pipeline.http()?.base_url.clone();
-    let is_bad = |url: &str| {
-        let (scheme, rest) = url.trim().split_once("://").unwrap_or_default();
-        !["http", "https"]
-            .iter()
-            .any(|it| scheme.eq_ignore_ascii_case(it))
-            || rest.is_empty()
-            || rest.contains(['?', '#'])
-    };
     let (name, _) = after.0.pipelines().find(|(name, pipeline)| {
-        url(pipeline)
-            .is_some_and(|new| is_bad(&new) && before.pipeline(name).and_then(url) != Some(new))
+        url(pipeline).is_some_and(|new| {
+            !is_base_url(&new) && before.pipeline(name).and_then(url) != Some(new)
+        })
     })?;
-    let message = format_args!(
-        "the `base-url` of {} must start with http:// or https://, and have no query or fragment",
-        quoted(name)
-    );
+    let message = format_args!("the `base-url` of {} {BASE_URL_RULE}", quoted(name));
     let place = after.0.places.get(name).or(after.0.defaults_place.as_ref());
     Some(Diagnostic::new(Severity::Error, place, message))
 }

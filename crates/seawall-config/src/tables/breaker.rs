@@ -158,7 +158,7 @@ const OPENING: &[Key] = &[
         .doc("Errors that count neither way.")
         .aliases(&["ignore"]),
     Key::new("initial-state", Choice(STATE_NAMES))
-        .doc("The state that it is built in. A reload does not move it.")
+        .doc("The state that it starts in. A reload moves it only to or from `FORCED_OPEN`, `DISABLED` and `METRICS_ONLY`.")
         .read(|breaker, name, _| breaker.initial_state(chosen(name, STATE_NAMES, STATES)))
         .show(|breaker| name_of(breaker.get_initial_state(), STATE_NAMES, STATES)),
 ];
@@ -226,14 +226,14 @@ const RECOVERING: &[Key] = &[
 const OUTAGES: &[Key] = &[
     property!("outage-after", Duration, outage_after, get_outage_after)
         .doc(
-            "Opens only when nothing has succeeded for this long, in place of the rates. A preset's \
-             goes if the block sets a rate, a threshold, a window or a minimum.",
+            "Opens only when nothing has succeeded for this long, in place of the rates. A preset sets \
+             this, unless your block sets a rate, a threshold, a window or a minimum.",
         )
         .none_word("none"),
     property!("probe-interval", Duration, probe_interval, get_probe_interval)
         .doc(
-            "After such an outage, lets one call through this often until any succeeds. A preset's \
-             goes if the block sets a wait, a backoff or anything about the half-open state.",
+            "After such an outage, lets one call through this often until any succeeds. A preset sets \
+             this, unless your block sets a wait, a backoff or anything about the half-open state.",
         )
         .none_word("none"),
 ];

@@ -67,6 +67,13 @@ pub(crate) static TABLE: Table<HttpConfig> = Table::of(&[&[
     .doc("Whether transport faults are retried, where that is safe."),
     field!("retry-default-statuses", Type::Flag, retry_default_statuses)
         .doc("Whether the usual statuses are retried, and not only those that the code routes."),
+    Key::new("unprocessed-statuses", Type::List(&Type::Count))
+        .doc("Statuses by which this server says that it has done nothing, so that even a POST is retried after them.")
+        .read(|mut http, statuses, _| {
+            http.unprocessed_statuses = or_current(statuses, http.unprocessed_statuses);
+            http
+        })
+        .show(|http| shown(Some(http.unprocessed_statuses.clone()).filter(|it| !it.is_empty())?)),
     field!("dns-refresh", Type::Duration, dns_refresh)
         .doc("Makes each address of a balancer's hosts an endpoint of its own, and looks them up this often.")
         .none_word("none")
@@ -94,7 +101,23 @@ pub(crate) fn check(
             "`health-check` must be a path such as `/health`, or `grpc` or `grpc:SERVICE`";
         diagnostics.error(keys.place("health-check"), message);
     }
+    let statuses = keys
+        .get::<Vec<u32>>("unprocessed-statuses")
+        .unwrap_or_default();
+    if !statuses.iter().all(|it| matches!(it, 1..=16 | 400..=599)) {
+        let message = "`unprocessed-statuses` must be HTTP statuses from 400 to 599, or gRPC codes from 1 to 16";
+        diagnostics.error(keys.place("unprocessed-statuses"), message);
+    }
     let Some(balancer) = balancer else {
+        if keys
+            .get::<Arc<str>>("base-url")
+            .is_some_and(|it| !is_base_url(&it))
+        {
+            diagnostics.warn(
+                keys.place("base-url"),
+                format_args!("`base-url` {BASE_URL_RULE}"),
+            );
+        }
         return;
     };
     if keys.has("base-url") {
@@ -105,8 +128,9 @@ pub(crate) fn check(
     }
     if balancer
         .get_endpoints()
-        .first()
-        .is_some_and(|it| !it.name().to_ascii_lowercase().starts_with("http"))
+        .iter()
+        .all(|it| !it.name().to_ascii_lowercase().starts_with("http"))
+        && !balancer.get_endpoints().is_empty()
     {
         let message = "the balancer's `endpoints` must start with http:// or https://, as the pipeline has `http` keys";
         diagnostics.error(
@@ -114,6 +138,18 @@ pub(crate) fn check(
             message,
         );
     }
+}
+
+pub(crate) const BASE_URL_RULE: &str =
+    "must start with http:// or https://, and have no query or fragment";
+
+pub(crate) fn is_base_url(url: &str) -> bool {
+    let (scheme, rest) = url.trim().split_once("://").unwrap_or_default();
+    ["http", "https"]
+        .iter()
+        .any(|it| scheme.eq_ignore_ascii_case(it))
+        && !rest.is_empty()
+        && !rest.contains(['?', '#'])
 }
 
 /// The `http` block of a pipeline, or the client settings of a Riptide entry.
@@ -135,6 +171,8 @@ pub struct HttpConfig {
     /// Whether the usual statuses are retried, and not only those that the code routes. It is false
     /// for a Riptide entry.
     pub retry_default_statuses: bool,
+    /// The statuses by which the server says that it has not acted on a request.
+    pub unprocessed_statuses: Vec<u32>,
     /// How often the addresses of a balancer's hosts are looked up, if they are.
     pub dns_refresh: Option<Duration>,
     /// A path, `grpc` or `grpc:SERVICE`, if a balancer's endpoints are to be checked.
@@ -163,6 +201,7 @@ impl Default for HttpConfig {
             idle_timeout: None,
             transient_fault_detection: true,
             retry_default_statuses: true,
+            unprocessed_statuses: Vec::new(),
             dns_refresh: None,
             health_check: None,
             health_interval: Duration::from_secs(2),

@@ -189,3 +189,20 @@ fn no_call_takes_longer_or_makes_more_requests_than_its_worst_case() {
         assert!(requests <= analysis.max_requests().unwrap());
     });
 }
+
+#[test]
+fn a_loop_that_reconnects_and_says_so_gets_no_warning() {
+    check("seawall.pipelines.queue.retry: {max-attempts: unlimited}")
+        .warnings(&[(1, "set `reset-after`")]);
+    check("seawall.pipelines.queue.retry: {max-attempts: unlimited, reset-after: 1m}").is_clean();
+}
+
+#[test]
+fn mistakes_of_a_first_file_say_what_to_do() {
+    check("seawall.pipelines.shop:\n  http.base-url: shop.example")
+        .warnings(&[(2, "must start with http://")]);
+    check("seawall.pipelines.shop.http.unprocessed-statuses: [200]")
+        .errors(&[(1, "from 400 to 599")]);
+    check("seawall.pipelines.users.batcher.max-size: 5").errors(&[(1, "is set in code")]);
+    check("seawall.redeliveries.orders.max-deliveries: 5").errors(&[(1, "are set in code")]);
+}

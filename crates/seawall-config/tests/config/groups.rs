@@ -125,3 +125,27 @@ fn a_group_that_had_no_member_during_a_reload_takes_its_settings_with_the_next()
     watched.save(&later).unwrap();
     assert_eq!(admitted(&watched.get("newcomer"), 100), 1);
 }
+
+#[test]
+fn a_limiter_that_changes_its_group_keeps_what_it_has_spent() {
+    let own =
+        "chat.rate-limiter: {limit-for-period: 10, limit-refresh-period: 1h, timeout-duration: 0s}";
+    let smooth = "chat.rate-limiter: {limits: [10 requests/1h burst 10], timeout-duration: 0s}";
+    for own in [own, smooth] {
+        let watched = Watched::new(&file(20, own));
+        let chat = watched.get("chat");
+        assert_eq!(admitted(&chat, 4), 4);
+        watched.save(&file(20, "chat.groups: provider")).unwrap();
+        assert_eq!(
+            (
+                chat.rate_limiter().unwrap().metrics().available,
+                admitted(&chat, 3)
+            ),
+            (16, 3)
+        );
+        watched.save(&file(20, own)).unwrap();
+        assert_eq!(admitted(&chat, 100), 3);
+        watched.save(&file(20, "chat.groups: provider")).unwrap();
+        assert_eq!(admitted(&chat, 100), 10);
+    }
+}

@@ -77,7 +77,7 @@ fn a_bad_list_is_named_with_its_cause_and_a_reload_of_it_changes_nothing() {
             "item 2 repeats",
         ),
         ("['http://a:port']", "item 1 has a bad host or port"),
-        ("['http://a', 'b:80']", "item 2 is no http://"),
+        ("['http://a', 'b:80']", "item 2 does not start with http://"),
         ("['http://a weight=0']", "weight out of range"),
         ("['http://a weight=-1']", "item 1 of `endpoints` must be"),
         ("['http://a http://b']", "item 1 of `endpoints` must be"),

@@ -107,7 +107,9 @@ fn a_no_break_space_inside_a_value_is_kept() {
     ] {
         let [text, url] = [text, url].map(|it| it.replace('_', "\u{a0}"));
         let checked = Checked::of(loader().text(name, &text));
-        (checked.is_clean()).has("default", "total", json!({"timeout-duration-ms": 2000}));
+        checked.has("default", "total", json!({"timeout-duration-ms": 2000}));
+        // The text is no URL, which is the only complaint.
+        assert_eq!(checked.report.diagnostics().len(), 1, "{text}");
         let http = checked.report.defaults().unwrap().http().unwrap();
         assert_eq!(http.base_url.as_deref(), Some(&*url), "{text}");
     }

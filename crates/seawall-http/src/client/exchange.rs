@@ -22,7 +22,7 @@ use crate::endpoints::{Leg, Probe, Route};
 use crate::error::{AfterSending, TransportFault, Unroutable, kind};
 use crate::grpc;
 use crate::reply::{BodyTerms, Reply, is_hurried, yields_to_deadline};
-use crate::rules::{Classifier, quotas};
+use crate::rules::{Classifier, idempotency, quotas};
 
 /// What the rules need to know of a request.
 pub struct Outline<'r, D> {
@@ -81,6 +81,8 @@ pub struct Exchange<'a> {
     classifier: Classifier<'a>,
     host: &'a str,
     scope: Scope,
+    /// Set if only this key makes the request safe to repeat.
+    key: Option<&'a [u8]>,
     /// Set if the request is for the pipeline's balancer.
     route: Option<Box<Route>>,
     limit: Option<Duration>,
@@ -107,12 +109,12 @@ impl<'a> Exchange<'a> {
         let rules = overrides.rules.as_ref().unwrap_or(&settings.rules);
         let classifier = rules
             .classifier(request.method, request.destination.path(), request.headers)
-            .limited_to(settings.triggers);
+            .configured(settings.triggers, &settings.unprocessed);
         let classifier =
             (overrides.is_idempotent).map_or(classifier, |it| classifier.idempotent(it));
-        let to = request.destination;
+        let (to, host) = (request.destination, request.destination.host());
         let route = (pipeline.balancer())
-            .and_then(|it| Route::of(&it, pipeline.name(), to.host(), || to.key(), to.path()));
+            .and_then(|it| Route::of(&it, pipeline.name(), host, || to.key(), to.path()));
         let mut classifier = classifier.replayable(request.is_replayable);
         classifier.is_balanced = route.is_some();
         let mut exchange = Self {
@@ -120,9 +122,11 @@ impl<'a> Exchange<'a> {
             overrides,
             classifier,
             route: route.map(Box::new),
-            host: request.destination.host(),
+            host,
             scope: (overrides.scope)
-                .unwrap_or_else(|| scope::of(request.method, request.destination, request.headers)),
+                .unwrap_or_else(|| scope::of(request.method, host, to, request.headers)),
+            key: idempotency::key(request.method, request.headers)
+                .filter(|_| classifier.relies_on_key(request.method)),
             // A little later, so that the caller gets the client's own error.
             limit: (request
                 .timeout
@@ -212,6 +216,10 @@ impl<'a> Exchange<'a> {
         // Any other request may still be repeated if it was not sent, so each verdict decides.
         if self.classifier.is_idempotent() {
             call = call.repeatable(true);
+        }
+        // A hedge that the user has asked for is their word that the key stays the same.
+        if let Some(key) = self.key.filter(|_| !self.may_hedge()) {
+            call = call.idempotency_key(key);
         }
         if self.overrides.is_once {
             call = call.once();
@@ -385,7 +393,7 @@ fn weigh_other_attempts<B>(result: &mut Result<Reply<B>, Failure>, in_flight: In
         _ => return,
     };
     if in_flight.follows_one_in_doubt() {
-        effects::mark(reply.headers_mut());
+        effects::mark(reply.response.headers_mut());
     }
     // A 404 counts as a success, and would win the race against the attempt that caused it.
     if in_flight.has_sibling() && reply.verdict.is_success() {

@@ -76,6 +76,8 @@ pub(crate) struct Settings {
     rules: Rules,
     /// A file's, which hold under any rules.
     pub triggers: Triggers,
+    /// A file's too, which hold unless a rule names them.
+    pub unprocessed: Vec<u16>,
     pub connect_timeout: Option<Duration>,
     pub read_timeout: Option<Duration>,
     pub idle_timeout: Option<Duration>,
@@ -112,6 +114,7 @@ impl ClientLayer {
             pipelines,
             rules: Rules::default(),
             triggers: Triggers::ALL,
+            unprocessed: Vec::new(),
             connect_timeout: None,
             read_timeout: None,
             idle_timeout: None,

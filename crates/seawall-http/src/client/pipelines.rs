@@ -30,9 +30,9 @@ impl Pipelines {
 }
 
 fn without_credentials(authority: &str) -> &str {
-    authority
-        .rsplit_once('@')
-        .map_or(authority, |(_, host)| host)
+    // It is short, so a plain loop is quicker than a search.
+    let at = authority.bytes().rposition(|it| it == b'@');
+    &authority[at.map_or(0, |at| at + 1)..]
 }
 
 impl Destination for http::Uri {

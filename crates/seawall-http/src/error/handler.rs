@@ -48,7 +48,8 @@ const UNKNOWN_WAIT: Duration = Duration::from_secs(1);
 /// If a [`ServerLayer`](crate::ServerLayer) around the handler has seen that the request is
 /// idempotent, refusals and timeouts are answered as that layer answers its own. Otherwise the
 /// handler may already have written something, and the caller must not send the request again: a
-/// refusal is then a 500, or `INTERNAL`, and like a timeout it carries `x-should-retry: false`.
+/// refusal is then a 500, or `INTERNAL`, and like a timeout it carries `x-should-retry: false`. The layer
+/// also forbids a retry once a guarded call in the handler has made a write that is not repeatable.
 ///
 /// Any other error is a 500, or `INTERNAL`, which clients do not retry on top of the handler's retries.
 /// If the call that failed had been retried, the answer forbids a retry too.
@@ -163,6 +164,19 @@ impl HandlerError {
             }
             _ => headers.insert(FOR_THIS_REQUEST, HeaderValue::from_static("?1")),
         };
+    }
+
+    /// Turns a refusal that was answered as safe to retry into the plain failure that a POST gets.
+    pub(crate) fn mask_refusal<B>(response: &mut Response<B>) {
+        let is_grpc = grpc::code(response.headers()).is_some();
+        let error = response.extensions_mut().get_mut::<Self>();
+        if let Some(error) = error.filter(|it| it.is_refusal() && it.status.is_none() && !is_grpc) {
+            error.is_safe_to_retry = false;
+            *response.status_mut() = StatusCode::INTERNAL_SERVER_ERROR;
+            for name in [RETRY_AFTER.as_str(), "retry-after-ms", FOR_THIS_REQUEST] {
+                response.headers_mut().remove(name);
+            }
+        }
     }
 
     /// Gives a refusal its status, unless one has been chosen already.

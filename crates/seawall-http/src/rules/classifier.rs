@@ -6,7 +6,7 @@ use std::time::Duration;
 use http::{HeaderMap, Method, StatusCode};
 use seawall::Verdict;
 
-use super::{Rules, TransportFault, Triggers, hints, idempotency, kind};
+use super::{Rules, TransportFault, Triggers, hints, idempotency, kind, statuses};
 use crate::error::{is_turned_away, why_not_sent};
 use crate::grpc::{self, Pushback};
 
@@ -48,12 +48,13 @@ use crate::grpc::{self, Pushback};
 pub struct Classifier<'a> {
     pub(crate) rules: &'a Rules,
     pub(super) triggers: Triggers,
+    pub(super) unprocessed: &'a [u16],
     is_idempotent: bool,
     /// Its method only reads.
     pub(crate) is_safe: bool,
     is_post: bool,
     /// The user has said that it is idempotent.
-    is_declared: bool,
+    pub(crate) is_declared: bool,
     /// Its body can be sent again.
     pub(crate) is_replayable: bool,
     pub(super) has_key: bool,
@@ -70,6 +71,7 @@ impl<'a> Classifier<'a> {
         Self {
             rules,
             triggers: rules.0.triggers,
+            unprocessed: &[],
             is_idempotent: false,
             is_safe: false,
             is_post: false,
@@ -83,7 +85,7 @@ impl<'a> Classifier<'a> {
     }
 
     pub(super) fn for_request(rules: &'a Rules, method: &Method, headers: &HeaderMap) -> Self {
-        let has_key = idempotency::has_key(method, headers);
+        let has_key = idempotency::key(method, headers).is_some();
         Self {
             is_idempotent: has_key || idempotency::is_idempotent(method, headers),
             is_safe: idempotency::is_safe(method, headers),
@@ -111,8 +113,8 @@ impl<'a> Classifier<'a> {
         self
     }
 
-    pub(crate) fn limited_to(mut self, triggers: Triggers) -> Self {
-        self.triggers = self.triggers.and(triggers);
+    pub(crate) fn configured(mut self, triggers: Triggers, unprocessed: &'a [u16]) -> Self {
+        (self.triggers, self.unprocessed) = (self.triggers.and(triggers), unprocessed);
         self
     }
 
@@ -131,6 +133,10 @@ impl<'a> Classifier<'a> {
         // A POST that the user calls idempotent is a search, or a gRPC method that reads.
         let reads = self.is_safe || (self.is_post && self.is_declared);
         self.may_resend() && (reads || self.rules.0.hedges_idempotent)
+    }
+
+    pub(crate) fn relies_on_key(&self, method: &Method) -> bool {
+        self.is_idempotent && !self.is_declared && !method.is_idempotent()
     }
 
     /// Whether it can be sent again although the server may have acted on it.
@@ -238,6 +244,9 @@ impl<'a> Classifier<'a> {
                 verdict.for_this_call_only()
             }
         };
+        if !verdict.is_success() && statuses::says_unavailable(status, verdict) {
+            verdict = verdict.unavailable();
+        }
         if !verdict.is_success() && hints::should_retry(headers) == Some(false) {
             verdict = verdict.already_retried();
         } else if !self.is_replayable {

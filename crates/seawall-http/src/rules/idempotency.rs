@@ -5,10 +5,13 @@ use http::{HeaderMap, HeaderName, Method};
 
 use crate::numbers::http_date;
 
-/// Whether it makes a change that the server is to recognise by its `Idempotency-Key`.
-pub fn has_key(method: &Method, headers: &HeaderMap) -> bool {
-    let is_key = |key: &[u8]| !matches!(key, b"" | b"\"\"");
-    !method.is_safe() && value(headers, "idempotency-key").is_some_and(is_key)
+const IDEMPOTENCY_KEY: HeaderName = HeaderName::from_static("idempotency-key");
+const METHOD_OVERRIDE: HeaderName = HeaderName::from_static("x-http-method-override");
+
+/// The `Idempotency-Key` by which the server is to recognise the change that it makes.
+pub fn key<'a>(method: &Method, headers: &'a HeaderMap) -> Option<&'a [u8]> {
+    let key = (!method.is_safe()).then(|| value(headers, IDEMPOTENCY_KEY))??;
+    (!matches!(key, b"" | b"\"\"")).then_some(key)
 }
 
 /// Whether it is so without a key.
@@ -16,12 +19,14 @@ pub fn is_idempotent(method: &Method, headers: &HeaderMap) -> bool {
     is_idempotent_method(method.as_str().as_bytes())
         || is_conditional(headers)
         || (method == Method::POST
-            && value(headers, "x-http-method-override").is_some_and(is_idempotent_method))
+            && value(headers, METHOD_OVERRIDE).is_some_and(is_idempotent_method))
 }
 
 /// Whether it only reads, going by its method.
 pub fn is_safe(method: &Method, headers: &HeaderMap) -> bool {
-    let overridden = value(headers, "x-http-method-override").filter(|_| method == Method::POST);
+    let overridden = (method == Method::POST)
+        .then(|| value(headers, METHOD_OVERRIDE))
+        .flatten();
     is_safe_method(overridden.unwrap_or(method.as_str().as_bytes()))
 }
 

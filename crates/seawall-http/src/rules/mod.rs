@@ -3,7 +3,7 @@
 mod classifier;
 pub(crate) mod credentials;
 mod hints;
-mod idempotency;
+pub(crate) mod idempotency;
 pub(crate) mod quotas;
 mod statuses;
 
@@ -225,6 +225,7 @@ impl Rules {
         };
         let mut rules = self.0.by_status.iter();
         let ruled = match rules.rfind(|(statuses, _)| statuses.contains(status)) {
+            None if request.unprocessed.contains(&status) => retried.without_effect(),
             None if request.triggers.default_statuses => return usual.unless_listed(),
             Some((_, Rule::Retry)) => retried,
             Some((_, Rule::Unprocessed)) => retried.without_effect(),

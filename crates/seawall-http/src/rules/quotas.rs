@@ -17,7 +17,7 @@ const LATEST_TIME: Duration = Duration::from_secs(100_000_000_000);
 const SECOND: Duration = Duration::from_secs(1);
 /// Our own parameters of the `RateLimit` field: the time in milliseconds, and that the quota is smooth.
 pub const EXACT_TIME: &str = "seawall-ms";
-pub const GRADUAL: &str = "seawall-gradual";
+pub const SMOOTH: &str = "seawall-smooth";
 
 /// The dialects that have a header for each figure: what stands before and after the figure's name,
 /// and the unit if the quota comes back gradually.
@@ -88,7 +88,7 @@ fn read_with(headers: &HeaderMap, unstated_remaining: Option<u64>) -> Vec<Allowa
             allowance
                 .name(name.unwrap_or(before))
                 .unit(unit.unwrap_or("requests"))
-                .gradual(unit.is_some()),
+                .smooth(unit.is_some()),
         )
     };
     FAMILIES
@@ -157,7 +157,7 @@ fn standard(headers: &HeaderMap) -> Vec<Allowance> {
             allowance
                 .name(name)
                 .unit(unit)
-                .gradual(item.params.contains_key(GRADUAL))
+                .smooth(item.params.contains_key(SMOOTH))
         })
     };
     let as_dictionary = || {

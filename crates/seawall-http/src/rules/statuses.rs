@@ -89,3 +89,8 @@ pub(super) fn usual_verdict(status: u16, has_key: bool) -> Verdict {
         _ => Verdict::success().with_kind(kind::CLIENT_ERROR),
     }
 }
+
+/// Whether the server, or a proxy in front of it, would have turned any request away.
+pub(super) fn says_unavailable(status: u16, verdict: Verdict) -> bool {
+    matches!(status, 502 | 503 | 529 | grpc::UNAVAILABLE) || verdict.kind() == Some(kind::THROTTLED)
+}

@@ -5,7 +5,7 @@ use std::time::Duration;
 use http::{HeaderMap, HeaderValue};
 use seawall::{LimitMetrics, RateLimiter};
 
-use crate::rules::quotas::{EXACT_TIME, GRADUAL};
+use crate::rules::quotas::{EXACT_TIME, SMOOTH};
 
 /// Describes each limit on requests, after any that the handler has described. A limit is named by its
 /// period, so that no policy's name is published.
@@ -35,7 +35,7 @@ pub fn add(headers: &mut HeaderMap, limiter: &RateLimiter) {
             available.max(0)
         );
         if limit.get_smooth_burst().is_some() {
-            state = format!("{state};{GRADUAL}");
+            state = format!("{state};{SMOOTH}");
         }
         for (field, value) in [("ratelimit-policy", policy), ("ratelimit", state)] {
             headers.append(

@@ -8,7 +8,7 @@ use bytes::Bytes;
 use http::request::Parts;
 use http::{Request, Response};
 use http_body::Body;
-use seawall::{Deadline, Fault, Pipeline, Rejection, Verdict};
+use seawall::{Deadline, Fault, Pipeline, Verdict};
 use tower_service::Service;
 
 use super::{HandlerError, ServerLayer, Settings, quota_fields, upload};
@@ -61,35 +61,22 @@ where
         Box::pin(async move {
             let (settings, is_grpc) = (&*layer.0, grpc::is_grpc(request.headers()));
             let rules = &settings.rules;
-            let is_idempotent = rules
-                .classifier(request.method(), request.uri().path(), request.headers())
-                .is_idempotent();
+            let classifier =
+                rules.classifier(request.method(), request.uri().path(), request.headers());
             let (head, body) = request.into_parts();
             let (served, limiter) = match settings.pipelines.get(&head) {
                 Ok(pipeline) => (
                     settings
-                        .serve(&pipeline, inner, (head, body), is_grpc, is_idempotent)
+                        .serve(&pipeline, inner, (head, body), is_grpc, classifier)
                         .await,
                     pipeline.rate_limiter(),
                 ),
-                Err(rejection) => (Err(rejection), None),
+                Err(rejection) => (Err(HandlerError::from(rejection).safe_to_retry()), None),
             };
             let mut response = match served {
                 Ok(served) => served?,
-                Err(rejection) => {
-                    let is_safe = is_idempotent || !rejection.may_have_taken_effect();
-                    let error = HandlerError::from(rejection);
-                    let error = if is_safe {
-                        error.safe_to_retry()
-                    } else {
-                        error
-                    };
-                    if is_grpc {
-                        error.into_grpc()
-                    } else {
-                        error.into_http()
-                    }
-                }
+                Err(error) if is_grpc => error.into_grpc(),
+                Err(error) => error.into_http(),
             };
             if let Some(status_of) = &settings.rejection_status
                 && !is_grpc
@@ -113,13 +100,16 @@ impl Settings {
         mut service: S,
         (head, mut body): (Parts, Received),
         is_grpc: bool,
-        is_idempotent: bool,
-    ) -> Result<Result<Response<ResponseBody<Sent>>, S::Error>, Rejection>
+        request: Classifier<'_>,
+    ) -> Result<Result<Response<ResponseBody<Sent>>, S::Error>, HandlerError>
     where
         S: Service<Request<Received>, Response = Response<Sent>>,
         Received: 'static,
         Sent: Body<Data = Bytes, Error: Into<BoxError>> + Unpin,
     {
+        let is_idempotent = request.is_idempotent();
+        // A key or a PUT only promises that a repeat is safe. What the handler has done overrules that.
+        let minds_writes = is_idempotent && !request.is_safe && !request.is_declared;
         let priority = self.priority.as_ref().map(|of| of(&head));
         let cost = self.cost.as_ref().map(|of| of(&head));
         let limit = grpc::timeout(&head.headers);
@@ -164,10 +154,12 @@ impl Settings {
         });
         match call.await {
             Ok((mut reply, permit)) => {
-                if permit.has_spent_retries()
-                    && (reply.verdict.is_failure() || reply.verdict.is_retryable())
-                {
-                    forbid_retry(reply.headers_mut());
+                let has_written = minds_writes && permit.has_written();
+                if (has_written || permit.has_spent_retries()) && reply.is_error() {
+                    forbid_retry(reply.response.headers_mut());
+                }
+                if has_written {
+                    HandlerError::mask_refusal(&mut reply.response);
                 }
                 let terms = BodyTerms {
                     silence: Silence::new(None, pipeline.clock()),
@@ -177,7 +169,15 @@ impl Settings {
                 };
                 Ok(Ok(reply.hand_over(permit, terms)))
             }
-            Err(error) => error.into_inner().map(|Failed(error)| Err(error)),
+            Err(error) => {
+                let is_safe = !error.may_have_taken_effect()
+                    || (is_idempotent && !(minds_writes && error.has_written()));
+                match error.into_inner() {
+                    Ok(Failed(error)) => Ok(Err(error)),
+                    Err(rejection) if is_safe => Err(HandlerError::from(rejection).safe_to_retry()),
+                    Err(rejection) => Err(rejection.into()),
+                }
+            }
         }
     }
 }

@@ -45,9 +45,9 @@ fn added_allocations(method: Method, answer: &'static str) -> u64 {
 
 #[test]
 fn the_middleware_adds_few_allocations_to_those_that_reqwest_forces() {
-    // The future, 4 to copy the request, 6 to rebuild the response around another body, and 3 to put
+    // The future, 4 to copy the request, 6 to rebuild the response around another body, and 2 to put
     // the deadline into a request that had no headers.
-    const FORCED: u64 = 14;
+    const FORCED: u64 = 13;
     // Every request has a scope.
     assert_eq!(added_allocations(Method::GET, ""), FORCED + 1);
     // A body has a watch.

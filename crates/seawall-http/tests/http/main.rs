@@ -14,6 +14,7 @@ mod fallbacks;
 mod faults;
 mod files;
 mod grpc;
+mod handlers;
 mod http2;
 mod java_classes;
 mod keys;

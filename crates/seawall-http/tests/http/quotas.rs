@@ -285,7 +285,7 @@ async fn two_services_pace_each_other() {
         (
             smooth,
             "\"1000ms\";q=3;w=1",
-            "\"1000ms\";r=2;t=1;seawall-ms=50;seawall-gradual",
+            "\"1000ms\";r=2;t=1;seawall-ms=50;seawall-smooth",
         ),
     ] {
         let rig = standard();

@@ -1,5 +1,7 @@
 //! A POST that was answered with a redirect has taken effect, whatever becomes of the next request.
 
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
 use bytes::Bytes;
 use http_body_util::{BodyExt, Empty, Full};
 use hyper_util::client::legacy::Client;
@@ -68,6 +70,34 @@ async fn a_redirected_post_is_not_sent_again_although_its_empty_stream_was_never
         (server.count(), fault(answered)),
         (1, TransportFault::Broken)
     );
+}
+
+#[tokio::test]
+async fn a_redirected_post_with_no_body_is_not_sent_again_over_either_protocol() {
+    for status in [301, 302, 303] {
+        for is_http2 in [false, true] {
+            let (dead, requests) = (ClosedPort::new(), std::sync::Arc::new(AtomicU32::new(0)));
+            let (location, counted) = (dead.url(), requests.clone());
+            let redirect = axum::routing::post(async move || {
+                counted.fetch_add(1, Relaxed);
+                (
+                    http::StatusCode::from_u16(status).unwrap(),
+                    [("location", location)],
+                )
+            });
+            let url = serve(axum::Router::new().route("/", redirect)).await;
+            let layer = Rig::new().layer();
+            let caller = if is_http2 {
+                Via::Reqwest.http2_caller(layer)
+            } else {
+                Via::Reqwest.caller(layer)
+            };
+            assert_eq!(
+                (fault(caller.send(post(&url)).await), requests.load(Relaxed)),
+                (TransportFault::Broken, 1)
+            );
+        }
+    }
 }
 
 #[tokio::test]

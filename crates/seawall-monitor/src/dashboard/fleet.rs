@@ -14,8 +14,8 @@ use super::card::{CardSum, Figures, History, Traffic};
 use super::event_lines::EVENTS_SHOWN;
 use super::instance::{Instance, Status};
 use super::report::{Detail, MAX_PIPELINES};
-use crate::names::public_name;
 use crate::{lock, shorten};
+use seawall::redacted_name;
 
 pub const MAX_OPENED: usize = 8;
 /// For how many ticks a pipeline counts as opened after a page has asked for it.
@@ -70,7 +70,7 @@ impl Fleet {
     pub fn new(instances: impl IntoIterator<Item = impl Into<String>>) -> Self {
         let instances = instances
             .into_iter()
-            .map(|name| Instance::new(public_name(&name.into()).into_owned()));
+            .map(|name| Instance::new(redacted_name(&name.into()).into_owned()));
         Self(Arc::new(Mutex::new(FleetState {
             instances: instances.collect(),
             ..FleetState::default()

@@ -54,7 +54,7 @@ pub struct PipelineReadings {
     readings: VecDeque<(f64, Totals)>,
     /// The time of the last reading that the chart has taken in.
     charted: f64,
-    /// A time, and how many calls had begun by then. It moves on once as many have finished.
+    /// A time, and how many calls had begun by then. It moves on once as many have been answered.
     backlog: (f64, f64),
 }
 
@@ -108,7 +108,11 @@ impl Instance {
             if !is_unbroken {
                 pipeline.readings.clear();
             }
-            pipeline.read(self.time, mem::take(&mut latest.totals), latest.running);
+            pipeline.read(
+                self.time,
+                mem::take(&mut latest.totals),
+                (latest.running, latest.streaming),
+            );
             pipeline
                 .endpoints
                 .add(self.time, mem::take(&mut latest.endpoints), is_unbroken);
@@ -140,21 +144,24 @@ impl Instance {
 }
 
 impl PipelineReadings {
-    /// For how many seconds at least some calls have been in flight, if that is unusually long.
+    /// For how many seconds at least some calls have waited for an answer, if that is unusually long.
     pub fn hang(&self) -> Option<f64> {
         let (time, totals) = self.readings.back()?;
         let usual = totals.quantile(0.99).unwrap_or_default();
         Some(time - self.backlog.0).filter(|age| *age >= HANGS_AFTER.max(2.0 * usual))
     }
 
-    fn read(&mut self, time: f64, totals: Totals, running: f64) {
+    fn read(&mut self, time: f64, totals: Totals, (running, streaming): (f64, f64)) {
         let continues = |(then, earlier): &(f64, Totals)| *then < time && totals.continues(earlier);
         if !self.readings.back().is_some_and(continues) {
             self.readings.clear();
             self.charted = time;
         }
         let finished = totals.counts.calls();
-        if self.readings.is_empty() || running == 0.0 || finished >= self.backlog.1 {
+        if self.readings.is_empty()
+            || running <= streaming
+            || finished + streaming >= self.backlog.1
+        {
             self.backlog = (time, finished + running);
         }
         self.readings.push_back((time, totals));

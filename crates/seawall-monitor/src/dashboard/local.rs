@@ -19,7 +19,7 @@ use crate::Monitor;
 use crate::inventory::{Inventory, Named, PipelineView, budget_of};
 use crate::meters::state_label;
 use crate::monitor::Shared;
-use crate::names::public_name;
+use seawall::redacted_name;
 
 pub const TRANSITIONS_SHOWN: usize = 4;
 const BUDGET: &str = "retry budget";
@@ -86,6 +86,7 @@ impl Monitor {
         let mut report = PipelineReport {
             totals: totals(pipeline),
             running: pipeline.running() as f64,
+            streaming: pipeline.streaming() as f64,
             is_counted_elsewhere: pipeline.is_key,
             ..PipelineReport::default()
         };
@@ -198,14 +199,14 @@ fn add_stage(report: &mut PipelineReport, stage: &Named<Policy>, pipeline: &str)
     let status = stage.item.status();
     report
         .limits
-        .extend(status.usage.map(|(used, capacity)| Limit {
+        .extend(status.occupancy.map(|(used, capacity)| Limit {
             is_shared: status.fleet.is_some(),
             ..limit(&label, used, capacity.into(), status.waiting.unwrap_or(0))
         }));
     report
         .endpoints
         .extend(status.endpoints.iter().map(|it| Endpoint {
-            label: public_name(&it.endpoint.to_string()).into_owned(),
+            label: redacted_name(&it.endpoint.to_string()).into_owned(),
             state: it.state.name().to_owned(),
             latency: it.latency.map(|it| it.as_secs_f64()),
             attempts: it.attempts as f64,

@@ -45,6 +45,8 @@ pub struct PipelineReport {
     pub totals: Totals,
     /// The calls in flight.
     pub running: f64,
+    /// Those of them that have been answered.
+    pub streaming: f64,
     /// The state of its most troubled breaker.
     pub breaker: Option<String>,
     pub limits: Vec<Limit>,

@@ -7,12 +7,13 @@ use super::report::{Limit, MAX_PIPELINES, PipelineReport, ReportBody, TOO_MANY, 
 use super::totals::{Counts, Totals, rebucket};
 use super::{Report, ReportError};
 use crate::meters::STATES;
-use crate::names::public_name;
 use crate::shorten;
+use seawall::redacted_name;
 
 const PREFIX: &str = "resilience4j_";
 const KEYED_CALLS: &str = "seawall_keyed_calls_total";
 const RUNNING: &str = "seawall_running_calls";
+const STREAMING: &str = "seawall_streaming_calls";
 const START_TIMES: [&str; 2] = ["process_start_time_seconds", "seawall_start_time_seconds"];
 const FLEET_NODES: &str = "seawall_fleet_nodes";
 /// The most policy names to read. It is above the limit on pipelines, since each labelled stage has
@@ -29,6 +30,7 @@ struct PolicyGroup {
     time_limiter: Option<Counts>,
     rejected: f64,
     running: f64,
+    streaming: f64,
     attempts: Timer,
     /// Only Seawall has series of whole pipelines.
     pipeline: Option<Counts>,
@@ -57,17 +59,24 @@ impl Report {
         let lines = body.lines().map(str::trim_start);
         for sample in lines
             .filter(|line| {
-                [PREFIX, OWN_PREFIX, KEYED_CALLS, FLEET_NODES, RUNNING]
-                    .iter()
-                    .chain(&START_TIMES)
-                    .any(|it| line.starts_with(it))
+                [
+                    PREFIX,
+                    OWN_PREFIX,
+                    KEYED_CALLS,
+                    FLEET_NODES,
+                    RUNNING,
+                    STREAMING,
+                ]
+                .iter()
+                .chain(&START_TIMES)
+                .any(|it| line.starts_with(it))
             })
             .filter_map(Sample::parse)
         {
             if START_TIMES.contains(&sample.name) {
                 report.started.get_or_insert(sample.value);
             } else if let Some(name) = sample.label("name").filter(|_| all.len() <= MAX_NAMES) {
-                all.entry(shorten(&public_name(name)))
+                all.entry(shorten(&redacted_name(name)))
                     .or_default()
                     .add(&sample);
             }
@@ -128,6 +137,7 @@ impl PolicyGroup {
                 value,
             ),
             RUNNING => self.running += value,
+            STREAMING => self.streaming += value,
             FLEET_NODES => match sample.label("policy") {
                 Some("rate_limiter") => self.limit("rate limiter").is_shared = true,
                 Some("bulkhead") => self.limit("bulkhead").is_shared = true,
@@ -183,6 +193,7 @@ impl PolicyGroup {
         PipelineReport {
             totals,
             running: self.running,
+            streaming: self.streaming,
             breaker: self.state.map(str::to_owned),
             limits: self.limits.into_values().collect(),
             ..PipelineReport::default()

@@ -47,6 +47,8 @@ fn declare_pipelines(meters: &mut Meters, inventory: &Inventory) {
         .of(&pipelines, |it| Value::Histogram(Box::new(it.latency.clone())));
     meters.gauge("seawall.running.calls", "Calls that have begun and not finished, with those of all keys.")
         .of(&pipelines, |it| it.running());
+    meters.gauge("seawall.streaming.calls", "Running calls that have been answered, and whose body or stream goes on.")
+        .of(&pipelines, |it| it.streaming());
     meters.counter("seawall.fallbacks", "Fallbacks that ran.")
         .of(&pipelines, |it| it.metrics.fallbacks);
 

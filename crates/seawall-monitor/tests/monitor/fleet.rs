@@ -449,3 +449,21 @@ fn percentiles_are_within_a_tenth_of_calls_that_all_take_as_long() {
         }
     }
 }
+
+#[test]
+fn a_long_stream_is_no_hang_and_an_unanswered_call_beside_it_is() {
+    for (running, hangs) in [(1, false), (2, true)] {
+        let series = format!(
+            "seawall_calls_total{{name=\"pay\",outcome=\"succeeded\"}} 0
+seawall_running_calls{{name=\"pay\"}} {running}
+seawall_streaming_calls{{name=\"pay\"}} 1
+"
+        );
+        let mut wall = Wall::of(1);
+        let card = (0..10)
+            .map(|_| wall.second(&[Some(series.clone())]))
+            .last()
+            .unwrap();
+        assert_eq!(card["condition"] == "strained", hangs, "{card}");
+    }
+}

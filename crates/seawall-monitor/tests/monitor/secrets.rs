@@ -151,3 +151,28 @@ fn a_long_message_is_cut() {
     assert_eq!(events[0]["errorMessage"], "é".repeat(250));
     assert_eq!(events[1]["errorMessage"], "é".repeat(250) + "…");
 }
+
+#[test]
+fn a_token_that_is_used_as_a_key_is_not_published() {
+    let (registry, _) = registry(breaker(), &TestClock::manual());
+    let service = Service::start(Routes::all(&registry));
+    let tenants = registry.keyed::<String>("pay").unwrap();
+    fail(
+        &tenants
+            .pipeline("sk_live_4eC39HqLyjWDarjtT1zdp7dc")
+            .unwrap(),
+        "down",
+    );
+    for path in [
+        "/prometheus",
+        "/circuitbreakers",
+        "/circuitbreakerevents",
+        "/dashboard/report",
+    ] {
+        let text = service.get(path).1;
+        assert!(
+            text.contains("pay[sk_liv~") && !text.contains("4eC39"),
+            "{path}: {text}"
+        );
+    }
+}

@@ -18,7 +18,7 @@ local function keep_at_least(key, life)
 end
 
 local function remove(version)
-  redis.call('HDEL', entry, 'at', 'value')
+  redis.call('HDEL', entry, 'at', 'value', 'key')
   redis.call('HSET', entry, 'version', version)
   keep_at_least(entry, longest_load)
 end
@@ -30,26 +30,28 @@ if verb == 'clear' then
   return keep_at_least(bucket, longest_load)
 end
 
-local fields = redis.call('HMGET', entry, 'version', 'at', 'value')
+local fields = redis.call('HMGET', entry, 'version', 'at', 'value', 'key')
 local written = tonumber(fields[1]) or 0
 local latest = math.max(written, cleared)
 local next_version = math.max(now, latest + 1)
 
 if verb == 'get' then
   local at = tonumber(fields[2]) or 0
-  return { next_version, math.max(now - at, 0), written > cleared and at >= (since or math.huge) and fields[3] }
+  -- Unequal keys can have the same text. An entry with no hash of its key is taken to be this key's.
+  local is_current = written > cleared and at >= (since or math.huge) and (fields[4] or ARGV[3]) == ARGV[3]
+  return { next_version, math.max(now - at, 0), is_current and fields[3] }
 elseif verb == 'remove' then
   return remove(next_version)
 end
 
-local version, life, value = tonumber(ARGV[3]), tonumber(ARGV[4]), ARGV[5]
+local key, version, life, value = ARGV[3], tonumber(ARGV[4]), tonumber(ARGV[5]), ARGV[6]
 if version <= latest or now - version >= longest_load then
   return
 elseif not value then
   -- The load gave a value that cannot be stored. It still makes the older one out of date.
   return remove(version)
 end
-redis.call('HSET', entry, 'version', version, 'at', now, 'value', value)
+redis.call('HSET', entry, 'version', version, 'at', now, 'value', value, 'key', key)
 keep_at_least(entry, life)
 -- The store's clock may have been set back since the bucket was made.
 redis.call('HSET', bucket, 'since', math.min(since or now, now))

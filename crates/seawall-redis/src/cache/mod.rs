@@ -2,8 +2,10 @@
 
 mod fingerprint;
 mod json;
+mod key_hash;
 
 use std::fmt;
+use std::hash::Hash;
 use std::sync::{Arc, LazyLock, Mutex};
 use std::time::Duration;
 
@@ -33,6 +35,7 @@ const FAILURE_PAUSE: Duration = Duration::from_secs(1);
 /// comes back different, such as `Some(None)` or `Some(f64::NAN)`, is not stored: its callers get it,
 /// the key's older entry is removed, and the cache reports `StoreFailed`. Values are compared by what
 /// their `Serialize` shows, so a `#[serde(skip)]` field is no part of one, and a hit has its default.
+/// Two keys with the same JSON and different hashes take turns in one entry, and neither gets the other's value.
 ///
 /// An entry that cannot be read, such as one from a release with another type, counts as missing and
 /// is replaced. An invalidation on any node keeps the loads that had begun from writing their
@@ -135,14 +138,14 @@ impl RedisCache {
 
 impl<K, V> CacheStore<K, V> for RedisCache
 where
-    K: Serialize + Sync,
+    K: Serialize + Hash + Sync,
     V: Serialize + DeserializeOwned + Sync,
 {
     async fn get(&self, key: &K) -> Result<CacheLookup<V>, CacheStoreError> {
         let location = self.entry(key)?;
         self.check_health(location.bucket)?;
         let (version, age, json): (u64, u64, Option<Vec<u8>>) =
-            self.run("get", location, Vec::new()).await?;
+            self.run("get", location, vec![key_hash::of(key)]).await?;
         let lookup = match json.and_then(|json| json::decode_value(&json)) {
             Some(value) => CacheLookup::found(value, Duration::from_micros(age)),
             None => CacheLookup::missing(),
@@ -152,7 +155,11 @@ where
 
     async fn put(&self, key: &K, value: &V, write: CacheWrite) -> Result<(), CacheStoreError> {
         let life = micros(write.keep_for()).max(1);
-        let mut arguments = vec![write.version().to_string(), life.to_string()];
+        let mut arguments = vec![
+            key_hash::of(key),
+            write.version().to_string(),
+            life.to_string(),
+        ];
         // Without a value, the script removes the entry that the value would have replaced.
         let encoded = json::encode_value(value).map(|json| arguments.push(json));
         self.run::<()>("put", self.entry(key)?, arguments).await?;

@@ -232,3 +232,23 @@ fn keys_with_the_same_json_do_not_share_an_entry() {
     cache.invalidate_blocking(&Some(None)).unwrap();
     assert_eq!(read(None, 4), 1);
 }
+
+#[test]
+#[ignore = "starts redis-server"]
+fn keys_with_the_same_json_never_get_each_others_values() {
+    #[derive(Clone, PartialEq, Eq, Hash, Serialize)]
+    #[serde(untagged)]
+    enum Owner {
+        User(u32),
+        Team(u32),
+    }
+    let server = Server::start();
+    let settings = Cache::builder()
+        .store_timeout(PATIENCE)
+        .store(server.store().cache("plans"));
+    let plans: Cache<Owner, u32> = settings.build("plans").unwrap();
+    let read = |key, loaded| *plans.call(&key, || Ok::<_, String>(loaded)).unwrap();
+    assert_eq!([read(Owner::User(7), 1), read(Owner::User(7), 2)], [1, 1]);
+    assert_eq!([read(Owner::Team(7), 3), read(Owner::Team(7), 4)], [3, 3]);
+    assert_eq!(read(Owner::User(7), 5), 5);
+}

@@ -385,3 +385,27 @@ fn each_sqlstate_is_retried_counted_and_trusted_by_its_class() {
         }
     }
 }
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
+async fn a_statement_that_has_succeeded_is_not_repeated_by_a_call_around_it() {
+    let server = with_counter().await;
+    let (pool, database, checkout) = (
+        pool(server.port),
+        Pipeline::standard("shop"),
+        Pipeline::standard("checkout"),
+    );
+    let steps = checkout.run(async || -> anyhow::Result<()> {
+        database
+            .prepare(|_| sqlx::raw_sql(INCREMENT).execute(&pool))
+            .classify(classify)
+            .run()
+            .await?;
+        Err(ShopError::SoldOut.into())
+    });
+    assert_eq!(
+        steps.await.unwrap_err().stop_reason(),
+        Some(StopReason::NotRepeatable)
+    );
+    assert_eq!(count(&server).await, 1);
+}

@@ -9,7 +9,7 @@ mod sync;
 mod text;
 
 pub(crate) use buckets::Buckets;
-pub(crate) use hash::stable_hash;
+pub(crate) use hash::{quick_hash, stable_hash};
 pub(crate) use nanos::{AtomicNanos, Nanos};
 pub(crate) use rare::Rare;
 pub(crate) use select::unless;

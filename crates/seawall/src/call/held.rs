@@ -14,7 +14,7 @@ pub async fn run<G, O, C, W, F, T, E>(
     stages: &G,
     options: CallOptions,
     mut callbacks: Callbacks<'_, O, C, W, E>,
-    adapt: impl FnOnce(Permit) -> Permit,
+    adapt: impl FnOnce(&mut Permit),
 ) -> Result<(T, Permit), Error<E>>
 where
     G: IntoPermit,
@@ -28,5 +28,7 @@ where
     let value =
         poll_fn(|context| attempts.poll_call(running.as_mut(), &mut callbacks, None, context))
             .await?;
-    Ok((value, adapt(G::into_permit(&mut attempts.driver))))
+    let mut permit = G::into_permit(&mut attempts.driver);
+    adapt(&mut permit);
+    Ok((value, permit))
 }

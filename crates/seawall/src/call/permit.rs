@@ -1,6 +1,6 @@
 //! Admission without an operation, for work that does not fit in a closure.
 
-use std::convert::{Infallible, identity};
+use std::convert::Infallible;
 use std::fmt;
 use std::future::ready;
 use std::ops::Deref;
@@ -101,12 +101,11 @@ impl Permit {
     }
 
     /// Tells the stages that the answer has begun, and takes on their idle timeout.
-    pub(super) fn after_answer(mut self) -> Self {
+    pub(super) fn after_answer(&mut self) {
         with_driver!(&mut self.held, driver => if !driver.is_over() {
             let limit = driver.hear_answer().finite();
             self.idle = limit.map(|limit| Idle { limit, set_at: driver.now(), until: None });
         });
-        self
     }
 
     /// Taking a permit is a call whose operation does nothing, and which stays inside its stages.
@@ -124,7 +123,7 @@ impl Permit {
 
     pub(super) async fn take<G: IntoPermit>(stages: &G) -> Result<Self, Rejection> {
         let nothing = Callbacks::plain(|| ready(Ok(())));
-        let held = held::run(stages, CallOptions::ONCE, nothing, identity).await;
+        let held = held::run(stages, CallOptions::ONCE, nothing, |_| ()).await;
         held.map(|((), permit)| permit).map_err(into_rejection)
     }
 
@@ -142,6 +141,11 @@ impl Permit {
     /// on, so that its own caller does not [multiply the retries](crate::Retry#nested-retries).
     pub fn has_spent_retries(&self) -> bool {
         with_driver!(&self.held, driver => driver.entered.call.has_spent_retries)
+    }
+
+    /// Whether the operation is known to have started a write that is [not repeatable](crate::Call::repeatable).
+    pub fn has_written(&self) -> bool {
+        with_driver!(&self.held, driver => driver.entered.call.has_written)
     }
 
     /// Replaces the deadline with a limit on each wait for [progress](Self::made_progress), for work
@@ -230,9 +234,7 @@ impl Permit {
         let is_plain = fault.is_none() && verdict.is_none_or(|verdict| verdict.is_plain_success());
         if self.stop_clock() {
             with_driver!(&mut self.held, driver => {
-                // Under an idle timeout the call is timed to its first answer. `succeed` would
-                // mistake that moment for the present, and `end` does not.
-                if is_plain && self.idle.is_none() {
+                if is_plain {
                     return driver.succeed();
                 }
                 let assessment = driver.assess_return(fault, verdict);

@@ -190,6 +190,18 @@ impl<'a, P: StageList, O, C, W> Call<'a, P, O, C, W> {
         self.with(Flag::HasExtras)
     }
 
+    /// Says that the operation is a write which the dependency makes only once for this key. The call
+    /// is then [repeatable](Self::repeatable), and is not hedged.
+    ///
+    /// A guarded call around it may run it again only with the same key. If that call's operation makes
+    /// a new key each time, the repeat is refused with [`Reason::NotRepeatable`](crate::Reason::NotRepeatable).
+    pub fn idempotency_key(mut self, key: impl AsRef<[u8]>) -> Self {
+        self.extras.edit().idempotency_key = Some(stable_hash(&[key.as_ref()]));
+        self.with(Flag::HasExtras)
+            .with(Flag::Repeatable)
+            .with(Flag::NotHedged)
+    }
+
     /// Takes the call past a [`Balancer`](crate::Balancer), because it goes to none of its endpoints.
     #[inline(always)]
     pub fn unbalanced(self) -> Self {

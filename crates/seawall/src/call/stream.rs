@@ -124,7 +124,7 @@ impl<S, T, E> GuardedStream<S, T, E> {
             cause,
             attempts: self.attempts,
             may_have_taken_effect: true,
-            met_outage: false,
+            has_written: false,
             stop_reason: None,
             fallback_error: None,
             viewer: self.viewer,

@@ -121,24 +121,29 @@ where
             self.race = hedge.map(|hedge| Race::new(hedge, &mut self.driver));
         }
         let Some(race) = &mut self.race else {
-            return self.poll_attempt(running, callbacks, context);
+            let mut ended = None;
+            let value = ready!(self.poll_attempt(running, callbacks, &mut ended, context));
+            return Poll::Ready(value.ok_or_else(|| ended.take().expect("it has no value")));
         };
         let result = ready!(race.poll(&mut self.driver, callbacks, context));
         self.race = None;
         Poll::Ready(result)
     }
 
-    /// Polls the attempt that is running, or else starts one.
+    /// Polls the attempt that is running, or else starts one. Anything but a plain success is put in
+    /// `ended`, as it is large, and would be copied about on the way of a success too.
     #[inline(always)]
     pub(super) fn poll_attempt<O: Operation<F>, C: Classifier<T, E>, W>(
         &mut self,
         mut running: Pin<&mut Option<F>>,
         callbacks: &mut Callbacks<'_, O, C, W, E>,
+        ended: &mut Option<AttemptResult<T, E>>,
         context: &mut Context<'_>,
-    ) -> Poll<Result<T, AttemptResult<T, E>>> {
+    ) -> Poll<Option<T>> {
         let is_new = running.is_none();
         if is_new && let Err(rejection) = self.driver.start_attempt() {
-            return Poll::Ready(Err(self.driver.judge_refusal(rejection, callbacks)));
+            *ended = Some(self.driver.judge_refusal(rejection, callbacks));
+            return Poll::Ready(None);
         }
         let mut refusal = None;
         let polled = self.driver.scope(|call, clock| {
@@ -163,15 +168,17 @@ where
             self.driver.stop_timer();
             self.driver.call().attempts -= 1;
             self.driver.note_unsent();
-            return Poll::Ready(Err(self.driver.judge_refusal(rejection, callbacks)));
+            *ended = Some(self.driver.judge_refusal(rejection, callbacks));
+            return Poll::Ready(None);
         }
         let Poll::Ready(result) = polled else {
             ready!(self.poll_deadline(running, context));
-            return Poll::Ready(Err(self.driver.judge_expiry(callbacks)));
+            *ended = Some(self.driver.judge_expiry(callbacks));
+            return Poll::Ready(None);
         };
         running.set(None);
         self.driver.stop_timer();
-        Poll::Ready(self.driver.classify(result, callbacks))
+        Poll::Ready(self.driver.classify(result, callbacks, ended))
     }
 
     /// Watches the deadline of an attempt that is pending, and drops the attempt when it comes.

@@ -2,12 +2,9 @@
 
 use std::task::Poll;
 
-use super::fast_path::{self, FastPath, Progress};
+use super::fast_path::{self, FastEntry, FastPath, Progress};
 use super::settle::AttemptResult;
-use super::{
-    CallDriver, CallOptions, Callbacks, Classifier, EnteredStages, Flag, Operation, StageList,
-    Waits,
-};
+use super::{CallDriver, CallOptions, Callbacks, Classifier, Flag, Operation, StageList, Waits};
 use crate::model::Error;
 
 /// `options` must say that the call is blocking.
@@ -30,7 +27,7 @@ where
             Progress::NONE,
         );
     }
-    let mut entered = EnteredStages::new(options);
+    let mut entered = FastEntry::new(options);
     let attempt =
         |operation: &mut O, call: &_| Poll::Ready(operation.start(call, &stages.owner().clock));
     let progress = match fast_path::try_call(stages, &mut entered, &mut callbacks, attempt) {
@@ -81,23 +78,22 @@ where
     let mut earlier = None;
     driver.take_extras(callbacks);
     loop {
-        if let Some(last) = ended.and_then(|it| driver.settle(it, &mut earlier, callbacks)) {
+        if let Some(last) = ended
+            .take()
+            .and_then(|it| driver.settle(it, &mut earlier, callbacks))
+        {
             return driver.conclude(last, callbacks);
         }
-        ended = Some(
-            match driver
-                .enter_blocking()
-                .and_then(|()| driver.start_attempt())
-            {
-                Err(rejection) => driver.judge_refusal(rejection, callbacks),
-                Ok(()) => {
-                    let result = driver.scope(|call, clock| callbacks.operation.start(call, clock));
-                    match driver.classify(result, callbacks) {
-                        Ok(value) => return Ok(value),
-                        Err(ended) => ended,
-                    }
-                }
-            },
-        );
+        if let Err(rejection) = driver
+            .enter_blocking()
+            .and_then(|()| driver.start_attempt())
+        {
+            ended = Some(driver.judge_refusal(rejection, callbacks));
+            continue;
+        }
+        let result = driver.scope(|call, clock| callbacks.operation.start(call, clock));
+        if let Some(value) = driver.classify(result, callbacks, &mut ended) {
+            return Ok(value);
+        }
     }
 }

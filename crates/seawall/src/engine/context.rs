@@ -1,5 +1,6 @@
 //! What a call carries from stage to stage.
 
+use std::mem;
 use std::task::Waker;
 
 use super::{CallOptions, Extras, Usage};
@@ -12,6 +13,7 @@ use crate::time::{Clock, Inherited};
 pub struct CallContext {
     /// The stages share one reading of the clock on the way in, and one on the way out.
     now: Nanos,
+    has_ended_earlier: bool,
     /// When the call began, if its pipeline measures latency.
     pub began: Nanos,
     pub inherited: Inherited,
@@ -27,6 +29,10 @@ pub struct CallContext {
     pub has_written: bool,
     /// A call nested in an attempt has failed although it was retried.
     pub has_spent_retries: bool,
+    /// A breaker nested in the attempt that is ending has counted a failure against its own dependency.
+    pub has_counted_failure: bool,
+    /// It has entered a timeout that may give up on an attempt before the deadline.
+    pub may_seem_stuck: bool,
     pub options: CallOptions,
     pub extras: Rare<Extras>,
     /// Where a balancer has sent the attempt.
@@ -40,6 +46,7 @@ impl CallContext {
     pub const fn new(options: CallOptions) -> Self {
         Self {
             now: UNREAD,
+            has_ended_earlier: false,
             began: UNREAD,
             inherited: Inherited::NONE,
             resumed_at: Nanos::ZERO,
@@ -48,9 +55,21 @@ impl CallContext {
             conflicts: 0,
             has_written: false,
             has_spent_retries: false,
+            has_counted_failure: false,
+            may_seem_stuck: false,
             options,
             extras: Rare::NONE,
             endpoint: Rare::NONE,
+        }
+    }
+
+    /// A copy, which takes over what this one owns.
+    #[inline(always)]
+    pub fn take(&mut self) -> Self {
+        Self {
+            extras: mem::replace(&mut self.extras, Rare::NONE),
+            endpoint: mem::replace(&mut self.endpoint, Rare::NONE),
+            ..*self
         }
     }
 
@@ -88,10 +107,18 @@ impl CallContext {
         self.now = clock.now().max(moment);
     }
 
-    /// Makes the stages time the call as if it had ended at `moment`, which may be long ago. So in
-    /// `leave`, a stage that needs the real present has to read the clock itself.
+    /// Makes the stages time the call as if it had ended at `moment`, which may be long ago. So on
+    /// the way out, a stage that needs the real time asks for the [`present`](Self::present).
     pub fn end_at(&mut self, moment: Nanos) {
-        self.now = moment;
+        (self.now, self.has_ended_earlier) = (moment, true);
+    }
+
+    #[inline(always)]
+    pub fn present(&mut self, clock: &Clock) -> Nanos {
+        match self.has_ended_earlier {
+            true => clock.now(),
+            false => self.now(clock),
+        }
     }
 
     #[inline(always)]
@@ -140,6 +167,10 @@ impl CallContext {
 
     pub fn usage(&self) -> Option<&Usage> {
         self.extras.get()?.usage.as_ref()
+    }
+
+    pub fn idempotency_key(&self) -> Option<u64> {
+        self.extras.get()?.idempotency_key
     }
 
     pub fn may_have_taken_effect(&self) -> bool {

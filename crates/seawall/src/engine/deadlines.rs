@@ -19,7 +19,9 @@ impl<H: Deref<Target: StageList>> CallDriver<H> {
     /// Watches the deadline while the operation is pending.
     #[inline(always)]
     pub fn poll_deadline(&mut self, context: &mut Context<'_>) -> Poll<()> {
-        if self.suspects_at == NOT_ASKED {
+        if !self.entered.call.may_seem_stuck {
+            self.suspects_at = Nanos::NEVER;
+        } else if self.suspects_at == NOT_ASKED {
             let call = &self.entered.call;
             let moments =
                 (self.timeouts()).map(|(_, rules, ticket)| rules.suspects_at(ticket, call));
@@ -92,6 +94,7 @@ impl<H: Deref<Target: StageList>> CallDriver<H> {
     /// Tells the stages that the answer has begun. Returns the limit on each wait for more of it.
     pub fn hear_answer(&mut self) -> Nanos {
         self.is_answered = true;
+        self.stages.count_stream(false);
         self.call().time_passed();
         self.allow_for_input();
         let EnteredStages {

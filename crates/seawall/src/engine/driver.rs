@@ -7,17 +7,16 @@ use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
 use super::deadlines::NOT_ASKED;
+use super::pauses::is_our_own_wait;
 use super::quotas::Sent;
 use super::stage_list::Tickets;
 use super::{
-    CallContext, CallOptions, Callbacks, EnteredStages, Exit, Flag, Halt, HedgeRules, Pause,
-    StageHooks, StageList, Ticket,
+    CallContext, CallOptions, Callbacks, EnteredStages, Exit, Flag, Halt, HedgeRules, StageHooks,
+    StageList, Ticket,
 };
 use crate::base::{Nanos, block_on};
-use crate::model::{
-    Assessment, CallResultKind, Ending, Outcome, PolicyKind, Reason, Rejection, Verdict, View,
-};
-use crate::nesting::{AttemptLink, Enclosing, WriteClaim};
+use crate::model::{Assessment, CallResultKind, Ending, Outcome, Reason, Rejection, View};
+use crate::nesting::{AttemptLink, WriteClaim};
 use crate::observe::Spans;
 use crate::time::{Clock, Timer};
 
@@ -35,7 +34,7 @@ pub struct CallDriver<H: Deref<Target: StageList>> {
     pub(super) claim: Option<WriteClaim>,
     /// Set once nested work has had something to report.
     pub(super) link: Option<AttemptLink>,
-    phase: Phase,
+    pub(super) phase: Phase,
     pub(super) timer: Timer,
     /// When to ask if the running attempt is stuck.
     pub(super) suspects_at: Nanos,
@@ -52,7 +51,7 @@ pub struct CallDriver<H: Deref<Target: StageList>> {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Phase {
+pub(super) enum Phase {
     Moving,
     /// The ticket at `index` is that of a pause. It is the last, unless permits are being taken again.
     Paused {
@@ -276,72 +275,6 @@ impl<H: Deref<Target: StageList>> CallDriver<H> {
         }
     }
 
-    fn pause(&mut self, index: usize, Pause { ticket, until }: Pause) {
-        match self.entered.tickets.held_mut().get_mut(index) {
-            Some(given_back) => *given_back = ticket,
-            None => self.entered.tickets.push(ticket),
-        }
-        self.phase = Phase::Paused {
-            until,
-            index: index as u8,
-        };
-    }
-
-    pub fn poll_pause(
-        &mut self,
-        is_blocking: bool,
-        context: &mut Context<'_>,
-    ) -> Poll<Result<(), Rejection>> {
-        let Phase::Paused { until, index } = self.phase else {
-            return Poll::Ready(Ok(()));
-        };
-        let EnteredStages {
-            version,
-            tickets,
-            call,
-        } = &mut self.entered;
-        let (clock, index) = (&self.stages.owner().clock, usize::from(index));
-        let (stage, ticket) = (&self.stages.at(version)[index], tickets.held()[index]);
-        call.time_passed();
-        let admission = loop {
-            if call.listen_for_stop(context.waker()) {
-                // A retry is left to meet the refusal that follows, and so reports the last failure.
-                if stage.identity().kind == PolicyKind::Retry {
-                    break stage.end_pause(ticket, call);
-                }
-                stage.abandon_pause(ticket, call);
-                break Err(self.stages.owner().refuse(Reason::Stopped, None));
-            }
-            if let Poll::Ready(admission) = stage.poll_pause(ticket, call, context) {
-                break admission;
-            }
-            // The moment may have moved since the timer was set.
-            let next_look = stage.next_look(ticket).inspect(|_| self.timer.reset());
-            let moment = next_look.map_or(until, |it| it.min(until));
-            ready!(self.timer.poll_wait(clock, moment, is_blocking, context));
-            call.reached(clock, moment);
-            if moment == until {
-                break stage.end_pause(ticket, call);
-            }
-        };
-        if is_our_own_wait(stage) {
-            call.resumed_at = call.now(clock);
-        }
-        self.timer.reset();
-        self.end_pause(index, admission.as_ref().ok().copied());
-        Poll::Ready(admission.map(drop))
-    }
-
-    /// Replaces the ticket of a pause with that of its admission, if there is one.
-    fn end_pause(&mut self, index: usize, admitted: Option<Ticket>) {
-        let tickets = &mut self.entered.tickets;
-        match admitted {
-            None if index + 1 == tickets.held().len() => drop(tickets.pop()),
-            _ => tickets.held_mut()[index] = admitted.unwrap_or_default(),
-        }
-        (self.phase, self.has_waited) = (Phase::Moving, true);
-    }
-
     #[inline(always)]
     pub fn start_attempt(&mut self) -> Result<(), Rejection> {
         let call = &self.entered.call;
@@ -377,47 +310,6 @@ impl<H: Deref<Target: StageList>> CallDriver<H> {
         self.spans.in_call(|| work(&mut self.entered.call))
     }
 
-    /// An injected fault counts as the dependency's failure, and as a timeout if it lasted until the
-    /// deadline. In that case this replaces `rejection`.
-    pub fn assess_refusal(&mut self, rejection: &mut Rejection) -> Assessment {
-        if rejection.reason() != Reason::InjectedFault {
-            let mut refusal = Assessment::of(Ending::Refused(rejection.reason()));
-            refusal.verdict.retry_after = rejection.retry_after().unwrap_or_default().into();
-            refusal
-        } else if self.is_late() {
-            *rejection = self.expiry();
-            Assessment::of_expiry(rejection)
-        } else {
-            Assessment::of(Ending::Failed)
-        }
-    }
-
-    /// Assesses an operation that returned a value, or else the error `fault`.
-    pub fn assess_return(
-        &mut self,
-        fault: Option<View<'_>>,
-        verdict: Option<Verdict>,
-    ) -> Assessment {
-        let Some(fault) = fault else {
-            return Assessment::of(Ending::Returned).classified(verdict);
-        };
-        let mut failure = Assessment::of(Ending::Failed);
-        if fault.is_nested_refusal() {
-            failure.verdict = Verdict::ignore();
-        }
-        let failure = failure.classified(verdict);
-        // An operation that watches the time left fails by itself when there is none.
-        if failure.verdict.is_success() || !self.is_late() {
-            failure
-        } else if self.expiry().reason() == Reason::TimedOut {
-            Assessment::of(Ending::TimedOut).classified(verdict)
-        } else {
-            let mut expired = Assessment::of(Ending::Expired);
-            expired.verdict.effect = failure.verdict.effect;
-            expired
-        }
-    }
-
     /// Ends the attempt's span. A refusal gets one of its own.
     pub fn end_attempt(&mut self, outcome: &Outcome<'_>) {
         self.spans.end_attempt(outcome, &self.stages.owner().clock);
@@ -427,11 +319,19 @@ impl<H: Deref<Target: StageList>> CallDriver<H> {
     #[inline(always)]
     pub fn succeed(&mut self) {
         self.hold_slots_for_abandoned_jobs();
-        self.phase = Phase::Over;
+        self.finish();
         self.spans
             .in_call(|| self.stages.succeed_all(&mut self.entered));
         self.spans
             .succeed(self.entered.call.attempts, &self.stages.owner().clock);
+    }
+
+    #[inline(always)]
+    fn finish(&mut self) {
+        self.phase = Phase::Over;
+        if self.is_answered {
+            self.stages.count_stream(true);
+        }
     }
 
     /// For a call that has its result. If it has not been unwound, that is a plain success.
@@ -471,17 +371,15 @@ impl<H: Deref<Target: StageList>> CallDriver<H> {
             self.pause(index, pause);
             return false;
         }
-        self.phase = Phase::Over;
+        self.finish();
         if self.floor == 0 {
             let (kind, outcome) = exit.summary();
             if let CallResultKind::Succeeded | CallResultKind::Failed = kind {
-                self.stages.stop_timing(call);
+                self.stages.stop_timing(&mut self.entered.call);
             }
             self.stages.count_call(kind);
             self.spans.end_call(kind, &outcome);
-            if exit.spends_retries() {
-                Enclosing::current().spend_retries();
-            }
+            self.report_setbacks(exit);
         }
         true
     }
@@ -497,27 +395,9 @@ impl<H: Deref<Target: StageList>> CallDriver<H> {
     #[cold]
     #[inline(never)]
     pub fn cancel(&mut self, ending: Ending) {
-        let EnteredStages {
-            version,
-            tickets,
-            call,
-        } = &mut self.entered;
-        if let Phase::Paused { index, .. } = self.phase {
-            let index = usize::from(index);
-            let stage = &self.stages.at(version)[index];
-            if is_our_own_wait(stage) {
-                call.resumed_at = call.now(&stage.identity().clock);
-            }
-            stage.abandon_pause(tickets.held()[index], call);
-            self.end_pause(index, None);
-        }
+        self.abandon_pause();
         self.end(Assessment::of(ending), None);
     }
-}
-
-/// Injected latency stands for the dependency's.
-fn is_our_own_wait(stage: &impl StageHooks) -> bool {
-    stage.identity().kind != PolicyKind::FaultInjector
 }
 
 impl<H: Deref<Target: StageList>> Drop for CallDriver<H> {

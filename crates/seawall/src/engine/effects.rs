@@ -6,9 +6,9 @@
 
 use std::ops::Deref;
 
-use super::{CallDriver, Flag, StageHooks, StageList};
+use super::{CallDriver, Exit, Flag, StageHooks, StageList};
 use crate::model::{Assessment, Effect, Ending, Reason, Rejection, Verdict};
-use crate::nesting::{AttemptLink, Enclosing};
+use crate::nesting::{AttemptLink, Enclosing, Setback};
 
 /// # As a nested call
 impl<H: Deref<Target: StageList>> CallDriver<H> {
@@ -16,19 +16,37 @@ impl<H: Deref<Target: StageList>> CallDriver<H> {
     #[cold]
     pub(super) fn report_to_enclosing_calls(&mut self) -> Result<(), Rejection> {
         let enclosing = Enclosing::current();
-        if self.entered.call.options.may_repeat_blindly() {
-            enclosing.forbid_hedges();
-        } else {
-            let refuse = || self.stages.owner().refuse(Reason::NotRepeatable, None);
+        let (call, owner) = (&self.entered.call, self.stages.owner());
+        let refuse = || owner.refuse(Reason::NotRepeatable, None);
+        if !call.options.may_repeat_blindly() {
             self.claim = Some(enclosing.try_claim_write().ok_or_else(refuse)?);
+            return Ok(());
         }
-        Ok(())
+        if call.options.is(Flag::NotHedged) {
+            enclosing.forbid_hedges();
+        }
+        match call.idempotency_key() {
+            Some(key) if !enclosing.try_add_keyed_write(key) => Err(refuse()),
+            _ => Ok(()),
+        }
+    }
+
+    /// For a call that has ended in anything but a plain success.
+    pub(super) fn report_setbacks(&self, exit: &Exit<'_>) {
+        if exit.spends_retries() {
+            Enclosing::current().note_setback(Setback::SpentRetries);
+        }
+        let is_failed_probe =
+            self.entered.call.options.is(Flag::Probe) && exit.outcome.verdict().is_failure();
+        if is_failed_probe || exit.outcome.says_unavailable() {
+            Enclosing::current().note_setback(Setback::Unavailable);
+        }
     }
 
     /// Records what an attempt that ended in a plain success has done.
     #[inline(always)]
     pub(super) fn note_success(&mut self, verdict: Option<Verdict>) {
-        if self.claim.is_some() || verdict.is_some_and(|it| it.effect == Effect::NotRepeatable) {
+        if self.claim.is_some() || verdict.is_some_and(|it| it.may_forbid_repeats()) {
             self.note_effect(
                 &mut Assessment::of(Ending::Returned).classified(verdict),
                 true,
@@ -59,6 +77,9 @@ impl<H: Deref<Target: StageList>> CallDriver<H> {
             _ if assessment.is_refusal() => false,
             Effect::None => {
                 call.attempts_without_effect = call.attempts_without_effect.saturating_add(1);
+                if let Some(key) = call.idempotency_key() {
+                    Enclosing::current().remove_keyed_write(key);
+                }
                 false
             }
             Effect::Possible | Effect::InDoubt => {
@@ -82,7 +103,8 @@ impl<H: Deref<Target: StageList>> CallDriver<H> {
     pub(super) fn note_nested_work(&mut self) {
         if let Some(link) = &self.link {
             self.entered.call.has_written |= link.has_writes();
-            self.entered.call.has_spent_retries |= link.has_spent_retries();
+            self.entered.call.has_spent_retries |= link.has_setback(Setback::SpentRetries);
+            self.entered.call.has_counted_failure = link.take_setback(Setback::CountedByBreaker);
             self.allow_for_input();
         }
     }

@@ -14,6 +14,8 @@ pub struct Extras {
     pub scope: Option<Scope>,
     /// The hash of the key by which a balancer is to choose.
     pub affinity: Option<u64>,
+    /// The hash of the key by which the dependency recognises a repeat.
+    pub idempotency_key: Option<u64>,
     pub(crate) stop: Option<StopListener>,
     /// What the attempt that is ending has heard from the provider.
     pub(crate) reports: Mutex<Vec<Allowance>>,

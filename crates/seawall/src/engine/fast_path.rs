@@ -3,14 +3,17 @@
 //! Most calls are like that, so this is inlined into the caller and builds no [`CallDriver`]. At the
 //! first thing that needs a decision or a wait, it stops, and a driver goes on from there.
 
-use std::mem;
+use std::mem::{self, ManuallyDrop};
 use std::task::Poll;
 
 use super::callbacks::is_plain;
 use super::settle::Returned;
 use super::stage_list::Tickets;
-use super::{CallContext, CallDriver, Callbacks, Classifier, EnteredStages, StageList};
-use crate::model::{CallResultKind, Effect, Error, Verdict};
+use super::{
+    CallContext, CallDriver, CallOptions, Callbacks, Classifier, EnteredStages, StageHooks,
+    StageList,
+};
+use crate::model::{CallResultKind, Error, Verdict};
 use crate::nesting::AttemptLink;
 
 /// How far a call got on the fast path.
@@ -36,14 +39,42 @@ impl<T, E> Progress<T, E> {
     };
 }
 
+/// The stages that a call has entered on the fast path.
+///
+/// A destructor that is not inlined takes the address of all this, which then has to be in memory. That
+/// doubles the cost of a call through one policy, so there is no destructor where nothing can be owned.
+pub struct FastEntry<G: StageList>(ManuallyDrop<EnteredStages<G>>);
+
+impl<G: StageList> FastEntry<G> {
+    #[inline(always)]
+    pub fn new(options: CallOptions) -> Self {
+        Self(ManuallyDrop::new(EnteredStages::new(options)))
+    }
+
+    #[inline(always)]
+    pub fn take(&mut self) -> EnteredStages<G> {
+        self.0.take()
+    }
+}
+
+impl<G: StageList> Drop for FastEntry<G> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        if !G::IS_ONE_STAGE || G::Stage::CHOOSES_ENDPOINT {
+            drop(self.take());
+        }
+    }
+}
+
 /// `attempt` starts the operation, and polls it once if it is async.
 #[inline(always)]
 pub fn try_call<G: StageList, O, C: Classifier<T, E>, W, T, E>(
     stages: &G,
-    entered: &mut EnteredStages<G>,
+    entered: &mut FastEntry<G>,
     callbacks: &mut Callbacks<'_, O, C, W, E>,
     attempt: impl FnOnce(&mut O, &CallContext) -> Poll<Result<T, E>>,
 ) -> FastPath<T, E> {
+    let entered = &mut *entered.0;
     match stages.try_enter_all(entered) {
         Some(Ok(())) => {}
         Some(Err(rejection)) if entered.tickets.held().is_empty() => {
@@ -69,8 +100,7 @@ pub fn try_call<G: StageList, O, C: Classifier<T, E>, W, T, E>(
         mem::forget(unwinding);
         polled
     };
-    let has_effects =
-        link.is_some() || verdict.is_some_and(|it| it.effect == Effect::NotRepeatable);
+    let has_effects = link.is_some() || verdict.is_some_and(|it| it.may_forbid_repeats());
     let first = match polled {
         Poll::Ready(Ok(value)) if is_plain(verdict) && !has_effects => {
             stages.succeed_all(entered);

@@ -7,7 +7,7 @@ use std::task::{Context, Poll, ready};
 use pin_project_lite::pin_project;
 
 use super::attempt_loop::poll_running;
-use super::fast_path::{self, FastPath};
+use super::fast_path::{self, FastEntry, FastPath};
 use super::{
     AttemptLoop, CallDriver, CallOptions, Callbacks, Classifier, EnteredStages, Operation,
     StageList, Waits,
@@ -61,7 +61,7 @@ where
             && this.options.can_use_fast_path()
         {
             *this.stages = None;
-            let mut entered = EnteredStages::new(*this.options);
+            let mut entered = FastEntry::new(*this.options);
             let attempt = |operation: &mut O, call: &_| {
                 this.running
                     .set(Some(operation.start(call, &stages.owner().clock)));
@@ -84,7 +84,7 @@ where
                     ready!(attempts.poll_deadline(this.running.as_mut(), context));
                     attempts.driver.judge_expiry(this.callbacks)
                 }
-                None => return taken_apart(self.poll_slowly(context)),
+                None => return self.poll_slowly(context),
             };
             return taken_apart(attempts.poll_to_end(
                 this.running,
@@ -96,7 +96,7 @@ where
         if G::IS_ONE_STAGE {
             cold_path();
         }
-        taken_apart(self.poll_slowly(context))
+        self.poll_slowly(context)
     }
 }
 
@@ -120,39 +120,56 @@ where
     W: Waits<T, E>,
     F: Future<Output = Result<T, E>>,
 {
-    #[inline(never)]
+    /// An error is many words long. It comes back apart, so that a success is not copied as if it were one.
+    #[inline(always)]
     fn poll_slowly(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Result<T, Error<E>>> {
+        let mut error = None;
+        match ready!(self.poll_apart(&mut error, context)) {
+            Some(value) => Poll::Ready(Ok(value)),
+            None => {
+                cold_path();
+                Poll::Ready(Err(error
+                    .take()
+                    .expect("a call that has no value has an error")))
+            }
+        }
+    }
+
+    #[inline(never)]
+    fn poll_apart(
+        self: Pin<&mut Self>,
+        error: &mut Option<Error<E>>,
+        context: &mut Context<'_>,
+    ) -> Poll<Option<T>> {
         let mut this = self.project();
-        let mut is_admitted = this.running.is_some();
+        let (mut is_admitted, mut ended) = (this.running.is_some(), None);
         if let Some(stages) = this.stages.take() {
             let driver = || CallDriver::resume(stages, EnteredStages::new(*this.options));
             let attempts = AttemptLoop::create_in(this.attempts, driver);
             match attempts.driver.open_and_try_enter() {
                 Some(Ok(())) => is_admitted = true,
                 Some(Err(rejection)) => {
-                    let ended = attempts.driver.judge_refusal(rejection, this.callbacks);
-                    return attempts.poll_to_end(
-                        this.running,
-                        this.callbacks,
-                        Some(ended),
-                        context,
-                    );
+                    ended = Some(attempts.driver.judge_refusal(rejection, this.callbacks))
                 }
                 None => {}
             }
         }
         let attempts = this.attempts.as_mut().filter(|it| !it.driver.is_over());
         let attempts = attempts.expect("a guarded call was polled after it had finished");
-        if !is_admitted {
-            return attempts.poll_to_end(this.running, this.callbacks, None, context);
-        }
         // Most calls end here, so they are spared the whole loop.
-        match ready!(attempts.poll_attempt(this.running.as_mut(), this.callbacks, context)) {
-            Ok(value) => {
-                attempts.driver.succeed();
-                Poll::Ready(Ok(value))
-            }
-            Err(ended) => attempts.poll_to_end(this.running, this.callbacks, Some(ended), context),
+        if is_admitted
+            && let Some(value) = ready!(attempts.poll_attempt(
+                this.running.as_mut(),
+                this.callbacks,
+                &mut ended,
+                context
+            ))
+        {
+            attempts.driver.succeed();
+            return Poll::Ready(Some(value));
         }
+        let result =
+            ready!(attempts.poll_to_end(this.running, this.callbacks, ended.take(), context));
+        Poll::Ready(result.map_err(|it| *error = Some(it)).ok())
     }
 }

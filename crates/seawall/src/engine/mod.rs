@@ -9,6 +9,7 @@
 //! [fast path](fast_path), which needs no driver while every stage admits at once and the first
 //! attempt succeeds.
 
+mod assess;
 mod attempt;
 mod attempt_loop;
 pub(crate) mod blocking;
@@ -23,6 +24,7 @@ mod extras;
 mod fast_path;
 mod future;
 mod options;
+mod pauses;
 mod quotas;
 mod race;
 mod settle;

@@ -6,7 +6,7 @@
 use std::convert::Infallible;
 
 use super::callbacks::is_plain;
-use super::{CallDriver, Callbacks, Classifier, Exit, Flag, GaveUp, Replacement, StageList, Waits};
+use super::{CallDriver, Callbacks, Classifier, Exit, GaveUp, Replacement, StageList, Waits};
 use crate::model::{Assessment, Cause, Error, Outcome, PolicyKind, Rejection, Verdict, View};
 
 /// A dependency that goes on turning requests away unread is failing.
@@ -60,24 +60,24 @@ impl<T, E> AttemptResult<T, E> {
 }
 
 impl<G: StageList> CallDriver<&G> {
-    /// Asks the classifier. A plain success needs no judging, and is passed on.
+    /// Asks the classifier. A plain success needs no judging, and is passed on. Anything else is put in `ended`.
     #[inline(always)]
-    #[expect(
-        clippy::result_large_err,
-        reason = "a box would make every failure allocate"
-    )]
     pub fn classify<O, C: Classifier<T, E>, W, T, E>(
         &mut self,
         result: Result<T, E>,
         callbacks: &mut Callbacks<'_, O, C, W, E>,
-    ) -> Result<T, AttemptResult<T, E>> {
+        ended: &mut Option<AttemptResult<T, E>>,
+    ) -> Option<T> {
         let verdict = callbacks.classifier.classify(&result);
         match result {
             Ok(value) if is_plain(verdict) => {
                 self.note_success(verdict);
-                Ok(value)
+                Some(value)
             }
-            result => Err(self.judge(Ok(result), verdict, callbacks)),
+            result => {
+                *ended = Some(self.judge(Ok(result), verdict, callbacks));
+                None
+            }
         }
     }
 
@@ -212,8 +212,7 @@ impl<G: StageList> CallDriver<&G> {
                 None => (!says_it_all).then(|| (owner.kind, owner.name.clone())),
             },
             may_have_taken_effect,
-            met_outage: self.entered.call.options.is(Flag::Probe)
-                && last.assessment.verdict.is_failure(),
+            has_written: self.entered.call.has_written,
             cause,
             attempts: self.call().attempts,
             fallback_error: None,

@@ -54,6 +54,8 @@ pub trait StageHooks {
     const WATCHES_NESTED_WORK: bool = false;
     /// A caller who goes through a hedge alone has plainly asked for hedging.
     const IS_HEDGE: bool = false;
+    /// Its `try_enter` leaves an endpoint in the context.
+    const CHOOSES_ENDPOINT: bool = false;
 
     fn identity(&self) -> &Identity;
 

@@ -25,6 +25,7 @@ pub trait StageList: Sized {
     fn version(&self) -> Self::Version;
     fn at<'a>(&'a self, version: &'a Self::Version) -> &'a [Self::Stage];
     fn count_call(&self, _kind: CallResultKind) {}
+    fn count_stream(&self, _has_ended: bool) {}
     fn begin_call(&self, _call: &mut CallContext) {}
     fn stop_timing(&self, _call: &mut CallContext) {}
 
@@ -98,7 +99,7 @@ impl<G: StageList> EnteredStages<G> {
         }
     }
 
-    /// Moves the tickets out, so that this copy never has its address taken.
+    /// Moves out all that it owns, so that this copy never has its address taken.
     #[inline(always)]
     pub fn take<Same>(&mut self) -> EnteredStages<Same>
     where
@@ -107,7 +108,7 @@ impl<G: StageList> EnteredStages<G> {
         EnteredStages {
             version: mem::take(&mut self.version),
             tickets: mem::take(&mut self.tickets),
-            call: self.call.clone(),
+            call: self.call.take(),
         }
     }
 

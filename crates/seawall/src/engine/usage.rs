@@ -33,7 +33,7 @@ const MOST_CHARGES: usize = 8;
 /// ```
 ///
 /// Make a new one for each call that you settle. A unit that no limit has is ignored, so a file can
-/// add that limit later.
+/// add that limit later. A limiter that finds none of its own units [says so](crate::EventKind::UnitMissing).
 #[derive(Clone)]
 #[must_use = "a usage does nothing until a call has it"]
 pub struct Usage {
@@ -87,6 +87,10 @@ impl Usage {
         for (account, taken_at, charged) in corrections {
             account.settle(unit, taken_at, charged, used);
         }
+    }
+
+    pub(crate) fn has(&self, unit: &str) -> bool {
+        self.estimate.iter().any(|(name, _)| name == unit)
     }
 
     pub(crate) fn estimate_of(&self, unit: &str) -> u32 {

@@ -14,7 +14,7 @@ use super::Name;
 /// use seawall::Allowance;
 ///
 /// let requests = Allowance::new(17, Duration::from_secs(40)).limit(100);
-/// let tokens = Allowance::new(9500, Duration::from_secs(3)).limit(10_000).unit("tokens").gradual(true);
+/// let tokens = Allowance::new(9500, Duration::from_secs(3)).limit(10_000).unit("tokens").smooth(true);
 /// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[must_use]
@@ -24,7 +24,7 @@ pub struct Allowance {
     pub(crate) remaining: u64,
     pub(crate) limit: Option<u64>,
     pub(crate) resets_in: Duration,
-    pub(crate) is_gradual: bool,
+    pub(crate) is_smooth: bool,
 }
 
 impl Allowance {
@@ -36,7 +36,7 @@ impl Allowance {
             remaining,
             limit: None,
             resets_in,
-            is_gradual: false,
+            is_smooth: false,
         }
     }
 
@@ -60,8 +60,8 @@ impl Allowance {
 
     /// Says that it comes back bit by bit until it is whole, and not all at the end. That needs its
     /// [`limit`](Self::limit).
-    pub fn gradual(mut self, is_gradual: bool) -> Self {
-        self.is_gradual = is_gradual;
+    pub fn smooth(mut self, is_smooth: bool) -> Self {
+        self.is_smooth = is_smooth;
         self
     }
 

@@ -34,8 +34,7 @@ pub struct Error<E> {
     pub(crate) reporter: Option<(PolicyKind, Name)>,
     pub(crate) attempts: u32,
     pub(crate) may_have_taken_effect: bool,
-    /// It failed as a probe of a breaker that had opened, so the fault is not this call's own.
-    pub(crate) met_outage: bool,
+    pub(crate) has_written: bool,
     pub(crate) stop_reason: Option<StopReason>,
     pub(crate) fallback_error: Option<Box<E>>,
     pub(crate) viewer: Viewer<E>,
@@ -67,7 +66,7 @@ impl<E> Error<E> {
             reporter: None,
             attempts: 0,
             may_have_taken_effect: false,
-            met_outage: false,
+            has_written: false,
             stop_reason: None,
             fallback_error: None,
             viewer,
@@ -81,11 +80,17 @@ impl<E> Error<E> {
             reporter: Some((kind, name.clone())),
             attempts: 1,
             may_have_taken_effect: true,
-            met_outage: false,
+            has_written: false,
             stop_reason: None,
             fallback_error: None,
             viewer,
         }
+    }
+
+    /// Whether the call, or one nested in it, is known to have started a write that is
+    /// [not repeatable](crate::Call::repeatable).
+    pub fn has_written(&self) -> bool {
+        self.has_written
     }
 
     /// The operation's own error, unless a policy ended the call.

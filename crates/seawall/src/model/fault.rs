@@ -144,6 +144,17 @@ impl<'a> View<'a> {
             .is_some_and(|reason| !matches!(reason, TimedOut | UnwantedValue | InjectedFault))
     }
 
+    /// Whether the work was never taken on: a policy turned it away for now, or the connection was refused.
+    pub fn says_unavailable(self) -> bool {
+        let is_for_now =
+            |it: Reason| it == Reason::Stopped || (it.is_temporary() && !it.is_timeout());
+        let mut io_errors = self
+            .causes()
+            .filter_map(<dyn Error>::downcast_ref::<io::Error>);
+        self.reason().is_some_and(is_for_now)
+            || io_errors.any(|it| it.kind() == io::ErrorKind::ConnectionRefused)
+    }
+
     /// The reason of the outermost rejection among its causes.
     pub fn reason(self) -> Option<Reason> {
         self.causes().find_map(<dyn Error>::downcast_ref).copied()

@@ -171,6 +171,15 @@ impl<'a> Outcome<'a> {
         self.fault.and_then(View::reason) == Some(Reason::InjectedFault)
     }
 
+    /// Whether it went wrong for a reason that has nothing to do with what was asked.
+    pub(crate) fn says_unavailable(&self) -> bool {
+        let verdict = self.verdict();
+        let was_turned_away = verdict.is_retryable() && !verdict.may_have_taken_effect();
+        verdict.is_unavailable
+            || (was_turned_away && !verdict.is_success())
+            || self.fault.is_some_and(View::says_unavailable)
+    }
+
     /// Whether the caller gets a value that nothing was held against.
     pub(crate) fn is_good(&self) -> bool {
         self.ending() == Ending::Returned && !self.verdict().is_failure()

@@ -11,7 +11,7 @@ use crate::model::{Name, PolicyKind, Titled};
 ///
 /// Its [`source`](Error::source) is its [`Reason`], so that a rejection can still be recognised
 /// after it has been wrapped in other errors.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq)]
 pub struct Rejection {
     policy: Name,
     policy_kind: PolicyKind,
@@ -67,8 +67,6 @@ pub enum Reason {
     Stopped,
     /// The [`Task`](crate::Task) that was to answer the call was dropped, or panicked.
     Abandoned,
-    /// A message has failed in all its [deliveries](crate::Redeliveries), and was not run again.
-    Poisoned,
 }
 
 impl Rejection {
@@ -145,7 +143,6 @@ impl Reason {
             Self::NoEndpoint => "no_endpoint",
             Self::Stopped => "stopped",
             Self::Abandoned => "abandoned",
-            Self::Poisoned => "poisoned",
         }
     }
 
@@ -169,6 +166,18 @@ impl Reason {
                 | StillRunning
                 | DeadlineExceeded
         )
+    }
+}
+
+impl fmt::Debug for Rejection {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Rejection")
+            .field("policy", &self.policy)
+            .field("policy_kind", &self.policy_kind)
+            .field("reason", &self.reason)
+            .field("retry_after", &self.retry_after())
+            .field("may_have_taken_effect", &self.may_have_taken_effect)
+            .finish()
     }
 }
 
@@ -198,7 +207,6 @@ impl fmt::Display for Rejection {
                 "did not start the attempt"
             }
             Reason::Abandoned => "lost its task",
-            Reason::Poisoned => "gave up on the message",
         };
         write!(f, "{} {happened}", Titled(self.policy_kind, &self.policy))?;
         match self.retry_after() {
@@ -237,7 +245,6 @@ impl fmt::Display for Reason {
             Self::NoEndpoint => "the operation needs an endpoint",
             Self::Stopped => "a stop was requested",
             Self::Abandoned => "the task was dropped or panicked",
-            Self::Poisoned => "every delivery of the message has failed",
         })
     }
 }

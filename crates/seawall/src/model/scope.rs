@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::base::stable_hash;
+use crate::base::quick_hash;
 
 const MOST_LEVELS: usize = 8;
 
@@ -56,7 +56,7 @@ impl Scope {
     /// Adds to its narrowest part, for one that has several pieces, such as a host and a key.
     pub fn and(mut self, piece: impl AsRef<[u8]>) -> Self {
         let level = &mut self.levels[usize::from(self.depth) - 1];
-        *level = stable_hash(&[&level.to_le_bytes(), piece.as_ref()]) as u32;
+        *level = quick_hash(*level, piece.as_ref());
         self
     }
 

@@ -21,7 +21,7 @@ impl<E> Error<E> {
             reporter: self.reporter,
             attempts: self.attempts,
             may_have_taken_effect: self.may_have_taken_effect,
-            met_outage: self.met_outage,
+            has_written: self.has_written,
             stop_reason: self.stop_reason,
             fallback_error: self.fallback_error.map(|error| Box::new(convert(*error))),
             viewer,

@@ -30,6 +30,7 @@ pub struct Verdict {
     pub(crate) is_resent: bool,
     pub(crate) is_conflict: bool,
     pub(crate) is_hint_private: bool,
+    pub(crate) is_unavailable: bool,
     pub(crate) retry_after: Nanos,
     kind: Option<&'static str>,
     subkind: Option<&'static str>,
@@ -69,6 +70,7 @@ impl Verdict {
             is_resent: false,
             is_conflict: false,
             is_hint_private: false,
+            is_unavailable: false,
             retry_after: Nanos::ZERO,
             kind: None,
             subkind: None,
@@ -142,10 +144,18 @@ impl Verdict {
         self
     }
 
-    /// Says that nobody knows whether the attempt took effect, as when its connection was lost. It is
+    /// Says that the attempt may have been a write that took effect, as when its connection was lost. It is
     /// [not repeatable](Self::not_repeatable), unless the call [says that it is](crate::Call::repeatable).
     pub const fn in_doubt(mut self) -> Self {
         self.effect = Effect::InDoubt;
+        self
+    }
+
+    /// Says that the dependency is taking no work at the moment, whatever that is, as with a 503 or a
+    /// 429. [`Redeliveries`](crate::Redeliveries) then holds nothing against the message. A failure
+    /// [without effect](Self::without_effect) says so too.
+    pub const fn unavailable(mut self) -> Self {
+        self.is_unavailable = true;
         self
     }
 
@@ -248,6 +258,11 @@ impl Verdict {
             return String::new();
         }
         format!(" ({})", labels.join(", "))
+    }
+
+    #[inline]
+    pub(crate) fn may_forbid_repeats(&self) -> bool {
+        matches!(self.effect, Effect::NotRepeatable | Effect::InDoubt)
     }
 
     /// A success that no stage has anything to decide about.

@@ -8,7 +8,7 @@ use std::cell::{Cell, RefCell};
 use std::hint::cold_path;
 use std::sync::Arc;
 
-use super::{AttemptLink, Input, JobWatch};
+use super::{AttemptLink, Input, JobWatch, Setback};
 
 thread_local! {
     static DEPTH: Cell<usize> = const { Cell::new(0) };
@@ -168,6 +168,19 @@ impl Enclosing {
         None
     }
 
+    /// Reports a write with an idempotency key. Returns `false`, and the write must not start, if it
+    /// would repeat one that another attempt has made under another key.
+    pub fn try_add_keyed_write(&self, key: u64) -> bool {
+        self.watching_writes()
+            .all(|link| link.try_add_keyed_write(key))
+    }
+
+    /// Says that one sending of the write with this key has changed nothing.
+    pub fn remove_keyed_write(&self, key: u64) {
+        self.watching_writes()
+            .for_each(|link| link.remove_keyed_write(key));
+    }
+
     /// Reports work that may be repeated, but not side by side.
     pub fn forbid_hedges(&self) {
         self.watching_writes().for_each(AttemptLink::forbid_hedges);
@@ -179,9 +192,9 @@ impl Enclosing {
             .for_each(|link| link.attempt.add_abandoned(job));
     }
 
-    /// Reports a call that has failed although it was retried.
-    pub fn spend_retries(&self) {
-        self.links().for_each(|link| link.attempt.spend_retries());
+    pub fn note_setback(&self, setback: Setback) {
+        self.links()
+            .for_each(|link| link.attempt.note_setback(setback));
     }
 
     pub fn note_input(&self, input: Input) {

@@ -1,9 +1,13 @@
 //! What the work nested in one call's attempts has done that limits further attempts.
 
+use std::mem;
 use std::sync::Arc;
 
 use super::JobWatch;
 use crate::base::{Mutex, Nanos};
+
+/// Keyed writes beyond this many count as plain ones, which bounds the ledger of a long attempt.
+const MOST_KEYED_WRITES: usize = 64;
 
 /// All the attempts of a call share one. Most calls never have one.
 #[derive(Debug, Default)]
@@ -15,10 +19,32 @@ pub struct Ledger {
     /// An attempt that must have no hedge beside it.
     sole_attempt: Option<u32>,
     abandoned: Vec<AbandonedJob>,
-    /// A nested call has failed although it was retried.
-    has_spent_retries: bool,
+    /// The nested writes that are safe to repeat for as long as they keep their idempotency keys.
+    keyed_writes: Vec<KeyedWrite>,
+    /// A bit for each [`Setback`].
+    setbacks: u8,
     is_waiting_for_input: bool,
     last_input: Nanos,
+}
+
+/// What has gone wrong for a nested call, where that matters to the calls around it.
+#[derive(Clone, Copy, Debug)]
+pub enum Setback {
+    /// It has failed although it was retried.
+    SpentRetries,
+    /// Its own breaker has counted the failure against its dependency.
+    CountedByBreaker,
+    /// Its dependency was taking no work, whatever that was.
+    Unavailable,
+}
+
+#[derive(Debug)]
+struct KeyedWrite {
+    key: u64,
+    /// The latest attempt to have made it.
+    attempt: u32,
+    /// How many of its sendings may have taken effect.
+    sendings: u32,
 }
 
 /// How an upload is going.
@@ -71,8 +97,37 @@ impl AttemptLink {
         }
     }
 
-    pub(super) fn spend_retries(&self) {
-        self.ledger.lock().has_spent_retries = true;
+    /// Returns `false` for a new key while an earlier attempt has used one that this attempt has not
+    /// repeated. The operation is then making its keys afresh, and the provider would act twice.
+    pub(super) fn try_add_keyed_write(&self, key: u64) -> bool {
+        let (mut ledger, attempt) = (self.ledger.lock(), self.attempt);
+        let writes = &mut ledger.keyed_writes;
+        if let Some(write) = writes.iter_mut().find(|it| it.key == key) {
+            (write.attempt, write.sendings) = (attempt, write.sendings.saturating_add(1));
+        } else if writes.iter().any(|it| it.attempt != attempt) {
+            return false;
+        } else if writes.len() < MOST_KEYED_WRITES {
+            writes.push(KeyedWrite {
+                key,
+                attempt,
+                sendings: 1,
+            });
+        } else {
+            drop(ledger);
+            return self.try_add_write();
+        }
+        true
+    }
+
+    pub(super) fn remove_keyed_write(&self, key: u64) {
+        self.ledger.lock().keyed_writes.retain_mut(|write| {
+            write.sendings -= u32::from(write.key == key);
+            write.sendings > 0
+        });
+    }
+
+    pub(super) fn note_setback(&self, setback: Setback) {
+        self.ledger.lock().setbacks |= 1 << setback as u8;
     }
 
     pub(super) fn note_input(&self, input: Input) {
@@ -100,8 +155,14 @@ impl AttemptLink {
         self.ledger.lock().writes > 0
     }
 
-    pub fn has_spent_retries(&self) -> bool {
-        self.ledger.lock().has_spent_retries
+    /// Whether nested work has reported `setback` since this was last asked.
+    pub fn take_setback(&self, setback: Setback) -> bool {
+        let (setbacks, bit) = (&mut self.ledger.lock().setbacks, 1 << setback as u8);
+        mem::replace(setbacks, *setbacks & !bit) & bit != 0
+    }
+
+    pub fn has_setback(&self, setback: Setback) -> bool {
+        self.ledger.lock().setbacks & 1 << setback as u8 != 0
     }
 
     pub fn is_waiting_for_input(&self) -> bool {

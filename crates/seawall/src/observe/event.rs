@@ -3,7 +3,7 @@
 use std::fmt;
 use std::time::Duration;
 
-use super::{Draft, EventKind, failure};
+use super::{Draft, EventKind, failure, redacted_name};
 use crate::base::Nanos;
 use crate::model::{Name, PolicyKind, Titled};
 use crate::observe::Identity;
@@ -32,6 +32,7 @@ impl Event {
     /// A copy that is safe to publish. An error's message is the application's and may hold a
     /// secret, so each `error` is replaced by what Seawall itself knows: a policy's reason, the kind
     /// of an I/O error, the verdict's kind and status, and the call's [host](crate::Call::host).
+    /// The policy's name is [redacted](crate::redacted_name) too.
     ///
     /// ```
     /// use std::io;
@@ -49,6 +50,7 @@ impl Event {
     #[must_use]
     pub fn redacted(&self) -> Self {
         let mut event = self.clone();
+        event.policy = redacted_name(&self.policy).into();
         if let Some(error) = event.kind.error_mut() {
             *error = self.facts.as_deref().unwrap_or(failure::UNKNOWN).to_owned();
         }

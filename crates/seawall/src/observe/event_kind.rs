@@ -214,6 +214,13 @@ pub enum EventKind {
         /// The state that it enters.
         to: BreakerState,
     },
+    /// A rate limiter got a [usage](crate::Usage) with none of the units that its limits count, which
+    /// is most likely a misspelling. Each limiter says so once.
+    #[non_exhaustive]
+    UnitMissing {
+        /// A unit that it counts.
+        unit: String,
+    },
     /// A policy or pipeline took new settings.
     #[non_exhaustive]
     Reconfigured,
@@ -293,6 +300,7 @@ impl EventKind {
             | Self::EndpointsChanged { .. }
             | Self::LookupFailed { .. }
             | Self::StoreMayEvict
+            | Self::UnitMissing { .. }
             | Self::TimedOut { .. }
             | Self::Healed
             | Self::FollowedFleet { .. }
@@ -361,7 +369,7 @@ impl fmt::Display for EventKind {
             Self::Cancelled { attempt } => write!(f, "was cancelled at attempt {attempt}"),
             Self::Hedged { attempt } => write!(f, "started attempt {attempt} beside a slow one"),
             Self::LimitChanged { from: u32::MAX, to } => {
-                write!(f, "set a limit of {to} calls at once")
+                write!(f, "limited the calls at once to {to}")
             }
             Self::LimitChanged { to: u32::MAX, .. } => f.write_str("lifted its limit"),
             Self::LimitChanged { from, to } => write!(f, "went from {from} to {to} calls at once"),
@@ -402,6 +410,10 @@ impl fmt::Display for EventKind {
             Self::StoreMayEvict => {
                 f.write_str("may lose its state, as its store evicts keys when it is full")
             }
+            Self::UnitMissing { unit } => write!(
+                f,
+                "counts {unit:?}, but a call estimated only other units, and so is not limited"
+            ),
             Self::TimedOut { limit } => write!(f, "expired after {limit:.1?}"),
             Self::FellBack { error, succeeded } => {
                 let how = if *succeeded { "" } else { " in vain" };

@@ -52,7 +52,7 @@ impl Described {
             Some(fault) => known_cause(fault) + &outcome.verdict().labels(),
             None => message.clone(),
         };
-        if let Some(host) = outcome.host {
+        if let Some(host) = outcome.host.filter(|_| !outcome.is_refusal()) {
             facts = format!("{facts} at {host}");
         }
         Self { message, facts }

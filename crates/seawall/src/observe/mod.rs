@@ -7,6 +7,7 @@ mod event_kind;
 mod failure;
 mod identity;
 mod lazy;
+mod names;
 mod subscription;
 pub(crate) mod trace;
 
@@ -17,5 +18,6 @@ pub use event_kind::EventKind;
 pub(crate) use failure::{Described, Draft};
 pub(crate) use identity::Identity;
 pub(crate) use lazy::LazyEmitter;
+pub use names::redacted_name;
 pub use subscription::{Events, Subscription};
 pub(crate) use trace::{Origin, Spans};

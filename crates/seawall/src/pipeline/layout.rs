@@ -174,10 +174,36 @@ impl Layout {
         for old in before.in_use() {
             pipeline.emitter.disown(&old.policy.identity().emitter);
         }
+        after_unlock.extend(self.carry_quotas_from(&before));
         after_unlock.extend(self.link_hedges());
         after_unlock.extend(self.link_pacers());
         after_unlock.push(Box::new(|| drop(before)));
         after_unlock
+    }
+
+    /// A rate limiter that moves into a group or out of one is another policy, with the same provider behind it.
+    fn carry_quotas_from(&self, before: &Self) -> Vec<AfterUnlock> {
+        let carry = |new: &Place| -> Option<AfterUnlock> {
+            let is_alike =
+                |old: &&Place| old.label == new.label && old.policy.kind() == new.policy.kind();
+            let old = before
+                .in_use()
+                .filter(is_alike)
+                .find(|old| !self.has(&old.policy))?;
+            let has_moved =
+                [old.role, new.role].contains(&Role::Grouped) && !before.has(&new.policy);
+            match (old.policy.clone(), new.policy.clone()) {
+                (Policy::RateLimiter(old), Policy::RateLimiter(new)) if has_moved => {
+                    Some(Box::new(move || new.take_over_from(&old)))
+                }
+                _ => None,
+            }
+        };
+        self.in_use().filter_map(carry).collect()
+    }
+
+    fn has(&self, policy: &Policy) -> bool {
+        self.in_use().any(|place| place.policy == *policy)
     }
 
     fn link_pacers(&self) -> Vec<AfterUnlock> {

@@ -64,12 +64,13 @@ use layout::Layout;
 pub struct Pipeline(Arc<Shared>);
 
 const BEGUN: usize = 5;
+const STREAMING: usize = 6;
 
 struct Shared {
     identity: Identity,
     stages: Live<Box<[Policy]>>,
-    /// One for each `CallResultKind`, and then the calls that have begun.
-    counters: Counters<{ BEGUN + 1 }>,
+    /// One for each `CallResultKind`, and then the two above.
+    counters: Counters<{ STREAMING + 1 }>,
     latency: OnceLock<Box<latency::Recorder>>,
     layout: Mutex<Layout>,
 }
@@ -90,6 +91,8 @@ pub struct PipelineMetrics {
     pub fallbacks: u64,
     /// The calls that have begun and not finished, with those that wait in a stage.
     pub running: u64,
+    /// Those of the running calls that have been answered, and whose body or stream goes on.
+    pub streaming: u64,
 }
 
 impl Pipeline {
@@ -146,6 +149,7 @@ impl Pipeline {
             cancelled,
             fallbacks,
             running: begun.saturating_sub(succeeded + failed + rejected + cancelled),
+            streaming: self.0.counters.level(STREAMING),
         }
     }
 
@@ -258,6 +262,13 @@ impl StageList for Pipeline {
     }
 
     #[inline(always)]
+    fn count_stream(&self, has_ended: bool) {
+        self.0
+            .counters
+            .change(STREAMING, if has_ended { -1 } else { 1 });
+    }
+
+    #[inline(always)]
     fn begin_call(&self, call: &mut CallContext) {
         self.0.counters.add(BEGUN);
         if self.0.latency.get().is_some() {
@@ -277,13 +288,11 @@ impl StageList for Pipeline {
     fn try_enter_all(&self, entered: &mut EnteredStages<Self>) -> Option<Result<(), Rejection>> {
         entered.version = self.version();
         self.begin_call(&mut entered.call);
-        for stage in self.at(&entered.version) {
-            match stage.try_enter(&mut entered.call)? {
-                Ok(ticket) => entered.tickets.push(ticket),
-                Err(rejection) => return Some(Err(rejection)),
-            }
-        }
-        Some(Ok(()))
+        policy::try_enter_each(
+            self.at(&entered.version),
+            &mut entered.call,
+            &mut entered.tickets,
+        )
     }
 
     fn succeed_all(&self, entered: &mut EnteredStages<Self>) {

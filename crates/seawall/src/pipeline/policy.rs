@@ -3,6 +3,8 @@
 use std::sync::Arc;
 use std::task::{Context, Poll};
 
+use smallvec::SmallVec;
+
 use super::{Pipeline, Stage};
 use crate::base::{AfterUnlock, Nanos};
 use crate::engine::{CallContext, Exit, Halt, Pause, StageHooks, Ticket, TimeoutRules};
@@ -191,6 +193,23 @@ impl PartialEq for Policy {
 }
 
 impl Eq for Policy {}
+
+/// Each sort of policy has its own test of the result, which spares an admission the moves of a rejection.
+#[inline(always)]
+pub(super) fn try_enter_each(
+    stages: &[Policy],
+    call: &mut CallContext,
+    tickets: &mut SmallVec<[Ticket; 8]>,
+) -> Option<Result<(), Rejection>> {
+    for stage in stages {
+        let ticket = dispatch!(stage, policy => match policy.try_enter(call)? {
+            Ok(ticket) => ticket,
+            Err(rejection) => return Some(Err(rejection)),
+        });
+        tickets.push(ticket);
+    }
+    Some(Ok(()))
+}
 
 impl StageHooks for Policy {
     fn identity(&self) -> &Identity {

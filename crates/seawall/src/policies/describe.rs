@@ -75,7 +75,7 @@ pub struct PolicyStatus {
     /// The calls in its queue, if it can have one.
     pub waiting: Option<u32>,
     /// How much of its limit is in use, and that limit, if it has one.
-    pub usage: Option<(f64, u32)>,
+    pub occupancy: Option<(f64, u32)>,
     /// How it stands with its store, if it is shared.
     pub fleet: Option<FleetMetrics>,
     /// The counters and gauges that are particular to it.

@@ -252,3 +252,24 @@ fn waiting_out_refusals_without_a_backoff_lets_other_tasks_run() {
     drop(held);
     clock.block_on(next).unwrap().cancel();
 }
+
+#[test]
+fn a_call_is_streaming_from_its_answer_until_it_ends_in_any_way() {
+    let clock = TestClock::manual();
+    let pipeline = seawall::PipelineSettings::standard()
+        .build_with_clock("events", &clock)
+        .unwrap();
+    let counts = || (pipeline.metrics().running, pipeline.metrics().streaming);
+    let _unanswered = Task::waiting(pipeline.run(hang));
+    let [finished, failed, dropped] = [(); 3].map(|()| {
+        clock
+            .block_on(pipeline.prepare(|_| answer()).run_held())
+            .unwrap()
+            .1
+    });
+    assert_eq!(counts(), (4, 3));
+    finished.finish(Verdict::success());
+    failed.finish(Verdict::failure());
+    drop(dropped);
+    assert_eq!(counts(), (1, 0));
+}

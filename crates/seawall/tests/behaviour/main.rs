@@ -22,6 +22,7 @@ mod fleet;
 mod gate;
 mod hedge;
 mod held;
+mod idempotency_keys;
 mod injector;
 mod keyed;
 mod latency;

@@ -308,7 +308,7 @@ fn a_quota_that_refills_gradually_is_followed_without_a_blackout() {
             SAID.set(Some(
                 Allowance::new(left as u64, whole_in)
                     .limit(burst as u64)
-                    .gradual(true),
+                    .smooth(true),
             ));
             (level < 1.0).then_some(ms(100))
         };

@@ -330,3 +330,28 @@ fn limits_that_make_no_sense_are_refused() {
         assert_eq!(error.problems()[0].setting(), setting);
     }
 }
+
+#[test]
+fn a_misspelt_unit_is_reported_once() {
+    let tokens = seawall::Limit::new(1000, secs(1)).unit("tokens");
+    let limiter = seawall::RateLimiter::builder()
+        .limits([tokens])
+        .build_with_clock("llm", &TestClock::sleepless())
+        .unwrap();
+    let log = Log::of(limiter.events().notable());
+    let call = |unit| {
+        limiter
+            .prepare(succeed)
+            .usage(&seawall::Usage::estimate(unit, 1))
+            .call()
+            .unwrap()
+    };
+    call("tokens");
+    assert_eq!(log.phrases(), [""; 0]);
+    call("token");
+    call("token");
+    assert_eq!(
+        log.phrases(),
+        [r#"counts "tokens", but a call estimated only other units, and so is not limited"#]
+    );
+}

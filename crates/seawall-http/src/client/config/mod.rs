@@ -8,7 +8,7 @@ use seawall::{Registry, SettingsError};
 use seawall_config::{Config, HttpConfig};
 
 use crate::client::{ClientLayer, Settings};
-use crate::rules::{Rules, Triggers};
+use crate::rules::{Rules, Statuses, Triggers};
 pub(crate) use following::Following;
 
 /// The entry that a layer follows.
@@ -61,7 +61,13 @@ fn take_changes(settings: &mut Settings, old: &Settings, new: &Settings) {
             }
         )*};
     }
-    each!(connect_timeout, read_timeout, idle_timeout, triggers);
+    each!(
+        connect_timeout,
+        read_timeout,
+        idle_timeout,
+        triggers,
+        unprocessed
+    );
     each!(
         upkeep.plan.dns_refresh,
         upkeep.plan.health_check,
@@ -139,6 +145,7 @@ impl ClientLayer {
             settings.read_timeout = http.read_timeout.or(settings.read_timeout);
             settings.idle_timeout = http.idle_timeout.or(settings.idle_timeout);
             settings.triggers = triggers(http);
+            settings.unprocessed = unprocessed(http);
         })
     }
 }
@@ -147,10 +154,13 @@ impl Rules {
     /// The default rules with the [triggers](ClientLayer::configure) of the entry of this name, for
     /// a client that uses a [`Classifier`](crate::Classifier). They are read now.
     pub fn from_config(config: &Config, name: &str) -> Self {
-        let triggers = http_settings(config, name).map_or(Triggers::ALL, triggers);
+        let Some(http) = http_settings(config, name) else {
+            return Self::default();
+        };
         Self::default()
-            .retry_transport_faults(triggers.transport_faults)
-            .retry_default_statuses(triggers.default_statuses)
+            .retry_transport_faults(http.transient_fault_detection)
+            .retry_default_statuses(http.retry_default_statuses)
+            .unprocessed_on(Statuses::from_iter(unprocessed(http)))
     }
 }
 
@@ -163,4 +173,11 @@ fn triggers(http: &HttpConfig) -> Triggers {
         transport_faults: http.transient_fault_detection,
         default_statuses: http.retry_default_statuses,
     }
+}
+
+fn unprocessed(http: &HttpConfig) -> Vec<u16> {
+    http.unprocessed_statuses
+        .iter()
+        .filter_map(|it| u16::try_from(*it).ok())
+        .collect()
 }

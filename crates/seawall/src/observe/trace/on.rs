@@ -41,6 +41,7 @@ pub fn log(policy: &Identity, kind: impl FnOnce() -> EventKind) {
         }
         | EventKind::Degraded { .. }
         | EventKind::StoreMayEvict
+        | EventKind::UnitMissing { .. }
         | EventKind::Ejected { .. }
         | EventKind::LookupFailed { .. }
         | EventKind::GaveUp { .. }

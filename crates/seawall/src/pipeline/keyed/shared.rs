@@ -243,6 +243,7 @@ impl PipelineMetrics {
         cancelled: 0,
         fallbacks: 0,
         running: 0,
+        streaming: 0,
     };
 
     fn plus(self, other: Self) -> Self {
@@ -253,6 +254,7 @@ impl PipelineMetrics {
             cancelled: self.cancelled + other.cancelled,
             fallbacks: self.fallbacks + other.fallbacks,
             running: self.running + other.running,
+            streaming: self.streaming + other.streaming,
         }
     }
 }

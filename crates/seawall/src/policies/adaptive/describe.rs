@@ -48,7 +48,7 @@ impl Describe for AdaptiveLimit {
             ),
             rejected: Some(now.rejected),
             waiting: Some(now.waiting),
-            usage: limit.map(|limit| (now.running.into(), limit)),
+            occupancy: limit.map(|limit| (now.running.into(), limit)),
             figures: vec![
                 Figure::gauge(
                     "adaptive.limit",

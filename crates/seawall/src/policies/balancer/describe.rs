@@ -67,7 +67,7 @@ fn figures_of(it: &EndpointMetrics) -> [Figure; 6] {
         ),
         Figure::gauge(
             "endpoint.running.attempts",
-            it.in_flight,
+            it.running,
             "The attempts that an endpoint has now.",
         ),
         Figure::gauge(

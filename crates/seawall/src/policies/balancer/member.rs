@@ -106,7 +106,7 @@ impl Member {
                 () if now < self.ramp.1 => EndpointState::Ramping,
                 () => EndpointState::InService,
             },
-            in_flight: self.load.in_flight,
+            running: self.load.in_flight,
             latency: (latency > Nanos::ZERO).then(|| latency.duration()),
             attempts: self.attempts,
             failures: self.failures,

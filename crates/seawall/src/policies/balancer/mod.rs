@@ -92,7 +92,7 @@ pub struct EndpointMetrics {
     /// Whether it is in service.
     pub state: EndpointState,
     /// The attempts that it has now, with the streams that followed them.
-    pub in_flight: u32,
+    pub running: u32,
     /// How long it is expected to take, once it has answered.
     pub latency: Option<Duration>,
     /// All the attempts that it was ever sent.

@@ -87,8 +87,8 @@ impl BalancerSettings {
             );
             require(
                 is_http(endpoint) == has_http,
-                "is no http:// or https:// URL",
-                "all such URLs, or none",
+                "does not start with http:// or https://",
+                "a list in which all items do, or none",
             );
             require(
                 !(is_http(endpoint) && name.contains(['?', '#'])),

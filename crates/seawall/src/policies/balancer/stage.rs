@@ -33,6 +33,8 @@ fn timing(ticket: Ticket, latency: Nanos) -> Timing {
 }
 
 impl StageHooks for Balancer {
+    const CHOOSES_ENDPOINT: bool = true;
+
     /// It can start the operation again.
     const WATCHES_NESTED_WORK: bool = true;
 
@@ -208,6 +210,9 @@ impl Balancer {
 
     #[inline]
     fn times(&self, ticket: Ticket, call: &mut CallContext) -> (Nanos, Nanos) {
-        (call.sent_at(ticket.since), call.now(&self.0.identity.clock))
+        (
+            call.sent_at(ticket.since),
+            call.present(&self.0.identity.clock),
+        )
     }
 }

@@ -11,8 +11,8 @@ use crate::engine::{
     CallContext, Evidence, Exit, Flag, Halt, Pause, StageHooks, Ticket, when_free,
 };
 use crate::model::{Ending, Outcome, Rejection};
+use crate::nesting::{Enclosing, Setback};
 use crate::observe::{Described, EventKind, Identity, Level};
-use crate::time::Clock;
 
 impl StageHooks for CircuitBreaker {
     #[inline(always)]
@@ -66,7 +66,7 @@ impl StageHooks for CircuitBreaker {
 
     #[inline(always)]
     fn succeed(&self, ticket: Ticket, call: &mut CallContext) {
-        self.count_success(ticket, call, CallContext::now);
+        self.count_success(ticket, call);
     }
 
     fn admits_at(&self, now: Nanos) -> Nanos {
@@ -88,7 +88,7 @@ impl StageHooks for CircuitBreaker {
         let (identity, outcome) = (self.identity(), &exit.outcome);
         let end = self.0.settings.read(|settings| settings.judge(outcome));
         if end == End::Succeeded {
-            self.count_success(ticket, call, |_, clock| clock.now());
+            self.count_success(ticket, call);
             return None;
         }
         let evidence = match Evidence::of(outcome, call, call.sent_at(ticket.since)) {
@@ -96,6 +96,17 @@ impl StageHooks for CircuitBreaker {
             _ if end == End::Failed => Evidence::Failed,
             abandoned @ Evidence::Abandoned { .. } => abandoned,
             _ => Evidence::None,
+        };
+        if evidence != Evidence::None {
+            Enclosing::current().note_setback(Setback::CountedByBreaker);
+        }
+        // One dependency's outage is not that of all which this breaker guards, such as a server's routes.
+        let is_anothers =
+            call.has_counted_failure && self.0.settings.read(|it| it.outage_after.is_some());
+        let evidence = if is_anothers {
+            Evidence::None
+        } else {
+            evidence
         };
         let mut result = self.result(ticket, call, end, evidence);
         let duration = duration(result);
@@ -126,16 +137,24 @@ impl StageHooks for CircuitBreaker {
 
 impl CircuitBreaker {
     #[inline(always)]
-    fn count_success(
-        &self,
-        ticket: Ticket,
-        call: &mut CallContext,
-        present: impl FnOnce(&mut CallContext, &Clock) -> Nanos,
-    ) {
+    fn count_success(&self, ticket: Ticket, call: &mut CallContext) {
         let (shared, clock) = (&*self.0, &self.0.identity.clock);
-        shared.record_latency(ticket, End::Succeeded, call, |call| call.now(clock));
-        let is_counted = !shared.is_slow(ticket, || call.now(clock) - call.sent_at(ticket.since))
-            && (shared.successes).try_count(ticket.word, || present(call, clock));
+        shared.record_latency(
+            ticket,
+            End::Succeeded,
+            call,
+            #[inline(always)]
+            |call| call.now(clock),
+        );
+        let is_counted = !shared.is_slow(
+            ticket,
+            #[inline(always)]
+            || call.now(clock) - call.sent_at(ticket.since),
+        ) && (shared.successes).try_count(
+            ticket.word,
+            #[inline(always)]
+            || call.present(clock),
+        );
         if !is_counted || shared.identity.emitter.wants(Level::Routine) {
             let (sent_at, now) = (call.sent_at(ticket.since), call.now(clock));
             self.succeed_under_lock(ticket, sent_at, now, is_counted);

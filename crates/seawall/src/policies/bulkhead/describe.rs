@@ -26,7 +26,7 @@ impl Describe for Bulkhead {
             summary: format!("{} running, {} rejected", now.running, now.rejected),
             rejected: Some(now.rejected),
             waiting: Some(now.waiting),
-            usage: Some((limit.saturating_sub(now.available).into(), limit)),
+            occupancy: Some((limit.saturating_sub(now.available).into(), limit)),
             fleet: now.fleet,
             ..PolicyStatus::default()
         }

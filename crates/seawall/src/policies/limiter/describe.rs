@@ -47,7 +47,7 @@ impl Describe for RateLimiter {
             )
         };
         let left = Vec::from_iter(now.limits.iter().map(left)).join(", ");
-        let usage = |it: &LimitMetrics| {
+        let occupancy = |it: &LimitMetrics| {
             (
                 f64::from(it.limit.capacity()) - it.available as f64,
                 it.limit.capacity(),
@@ -63,10 +63,10 @@ impl Describe for RateLimiter {
             summary: format!("{left} left, {} rejected", now.rejected),
             rejected: Some(now.rejected),
             waiting: Some(now.waiting),
-            usage: now
+            occupancy: now
                 .limits
                 .iter()
-                .map(usage)
+                .map(occupancy)
                 .max_by(|a, b| share(a).total_cmp(&share(b))),
             figures: now.limits.iter().map(figure).collect(),
             fleet: now.fleet,

@@ -189,6 +189,21 @@ impl Meter {
         }
     }
 
+    /// Counts as spent at least what has been spent of `other`.
+    pub fn take_over(&self, limit: &Limit, now: Nanos, other: &Limit, spent: Spent) {
+        let used = i64::from(other.capacity()) - spent.balance;
+        let balance = (i64::from(limit.capacity()) - used).max(spent.balance.min(0));
+        let Ok(excess @ 1..) = u32::try_from(self.balance(limit, now) - balance) else {
+            return;
+        };
+        let is_periodic = limit.smooth_burst.or(other.smooth_burst).is_none();
+        if is_periodic && limit.get_period() == other.get_period() {
+            self.periodic.resume(balance, spent.until);
+        } else {
+            self.owe(limit, now, excess);
+        }
+    }
+
     /// For a new limiter that takes over from one with the same limit.
     pub fn resume(&self, limit: &Limit, spent: Spent) {
         match limit.smooth_burst {

@@ -15,7 +15,7 @@ mod smooth;
 mod stage;
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 use std::time::Duration;
 
 pub use limit::Limit;
@@ -73,6 +73,7 @@ struct Shared {
     quota: Quota,
     counters: Counters<2>,
     waiting: AtomicU32,
+    has_missed_unit: AtomicBool,
     remote: RemoteAdmissions<dyn LimiterLink>,
 }
 
@@ -204,6 +205,7 @@ impl RateLimiter {
             quota: Quota::new(settings.shared(None), clock.now()),
             counters: Counters::default(),
             waiting: AtomicU32::new(0),
+            has_missed_unit: AtomicBool::new(false),
             remote: RemoteAdmissions::default(),
         }));
         // A link needs a policy to report to.
@@ -234,6 +236,14 @@ impl RateLimiter {
     /// What it has spent, for a limiter with the same settings to [`resume`](Self::resume) from.
     pub(crate) fn spent(&self) -> Vec<Spent> {
         self.0.quota.spent(self.now())
+    }
+
+    /// Takes the place of `other`, so it must have no more left than if it had made the same calls.
+    pub(crate) fn take_over_from(&self, other: &Self) {
+        let (now, limits) = (self.now(), other.settings().get_limits());
+        self.0
+            .quota
+            .take_over(now, &Vec::from_iter(limits.into_iter().zip(other.spent())));
     }
 
     pub(crate) fn resume(&self, spent: &[Spent]) {

@@ -345,6 +345,22 @@ impl Quota {
         });
     }
 
+    /// Each limit goes on from the one of `others` that has its unit, and if possible its period.
+    pub fn take_over(&self, now: Nanos, others: &[(super::Limit, Spent)]) {
+        self.update(now, |locked, _| {
+            for (limit, meter) in locked.limits(&self.meter).each() {
+                let alike = others
+                    .iter()
+                    .filter(|(it, _)| it.get_unit() == limit.get_unit());
+                if let Some((other, spent)) =
+                    alike.min_by_key(|(it, _)| it.get_period().abs_diff(limit.get_period()))
+                {
+                    meter.take_over(limit, locked.now, other, *spent);
+                }
+            }
+        });
+    }
+
     /// Spent permits stay spent. Returns the old settings and link and the waiters to wake, which are
     /// all user code.
     pub fn reconfigure<H: SharedPolicy>(

@@ -10,11 +10,11 @@ use std::time::Duration;
 use super::admission::{Decision, Looking, Patience};
 use super::meter::Refund;
 use super::quota::Price;
-use super::{RateLimiter, Shared};
+use super::{Limit, RateLimiter, Shared};
 use crate::base::Nanos;
-use crate::engine::{Account, CallContext, Exit, Halt, Pause, StageHooks, Ticket};
+use crate::engine::{Account, CallContext, Exit, Halt, Pause, StageHooks, Ticket, Usage};
 use crate::model::{Reason, Rejection};
-use crate::observe::Identity;
+use crate::observe::{EventKind, Identity};
 
 const HOLDS_PERMITS: u64 = 1 << 62;
 const GIVEN_BACK: u64 = 1 << 61;
@@ -59,6 +59,7 @@ impl StageHooks for RateLimiter {
     }
 
     fn enter(&self, call: &mut CallContext) -> Result<Ticket, Halt> {
+        call.usage().inspect(|usage| self.check_units(usage));
         self.take(call, Nanos::ZERO, 0)
     }
 
@@ -150,6 +151,23 @@ impl StageHooks for RateLimiter {
 
 impl RateLimiter {
     /// For a call that has `waited` for so long before.
+    fn check_units(&self, usage: &Usage) {
+        let missing = self.0.quota.settings.read(|settings| {
+            let units = || settings.limits.iter().filter_map(Limit::get_unit);
+            units()
+                .next()
+                .filter(|_| !units().any(|unit| usage.has(unit)))
+                .map(str::to_owned)
+        });
+        if let Some(unit) = missing
+            && !self.0.has_missed_unit.swap(true, Relaxed)
+        {
+            self.0
+                .identity
+                .report(|| EventKind::UnitMissing { unit: unit.clone() });
+        }
+    }
+
     fn take(&self, call: &mut CallContext, waited: Nanos, flags: u64) -> Result<Ticket, Halt> {
         let now = call.now(&self.0.identity.clock);
         // A permit that comes at the deadline would be wasted.

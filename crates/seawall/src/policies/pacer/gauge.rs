@@ -41,7 +41,7 @@ enum Refill {
         on_trial_until: Nanos,
     },
     /// So many permits a nanosecond.
-    Gradual { rate: f64, as_of: Nanos },
+    Smooth { rate: f64, as_of: Nanos },
 }
 
 /// Which calls the count holds for.
@@ -71,8 +71,8 @@ pub(super) struct Answered {
 impl Gauge {
     /// `part` is the narrower scope that the request went on to, if there is one.
     pub fn new(report: &Allowance, part: Option<u32>, answered: Answered) -> Self {
-        let refill = match report.limit.filter(|_| report.is_gradual) {
-            Some(limit) => Refill::Gradual {
+        let refill = match report.limit.filter(|_| report.is_smooth) {
+            Some(limit) => Refill::Smooth {
                 rate: limit as f64 / ROUNDING.0 as f64,
                 as_of: answered.now,
             },
@@ -114,7 +114,7 @@ impl Gauge {
         match (self.reach, &self.refill) {
             (Reach::Split { until }, _) => now >= until,
             (_, Refill::Window { resets_at, .. }) => now >= *resets_at,
-            (_, Refill::Gradual { rate, as_of }) => {
+            (_, Refill::Smooth { rate, as_of }) => {
                 self.left + rate * (now - *as_of).0 as f64 >= self.capacity
             }
         }
@@ -126,7 +126,7 @@ impl Gauge {
 
     pub fn advance(&mut self, now: Nanos, next_request: u64) {
         match &mut self.refill {
-            Refill::Gradual { rate, as_of } => {
+            Refill::Smooth { rate, as_of } => {
                 self.left = (self.left + *rate * (now - *as_of).0 as f64).min(self.capacity);
                 *as_of = now.max(*as_of);
             }
@@ -153,7 +153,7 @@ impl Gauge {
         let needed = f64::from(amount).clamp(1.0, self.capacity) * (ahead + 1) as f64;
         match self.refill {
             _ if !self.holds_for_whole_scope() => None,
-            Refill::Gradual { rate, .. } => (needed > self.left)
+            Refill::Smooth { rate, .. } => (needed > self.left)
                 .then(|| now + Nanos(((needed - self.left) / rate).ceil() as u64)),
             Refill::Window {
                 resets_at,
@@ -171,7 +171,7 @@ impl Gauge {
 
     pub fn note_sent(&mut self, amount: u32) {
         self.in_flight += f64::from(amount);
-        if let Refill::Gradual { .. } = self.refill {
+        if let Refill::Smooth { .. } = self.refill {
             self.left -= f64::from(amount);
         }
     }
@@ -188,7 +188,7 @@ impl Gauge {
     }
 
     pub fn note_unsent(&mut self, request: u64, amount: u32) {
-        if let (Refill::Gradual { .. }, true) = (&self.refill, request >= self.counted_from) {
+        if let (Refill::Smooth { .. }, true) = (&self.refill, request >= self.counted_from) {
             self.left += f64::from(amount);
         }
         self.note_ended(request, amount, false);
@@ -242,7 +242,7 @@ impl Gauge {
         // A time that was rounded down to nothing has not come yet.
         let resets_in = Some(Nanos::from(report.resets_in)).filter(|it| *it > Nanos::ZERO);
         match &mut self.refill {
-            Refill::Gradual { rate, as_of } if request >= self.trusted_from => {
+            Refill::Smooth { rate, as_of } if request >= self.trusted_from => {
                 if let Some(resets_in) = resets_in.filter(|_| remaining < self.capacity) {
                     // What remains has been rounded down, so a report only puts bounds on the rate.
                     let (missing, time) = (self.capacity - remaining, resets_in.0 as f64);
@@ -256,7 +256,7 @@ impl Gauge {
                 .min(self.capacity);
                 (*as_of, self.trusted_from) = (now, request);
             }
-            Refill::Gradual { .. } => {}
+            Refill::Smooth { .. } => {}
             Refill::Window {
                 resets_at,
                 length,

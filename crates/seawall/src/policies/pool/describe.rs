@@ -44,7 +44,7 @@ impl Describe for ThreadPool {
             ),
             rejected: Some(now.rejected),
             waiting: Some(now.waiting),
-            usage: Some((now.running.into(), now.max_threads)),
+            occupancy: Some((now.running.into(), now.max_threads)),
             ..PolicyStatus::default()
         }
     }

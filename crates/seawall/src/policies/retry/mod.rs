@@ -12,7 +12,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use crate::model::StopReason;
 pub use settings::RetrySettings;
 
-use crate::base::{AfterUnlock, Counters, Live, Mutex};
+use crate::base::{AfterUnlock, BriefMutex, Counters, Live};
 use crate::model::PolicyKind;
 use crate::observe::{Events, Identity};
 use crate::policies::{RetryBudget, handle};
@@ -63,7 +63,7 @@ struct Shared {
     is_plain: AtomicBool,
     counters: Counters<6>,
     plan: Live<Plan>,
-    reconfiguring: Mutex<()>,
+    reconfiguring: BriefMutex<()>,
 }
 
 #[derive(Clone, Copy)]
@@ -134,7 +134,7 @@ impl Retry {
             is_plain: AtomicBool::new(plan.is_plain()),
             counters: Counters::default(),
             plan: Live::new(plan),
-            reconfiguring: Mutex::default(),
+            reconfiguring: BriefMutex::new(()),
         }))
     }
 

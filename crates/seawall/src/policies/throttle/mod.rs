@@ -153,7 +153,7 @@ impl StageHooks for AdaptiveThrottle {
 
     #[inline(always)]
     fn succeed(&self, _: Ticket, call: &mut CallContext) {
-        let now = call.now(&self.0.identity.clock);
+        let now = call.present(&self.0.identity.clock);
         self.record(now, call.options.priority, End::Succeeded);
     }
 

@@ -60,6 +60,7 @@ impl StageHooks for Timeout {
             call.now(&self.0.identity.clock),
             u64::from(self.0.mode.load(Relaxed)),
         );
+        call.may_seem_stuck |= mode & ADAPTIVE != 0;
         let (own, outer) = (now + self.0.limit.load(Relaxed), call.inherited);
         let replaced = if mode & UNTIL_ANSWER == 0 {
             call.inherited.deadline = outer.deadline.min(own);

@@ -128,7 +128,7 @@ fn the_limit_goes_away_once_the_overload_is_over() {
     let mut service = Service::with_workers(4);
     let log = Log::of(service.limit.events().notable());
     service.send(800, 1);
-    assert!(log.phrases()[0].starts_with("set a limit of"));
+    assert!(log.phrases()[0].starts_with("limited the calls at once to"));
 
     service.send(200, 8);
     assert_eq!(service.limit.metrics().limit, u32::MAX);

@@ -311,7 +311,7 @@ fn calls_that_are_dropped_or_panic_leave_nothing_in_flight() {
             .metrics()
             .endpoints
             .iter()
-            .map(|it| it.in_flight)
+            .map(|it| it.running)
             .sum::<u32>()
     };
     let call = Task::waiting(fleet.read(|_| Reply::Never));

@@ -108,7 +108,10 @@ fn a_bad_list_gets_a_clear_error_and_changes_nothing() {
         (named(&["http:/a"]), "bad host"),
         (named(&["http://a b"]), "bad host"),
         (named(&["http://a?key=secret"]), "has a query"),
-        (named(&["http://a", "htp://b"]), "item 2 is no http://"),
+        (
+            named(&["http://a", "htp://b"]),
+            "item 2 does not start with http://",
+        ),
         (vec![Endpoint::new("a").weight(0)], "weight out of range"),
     ] {
         let message = balancer.set_endpoints(list).unwrap_err().to_string();

@@ -1,10 +1,15 @@
 use seawall::{
     Attempt, BreakerState, Pipeline, PipelineSettings, Reason, Redeliveries, Stop, TestClock,
+    Verdict,
 };
 
 use crate::support::*;
 
 const RECOVERED: u32 = 0;
+
+fn recover() -> anyhow::Result<u32> {
+    Ok(RECOVERED)
+}
 
 struct Consumer(Redeliveries, Pipeline, TestClock);
 
@@ -23,11 +28,7 @@ impl Consumer {
 
     fn deliver(&self, key: &str, handle: fn(Attempt) -> Answer) -> Option<u32> {
         self.0
-            .call(
-                key,
-                || self.1.prepare(handle).once().call(),
-                || Ok(RECOVERED),
-            )
+            .call(key, || self.1.prepare(handle).once().call(), recover)
             .ok()
     }
 }
@@ -54,18 +55,14 @@ fn a_poison_message_is_set_aside() {
 #[test]
 fn a_million_keys_take_bounded_memory_and_a_key_in_use_is_remembered() {
     let redeliveries = Redeliveries::builder()
-        .max_attempts(2000)
+        .max_deliveries(2000)
         .max_keys(1000)
         .build("orders")
         .unwrap();
     let error = Pipeline::standard("orders")
         .call_once(|| Answer::Err(Trouble::Down))
         .unwrap_err();
-    let deliver = |key: u32| {
-        redeliveries
-            .call(&key, || Err(error.clone()), || Ok(RECOVERED))
-            .ok()
-    };
+    let deliver = |key: u32| redeliveries.call(&key, || Err(error.clone()), recover).ok();
     for key in 1..=1_000_000 {
         assert_eq!(deliver(key), None);
         if key % 500 == 0 {
@@ -81,27 +78,24 @@ fn a_delivery_that_panics_or_is_dropped_counts_and_a_failed_recovery_is_tried_ag
     let Consumer(redeliveries, pipeline, clock) = &Consumer::new();
     for _ in 0..2 {
         assert_panics(|| {
-            redeliveries.call(
-                "poison",
-                || pipeline.prepare(unreachable).call(),
-                || Ok(RECOVERED),
-            )
+            redeliveries.call("poison", || pipeline.prepare(unreachable).call(), recover)
         });
     }
     drop(Task::waiting(redeliveries.run(
         "poison",
         || pipeline.run(hang),
-        answer,
+        async || recover(),
     )));
 
     let recover = |answer: Answer| {
-        clock.block_on(redeliveries.run("poison", || pipeline.run(hang), || async move { answer }))
+        clock.block_on(redeliveries.run(
+            "poison",
+            || pipeline.run(hang),
+            async || anyhow::Ok(answer?),
+        ))
     };
     let error = recover(Err(Trouble::Invalid)).unwrap_err();
-    assert_eq!(
-        (error.reason(), error.fallback_error()),
-        (Some(Reason::Poisoned), Some(&Trouble::Invalid))
-    );
+    assert_eq!(error.downcast_ref(), Some(&Trouble::Invalid));
     assert_eq!(recover(Ok(RECOVERED)).unwrap(), RECOVERED);
 }
 
@@ -118,11 +112,55 @@ fn an_outage_or_a_stop_is_not_held_against_a_message() {
         let stopped = redeliveries.call(
             "good",
             || pipeline.prepare(unreachable).until(&stop).call(),
-            || Ok(RECOVERED),
+            recover,
         );
-        assert_eq!(reason(stopped), Some(Reason::Stopped));
+        assert_eq!(
+            stopped.unwrap_err().root_cause().downcast_ref(),
+            Some(&Reason::Stopped)
+        );
         clock.advance(ms(100));
     }
     clock.advance(secs(1));
     assert_eq!(consumer.deliver("good", succeed), Some(7));
+}
+
+#[test]
+fn an_outage_that_is_too_short_to_open_the_breaker_is_not_held_against_a_message() {
+    let no_connection = Verdict::failure().without_effect();
+    for (verdict, runs) in [
+        (no_connection, 5),
+        (Verdict::fatal().unavailable(), 5),
+        (Verdict::failure(), 3),
+        (Verdict::ignore().without_effect(), 3),
+    ] {
+        let Consumer(redeliveries, pipeline, _) = Consumer::new();
+        // The handler keeps nothing of the call's error.
+        let handle = || {
+            pipeline
+                .prepare(fail)
+                .classify(|_| Some(verdict))
+                .once()
+                .call()
+                .map_err(|_| anyhow::anyhow!("no"))
+        };
+        let failed = (0..5).take_while(|_| redeliveries.call("message", handle, recover).is_err());
+        assert_eq!(failed.count(), runs, "{verdict:?}");
+    }
+}
+
+#[test]
+fn a_refused_connection_needs_no_classifier_and_a_cost_that_never_fits_is_the_messages_fault() {
+    let Consumer(redeliveries, ..) = Consumer::new();
+    let refused = || Err(std::io::Error::from(std::io::ErrorKind::ConnectionRefused));
+    assert!((0..10).all(|_| redeliveries.call("good", refused, recover).is_err()));
+
+    let limiter = seawall::RateLimiter::builder()
+        .limit(1)
+        .build("quota")
+        .unwrap();
+    let too_dear = || limiter.prepare(succeed).cost(2).call();
+    assert_eq!(
+        (0..10).position(|_| redeliveries.call("dear", too_dear, recover).is_ok()),
+        Some(3)
+    );
 }

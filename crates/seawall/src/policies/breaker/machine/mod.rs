@@ -1,5 +1,8 @@
 //! Every decision that a breaker makes. It is handed the time, and runs no user code.
 
+mod results;
+mod timed;
+
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 use std::sync::Arc;
@@ -7,18 +10,15 @@ use std::sync::Arc;
 use fastrand::Rng;
 
 use super::BreakerState::{self, Closed, Disabled, ForcedOpen, HalfOpen, MetricsOnly, Open};
+use super::Window;
 use super::outage::Outage;
 use super::settings::Values;
 use super::thresholds::Exceeded;
 use super::window::{Counts, Results, Sample};
-use super::{HalfOpenExpiry, Window};
 use crate::base::Nanos;
-use crate::engine::Evidence;
 use crate::observe::EventKind;
 use crate::policies::Step;
 
-/// After this many timed transitions in one go, whole idle cycles are skipped unannounced.
-const LONGEST_REPLAY: u32 = 1 << 16;
 /// A trial with no limit never ends if its key is abandoned, and such keys would fill their table.
 const ENDLESS_TRIAL_KEPT: Nanos = Nanos(60 * Nanos::SECOND.0);
 
@@ -185,98 +185,6 @@ impl Machine {
         }
     }
 
-    /// When something will next change with no call causing it.
-    pub fn next_change(&self) -> Nanos {
-        self.next_transition().min(self.next_hang())
-    }
-
-    fn next_transition(&self) -> Nanos {
-        match self.state {
-            Open if self.settings.automatic_half_open == Some(true) => self.end_of_wait(),
-            HalfOpen if self.is_ramping() => self.entered_at + self.settings.ramp_up.into(),
-            HalfOpen => self.entered_at + self.longest_trial(),
-            _ => Nanos::NEVER,
-        }
-    }
-
-    fn longest_trial(&self) -> Nanos {
-        let ramp = self.settings.ramp_up.unwrap_or_default();
-        Nanos::from(ramp) + self.settings.half_open_limit.into()
-    }
-
-    fn next_hang(&self) -> Nanos {
-        let oldest = self.hanging.keys().next().copied().unwrap_or(Nanos::NEVER);
-        oldest + self.settings.slow_call_duration.into() + Nanos(1)
-    }
-
-    fn is_ramping(&self) -> bool {
-        self.settings.ramp_up.is_some() && !self.trial.is_ramp_over
-    }
-
-    /// Makes each timed change take effect at its own time, however late it is noticed.
-    pub fn advance(&mut self, now: Nanos) {
-        let now = now.max(self.now);
-        let mut replayed = 0;
-        while let Some(due) = self.next_change().finite().filter(|due| *due <= now) {
-            self.set_time(due.max(self.now));
-            if due == self.next_hang() {
-                self.count_hanging_call();
-                continue;
-            }
-            self.make_timed_transition();
-            replayed += 1;
-            if replayed >= LONGEST_REPLAY && self.state == HalfOpen && self.entered_at == self.now {
-                self.skip_idle_cycles(now);
-            }
-        }
-        self.set_time(now);
-    }
-
-    /// From the start of a trial to the start of a later one. Exact if the wait has stopped changing.
-    fn skip_idle_cycles(&mut self, now: Nanos) {
-        let cycle = self.longest_trial() + self.opening.previous;
-        let skipped = (now - self.now).0 / cycle.0;
-        self.entered_at = self.now + cycle * skipped;
-        self.set_time(self.entered_at);
-    }
-
-    fn set_time(&mut self, now: Nanos) {
-        self.now = now;
-        self.results.expire(now, &self.settings);
-    }
-
-    fn count_hanging_call(&mut self) {
-        if let Some(&started) = self.hanging.keys().next() {
-            self.stop_watching(started);
-            self.record(Sample {
-                is_failed: false,
-                is_slow: true,
-            });
-        }
-    }
-
-    fn make_timed_transition(&mut self) {
-        if self.state == Open {
-            self.enter(HalfOpen);
-        } else if self.is_ramping() {
-            self.trial.is_ramp_over = true;
-            self.judge_trial();
-        } else {
-            let (counts, recovery) = (self.trial.finished, self.recovery);
-            self.is_idle = counts.calls == 0 && self.trial.probes_taken == 0;
-            self.end_trial(match self.settings.half_open_expiry {
-                HalfOpenExpiry::Reopen => false,
-                HalfOpenExpiry::Close => true,
-                HalfOpenExpiry::ByResults => {
-                    counts.calls > 0 && !self.settings.rates_exceeded(counts).any()
-                }
-            });
-            if self.state != Closed {
-                self.recovery = recovery;
-            }
-        }
-    }
-
     /// For a call that is `allowed` so long by its deadline.
     pub fn admit(&mut self, allowed: Nanos) -> bool {
         self.is_idle = false;
@@ -326,100 +234,6 @@ impl Machine {
             calls.remove();
         }
         true
-    }
-
-    /// Hears of every attempt, also from an earlier `generation`. This may change the state.
-    pub fn weigh(&mut self, evidence: Evidence, latency: Nanos, generation: u64) {
-        let (is_current, interval) = (
-            generation == self.generation,
-            self.settings.probe_interval(),
-        );
-        if self.outage.next_probe.is_some() {
-            self.outage.note(evidence, latency, self.now);
-            if evidence == Evidence::Answered {
-                self.enter(Closed);
-            }
-        } else if let (Closed, Some(silence)) = (self.state, self.settings.outage_after) {
-            if is_current || evidence == Evidence::Answered {
-                self.outage.note(evidence, latency, self.now);
-            }
-            let may_open = interval.is_some() || self.outage.holds_for_all();
-            if may_open
-                && evidence != Evidence::None
-                && self.outage.has_lasted(silence.into(), self.now)
-            {
-                let outage = std::mem::take(&mut self.outage);
-                self.enter(Open);
-                self.outage = outage;
-                self.outage.next_probe = interval.map(|interval| self.now + interval.into());
-            }
-        } else if matches!(self.state, Open | HalfOpen) && generation > self.recovery.0 {
-            self.count_probe(evidence, latency);
-        }
-    }
-
-    fn count_probe(&mut self, evidence: Evidence, latency: Nanos) {
-        let (settings, successes) = (&self.settings, &mut self.recovery.1);
-        match evidence {
-            _ if settings.has_set_half_open_limit || settings.ramp_up.is_some() => {}
-            Evidence::Answered if latency <= settings.slow_call_duration.into() => *successes += 1,
-            Evidence::None | Evidence::Abandoned { .. } => {}
-            _ => *successes = 0,
-        }
-        if *successes >= settings.probes {
-            self.enter(Closed);
-        }
-    }
-
-    /// A call of this generation ended without a result that counts.
-    pub fn release(&mut self) {
-        self.trial.probes_taken = self.trial.probes_taken.saturating_sub(1);
-    }
-
-    /// A call of this generation ended with a result that counts.
-    pub fn record(&mut self, sample: Sample) {
-        self.results.add(self.now, sample, 1);
-        self.results.expire(self.now, &self.settings);
-        if self.state == HalfOpen {
-            self.trial.finished.add(sample, 1);
-            return self.judge_trial();
-        }
-        if self.settings.outage_after.is_some() {
-            return;
-        }
-        // A success is better evidence than the older failures that it would complete.
-        if sample == Sample::default() && self.results.is_stretched(self.now) {
-            return;
-        }
-        let counts = self.counts();
-        let exceeded = self.settings.exceeded(counts);
-        if exceeded.failures && !self.announced.failures {
-            self.announced.failures = true;
-            let rate = counts.percent(counts.failed);
-            self.announce(EventKind::FailureRateExceeded { rate });
-        }
-        if exceeded.slow_calls && !self.announced.slow_calls {
-            self.announced.slow_calls = true;
-            let rate = counts.percent(counts.slow);
-            self.announce(EventKind::SlowCallRateExceeded { rate });
-        }
-        if exceeded.any() && self.state == Closed {
-            self.enter(Open);
-        }
-    }
-
-    fn judge_trial(&mut self) {
-        if self.is_ramping() {
-            if self.settings.exceeded(self.counts()).any() {
-                self.end_trial(false);
-            }
-        } else if let Some(has_recovered) = self.settings.has_recovered(self.trial.finished) {
-            self.end_trial(has_recovered);
-        }
-    }
-
-    fn end_trial(&mut self, has_recovered: bool) {
-        self.enter(if has_recovered { Closed } else { Open });
     }
 
     pub fn transition_to(&mut self, state: BreakerState) {

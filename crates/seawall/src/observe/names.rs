@@ -2,14 +2,61 @@
 //!
 //! A name is what routes and series are looked up by, so it cannot be withheld as a message is. But
 //! a key is often a URL, whose credentials, query and fragment are left out. It stands inside other
-//! text, often with no scheme or an unescaped password, so a URL parser would not find it.
+//! text, often with no scheme or an unescaped password, so a URL parser would not find it. A key may
+//! also be an API token, so one that looks random is shortened.
 
 use std::borrow::Cow;
 
+use crate::base::stable_hash;
+
+/// Anything shorter is too weak for a token, and is likely to be an id.
+const SHORTEST_TOKEN: usize = 20;
+/// This much of a token is kept, so that its owner can recognise it.
+const SHOWN_OF_TOKEN: usize = 6;
+
 const QUERY_MARKS: [char; 3] = ['?', '#', ';'];
 
-/// `text` without credentials, query strings and fragments.
-pub fn public_name(text: &str) -> Cow<'_, str> {
+/// The name of a pipeline or a policy as [redacted events](crate::Event::redacted) and the monitor publish it.
+///
+/// A URL in it loses its credentials, query and fragment. A [key](crate::KeyedPipelines) with a run of
+/// 20 or more characters that looks random is cut six characters into that run, and ends in a hash.
+///
+/// ```
+/// use seawall::redacted_name;
+///
+/// assert_eq!(redacted_name("hosts[https://ann:pw@shop.example/?key=1]"), "hosts[https://shop.example/]");
+/// assert!(redacted_name("tenants[Bearer 9fK2mQ7xLp4Zr8Tb1Vw6Yc3N]").starts_with("tenants[Bearer 9fK2mQ~"));
+/// ```
+pub fn redacted_name(name: &str) -> Cow<'_, str> {
+    let name = without_url_secrets(name);
+    without_token(&name).map_or(name, Cow::Owned)
+}
+
+fn without_token(name: &str) -> Option<String> {
+    let (family, rest) = name.split_once('[')?;
+    let (key, stage) = rest.rsplit_once(']')?;
+    let token = key
+        .split(|it: char| !it.is_ascii_alphanumeric() && !"-_+=".contains(it))
+        .find(|run| run.len() >= SHORTEST_TOKEN && looks_random(run.as_bytes()))?;
+    let shown = &key[..key.find(token)? + SHOWN_OF_TOKEN];
+    Some(format!(
+        "{family}[{shown}~{:016x}]{stage}",
+        stable_hash(&[key.as_bytes()])
+    ))
+}
+
+/// Words seldom have digits in their midst, or more than a quarter of their letters in each case.
+fn looks_random(run: &[u8]) -> bool {
+    let is_switch = |pair: &&[u8]| {
+        pair.iter().any(u8::is_ascii_digit) && pair.iter().any(u8::is_ascii_alphabetic)
+    };
+    let is_common =
+        |class: fn(&u8) -> bool| run.iter().filter(|it| class(it)).count() > run.len() / 4;
+    run.windows(2).filter(is_switch).count() >= 4
+        || (is_common(u8::is_ascii_uppercase) && is_common(u8::is_ascii_lowercase))
+}
+
+fn without_url_secrets(text: &str) -> Cow<'_, str> {
     if !text.contains(['@', '?', '#', ';', '~']) {
         return text.into();
     }
@@ -95,6 +142,38 @@ mod tests {
     use super::*;
 
     #[test]
+    fn a_key_that_looks_like_a_token_is_cut_and_stays_distinct() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..1000 {
+            let hex = format!("{:032x}", random.u128(..));
+            let letters = String::from_iter((0..40).map(|_| random.alphanumeric()));
+            for (before, token) in [
+                ("", &hex),
+                ("Bearer ", &letters),
+                ("sk-live-", &letters),
+                ("a.b.", &hex),
+            ] {
+                let name = format!("tenants[{before}{token}]/total");
+                let public = redacted_name(&name);
+                assert!(
+                    !public.contains(&token[6..16]) && public.ends_with("]/total"),
+                    "{public}"
+                );
+                assert_eq!(redacted_name(&public), public);
+                assert_ne!(redacted_name(&name.replace(']', "0]")), public);
+            }
+        }
+        for key in [
+            "tenant-1234567890123456789",
+            "orders-prod-eu-west-1-20240101.example.com:443",
+            "/shop.Stock/CountItemsInWarehouseByRegion",
+        ] {
+            let name = format!("keys[{key}]");
+            assert_eq!(redacted_name(&name), name);
+        }
+    }
+
+    #[test]
     fn secrets_leave_and_the_rest_stays() {
         for (text, public) in [
             (
@@ -134,14 +213,14 @@ mod tests {
                 "hosts[https://shop.test]",
             ),
         ] {
-            assert_eq!(public_name(text), public);
+            assert_eq!(redacted_name(text), public);
         }
         for harmless in [
             "why? ask ann@shop.test; see #7",
             "https://shop.test/@ann",
             "é?\n",
         ] {
-            assert_eq!(public_name(harmless), harmless);
+            assert_eq!(redacted_name(harmless), harmless);
         }
     }
 }
