@@ -136,13 +136,12 @@ async fn a_message_is_not_set_aside_for_a_server_that_takes_no_work() {
         let warehouse = reqwest_client(standard("warehouse", &TestClock::manual()));
         let redeliveries = Redeliveries::builder().build("orders").unwrap();
         let ship = async || {
-            anyhow::Ok(drop(
-                warehouse
-                    .post(&server.url)
-                    .send()
-                    .await?
-                    .error_for_status()?,
-            ))
+            warehouse
+                .post(&server.url)
+                .send()
+                .await?
+                .error_for_status()?;
+            anyhow::Ok(())
         };
         for _ in 0..5 {
             let _acknowledged = redeliveries

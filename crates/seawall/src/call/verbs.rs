@@ -2,7 +2,9 @@
 
 use super::lent::lender;
 use super::{Call, Lent, Permit, ready};
-use crate::engine::{Attempt, CallFuture, CallOptions, Callbacks, Flag, StageList, Stop, blocking};
+use crate::engine::{
+    Attempt, CallFuture, CallOptions, Callbacks, Flag, NoOptions, StageList, Stop, blocking,
+};
 use crate::model::{Error, Fault, Rejection};
 use crate::pipeline::Pipeline;
 use crate::policies::{CustomGate, each_policy};
@@ -51,7 +53,7 @@ macro_rules! verbs {
                 F: Future<Output = Result<T, E>>,
                 E: Fault<Via>,
             {
-                CallFuture::new(self, CallOptions::DEFAULT, Callbacks::plain(operation))
+                CallFuture::new(self, NoOptions, Callbacks::plain(operation))
             }
 
             /// Like [`run`](Self::run), for an operation that this call must not repeat.

@@ -15,7 +15,7 @@ use super::{
 use crate::model::Error;
 
 pin_project! {
-    pub struct CallFuture<'a, G: StageList, O, C, W, F, E> {
+    pub struct CallFuture<'a, G: StageList, O, C, W, F, E, P = CallOptions> {
         // First, so that a cancelled operation is dropped before its permits are handed on.
         #[pin]
         running: Option<F>,
@@ -23,14 +23,14 @@ pin_project! {
         attempts: Option<AttemptLoop<'a, G, F, E>>,
         // Taken by the first poll.
         stages: Option<&'a G>,
-        options: CallOptions,
+        options: P,
         callbacks: Callbacks<'a, O, C, W, E>,
     }
 }
 
-impl<'a, G: StageList, O, C, W, F, E> CallFuture<'a, G, O, C, W, F, E> {
+impl<'a, G: StageList, O, C, W, F, E, P> CallFuture<'a, G, O, C, W, F, E, P> {
     #[inline(always)]
-    pub fn new(stages: &'a G, options: CallOptions, callbacks: Callbacks<'a, O, C, W, E>) -> Self {
+    pub fn new(stages: &'a G, options: P, callbacks: Callbacks<'a, O, C, W, E>) -> Self {
         Self {
             running: None,
             attempts: None,
@@ -41,8 +41,9 @@ impl<'a, G: StageList, O, C, W, F, E> CallFuture<'a, G, O, C, W, F, E> {
     }
 }
 
-impl<G, O, C, W, F, T, E> Future for CallFuture<'_, G, O, C, W, F, E>
+impl<G, O, C, W, F, T, E, P> Future for CallFuture<'_, G, O, C, W, F, E, P>
 where
+    P: Copy + Into<CallOptions>,
     G: StageList,
     O: Operation<F>,
     C: Classifier<T, E>,
@@ -58,10 +59,10 @@ where
         if let Some(stages) = *this.stages
             && G::IS_ONE_STAGE
             && !O::MAY_BE_REFUSED
-            && this.options.can_use_fast_path()
+            && (*this.options).into().can_use_fast_path()
         {
             *this.stages = None;
-            let mut entered = FastEntry::new(*this.options);
+            let mut entered = FastEntry::new((*this.options).into());
             let attempt = |operation: &mut O, call: &_| {
                 this.running
                     .set(Some(operation.start(call, &stages.owner().clock)));
@@ -112,8 +113,9 @@ fn taken_apart<T, E>(polled: Poll<Result<T, E>>) -> Poll<Result<T, E>> {
     }
 }
 
-impl<G, O, C, W, F, T, E> CallFuture<'_, G, O, C, W, F, E>
+impl<G, O, C, W, F, T, E, P> CallFuture<'_, G, O, C, W, F, E, P>
 where
+    P: Copy + Into<CallOptions>,
     G: StageList,
     O: Operation<F>,
     C: Classifier<T, E>,
@@ -144,7 +146,7 @@ where
         let mut this = self.project();
         let (mut is_admitted, mut ended) = (this.running.is_some(), None);
         if let Some(stages) = this.stages.take() {
-            let driver = || CallDriver::resume(stages, EnteredStages::new(*this.options));
+            let driver = || CallDriver::resume(stages, EnteredStages::new((*this.options).into()));
             let attempts = AttemptLoop::create_in(this.attempts, driver);
             match attempts.driver.open_and_try_enter() {
                 Some(Ok(())) => is_admitted = true,

@@ -42,7 +42,7 @@ pub(crate) use evidence::Evidence;
 pub(crate) use exit::{Exit, GaveUp, Replacement};
 pub(crate) use extras::{Extras, Route};
 pub(crate) use future::CallFuture;
-pub(crate) use options::{CallOptions, Flag};
+pub(crate) use options::{CallOptions, Flag, NoOptions};
 pub(crate) use race::HedgeRules;
 pub(crate) use stage::{Halt, Pause, StageHooks, Ticket, TimeoutRules, when_free};
 pub(crate) use stage_list::{EnteredStages, StageList};

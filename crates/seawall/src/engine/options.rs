@@ -47,6 +47,17 @@ pub enum Flag {
     Unbalanced,
 }
 
+/// [`CallOptions::DEFAULT`] as a type, so that a future which has it need not store or test any option.
+#[derive(Clone, Copy, Debug)]
+pub struct NoOptions;
+
+impl From<NoOptions> for CallOptions {
+    #[inline(always)]
+    fn from(_: NoOptions) -> Self {
+        Self::DEFAULT
+    }
+}
+
 impl CallOptions {
     pub const DEFAULT: Self = Self {
         limit: Nanos::NEVER,

@@ -20,7 +20,10 @@ fn sent(verdict: Verdict, keys: impl Fn(u32) -> Vec<u32>) -> (Vec<u32>, anyhow::
     );
     let steps = |attempt: Attempt| -> anyhow::Result<()> {
         for key in keys(attempt.number()) {
-            let charge = payments.prepare(|_| anyhow::Ok(sent.borrow_mut().push(key)));
+            let charge = payments.prepare(|_| {
+                sent.borrow_mut().push(key);
+                anyhow::Ok(())
+            });
             charge
                 .classify(|_| Some(verdict))
                 .idempotency_key(key.to_le_bytes())
