@@ -9,7 +9,7 @@ use seawall::{Attempt, Deadline, Permit, Verdict};
 
 use crate::body::{Prefetched, ResponseBody, Silence, Watch};
 use crate::boxed::BoxError;
-use crate::error::{TransportFault, kind};
+use crate::error::TransportFault;
 use crate::grpc;
 use crate::rules::{Classifier, Rules};
 
@@ -29,16 +29,6 @@ pub struct BodyTerms {
     pub idle_timeout: Option<Duration>,
     pub is_served: bool,
     pub has_own_timer: bool,
-}
-
-impl<B> Reply<B> {
-    /// Whether a client might send the request again for it.
-    pub fn is_error(&self) -> bool {
-        let is_trouble = |it: &'static str| it != kind::CLIENT_ERROR;
-        self.verdict.is_failure()
-            || self.verdict.is_retryable()
-            || self.verdict.kind().is_some_and(is_trouble)
-    }
 }
 
 impl<B: Body<Data = Bytes, Error: Into<BoxError>> + Unpin> Reply<B> {

@@ -15,6 +15,8 @@ pub enum Failure {
     Rejected,
     NotConnected,
     Unavailable,
+    /// Unlike the other shortages, it may be the statement's own doing.
+    OutOfMemory,
     Cancelled,
     InDoubt,
     /// It is not known to come from the database.
@@ -39,6 +41,7 @@ impl Failure {
             // The client could not connect, was turned away, or came too early or as one too many.
             (_, "08001" | "08004" | "57P03" | "53300") => Self::NotConnected,
             (_, "57014") => Self::Cancelled,
+            (_, "53200") => Self::OutOfMemory,
             // A server that has become a standby gives the first of these.
             (_, "25006") | (Some("53"), _) => Self::Unavailable,
             // A session that is ended from outside may have committed just before.
@@ -68,7 +71,10 @@ impl Failure {
             Self::Conflict => Verdict::conflict().with_kind("sql-conflict"),
             Self::Rejected => Verdict::ignore().with_kind("sql-rejected"),
             Self::NotConnected => Verdict::failure().with_kind("io").with_subkind("connect"),
-            Self::Unavailable => Verdict::failure().with_kind("sql-unavailable"),
+            Self::Unavailable => Verdict::failure()
+                .with_kind("sql-unavailable")
+                .unavailable(),
+            Self::OutOfMemory => Verdict::failure().with_kind("sql-unavailable"),
             Self::Cancelled => Verdict::fatal().with_kind("timeout"),
             Self::InDoubt => Verdict::failure()
                 .with_kind("sql-in-doubt")

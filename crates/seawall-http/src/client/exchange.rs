@@ -126,7 +126,7 @@ impl<'a> Exchange<'a> {
             scope: (overrides.scope)
                 .unwrap_or_else(|| scope::of(request.method, host, to, request.headers)),
             key: idempotency::key(request.method, request.headers)
-                .filter(|_| classifier.relies_on_key(request.method)),
+                .filter(|_| classifier.relies_on_key(request.method, request.headers)),
             // A little later, so that the caller gets the client's own error.
             limit: (request
                 .timeout

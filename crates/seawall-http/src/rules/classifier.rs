@@ -135,8 +135,8 @@ impl<'a> Classifier<'a> {
         self.may_resend() && (reads || self.rules.0.hedges_idempotent)
     }
 
-    pub(crate) fn relies_on_key(&self, method: &Method) -> bool {
-        self.is_idempotent && !self.is_declared && !method.is_idempotent()
+    pub(crate) fn relies_on_key(&self, method: &Method, headers: &HeaderMap) -> bool {
+        self.is_idempotent && !self.is_declared && !idempotency::is_idempotent(method, headers)
     }
 
     /// Whether it can be sent again although the server may have acted on it.

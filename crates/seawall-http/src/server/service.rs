@@ -155,7 +155,10 @@ impl Settings {
         match call.await {
             Ok((mut reply, permit)) => {
                 let has_written = minds_writes && permit.has_written();
-                if (has_written || permit.has_spent_retries()) && reply.is_error() {
+                let is_retried = reply.verdict.is_failure() || reply.verdict.is_retryable();
+                // Every error has a kind. A client may retry any, as ours does a 409 to a key.
+                let is_error = is_retried || reply.verdict.kind().is_some();
+                if (has_written && is_error) || (permit.has_spent_retries() && is_retried) {
                     forbid_retry(reply.response.headers_mut());
                 }
                 if has_written {

@@ -202,3 +202,25 @@ async fn a_post_whose_handler_says_that_it_has_changed_nothing_may_be_sent_again
         (429, None)
     );
 }
+
+#[tokio::test]
+async fn a_conflict_after_a_write_is_not_taken_for_a_key_that_is_still_in_use() {
+    let (clock, charges) = (TestClock::sleepless(), Arc::new(AtomicU32::new(0)));
+    let (payments, counted) = (standard("payments", &clock), Arc::clone(&charges));
+    let handler = routing::post(async move || {
+        let charge = payments.prepare(|_| anyhow::Ok(counted.fetch_add(1, Relaxed)));
+        charge.repeatable(false).call().unwrap();
+        http::StatusCode::CONFLICT
+    });
+    let url = serve(
+        Router::new()
+            .route("/", handler)
+            .layer(ServerLayer::new(standard("inbound", &clock))),
+    )
+    .await;
+    let answered = Via::Reqwest
+        .caller(Rig::new().layer())
+        .send(post(&url).header("idempotency-key", "7"))
+        .await;
+    assert_eq!((status(answered), charges.load(Relaxed)), (409, 1));
+}

@@ -145,7 +145,7 @@ impl Permit {
 
     /// Whether the operation is known to have started a write that is [not repeatable](crate::Call::repeatable).
     pub fn has_written(&self) -> bool {
-        with_driver!(&self.held, driver => driver.entered.call.has_written)
+        with_driver!(&self.held, driver => driver.has_written())
     }
 
     /// Replaces the deadline with a limit on each wait for [progress](Self::made_progress), for work

@@ -195,6 +195,7 @@ impl<'a, P: StageList, O, C, W> Call<'a, P, O, C, W> {
     ///
     /// A guarded call around it may run it again only with the same key. If that call's operation makes
     /// a new key each time, the repeat is refused with [`Reason::NotRepeatable`](crate::Reason::NotRepeatable).
+    /// Writes are compared if they have the same pipeline and the same [scope](Self::scope).
     pub fn idempotency_key(mut self, key: impl AsRef<[u8]>) -> Self {
         self.extras.edit().idempotency_key = Some(stable_hash(&[key.as_ref()]));
         self.with(Flag::HasExtras)

@@ -168,6 +168,7 @@ where
             self.driver.stop_timer();
             self.driver.call().attempts -= 1;
             self.driver.note_unsent();
+            self.driver.withdraw_key();
             *ended = Some(self.driver.judge_refusal(rejection, callbacks));
             return Poll::Ready(None);
         }

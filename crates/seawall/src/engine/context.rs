@@ -29,8 +29,10 @@ pub struct CallContext {
     pub has_written: bool,
     /// A call nested in an attempt has failed although it was retried.
     pub has_spent_retries: bool,
-    /// A breaker nested in the attempt that is ending has counted a failure against its own dependency.
-    pub has_counted_failure: bool,
+    /// A breaker has counted one of its attempts against the dependency.
+    pub is_counted_by_breaker: bool,
+    /// The same holds for a call that was nested in the attempt which is ending, and that has failed.
+    pub has_nested_outage: bool,
     /// It has entered a timeout that may give up on an attempt before the deadline.
     pub may_seem_stuck: bool,
     pub options: CallOptions,
@@ -55,7 +57,8 @@ impl CallContext {
             conflicts: 0,
             has_written: false,
             has_spent_retries: false,
-            has_counted_failure: false,
+            is_counted_by_breaker: false,
+            has_nested_outage: false,
             may_seem_stuck: false,
             options,
             extras: Rare::NONE,
@@ -169,10 +172,6 @@ impl CallContext {
         self.extras.get()?.usage.as_ref()
     }
 
-    pub fn idempotency_key(&self) -> Option<u64> {
-        self.extras.get()?.idempotency_key
-    }
-
     pub fn may_have_taken_effect(&self) -> bool {
         self.attempts > self.attempts_without_effect || self.has_written
     }
@@ -183,6 +182,7 @@ impl CallContext {
         self.attempts_without_effect = other.attempts_without_effect;
         self.conflicts = other.conflicts;
         self.has_written = other.has_written;
+        self.is_counted_by_breaker = other.is_counted_by_breaker;
         self.has_spent_retries = other.has_spent_retries;
     }
 }

@@ -7,8 +7,9 @@
 use std::ops::Deref;
 
 use super::{CallDriver, Exit, Flag, StageHooks, StageList};
+use crate::base::stable_hash;
 use crate::model::{Assessment, Effect, Ending, Reason, Rejection, Verdict};
-use crate::nesting::{AttemptLink, Enclosing, Setback};
+use crate::nesting::{AttemptLink, Enclosing, Setback, WriteKey};
 
 /// # As a nested call
 impl<H: Deref<Target: StageList>> CallDriver<H> {
@@ -18,23 +19,45 @@ impl<H: Deref<Target: StageList>> CallDriver<H> {
         let enclosing = Enclosing::current();
         let (call, owner) = (&self.entered.call, self.stages.owner());
         let refuse = || owner.refuse(Reason::NotRepeatable, None);
+        if self
+            .write_key()
+            .is_some_and(|key| !enclosing.try_add_keyed_write(key))
+        {
+            return Err(refuse());
+        }
         if !call.options.may_repeat_blindly() {
             self.claim = Some(enclosing.try_claim_write().ok_or_else(refuse)?);
-            return Ok(());
-        }
-        if call.options.is(Flag::NotHedged) {
+        } else if call.options.is(Flag::NotHedged) {
             enclosing.forbid_hedges();
         }
-        match call.idempotency_key() {
-            Some(key) if !enclosing.try_add_keyed_write(key) => Err(refuse()),
-            _ => Ok(()),
-        }
+        Ok(())
+    }
+
+    /// Writes have the same target if they go through the same pipeline, to the same scope.
+    fn write_key(&self) -> Option<WriteKey> {
+        let extras = self.entered.call.extras.get()?;
+        let key = extras.idempotency_key?;
+        let scope = extras.scope.and_then(|it| it.levels().last().copied());
+        let target = stable_hash(&[
+            self.stages.owner().name.as_bytes(),
+            &scope.unwrap_or(0).to_le_bytes(),
+        ]);
+        Some(WriteKey { key, target })
+    }
+
+    /// The attempt has changed nothing, or was never started after all.
+    pub(super) fn withdraw_key(&self) {
+        self.write_key()
+            .inspect(|key| Enclosing::current().remove_keyed_write(*key));
     }
 
     /// For a call that has ended in anything but a plain success.
     pub(super) fn report_setbacks(&self, exit: &Exit<'_>) {
         if exit.spends_retries() {
             Enclosing::current().note_setback(Setback::SpentRetries);
+        }
+        if self.entered.call.is_counted_by_breaker && !exit.outcome.is_good() {
+            Enclosing::current().note_setback(Setback::CountedByBreaker);
         }
         let is_failed_probe =
             self.entered.call.options.is(Flag::Probe) && exit.outcome.verdict().is_failure();
@@ -77,9 +100,7 @@ impl<H: Deref<Target: StageList>> CallDriver<H> {
             _ if assessment.is_refusal() => false,
             Effect::None => {
                 call.attempts_without_effect = call.attempts_without_effect.saturating_add(1);
-                if let Some(key) = call.idempotency_key() {
-                    Enclosing::current().remove_keyed_write(key);
-                }
+                self.withdraw_key();
                 false
             }
             Effect::Possible | Effect::InDoubt => {
@@ -100,11 +121,20 @@ impl<H: Deref<Target: StageList>> CallDriver<H> {
 
 /// # As an enclosing call
 impl<H: Deref<Target: StageList>> CallDriver<H> {
+    /// After a plain success, the context has not been told of the nested work.
+    pub fn has_written(&self) -> bool {
+        self.entered.call.has_written || self.link.as_ref().is_some_and(AttemptLink::has_writes)
+    }
+
     pub(super) fn note_nested_work(&mut self) {
         if let Some(link) = &self.link {
             self.entered.call.has_written |= link.has_writes();
             self.entered.call.has_spent_retries |= link.has_setback(Setback::SpentRetries);
-            self.entered.call.has_counted_failure = link.take_setback(Setback::CountedByBreaker);
+            // A lane leaves it for the stages outside its hedge.
+            self.entered.call.has_nested_outage = match self.floor {
+                0 => link.take_setback(Setback::CountedByBreaker),
+                _ => link.has_setback(Setback::CountedByBreaker),
+            };
             self.allow_for_input();
         }
     }

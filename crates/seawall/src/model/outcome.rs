@@ -173,10 +173,8 @@ impl<'a> Outcome<'a> {
 
     /// Whether it went wrong for a reason that has nothing to do with what was asked.
     pub(crate) fn says_unavailable(&self) -> bool {
-        let verdict = self.verdict();
-        let was_turned_away = verdict.is_retryable() && !verdict.may_have_taken_effect();
-        verdict.is_unavailable
-            || (was_turned_away && !verdict.is_success())
+        self.verdict().is_unavailable
+            || self.assessment.was_never_sent()
             || self.fault.is_some_and(View::says_unavailable)
     }
 

@@ -8,7 +8,7 @@ use std::cell::{Cell, RefCell};
 use std::hint::cold_path;
 use std::sync::Arc;
 
-use super::{AttemptLink, Input, JobWatch, Setback};
+use super::{AttemptLink, Input, JobWatch, Setback, WriteKey};
 
 thread_local! {
     static DEPTH: Cell<usize> = const { Cell::new(0) };
@@ -170,13 +170,22 @@ impl Enclosing {
 
     /// Reports a write with an idempotency key. Returns `false`, and the write must not start, if it
     /// would repeat one that another attempt has made under another key.
-    pub fn try_add_keyed_write(&self, key: u64) -> bool {
-        self.watching_writes()
-            .all(|link| link.try_add_keyed_write(key))
+    pub fn try_add_keyed_write(&self, key: WriteKey) -> bool {
+        let granted = self
+            .watching_writes()
+            .take_while(|link| link.try_add_keyed_write(key))
+            .count();
+        let is_granted = granted == self.watching_writes().count();
+        if !is_granted {
+            self.watching_writes()
+                .take(granted)
+                .for_each(|link| link.remove_keyed_write(key));
+        }
+        is_granted
     }
 
     /// Says that one sending of the write with this key has changed nothing.
-    pub fn remove_keyed_write(&self, key: u64) {
+    pub fn remove_keyed_write(&self, key: WriteKey) {
         self.watching_writes()
             .for_each(|link| link.remove_keyed_write(key));
     }

@@ -38,9 +38,16 @@ pub enum Setback {
     Unavailable,
 }
 
+/// The hashes of a write's idempotency key, and of where it goes.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct WriteKey {
+    pub key: u64,
+    pub target: u64,
+}
+
 #[derive(Debug)]
 struct KeyedWrite {
-    key: u64,
+    key: WriteKey,
     /// The latest attempt to have made it.
     attempt: u32,
     /// How many of its sendings may have taken effect.
@@ -97,14 +104,17 @@ impl AttemptLink {
         }
     }
 
-    /// Returns `false` for a new key while an earlier attempt has used one that this attempt has not
-    /// repeated. The operation is then making its keys afresh, and the provider would act twice.
-    pub(super) fn try_add_keyed_write(&self, key: u64) -> bool {
+    /// Returns `false` for a new key while an earlier attempt has sent the same target one that this
+    /// attempt has not repeated. The operation is then making its keys afresh, and the provider would act twice.
+    pub(super) fn try_add_keyed_write(&self, key: WriteKey) -> bool {
         let (mut ledger, attempt) = (self.ledger.lock(), self.attempt);
         let writes = &mut ledger.keyed_writes;
         if let Some(write) = writes.iter_mut().find(|it| it.key == key) {
             (write.attempt, write.sendings) = (attempt, write.sendings.saturating_add(1));
-        } else if writes.iter().any(|it| it.attempt != attempt) {
+        } else if writes
+            .iter()
+            .any(|it| it.key.target == key.target && it.attempt != attempt)
+        {
             return false;
         } else if writes.len() < MOST_KEYED_WRITES {
             writes.push(KeyedWrite {
@@ -119,7 +129,7 @@ impl AttemptLink {
         true
     }
 
-    pub(super) fn remove_keyed_write(&self, key: u64) {
+    pub(super) fn remove_keyed_write(&self, key: WriteKey) {
         self.ledger.lock().keyed_writes.retain_mut(|write| {
             write.sendings -= u32::from(write.key == key);
             write.sendings > 0

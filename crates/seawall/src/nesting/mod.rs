@@ -13,4 +13,4 @@ pub(crate) use budget_marks::{BudgetMark, BudgetMarks};
 pub use frames::WriteClaim;
 pub(crate) use frames::{Enclosing, Frame, is_nested};
 pub(crate) use job::{JobEnd, JobWatch, Release};
-pub(crate) use ledger::{AttemptLink, Input, Setback};
+pub(crate) use ledger::{AttemptLink, Input, Setback, WriteKey};

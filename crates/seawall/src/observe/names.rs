@@ -29,15 +29,21 @@ const QUERY_MARKS: [char; 3] = ['?', '#', ';'];
 /// ```
 pub fn redacted_name(name: &str) -> Cow<'_, str> {
     let name = without_url_secrets(name);
-    without_token(&name).map_or(name, Cow::Owned)
+    // A cut URL is treated as on any later pass, so that a redacted name stays as it is.
+    without_token(&name).map_or(name, |cut| without_url_secrets(&cut).into_owned().into())
 }
 
 fn without_token(name: &str) -> Option<String> {
     let (family, rest) = name.split_once('[')?;
     let (key, stage) = rest.rsplit_once(']')?;
-    let token = key
-        .split(|it: char| !it.is_ascii_alphanumeric() && !"-_+=".contains(it))
-        .find(|run| run.len() >= SHORTEST_TOKEN && looks_random(run.as_bytes()))?;
+    let runs = |signs: &'static str| {
+        key.split(move |it: char| !it.is_ascii_alphanumeric() && !signs.contains(it))
+    };
+    // Base64 has slashes. A run that starts with one is a path, whose steps are looked at one by one.
+    let mut runs = runs("-_+=/")
+        .filter(|run| !run.starts_with('/'))
+        .chain(runs("-_+="));
+    let token = runs.find(|run| run.len() >= SHORTEST_TOKEN && looks_random(run.as_bytes()))?;
     let shown = &key[..key.find(token)? + SHOWN_OF_TOKEN];
     Some(format!(
         "{family}[{shown}~{:016x}]{stage}",
@@ -164,6 +170,16 @@ mod tests {
             }
         }
         for key in [
+            "Qm7xLp4Z/r8Tb1Vw6Yc/3NfK2mQhD0sGaE",
+            "https://a1b2c3d4e5f6a7b8c9d0e1.example/x",
+            "/hooks/9fK2mQ7xLp4Zr8Tb1Vw6Yc3N",
+        ] {
+            let public = redacted_name(&format!("keys[{key}]")).into_owned();
+            assert!(!public.contains(&key[18..28]), "{public}");
+            assert_eq!(redacted_name(&public), public);
+        }
+        for key in [
+            "GET /s3/v1/oauth2/ec2/tokens/{id}",
             "tenant-1234567890123456789",
             "orders-prod-eu-west-1-20240101.example.com:443",
             "/shop.Stock/CountItemsInWarehouseByRegion",

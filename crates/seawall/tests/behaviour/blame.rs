@@ -130,3 +130,34 @@ fn a_request_that_never_arrived_is_resent_at_once_and_unseen_but_not_for_ever() 
         assert_eq!(held_against(&pipeline), (1, 0));
     });
 }
+
+#[test]
+fn a_preset_breaker_leaves_out_only_a_nested_call_that_has_failed_under_its_own_breaker() {
+    use seawall::{
+        BreakerState, CircuitBreaker, Hedge, Pipeline, PipelineSettings, PolicyKind, Retry,
+    };
+    let once = PipelineSettings::standard().without(PolicyKind::Retry);
+    let hedged = once
+        .clone()
+        .insert_inside(PolicyKind::CircuitBreaker, Hedge::builder());
+    for stages in [once, hedged] {
+        for (succeeds_at, expected) in [(9, BreakerState::Closed), (2, BreakerState::Open)] {
+            let clock = TestClock::sleepless();
+            let outer = stages.clone().build_with_clock("api", &clock).unwrap();
+            let inner = Pipeline::builder()
+                .stage(Retry::builder().max_attempts(2).wait(ms(0)))
+                .stage(CircuitBreaker::builder().initial_state(BreakerState::MetricsOnly))
+                .build_with_clock("database", &clock)
+                .unwrap();
+            for _ in 0..70 {
+                let steps = async || {
+                    let _handled = inner.prepare(succeed_at(succeeds_at)).call();
+                    Answer::Err(Trouble::Down)
+                };
+                clock.block_on(outer.run(steps)).unwrap_err();
+                clock.advance(ms(10));
+            }
+            assert_eq!(outer.circuit_breaker().unwrap().state(), expected);
+        }
+    }
+}

@@ -273,3 +273,16 @@ fn a_call_is_streaming_from_its_answer_until_it_ends_in_any_way() {
     drop(dropped);
     assert_eq!(counts(), (1, 0));
 }
+
+#[test]
+fn a_long_stream_is_not_its_endpoints_latency() {
+    let clock = TestClock::manual();
+    let stages = seawall::Pipeline::builder().stage(seawall::Balancer::builder().endpoints(["a"]));
+    let pipeline = stages.build_with_clock("events", &clock).unwrap();
+    let mut permit = pipeline.try_acquire().unwrap();
+    clock.advance(ms(5));
+    permit.set_idle_timeout(secs(10));
+    clock.advance(secs(3600));
+    permit.finish(Verdict::success());
+    assert!(pipeline.balancer().unwrap().metrics().endpoints[0].latency < Some(ms(6)));
+}

@@ -105,3 +105,42 @@ fn a_success_in_doubt_is_a_write_unless_its_call_is_repeatable() {
         assert_eq!(runs, expected);
     }
 }
+
+#[test]
+fn a_fresh_key_is_refused_although_the_write_retries_no_timeouts() {
+    let outer = PipelineSettings::standard()
+        .build_with_clock("checkout", &TestClock::sleepless())
+        .unwrap();
+    let (payments, mut charges) = (Pipeline::builder().build("payments").unwrap(), 0);
+    let steps = |attempt: Attempt| -> anyhow::Result<()> {
+        let charge = payments.prepare(|_| Answer::Ok(1).inspect(|_| charges += 1));
+        charge
+            .retry_timeouts(false)
+            .idempotency_key(attempt.number().to_le_bytes())
+            .call()?;
+        Err(Trouble::Down.into())
+    };
+    outer.prepare(steps).call().unwrap_err();
+    assert_eq!(charges, 1);
+}
+
+#[test]
+fn a_retry_may_skip_a_finished_step_and_go_on_to_another_target() {
+    let outer = PipelineSettings::standard()
+        .build_with_clock("checkout", &TestClock::sleepless())
+        .unwrap();
+    let shop = Pipeline::builder().build("shop").unwrap();
+    let step = |name: &str| {
+        shop.prepare(succeed)
+            .scope(seawall::Scope::new(name))
+            .idempotency_key(name)
+            .call()
+    };
+    let steps = |attempt: Attempt| match attempt.number() {
+        1 => step("charge")
+            .map_err(anyhow::Error::from)
+            .and(Err(Trouble::Down.into())),
+        _ => Ok(step("ship")?),
+    };
+    assert_eq!(outer.prepare(steps).call().unwrap(), 7);
+}

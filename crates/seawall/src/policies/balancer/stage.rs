@@ -69,10 +69,16 @@ impl StageHooks for Balancer {
     #[inline(never)]
     fn succeed(&self, ticket: Ticket, call: &mut CallContext) {
         if let Some(slot) = slot(ticket) {
-            let (sent_at, now) = self.times(ticket, call);
+            let (sent_at, ended_at) = self.times(ticket, call);
+            let now = call.present(&self.0.identity.clock);
             self.update(|table| {
                 if ticket.word & IS_ANSWERED == 0 {
-                    table.note_success(slot, sent_at, Some(timing(ticket, now - sent_at)), now);
+                    table.note_success(
+                        slot,
+                        sent_at,
+                        Some(timing(ticket, ended_at - sent_at)),
+                        now,
+                    );
                 }
                 table.note_ended(slot);
             });
@@ -210,9 +216,6 @@ impl Balancer {
 
     #[inline]
     fn times(&self, ticket: Ticket, call: &mut CallContext) -> (Nanos, Nanos) {
-        (
-            call.sent_at(ticket.since),
-            call.present(&self.0.identity.clock),
-        )
+        (call.sent_at(ticket.since), call.now(&self.0.identity.clock))
     }
 }

@@ -11,7 +11,6 @@ use crate::engine::{
     CallContext, Evidence, Exit, Flag, Halt, Pause, StageHooks, Ticket, when_free,
 };
 use crate::model::{Ending, Outcome, Rejection};
-use crate::nesting::{Enclosing, Setback};
 use crate::observe::{Described, EventKind, Identity, Level};
 
 impl StageHooks for CircuitBreaker {
@@ -97,12 +96,10 @@ impl StageHooks for CircuitBreaker {
             abandoned @ Evidence::Abandoned { .. } => abandoned,
             _ => Evidence::None,
         };
-        if evidence != Evidence::None {
-            Enclosing::current().note_setback(Setback::CountedByBreaker);
-        }
+        call.is_counted_by_breaker |= evidence != Evidence::None;
         // One dependency's outage is not that of all which this breaker guards, such as a server's routes.
         let is_anothers =
-            call.has_counted_failure && self.0.settings.read(|it| it.outage_after.is_some());
+            call.has_nested_outage && self.0.settings.read(|it| it.outage_after.is_some());
         let evidence = if is_anothers {
             Evidence::None
         } else {

@@ -126,12 +126,12 @@ fn an_outage_or_a_stop_is_not_held_against_a_message() {
 
 #[test]
 fn an_outage_that_is_too_short_to_open_the_breaker_is_not_held_against_a_message() {
-    let no_connection = Verdict::failure().without_effect();
+    let no_connection = Verdict::failure().with_kind("io").without_effect();
     for (verdict, runs) in [
         (no_connection, 5),
         (Verdict::fatal().unavailable(), 5),
         (Verdict::failure(), 3),
-        (Verdict::ignore().without_effect(), 3),
+        (Verdict::failure().without_effect(), 3),
     ] {
         let Consumer(redeliveries, pipeline, _) = Consumer::new();
         // The handler keeps nothing of the call's error.
