@@ -41,6 +41,7 @@ pages! {
     packaged_readme: "../crates/seawall/README.md",
     resilient: "../crates/seawall-macros/src/resilient.md",
     released_0_1: "released/0.1.md",
+    released_0_2: "released/0.2.md",
 }
 
 #[cfg(test)]

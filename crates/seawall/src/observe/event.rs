@@ -4,7 +4,7 @@ use std::fmt;
 use std::time::Duration;
 
 use super::{Draft, EventKind, failure, redacted_name};
-use crate::base::Nanos;
+use crate::base::{Nanos, OneLine};
 use crate::model::{Name, PolicyKind, Titled};
 use crate::observe::Identity;
 
@@ -80,11 +80,16 @@ impl Event {
 
 impl fmt::Display for Event {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(
-            f,
-            "{} {}",
-            Titled(self.policy_kind, &self.policy),
-            self.kind
-        )
+        write!(f, "{} ", Titled(self.policy_kind, &self.policy))?;
+        // Several policies have these events, and the usual words would mislead for these two.
+        match (self.policy_kind, &self.kind) {
+            (PolicyKind::Retry, EventKind::Ignored { attempt, error, .. }) => {
+                write!(f, "does not repeat attempt {attempt}: {}", OneLine(error))
+            }
+            (PolicyKind::Timeout, EventKind::Failed { error, .. }) => {
+                write!(f, "passed on a failure: {}", OneLine(error))
+            }
+            (_, kind) => kind.fmt(f),
+        }
     }
 }
