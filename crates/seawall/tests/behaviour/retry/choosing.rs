@@ -44,7 +44,10 @@ fn retry_passes_on_ignored_errors() {
         let error = call!(way, retry, |_| Answer::Err(Trouble::Invalid)).unwrap_err();
         assert_eq!((error.attempts(), error.stop_reason()), (1, None));
         assert_eq!(error.into_inner(), Ok(Trouble::Invalid));
-        assert_eq!(log.lines(), ["retry `feed` ignored attempt 1: bad request"]);
+        assert_eq!(
+            log.lines(),
+            ["retry `feed` does not repeat attempt 1: bad request"]
+        );
 
         assert_eq!(call!(way, retry, fail).unwrap_err().attempts(), 3);
     });
