@@ -158,7 +158,7 @@ mod tests {
             ("tower-resilience", 2000.0, 9.0),
         ];
         let table = table(&comparison("pipeline", &figures));
-        assert!(table.contains("2.50x, target 3x: MISSED\n"), "{table}");
+        assert!(table.contains("2.50x, target 4x: MISSED\n"), "{table}");
         assert!(table.contains("20.00x, target 10x: met\n"), "{table}");
     }
 

@@ -69,11 +69,7 @@ fn shorten(text: &str) -> String {
 }
 
 /// No user code runs under our locks, so none is left half-updated.
-#[cfg(any(
-    feature = "axum_0_8",
-    feature = "metrics_0_25",
-    feature = "opentelemetry_0_33"
-))]
+#[cfg(any(feature = "axum_0_8", feature = "opentelemetry_0_33"))]
 fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
     mutex
         .lock()

@@ -25,7 +25,7 @@ fn a_call_ends_at_the_endpoint_where_it_began_although_the_list_changes() {
                 .metrics()
                 .endpoints
                 .iter()
-                .all(|it| it.in_flight == 0)
+                .all(|it| it.running == 0)
         );
     });
 }

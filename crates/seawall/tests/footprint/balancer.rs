@@ -1,6 +1,6 @@
 //! What a choice of endpoint allocates.
 
-use seawall::{Balancer, Connections, PipelineSettings};
+use seawall::{Balancer, Connections, PipelineSettings, TestClock};
 
 #[test]
 fn a_balanced_call_allocates_nothing() {
@@ -8,7 +8,7 @@ fn a_balanced_call_allocates_nothing() {
         let balancer = Balancer::builder().endpoints((0..count).map(|it| it.to_string()));
         let pipeline = PipelineSettings::standard()
             .stage(balancer)
-            .build("shop")
+            .build_with_clock("shop", &TestClock::manual())
             .unwrap();
         let numbers = Connections::new(|endpoint| endpoint.name().len());
         pipeline
