@@ -204,7 +204,8 @@ fn never_opens(
     stage: usize,
     sources: &[StageSource],
 ) -> Option<String> {
-    let Window::Time(window) = breaker.get_window() else {
+    // One that waits for an outage counts failures in a row, however far apart they are.
+    let (Window::Time(window), None) = (breaker.get_window(), breaker.get_outage_after()) else {
         return None;
     };
     let window = window.max(breaker.get_max_window().unwrap_or_default());

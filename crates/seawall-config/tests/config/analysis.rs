@@ -107,6 +107,12 @@ fn a_combination_that_defeats_itself_is_a_warning_and_its_neighbour_is_not() {
             "never opens",
         ),
         (
+            "preset: standard, rate-limiter: {limit: 1, period: 1m}, circuit-breaker.outage-after: _",
+            "none",
+            "500ms",
+            "never opens",
+        ),
+        (
             "retry: {max-attempts: unlimited, max-duration: _}",
             "none",
             "1m",
