@@ -73,6 +73,7 @@ impl Consumer {
             let call = self
                 .warehouse
                 .prepare(async |_| ship(&text).await)
+                .repeatable(true) // The warehouse would recognise an order that it has shipped.
                 .until(&self.stop);
             // A bad message says nothing about the warehouse.
             let is_bad = |error: &anyhow::Error| error.is::<std::num::ParseIntError>();

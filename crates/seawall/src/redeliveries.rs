@@ -44,7 +44,15 @@ use crate::policies::getters;
 /// - could make no connection;
 /// - got a verdict that is [`unavailable`](crate::Verdict::unavailable), such as an HTTP 429 or 503.
 ///
+/// Nor does it count if a dependency has failed or timed out, and has done that for another message too
+/// since the last one that was handled.
+///
 /// A success forgets the key, and so does a recovery that succeeds.
+///
+/// # Writes
+///
+/// A delivery that fails after it has made a [write](crate::Call::repeatable) is the message's last,
+/// whatever went wrong. The next goes to recovery, unless the handler is [repeatable](RedeliveriesSettings::repeatable).
 ///
 /// The counts are in this process's memory, so each consumer has its own, and a restart clears them.
 #[doc(alias = "stateful-retry")]
@@ -65,6 +73,27 @@ struct Counts {
     recent: HashMap<u64, u32>,
     older: HashMap<u64, u32>,
     recovered: u64,
+    let_down: LetDown,
+}
+
+/// The count of a message that must not be run again. It is past any maximum, and is never refunded.
+const WRITTEN: u32 = u32::MAX;
+
+/// The messages for which a dependency has failed, since one was last handled.
+#[derive(Clone, Copy, Default, PartialEq)]
+enum LetDown {
+    #[default]
+    None,
+    /// It may be the message that makes the dependency fail.
+    One(u64),
+    Several,
+}
+
+/// A delivery that is being handled. However it ends, a write that it has made is remembered.
+struct Delivery<'a> {
+    of: &'a Redeliveries,
+    key: u64,
+    link: Option<AttemptLink>,
 }
 
 /// The settings of [`Redeliveries`]. Each setter states its default.
@@ -73,6 +102,7 @@ struct Counts {
 pub struct RedeliveriesSettings {
     max_deliveries: u32,
     max_keys: u32,
+    repeatable: bool,
 }
 
 /// A snapshot of [`Redeliveries`].
@@ -90,6 +120,7 @@ impl Default for RedeliveriesSettings {
         Self {
             max_deliveries: 3,
             max_keys: 100_000,
+            repeatable: false,
         }
     }
 }
@@ -105,6 +136,13 @@ impl RedeliveriesSettings {
     /// it has forgotten starts from zero. The default is 100,000, which takes under 5 MB.
     pub fn max_keys(mut self, keys: u32) -> Self {
         self.max_keys = keys;
+        self
+    }
+
+    /// Says that the handler is safe to run again whatever it has written, as when it skips the steps that
+    /// are done. The default is `false`.
+    pub fn repeatable(mut self, is_safe: bool) -> Self {
+        self.repeatable = is_safe;
         self
     }
 
@@ -130,6 +168,7 @@ impl RedeliveriesSettings {
 getters!(RedeliveriesSettings {
     get_max_deliveries => max_deliveries: u32,
     get_max_keys => max_keys: u32,
+    get_repeatable => repeatable: bool,
 });
 
 impl Redeliveries {
@@ -161,10 +200,9 @@ impl Redeliveries {
         recover: impl FnOnce() -> Result<T, E>,
     ) -> Result<T, E> {
         match self.begin(key) {
-            Ok(key) => {
-                let mut link = None;
-                let result = observe(&mut link, handle);
-                self.note_handled(key, result, link)
+            Ok(mut delivery) => {
+                let result = delivery.observe(handle);
+                delivery.end(result)
             }
             Err(key) => recover().inspect(|_| self.note_recovered(key)),
         }
@@ -187,11 +225,11 @@ impl Redeliveries {
         H: Fault<Via> + Into<E>,
     {
         match self.begin(key) {
-            Ok(key) => {
-                let (mut link, mut handling) = (None, pin!(async { handle().await }));
+            Ok(mut delivery) => {
+                let mut handling = pin!(async { handle().await });
                 let result =
-                    poll_fn(|context| observe(&mut link, || handling.as_mut().poll(context))).await;
-                self.note_handled(key, result, link)
+                    poll_fn(|context| delivery.observe(|| handling.as_mut().poll(context))).await;
+                delivery.end(result)
             }
             Err(key) => recover().await.inspect(|_| self.note_recovered(key)),
         }
@@ -208,30 +246,36 @@ impl Redeliveries {
 
     /// Counts a delivery before it runs, in case it never returns. Gives the key's hash, as an error if
     /// the message has no delivery left.
-    fn begin(&self, key: &(impl Hash + ?Sized)) -> Result<u64, u64> {
+    fn begin(&self, key: &(impl Hash + ?Sized)) -> Result<Delivery<'_>, u64> {
         let (key, allowed) = (self.0.hasher.hash_one(key), self.0.settings.max_deliveries);
-        let made = self.update(key, |made| made.saturating_add(1).min(allowed));
-        if made < allowed { Ok(key) } else { Err(key) }
+        if self.update(key, |made| made + u32::from(made < allowed)) >= allowed {
+            return Err(key);
+        }
+        Ok(Delivery {
+            of: self,
+            key,
+            link: None,
+        })
     }
 
-    fn note_handled<T, H: Fault<Via> + Into<E>, E, Via>(
-        &self,
-        key: u64,
-        result: Result<T, H>,
-        link: Option<AttemptLink>,
-    ) -> Result<T, E> {
-        let met_outage = link.is_some_and(|it| it.has_setback(Setback::Unavailable));
-        let refund = match &result {
-            Ok(_) => u32::MAX,
-            Err(error) => (met_outage || view(error).says_unavailable()).into(),
+    /// Returns whether the dependency has been failing for other messages too.
+    fn note_let_down(&self, key: u64) -> bool {
+        let let_down = &mut self.0.counts.lock().let_down;
+        let is_alone = [LetDown::None, LetDown::One(key)].contains(let_down);
+        *let_down = match is_alone {
+            true => LetDown::One(key),
+            false => LetDown::Several,
         };
-        self.update(key, |made| made.saturating_sub(refund));
-        result.map_err(Into::into)
+        !is_alone
     }
 
     fn note_recovered(&self, key: u64) {
         self.update(key, |_| 0);
-        self.0.counts.lock().recovered += 1;
+        let mut counts = self.0.counts.lock();
+        counts.recovered += 1;
+        if counts.let_down == LetDown::One(key) {
+            counts.let_down = LetDown::None;
+        }
     }
 
     /// Returns the count as it was.
@@ -253,10 +297,38 @@ impl Redeliveries {
     }
 }
 
-/// Runs part of a delivery, so that the guarded calls in it report to `link`.
-fn observe<R>(link: &mut Option<AttemptLink>, work: impl FnOnce() -> R) -> R {
-    let _frame = Frame::enter(link, false);
-    work()
+impl Delivery<'_> {
+    /// Runs part of it, so that the guarded calls in that part report here.
+    fn observe<R>(&mut self, work: impl FnOnce() -> R) -> R {
+        let _frame = Frame::enter(&mut self.link, self.of.0.settings.repeatable);
+        work()
+    }
+
+    fn end<T, H: Fault<Via> + Into<E>, E, Via>(mut self, result: Result<T, H>) -> Result<T, E> {
+        let Err(error) = &result else {
+            self.link = None;
+            self.of.update(self.key, |_| 0);
+            self.of.0.counts.lock().let_down = LetDown::None;
+            return result.map_err(Into::into);
+        };
+        let met = |setback| self.link.as_ref().is_some_and(|it| it.has_setback(setback));
+        if met(Setback::Unavailable)
+            || view(error).says_unavailable()
+            || (met(Setback::DependencyFailed) && self.of.note_let_down(self.key))
+        {
+            let refund = |made: u32| made.saturating_sub((made != WRITTEN).into());
+            self.of.update(self.key, refund);
+        }
+        result.map_err(Into::into)
+    }
+}
+
+impl Drop for Delivery<'_> {
+    fn drop(&mut self) {
+        if self.link.as_ref().is_some_and(AttemptLink::has_writes) {
+            self.of.update(self.key, |_| WRITTEN);
+        }
+    }
 }
 
 impl fmt::Debug for Redeliveries {

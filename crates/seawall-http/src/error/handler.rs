@@ -219,7 +219,9 @@ impl HandlerError {
     }
 
     fn forbids_retry(&self) -> bool {
-        self.is_already_retried || (!self.is_safe_to_retry && self.usual_code() != grpc::INTERNAL)
+        self.is_already_retried
+            || self.reason() == Some(Reason::CostTooHigh)
+            || (!self.is_safe_to_retry && self.usual_code() != grpc::INTERNAL)
     }
 
     fn grpc_code(&self) -> u16 {

@@ -1,7 +1,7 @@
 //! A guarded server as a tower service.
 
 use std::future::{pending, poll_fn};
-use std::pin::pin;
+use std::pin::{Pin, pin};
 use std::task::{Context, Poll};
 
 use bytes::Bytes;
@@ -38,6 +38,23 @@ impl<S> ServerService<S> {
 struct Failed<E>(E);
 
 impl<E> Fault for Failed<E> {}
+
+/// A handler that is dropped inside its attempt when the caller leaves. The guarded calls in it can then
+/// still report that it was their dependency, and not this server, that kept the caller waiting.
+struct Handler<'a, F>(Pin<&'a mut Option<F>>, Deadline);
+
+impl<F: Future> Handler<'_, F> {
+    fn poll(&mut self, context: &mut Context<'_>) -> Poll<F::Output> {
+        let future = self.0.as_mut().as_pin_mut();
+        future.expect("it is there until the drop").poll(context)
+    }
+}
+
+impl<F> Drop for Handler<'_, F> {
+    fn drop(&mut self) {
+        self.1.enter(|| self.0.set(None));
+    }
+}
 
 impl<S, Received, Sent> Service<Request<Received>> for ServerService<S>
 where
@@ -125,14 +142,15 @@ impl Settings {
                 .grpc(is_grpc)
                 .hurried(is_hurried);
             let mut serving = Serving::new(is_idempotent);
-            let mut handler = pin!(serving.enter(|| service.call(Request::from_parts(head, body))));
-            let response =
-                poll_fn(|context| serving.enter(|| handler.as_mut().poll(context))).await;
+            let handler = serving.enter(|| service.call(Request::from_parts(head, body)));
+            let handler = pin!(Some(handler));
+            let mut handler = Handler(handler, Deadline::current());
+            let response = poll_fn(|context| serving.enter(|| handler.poll(context))).await;
             let mut reply =
                 Reply::judge(response.map_err(Failed)?.map(Prefetched::new), classifier);
             // It is still a refusal, and says no more about this server's health than a 429 would.
             if serving.has_masked_refusal && reply.verdict.is_failure() {
-                reply.verdict = Verdict::ignore();
+                reply.verdict = Verdict::ignore().unavailable();
             }
             if yields_to_deadline(&attempt, reply.verdict()) {
                 return pending().await;

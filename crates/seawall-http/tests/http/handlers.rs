@@ -1,9 +1,11 @@
 //! What a server's callers are told, when its handlers make guarded calls of their own.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use axum::{Router, routing};
+use futures_util::FutureExt;
 use seawall::{BreakerState, Pipeline, PipelineSettings, Redeliveries, TestClock};
 use seawall_http::{ClientLayer, HandlerError, ServerLayer};
 use tower::ServiceExt;
@@ -101,6 +103,76 @@ async fn one_dependencys_outage_does_not_open_the_servers_own_breaker() {
     }
 }
 
+#[test]
+fn callers_who_give_up_on_a_hanging_dependency_do_not_shut_off_the_other_routes() {
+    for has_own_pipeline in [true, false] {
+        let clock = TestClock::manual();
+        let (inbound, payments) = (standard("inbound", &clock), standard("payments", &clock));
+        let pay = routing::get(async move || -> Result<(), HandlerError> {
+            match has_own_pipeline {
+                true => Ok(payments
+                    .run(std::future::pending::<anyhow::Result<()>>)
+                    .await?),
+                false => std::future::pending().await,
+            }
+        });
+        let app = Router::new()
+            .route("/pay", pay)
+            .route("/items", routing::get("tea"))
+            .layer(ServerLayer::new(inbound.clone()));
+        let ask = |path| {
+            Box::pin(
+                app.clone()
+                    .oneshot(get(path).body(axum::body::Body::empty()).unwrap()),
+            )
+        };
+        let mut waiting = VecDeque::new();
+        for _ in 0..60 {
+            let mut request = ask("/pay");
+            if (&mut request).now_or_never().is_none() {
+                waiting.push_back((clock.elapsed(), request));
+            }
+            clock.advance(ms(50));
+            waiting.retain(|(since, _)| clock.elapsed() - *since < ms(500));
+        }
+        let limit = inbound.adaptive_limit().unwrap().metrics().limit;
+        assert_eq!(limit == u32::MAX, has_own_pipeline);
+        if has_own_pipeline {
+            assert_eq!(
+                inbound.circuit_breaker().unwrap().state(),
+                BreakerState::Closed
+            );
+            assert_eq!(ask("/items").now_or_never().unwrap().unwrap().status(), 200);
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_request_that_a_refusal_in_its_handler_has_ended_counts_as_failed() {
+    let clock = TestClock::manual();
+    let (inbound, database) = (standard("inbound", &clock), standard("database", &clock));
+    let breaker = database.circuit_breaker().unwrap();
+    breaker.transition_to(BreakerState::ForcedOpen);
+    let handler = routing::any(async move || -> Result<(), HandlerError> {
+        Ok(database.run(|| async { anyhow::Ok(()) }).await?)
+    });
+    let app = Router::new()
+        .route("/", handler)
+        .layer(ServerLayer::new(inbound.clone()));
+    for (request, status) in [(get("/"), 429), (post("/"), 500)] {
+        let request = request.body(axum::body::Body::empty()).unwrap();
+        assert_eq!(
+            soon(app.clone().oneshot(request)).await.unwrap().status(),
+            status
+        );
+    }
+    assert_eq!(
+        (inbound.metrics().succeeded, inbound.metrics().failed),
+        (0, 2)
+    );
+    assert_eq!(inbound.circuit_breaker().unwrap().metrics().failed, 0);
+}
+
 #[tokio::test]
 async fn a_retry_around_a_client_repeats_a_post_only_with_the_same_key() {
     for via in both_clients() {
@@ -126,28 +198,32 @@ async fn a_retry_around_a_client_repeats_a_post_only_with_the_same_key() {
 
 #[tokio::test]
 async fn a_message_is_not_set_aside_for_a_server_that_takes_no_work() {
-    for (head, is_set_aside) in [
-        ("503 Unavailable", false),
-        ("429 Slow down", false),
-        ("500 Oops", true),
-        ("400 Bad", true),
+    for (head, key, is_set_aside) in [
+        ("503 Unavailable", "order", false),
+        ("429 Slow down", "order", false),
+        ("500 Oops", "order", true),
+        ("400 Bad", "order", true),
+        ("503 Unavailable", "", true),
     ] {
         let server = Server::start([answer(head, "")]);
-        let warehouse = reqwest_client(standard("warehouse", &TestClock::manual()));
+        let warehouse = reqwest_client(standard("warehouse", &TestClock::sleepless()));
         let redeliveries = Redeliveries::builder().build("orders").unwrap();
         let ship = async || {
             warehouse
                 .post(&server.url)
+                .header("idempotency-key", key)
                 .send()
                 .await?
                 .error_for_status()?;
             anyhow::Ok(())
         };
         for _ in 0..5 {
-            let _acknowledged = redeliveries
-                .run("order", ship, async || anyhow::Ok(()))
-                .await;
+            let delivery = redeliveries.run("order", ship, async || anyhow::Ok(()));
+            if delivery.await.is_ok() {
+                break;
+            }
         }
+        assert_eq!(server.count() == 1, key.is_empty(), "{head}");
         assert_eq!(
             redeliveries.metrics().recovered == 1,
             is_set_aside,

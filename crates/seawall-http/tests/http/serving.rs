@@ -175,6 +175,8 @@ async fn requests_are_shed_by_priority_and_charged_by_cost() {
     ] {
         let response = ask(&app, get(uri)).await;
         assert_eq!(response.status(), status);
+        let forbids_retry = response.headers().contains_key("x-should-retry");
+        assert_eq!(forbids_retry, uri == "/?huge");
         assert_eq!(
             response.headers().contains_key("retry-after"),
             has_wait,

@@ -31,8 +31,10 @@ pub struct CallContext {
     pub has_spent_retries: bool,
     /// A breaker has counted one of its attempts against the dependency.
     pub is_counted_by_breaker: bool,
-    /// The same holds for a call that was nested in the attempt which is ending, and that has failed.
+    /// A call nested in the attempt which is ending has failed, and its own policies have dealt with that.
     pub has_nested_outage: bool,
+    /// How much of that attempt went on slow dependencies that have adaptive limits of their own.
+    pub nested_delay: Nanos,
     /// It has entered a timeout that may give up on an attempt before the deadline.
     pub may_seem_stuck: bool,
     pub options: CallOptions,
@@ -59,6 +61,7 @@ impl CallContext {
             has_spent_retries: false,
             is_counted_by_breaker: false,
             has_nested_outage: false,
+            nested_delay: Nanos::ZERO,
             may_seem_stuck: false,
             options,
             extras: Rare::NONE,

@@ -96,6 +96,7 @@ impl<H: Deref<Target: StageList>> CallDriver<H> {
         self.is_answered = true;
         self.stages.count_stream(false);
         self.call().time_passed();
+        self.note_nested_delay();
         self.allow_for_input();
         let EnteredStages {
             version,

@@ -319,6 +319,7 @@ impl<H: Deref<Target: StageList>> CallDriver<H> {
     #[inline(always)]
     pub fn succeed(&mut self) {
         self.hold_slots_for_abandoned_jobs();
+        self.note_nested_delay();
         self.finish();
         self.spans
             .in_call(|| self.stages.succeed_all(&mut self.entered));

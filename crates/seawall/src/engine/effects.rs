@@ -56,8 +56,13 @@ impl<H: Deref<Target: StageList>> CallDriver<H> {
         if exit.spends_retries() {
             Enclosing::current().note_setback(Setback::SpentRetries);
         }
-        if self.entered.call.is_counted_by_breaker && !exit.outcome.is_good() {
-            Enclosing::current().note_setback(Setback::CountedByBreaker);
+        let was_held_back =
+            exit.outcome.attempts == 0 && !exit.outcome.reason().is_some_and(Reason::is_timeout);
+        if (self.entered.call.is_counted_by_breaker || was_held_back) && !exit.outcome.is_good() {
+            Enclosing::current().note_setback(Setback::Contained);
+        }
+        if exit.outcome.blames_dependency() {
+            Enclosing::current().note_setback(Setback::DependencyFailed);
         }
         let is_failed_probe =
             self.entered.call.options.is(Flag::Probe) && exit.outcome.verdict().is_failure();
@@ -132,10 +137,18 @@ impl<H: Deref<Target: StageList>> CallDriver<H> {
             self.entered.call.has_spent_retries |= link.has_setback(Setback::SpentRetries);
             // A lane leaves it for the stages outside its hedge.
             self.entered.call.has_nested_outage = match self.floor {
-                0 => link.take_setback(Setback::CountedByBreaker),
-                _ => link.has_setback(Setback::CountedByBreaker),
+                0 => link.take_setback(Setback::Contained),
+                _ => link.has_setback(Setback::Contained),
             };
+            self.note_nested_delay();
             self.allow_for_input();
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn note_nested_delay(&mut self) {
+        if let Some(link) = &self.link {
+            self.entered.call.nested_delay = link.take_delay();
         }
     }
 

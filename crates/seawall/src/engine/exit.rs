@@ -63,7 +63,9 @@ impl<'a> Exit<'a> {
         };
         let kind = match outcome.ending() {
             Ending::Dropped | Ending::Unused => CallResultKind::Cancelled,
-            _ if outcome.is_good() && outcome.fault.is_none() => CallResultKind::Succeeded,
+            _ if outcome.is_good() && outcome.fault.is_none() && !outcome.says_unavailable() => {
+                CallResultKind::Succeeded
+            }
             _ if outcome.attempts == 0 => CallResultKind::Rejected,
             _ => CallResultKind::Failed,
         };

@@ -178,6 +178,12 @@ impl<'a> Outcome<'a> {
             || self.fault.is_some_and(View::says_unavailable)
     }
 
+    /// Whether the dependency is known to be what failed. An error that no classifier has seen may be the operation's own.
+    pub(crate) fn blames_dependency(&self) -> bool {
+        let is_known = self.assessment.is_classified || self.ending() == Ending::TimedOut;
+        is_known && self.verdict().is_failure()
+    }
+
     /// Whether the caller gets a value that nothing was held against.
     pub(crate) fn is_good(&self) -> bool {
         self.ending() == Ending::Returned && !self.verdict().is_failure()

@@ -152,7 +152,7 @@ impl Verdict {
     }
 
     /// Says that the dependency is taking no work at the moment, whatever that is, as with a 503 or a
-    /// 429. [`Redeliveries`](crate::Redeliveries) then holds nothing against the message.
+    /// 429. The call counts as failed, and [`Redeliveries`](crate::Redeliveries) holds nothing against the message.
     pub const fn unavailable(mut self) -> Self {
         self.is_unavailable = true;
         self

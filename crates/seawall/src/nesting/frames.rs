@@ -9,6 +9,7 @@ use std::hint::cold_path;
 use std::sync::Arc;
 
 use super::{AttemptLink, Input, JobWatch, Setback, WriteKey};
+use crate::base::Nanos;
 
 thread_local! {
     static DEPTH: Cell<usize> = const { Cell::new(0) };
@@ -204,6 +205,17 @@ impl Enclosing {
     pub fn note_setback(&self, setback: Setback) {
         self.links()
             .for_each(|link| link.attempt.note_setback(setback));
+    }
+
+    /// Says that a dependency with a limit of its own has taken `delay` longer than usual.
+    pub fn note_delay(&self, delay: Nanos, now: Nanos) {
+        self.links()
+            .for_each(|link| link.attempt.note_delay(delay, now));
+    }
+
+    /// Whether there are no such attempts.
+    pub fn is_empty(&self) -> bool {
+        self.0.is_none()
     }
 
     pub fn note_input(&self, input: Input) {

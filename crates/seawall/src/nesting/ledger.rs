@@ -23,6 +23,8 @@ pub struct Ledger {
     keyed_writes: Vec<KeyedWrite>,
     /// A bit for each [`Setback`].
     setbacks: u8,
+    /// For how long slow dependencies with limits of their own have held up the attempt, and until when.
+    delay: (Nanos, Nanos),
     is_waiting_for_input: bool,
     last_input: Nanos,
 }
@@ -32,8 +34,10 @@ pub struct Ledger {
 pub enum Setback {
     /// It has failed although it was retried.
     SpentRetries,
-    /// Its own breaker has counted the failure against its dependency.
-    CountedByBreaker,
+    /// Its own policies have dealt with that: a breaker has counted the failure, or one has held the call back.
+    Contained,
+    /// Its dependency is known to be what failed, as after a timeout or an HTTP 500.
+    DependencyFailed,
     /// Its dependency was taking no work, whatever that was.
     Unavailable,
 }
@@ -140,6 +144,13 @@ impl AttemptLink {
         self.ledger.lock().setbacks |= 1 << setback as u8;
     }
 
+    /// Nested calls can run side by side, so only the part since the last delay ended is added.
+    pub(super) fn note_delay(&self, delay: Nanos, now: Nanos) {
+        let (total, until) = &mut self.ledger.lock().delay;
+        *total = *total + delay.min(now - *until);
+        *until = now.max(*until);
+    }
+
     pub(super) fn note_input(&self, input: Input) {
         let mut ledger = self.ledger.lock();
         ledger.is_waiting_for_input = matches!(input, Input::Awaited);
@@ -169,6 +180,11 @@ impl AttemptLink {
     pub fn take_setback(&self, setback: Setback) -> bool {
         let (setbacks, bit) = (&mut self.ledger.lock().setbacks, 1 << setback as u8);
         mem::replace(setbacks, *setbacks & !bit) & bit != 0
+    }
+
+    /// The delay that nested work has reported since this was last asked.
+    pub fn take_delay(&self) -> Nanos {
+        mem::take(&mut self.ledger.lock().delay.0)
     }
 
     pub fn has_setback(&self, setback: Setback) -> bool {

@@ -1,5 +1,7 @@
 //! A span for each call, a child for each attempt, and log events for what operators look for.
 
+use std::fmt::Display;
+
 use tracing::field::{Empty, display};
 use tracing::{Dispatch, Level, Span, dispatcher, enabled, event, info_span, span_enabled};
 
@@ -30,7 +32,7 @@ pub fn log(policy: &Identity, kind: impl FnOnce() -> EventKind) {
                 target: TARGET,
                 Level::$level,
                 policy = %OneLine(&policy.name),
-                "{} {}", Titled(policy.kind, &policy.name), $kind
+                "{} {}", Titled(policy.kind, &policy.name), without_urls(&$kind)
             )
         };
     }
@@ -184,8 +186,21 @@ fn record(span: &Span, label: &str, outcome: &Outcome<'_>) {
     }
     if label != "ok" && label != "cancelled" {
         span.record("otel.status_code", "ERROR");
-        span.record("error", display(OneLine(&outcome.to_string())));
+        span.record("error", display(OneLine(&without_urls(outcome))));
     }
+}
+
+/// Clients put the request's URL in their errors, and any part of one may be a secret.
+fn without_urls(message: &dyn Display) -> String {
+    let message = message.to_string();
+    let mut parts = message.split("://");
+    let mut kept = parts.next().unwrap_or_default().to_owned();
+    for part in parts {
+        let word = part.split(char::is_whitespace).next().unwrap_or_default();
+        let url = word.trim_end_matches([')', '`', '"', ',', ':']);
+        kept.extend(["://…", &part[url.len()..]]);
+    }
+    kept
 }
 
 /// The span that work belongs to, to be entered on another thread.

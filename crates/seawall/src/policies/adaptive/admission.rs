@@ -87,7 +87,7 @@ impl Admission {
             self.search.note_crowding(now);
         }
         let (patience, places) = (
-            self.patience(call, allowed),
+            self.patience(call, allowed, now),
             self.settings().get_max_waiting(),
         );
         if patience == Nanos::ZERO {
@@ -223,6 +223,9 @@ impl Admission {
             return (Withdrawn::LetThrough, Some(waiter));
         }
         let waited = now - waiter.since;
+        if is_dropped && is_oldest {
+            self.search.note_leaving(waited);
+        }
         match is_oldest && waited > self.target() {
             true => self
                 .shedding
@@ -248,7 +251,7 @@ impl Admission {
         (settings.oldest_first || !is_stale).then_some(newest.0)
     }
 
-    fn patience(&self, call: &CallContext, allowed: Nanos) -> Nanos {
+    fn patience(&self, call: &CallContext, allowed: Nanos, now: Nanos) -> Nanos {
         let settings = self.settings();
         if !call.options.may_wait {
             return Nanos::ZERO;
@@ -256,8 +259,9 @@ impl Admission {
         if !settings.has_automatic_wait() {
             return allowed.min(settings.get_max_wait().into());
         }
-        // A retry would only add to the queue.
-        if call.attempts > 0 {
+        // A retry would only add to the queue. And a mere experiment may delay calls, but not lose them.
+        if call.attempts > 0 || (self.are_waiters_leaving(now) && !self.search.is_sure_of(allowed))
+        {
             return Nanos::ZERO;
         }
         let latency =
@@ -277,6 +281,15 @@ impl Admission {
             (true, true) => self.brief_wait() * 2,
             (false, _) => self.brief_wait() * 24,
         })
+    }
+
+    /// Callers can have deadlines that we are not told of. One who has stayed clearly longer than the
+    /// last to leave shows that not all of them do.
+    fn are_waiters_leaving(&self, now: Nanos) -> bool {
+        let longest = (self.queue.ends()).map_or(Nanos::ZERO, |[oldest, _]| now - oldest.1.since);
+        self.search
+            .left_after()
+            .is_some_and(|it| longest <= it.scale(1.5))
     }
 
     fn is_overloaded(&self) -> bool {

@@ -27,6 +27,8 @@ pub(super) struct Control {
     pub is_proven: bool,
     /// The calls that arrive, whether or not they get through.
     pub demand: Throughput,
+    /// How long the last caller who left the head of the queue had waited.
+    pub left_after: Option<Nanos>,
     /// How many refusals were lingering, and when.
     lingering: (f64, Nanos),
     good_rounds: i32,

@@ -52,6 +52,8 @@ use shared::{Shared, TAKEN};
 ///   allows, and grows while they do not. It can fall below one, by pausing between calls.
 /// - If deep cuts do not help, the service is only slow or flaky, and the limit goes back up.
 /// - It goes away after five seconds with room for every call.
+/// - It leaves out the delays and failures of nested calls that have a limit and a breaker of their own.
+///   So a server's limit answers to the server's own load, and not to that of one dependency.
 ///
 /// A body or a stream counts only until it begins to arrive, except against the
 /// [maximum](AdaptiveLimitSettings::max_limit).
@@ -61,7 +63,8 @@ use shared::{Shared, TAKEN};
 /// A call that finds no slot waits for most of its deadline, or for a second if it has none, so that
 /// a burst is served and not refused. Once the queue has outlasted such a wait, the overload is no
 /// burst: calls then wait about as long as an answer takes, and the newest is served first. A retry
-/// never waits. Until the limit has been seen to help, a call whose wait is over is let through.
+/// never waits. Until the limit has been seen to help, a call whose wait is over is let through, and
+/// no call waits once callers have begun to leave the queue.
 ///
 /// # Priorities
 ///

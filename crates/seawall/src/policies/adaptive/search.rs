@@ -34,6 +34,8 @@ pub(super) struct Sample {
     pub sent_at: Nanos,
     pub now: Nanos,
     pub evidence: Evidence,
+    /// The part of its time that a limit nested in the call has taken on.
+    pub nested_delay: Nanos,
     /// How many calls it stands for. At rest, not every answer is looked at.
     pub weight: u32,
     /// The calls that are waiting for an answer.
@@ -82,6 +84,18 @@ impl Search {
         Some(baseline.mean() + baseline.allowed_delay(self.settings.tolerance))
     }
 
+    /// How much longer than without load an attempt has taken, if that is more than chance.
+    pub fn delay_of(&self, latency: Nanos) -> Nanos {
+        let Some(baseline) = self.baseline else {
+            return latency;
+        };
+        let delay = latency - Nanos(baseline.mean() as u64);
+        match delay.0 as f64 > baseline.allowed_delay(self.settings.tolerance) {
+            true => delay,
+            false => Nanos::ZERO,
+        }
+    }
+
     /// Whether nothing is being answered.
     pub fn is_silent(&self) -> bool {
         self.silence.timeouts >= TIMEOUTS_PER_ROUND
@@ -104,6 +118,10 @@ impl Search {
 
     pub fn is_recovering(&self) -> bool {
         self.control.as_ref().is_some_and(|it| it.is_recovering())
+    }
+
+    pub fn left_after(&self) -> Option<Nanos> {
+        self.control.as_ref()?.left_after
     }
 
     /// The slots that recent refusals still take up.
@@ -152,8 +170,21 @@ impl Search {
         (self.round.is_crowded, self.last_crowded) = (true, now);
     }
 
+    pub fn note_leaving(&mut self, waited: Nanos) {
+        if let Some(control) = &mut self.control {
+            control.left_after = Some(waited);
+        }
+    }
+
     pub fn record(&mut self, sample: Sample) {
-        let waited = sample.now - sample.sent_at;
+        // Two limits that both reacted to one slow dependency would each take the other's queue for the
+        // service's. And the outer one, such as a server's, would shed calls that do not need that dependency.
+        let whole = sample.now - sample.sent_at;
+        let floor = self.baseline.map_or(whole, |it| Nanos(it.floor as u64));
+        let waited = (whole - sample.nested_delay).max(floor.min(whole));
+        if sample.evidence != Evidence::Answered && sample.nested_delay * 2 > whole {
+            return;
+        }
         let latency = waited.0.max(1) as f64;
         let usual = self
             .baseline

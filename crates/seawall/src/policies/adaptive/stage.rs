@@ -10,7 +10,7 @@ use super::shared::{GIVEN_BACK, STREAMS_BEGUN, STREAMS_ENDED, TAKEN};
 use crate::base::Nanos;
 use crate::engine::{CallContext, Evidence, Exit, Halt, Pause, StageHooks, Ticket, when_free};
 use crate::model::{Ending, Reason, Rejection};
-use crate::nesting::Release;
+use crate::nesting::{Enclosing, Release};
 use crate::observe::{EventKind, Identity, Level};
 
 /// While there is no limit, it looks at one answer in this time.
@@ -62,19 +62,14 @@ impl StageHooks for AdaptiveLimit {
 
     #[inline(always)]
     fn succeed(&self, ticket: Ticket, call: &mut CallContext) {
-        let (sent_at, now) = (call.sent_at(ticket.since), call.now(&self.0.identity.clock));
-        self.release(ticket, sent_at, now, Evidence::Answered);
+        self.release(ticket, call, Evidence::Answered);
         self.0.identity.emit(Level::Routine, || EventKind::Finished);
     }
 
     fn hear_answer(&self, ticket: &mut Ticket, call: &mut CallContext) {
         ticket.word = STREAMING;
         self.0.counters.add(STREAMS_BEGUN);
-        self.learn(
-            call.sent_at(ticket.since),
-            call.now(&self.0.identity.clock),
-            Evidence::Answered,
-        );
+        self.learn(*ticket, call, Evidence::Answered);
     }
 
     fn leave(&self, ticket: Ticket, call: &mut CallContext, exit: &mut Exit<'_>) -> Option<Pause> {
@@ -87,12 +82,11 @@ impl StageHooks for AdaptiveLimit {
             let allowed = Nanos(ticket.word) + (now - sent_at);
             self.0.locked.lock().admission.shedding.begin(allowed, now);
         }
-        self.release(
-            ticket,
-            sent_at,
-            now,
-            Evidence::of(&exit.outcome, call, sent_at),
-        );
+        let evidence = match Evidence::of(&exit.outcome, call, sent_at) {
+            Evidence::Failed if call.has_nested_outage => Evidence::None,
+            evidence => evidence,
+        };
+        self.release(ticket, call, evidence);
         if exit.outcome.ending() != Ending::Unused {
             self.0.identity.emit(Level::Routine, || EventKind::Finished);
         }
@@ -131,7 +125,11 @@ impl StageHooks for AdaptiveLimit {
             .admission
             .queue
             .poll(ticket.word, &mut waker);
-        granted.map(|()| Ok(self.admit(ticket.since, call.now(&self.0.identity.clock))))
+        granted.map(|()| {
+            let now = call.now(&self.0.identity.clock);
+            Enclosing::current().note_delay(now - ticket.since, now);
+            Ok(self.admit(ticket.since, now))
+        })
     }
 
     fn end_pause(&self, ticket: Ticket, call: &mut CallContext) -> Result<Ticket, Rejection> {
@@ -166,6 +164,7 @@ impl AdaptiveLimit {
 
     fn withdraw(&self, ticket: Ticket, call: &mut CallContext, is_dropped: bool) -> Withdrawn {
         let now = call.now(&self.0.identity.clock);
+        Enclosing::current().note_delay(now - ticket.since, now);
         let (withdrawn, _waiter) = self.0.with_lock(now, |locked| {
             let (withdrawn, waiter) = locked.admission.withdraw(ticket.word, is_dropped, now);
             match withdrawn {
@@ -179,13 +178,13 @@ impl AdaptiveLimit {
     }
 
     #[inline(always)]
-    fn release(&self, ticket: Ticket, sent_at: Nanos, now: Nanos, evidence: Evidence) {
+    fn release(&self, ticket: Ticket, call: &mut CallContext, evidence: Evidence) {
         if ticket.word == STREAMING {
             self.0.counters.add(STREAMS_ENDED);
             return self.give_back();
         }
         self.0.counters.add(GIVEN_BACK);
-        self.learn(sent_at, now, evidence);
+        self.learn(ticket, call, evidence);
     }
 
     #[inline(never)]
@@ -197,20 +196,26 @@ impl AdaptiveLimit {
     }
 
     #[inline(always)]
-    fn learn(&self, sent_at: Nanos, now: Nanos, evidence: Evidence) {
-        let shared = &*self.0;
+    fn learn(&self, ticket: Ticket, call: &mut CallContext, evidence: Evidence) {
+        let (shared, now) = (&*self.0, call.now(&self.0.identity.clock));
         if evidence != Evidence::Answered
             || !shared.is_free.load(Relaxed)
             || now >= shared.next_sample.load(Relaxed)
         {
-            self.learn_under_lock(sent_at, now, evidence);
+            self.learn_under_lock(call.sent_at(ticket.since), now, call.nested_delay, evidence);
         }
     }
 
     #[cold]
-    fn learn_under_lock(&self, sent_at: Nanos, now: Nanos, evidence: Evidence) {
+    fn learn_under_lock(
+        &self,
+        sent_at: Nanos,
+        now: Nanos,
+        nested_delay: Nanos,
+        evidence: Evidence,
+    ) {
         let shared = &*self.0;
-        shared.with_lock(now, |locked| {
+        let delay = shared.with_lock(now, |locked| {
             let (load, taken) = (shared.load(), shared.counters.get(TAKEN));
             let running = load.running.saturating_sub(load.streaming);
             let mut weight = 1;
@@ -230,9 +235,19 @@ impl AdaptiveLimit {
                 sent_at,
                 now,
                 evidence,
+                nested_delay,
                 weight,
                 running,
             });
+            locked.admission.search.delay_of(now - sent_at)
         });
+        if delay > Nanos::ZERO {
+            let enclosing = Enclosing::current();
+            enclosing.note_delay(delay, now);
+            if !enclosing.is_empty() {
+                // The calls around the next one have to hear of its delay too.
+                shared.next_sample.store(now, Relaxed);
+            }
+        }
     }
 }

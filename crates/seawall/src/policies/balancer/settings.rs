@@ -98,7 +98,7 @@ impl BalancerSettings {
             require(
                 names.insert(without_spelling(name)),
                 "repeats an earlier one",
-                "all different",
+                "a list that has each endpoint once",
             );
             let is_weighty = (1..=MOST_WEIGHT).contains(&endpoint.get_weight());
             require(

@@ -4,6 +4,7 @@ mod bodies;
 mod impatience;
 mod nesting;
 mod outages;
+mod slowdowns;
 mod stuck;
 
 use std::cell::Cell;

@@ -71,3 +71,18 @@ fn a_call_that_goes_well_logs_nothing() {
     let trace = Trace::up_to(LevelFilter::TRACE, || _ = pipeline.prepare(succeed).call());
     assert_eq!((trace.events(&[]).len(), trace.spans(&[]).len()), (0, 2));
 }
+
+#[test]
+fn no_log_line_or_span_has_the_url_in_an_error() {
+    let message = "500 for url (https://ann:pw@pay.test/hooks/T0KEN?key=1&next=http://b): reset";
+    let retry = Retry::builder().wait(ms(0)).build("r").unwrap();
+    let trace = Trace::of(|| _ = retry.call(|| Err::<(), _>(message)));
+    let lines = [trace.events(&["message"]), trace.spans(&["error"])].concat();
+    assert_eq!(lines.len(), 3 + 4);
+    for line in lines {
+        assert!(
+            line.ends_with("500 for url (https://…://…): reset"),
+            "{line}"
+        );
+    }
+}

@@ -1,3 +1,7 @@
+use std::cell::Cell;
+use std::panic::AssertUnwindSafe;
+
+use futures::FutureExt;
 use seawall::{
     Attempt, BreakerState, Pipeline, PipelineSettings, Reason, Redeliveries, Stop, TestClock,
     Verdict,
@@ -163,4 +167,99 @@ fn a_refused_connection_needs_no_classifier_and_a_cost_that_never_fits_is_the_me
         (0..10).position(|_| redeliveries.call("dear", too_dear, recover).is_ok()),
         Some(3)
     );
+}
+
+#[test]
+fn a_delivery_that_has_written_is_the_last_however_it_ends() {
+    let refused =
+        || anyhow::Error::from(std::io::Error::from(std::io::ErrorKind::ConnectionRefused));
+    for (is_repeatable, charges) in [(false, 1), (true, 3)] {
+        for ending in ["fails", "meets an outage", "panics", "is dropped"] {
+            let redeliveries = Redeliveries::builder().repeatable(is_repeatable);
+            let redeliveries = redeliveries.build("orders").unwrap();
+            let (payments, charged) = (Pipeline::standard("payments"), Cell::new(0));
+            let handle = async || {
+                let charge = |_| anyhow::Ok(charged.set(charged.get() + 1));
+                payments.prepare(charge).repeatable(false).call()?;
+                match ending {
+                    "fails" => Err(anyhow::anyhow!("no receipt")),
+                    "meets an outage" => Err(refused()),
+                    "panics" => panic!("no receipt"),
+                    _ => std::future::pending().await,
+                }
+            };
+            let deliver = || {
+                let delivery = redeliveries.run("order", handle, async || recover());
+                matches!(
+                    AssertUnwindSafe(delivery).catch_unwind().now_or_never(),
+                    Some(Ok(Ok(_)))
+                )
+            };
+            let is_set_aside = (0..4).any(|_| deliver());
+            let is_excused = is_repeatable && ending == "meets an outage";
+            let expected = if is_excused {
+                (4, false)
+            } else {
+                (charges, true)
+            };
+            assert_eq!((charged.get(), is_set_aside), expected, "{ending}");
+        }
+    }
+}
+
+#[test]
+fn a_write_that_changed_nothing_or_ended_well_is_not_held_against_a_message() {
+    let Consumer(redeliveries, pipeline, _) = Consumer::new();
+    let never_sent = Verdict::failure().with_kind("io").without_effect();
+    let deliver = |write: fn(Attempt) -> Answer| {
+        let call = pipeline.prepare(write).repeatable(false).once();
+        let call = call.classify(|result| result.is_err().then_some(never_sent));
+        redeliveries.call("order", || call.call(), recover).ok()
+    };
+    assert_eq!([fail, fail, succeed].map(deliver), [None, None, Some(7)]);
+    assert_eq!(redeliveries.metrics().keys, 0);
+}
+
+#[test]
+fn a_dependency_that_fails_for_several_messages_and_serves_none_is_down() {
+    let Consumer(redeliveries, _, clock) = &Consumer::new();
+    let warehouse = Pipeline::builder().timeout(secs(1));
+    let warehouse = warehouse.build_with_clock("warehouse", clock).unwrap();
+    let deliver = |key: &str, fault: &str| {
+        let ship = async |_| match fault {
+            "hangs" => answer_after(clock, secs(2)).await,
+            "fails" => Err(Trouble::Down),
+            _ => Ok(7),
+        };
+        let call = warehouse.prepare(ship).repeatable(true);
+        let call = call.classify(|result| result.is_err().then(Verdict::failure));
+        clock
+            .block_on(redeliveries.run(key, || call.run(), async || recover()))
+            .ok()
+    };
+    for fault in ["fails", "hangs"] {
+        for key in ["first", "second"].repeat(20) {
+            assert_eq!(deliver(key, fault), None);
+        }
+        assert_eq!(
+            ["first", "second"].map(|key| deliver(key, "")),
+            [Some(7); 2]
+        );
+
+        // Messages that fail alone, or between others that succeed, are themselves to blame.
+        for key in ["first", "second"] {
+            assert_eq!(
+                [fault; 4].map(|it| deliver(key, it)),
+                [None, None, None, Some(RECOVERED)]
+            );
+        }
+        for expected in [None, None, None, Some(RECOVERED)] {
+            for key in ["first", "second"] {
+                assert_eq!(
+                    (deliver(key, fault), deliver("good", "")),
+                    (expected, Some(7))
+                );
+            }
+        }
+    }
 }
