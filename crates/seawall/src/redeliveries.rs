@@ -44,8 +44,8 @@ use crate::policies::getters;
 /// - could make no connection;
 /// - got a verdict that is [`unavailable`](crate::Verdict::unavailable), such as an HTTP 429 or 503.
 ///
-/// Nor does it count if a dependency has failed or timed out, and has done that for another message too
-/// since the last one that was handled.
+/// Nor does it count if a dependency has failed or timed out for other messages too, and no message has
+/// been handled since this one's last delivery.
 ///
 /// A success forgets the key, and so does a recovery that succeeds.
 ///
@@ -70,10 +70,19 @@ struct Shared {
 /// Keys move to `recent` when they are used. When that is full, the older generation is forgotten.
 #[derive(Default)]
 struct Counts {
-    recent: HashMap<u64, u32>,
-    older: HashMap<u64, u32>,
+    recent: HashMap<u64, Tally>,
+    older: HashMap<u64, Tally>,
+    /// How many messages have been handled. It wraps, as it is only compared.
+    handled: u32,
     recovered: u64,
     let_down: LetDown,
+}
+
+#[derive(Clone, Copy)]
+struct Tally {
+    deliveries: u32,
+    /// How many messages had been handled when it was last touched.
+    handled: u32,
 }
 
 /// The count of a message that must not be run again. It is past any maximum, and is never refunded.
@@ -93,6 +102,8 @@ enum LetDown {
 struct Delivery<'a> {
     of: &'a Redeliveries,
     key: u64,
+    /// It has been delivered before, and no message has been handled since.
+    is_stalled: bool,
     link: Option<AttemptLink>,
 }
 
@@ -248,12 +259,14 @@ impl Redeliveries {
     /// the message has no delivery left.
     fn begin(&self, key: &(impl Hash + ?Sized)) -> Result<Delivery<'_>, u64> {
         let (key, allowed) = (self.0.hasher.hash_one(key), self.0.settings.max_deliveries);
-        if self.update(key, |made| made + u32::from(made < allowed)) >= allowed {
+        let (made, is_stalled) = self.update(key, |made| made + u32::from(made < allowed));
+        if made >= allowed {
             return Err(key);
         }
         Ok(Delivery {
             of: self,
             key,
+            is_stalled,
             link: None,
         })
     }
@@ -278,22 +291,31 @@ impl Redeliveries {
         }
     }
 
-    /// Returns the count as it was.
-    fn update(&self, key: u64, change: impl FnOnce(u32) -> u32) -> u32 {
+    fn note_handled(&self, key: u64) {
+        self.update(key, |_| 0);
+        let mut counts = self.0.counts.lock();
+        (counts.handled, counts.let_down) = (counts.handled.wrapping_add(1), LetDown::None);
+    }
+
+    /// Returns the count as it was, and whether it was made with no message handled since.
+    fn update(&self, key: u64, change: impl FnOnce(u32) -> u32) -> (u32, bool) {
         let counts = &mut *self.0.counts.lock();
-        let before = counts
-            .recent
-            .remove(&key)
-            .or_else(|| counts.older.remove(&key))
-            .unwrap_or(0);
-        let after = change(before);
-        if after > 0 {
+        let before = (counts.recent.remove(&key)).or_else(|| counts.older.remove(&key));
+        let (made, handled) = (before.map_or(0, |it| it.deliveries), counts.handled);
+        let deliveries = change(made);
+        if deliveries > 0 {
             if counts.recent.len() >= self.0.settings.max_keys as usize {
                 counts.older = mem::take(&mut counts.recent);
             }
-            counts.recent.insert(key, after);
+            counts.recent.insert(
+                key,
+                Tally {
+                    deliveries,
+                    handled,
+                },
+            );
         }
-        before
+        (made, before.is_some_and(|it| it.handled == handled))
     }
 }
 
@@ -307,14 +329,14 @@ impl Delivery<'_> {
     fn end<T, H: Fault<Via> + Into<E>, E, Via>(mut self, result: Result<T, H>) -> Result<T, E> {
         let Err(error) = &result else {
             self.link = None;
-            self.of.update(self.key, |_| 0);
-            self.of.0.counts.lock().let_down = LetDown::None;
+            self.of.note_handled(self.key);
             return result.map_err(Into::into);
         };
         let met = |setback| self.link.as_ref().is_some_and(|it| it.has_setback(setback));
+        let is_widespread = met(Setback::DependencyFailed) && self.of.note_let_down(self.key);
         if met(Setback::Unavailable)
             || view(error).says_unavailable()
-            || (met(Setback::DependencyFailed) && self.of.note_let_down(self.key))
+            || (is_widespread && self.is_stalled)
         {
             let refund = |made: u32| made.saturating_sub((made != WRITTEN).into());
             self.of.update(self.key, refund);

@@ -179,7 +179,7 @@ fn a_delivery_that_has_written_is_the_last_however_it_ends() {
             let redeliveries = redeliveries.build("orders").unwrap();
             let (payments, charged) = (Pipeline::standard("payments"), Cell::new(0));
             let handle = async || {
-                let charge = |_| anyhow::Ok(charged.set(charged.get() + 1));
+                let charge = |_| anyhow::Ok(charged.replace(charged.get() + 1));
                 payments.prepare(charge).repeatable(false).call()?;
                 match ending {
                     "fails" => Err(anyhow::anyhow!("no receipt")),
@@ -254,12 +254,8 @@ fn a_dependency_that_fails_for_several_messages_and_serves_none_is_down() {
             );
         }
         for expected in [None, None, None, Some(RECOVERED)] {
-            for key in ["first", "second"] {
-                assert_eq!(
-                    (deliver(key, fault), deliver("good", "")),
-                    (expected, Some(7))
-                );
-            }
+            let round = ["first", "second", "third"].map(|key| deliver(key, fault));
+            assert_eq!((round, deliver("good", "")), ([expected; 3], Some(7)));
         }
     }
 }
