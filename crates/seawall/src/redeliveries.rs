@@ -53,6 +53,7 @@ use crate::policies::getters;
 ///
 /// A delivery that fails after it has made a [write](crate::Call::repeatable) is the message's last,
 /// whatever went wrong. The next goes to recovery, unless the handler is [repeatable](RedeliveriesSettings::repeatable).
+/// A write with an idempotency key does not count, so its key has to come from the message.
 ///
 /// The counts are in this process's memory, so each consumer has its own, and a restart clears them.
 #[doc(alias = "stateful-retry")]
@@ -75,7 +76,8 @@ struct Counts {
     /// How many messages have been handled. It wraps, as it is only compared.
     handled: u32,
     recovered: u64,
-    let_down: LetDown,
+    /// The last message for which a dependency has failed.
+    last_let_down: Option<u64>,
 }
 
 #[derive(Clone, Copy)]
@@ -87,16 +89,6 @@ struct Tally {
 
 /// The count of a message that must not be run again. It is past any maximum, and is never refunded.
 const WRITTEN: u32 = u32::MAX;
-
-/// The messages for which a dependency has failed, since one was last handled.
-#[derive(Clone, Copy, Default, PartialEq)]
-enum LetDown {
-    #[default]
-    None,
-    /// It may be the message that makes the dependency fail.
-    One(u64),
-    Several,
-}
 
 /// A delivery that is being handled. However it ends, a write that it has made is remembered.
 struct Delivery<'a> {
@@ -271,30 +263,21 @@ impl Redeliveries {
         })
     }
 
-    /// Returns whether the dependency has been failing for other messages too.
+    /// Returns whether the dependency's last failure before this one was for another message.
     fn note_let_down(&self, key: u64) -> bool {
-        let let_down = &mut self.0.counts.lock().let_down;
-        let is_alone = [LetDown::None, LetDown::One(key)].contains(let_down);
-        *let_down = match is_alone {
-            true => LetDown::One(key),
-            false => LetDown::Several,
-        };
-        !is_alone
+        let last = self.0.counts.lock().last_let_down.replace(key);
+        last.is_some_and(|it| it != key)
     }
 
     fn note_recovered(&self, key: u64) {
         self.update(key, |_| 0);
-        let mut counts = self.0.counts.lock();
-        counts.recovered += 1;
-        if counts.let_down == LetDown::One(key) {
-            counts.let_down = LetDown::None;
-        }
+        self.0.counts.lock().recovered += 1;
     }
 
     fn note_handled(&self, key: u64) {
         self.update(key, |_| 0);
         let mut counts = self.0.counts.lock();
-        (counts.handled, counts.let_down) = (counts.handled.wrapping_add(1), LetDown::None);
+        counts.handled = counts.handled.wrapping_add(1);
     }
 
     /// Returns the count as it was, and whether it was made with no message handled since.
@@ -347,7 +330,7 @@ impl Delivery<'_> {
 
 impl Drop for Delivery<'_> {
     fn drop(&mut self) {
-        if self.link.as_ref().is_some_and(AttemptLink::has_writes) {
+        if self.link.as_ref().is_some_and(AttemptLink::close) {
             self.of.update(self.key, |_| WRITTEN);
         }
     }

@@ -41,18 +41,22 @@ impl<E> Fault for Failed<E> {}
 
 /// A handler that is dropped inside its attempt when the caller leaves. The guarded calls in it can then
 /// still report that it was their dependency, and not this server, that kept the caller waiting.
-struct Handler<'a, F>(Pin<&'a mut Option<F>>, Deadline);
+struct Handler<'a, F>(Pin<&'a mut Option<F>>, Option<Deadline>);
 
 impl<F: Future> Handler<'_, F> {
     fn poll(&mut self, context: &mut Context<'_>) -> Poll<F::Output> {
         let future = self.0.as_mut().as_pin_mut();
-        future.expect("it is there until the drop").poll(context)
+        let polled = future.expect("it is there until the drop").poll(context);
+        self.1 = (polled.is_pending()).then(|| self.1.take().unwrap_or_else(Deadline::current));
+        polled
     }
 }
 
 impl<F> Drop for Handler<'_, F> {
     fn drop(&mut self) {
-        self.1.enter(|| self.0.set(None));
+        if let Some(attempt) = &self.1 {
+            attempt.enter(|| self.0.set(None));
+        }
     }
 }
 
@@ -144,7 +148,7 @@ impl Settings {
             let mut serving = Serving::new(is_idempotent);
             let handler = serving.enter(|| service.call(Request::from_parts(head, body)));
             let handler = pin!(Some(handler));
-            let mut handler = Handler(handler, Deadline::current());
+            let mut handler = Handler(handler, None);
             let response = poll_fn(|context| serving.enter(|| handler.poll(context))).await;
             let mut reply =
                 Reply::judge(response.map_err(Failed)?.map(Prefetched::new), classifier);

@@ -64,7 +64,8 @@ impl<H: Deref<Target: StageList>> CallDriver<H> {
     /// that has had anything to report may rule that out, so then the attempt is left alone.
     fn gives_up_stuck_attempt(&mut self) -> bool {
         let mut call = self.entered.call.clone();
-        if self.link.is_some() || !call.options.may_repeat_blindly() {
+        if self.link.as_ref().is_some_and(|it| !it.is_quiet()) || !call.options.may_repeat_blindly()
+        {
             return false;
         }
         let rejection = self.stages.owner().rejection(Reason::TimedOut, None);

@@ -347,6 +347,7 @@ impl<H: Deref<Target: StageList>> CallDriver<H> {
     pub fn unwind(&mut self, exit: &mut Exit<'_>) -> bool {
         self.hold_slots_for_abandoned_jobs();
         self.note_nested_work();
+        self.note_nested_delay();
         if exit.outcome.assessment.is_unanswered() && !self.is_answered && self.was_held_up() {
             exit.outcome.assessment.excuse();
         }

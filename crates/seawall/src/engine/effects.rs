@@ -140,7 +140,6 @@ impl<H: Deref<Target: StageList>> CallDriver<H> {
                 0 => link.take_setback(Setback::Contained),
                 _ => link.has_setback(Setback::Contained),
             };
-            self.note_nested_delay();
             self.allow_for_input();
         }
     }
@@ -148,7 +147,10 @@ impl<H: Deref<Target: StageList>> CallDriver<H> {
     #[inline(always)]
     pub(super) fn note_nested_delay(&mut self) {
         if let Some(link) = &self.link {
-            self.entered.call.nested_delay = link.take_delay();
+            self.entered.call.nested_delay = match self.floor {
+                0 => link.take_delay(),
+                _ => link.delay(),
+            };
         }
     }
 

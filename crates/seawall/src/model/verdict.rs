@@ -267,6 +267,6 @@ impl Verdict {
     /// A success that no stage has anything to decide about.
     #[inline]
     pub(crate) fn is_plain_success(&self) -> bool {
-        self.is_success() && !self.is_retryable && self.kind.is_none()
+        self.is_success() && !self.is_retryable && self.kind.is_none() && !self.is_unavailable
     }
 }

@@ -147,7 +147,7 @@ impl AttemptLink {
     /// Nested calls can run side by side, so only the part since the last delay ended is added.
     pub(super) fn note_delay(&self, delay: Nanos, now: Nanos) {
         let (total, until) = &mut self.ledger.lock().delay;
-        *total = *total + delay.min(now - *until);
+        *total = (*total + delay.min(now - *until)).max(delay);
         *until = now.max(*until);
     }
 
@@ -176,6 +176,25 @@ impl AttemptLink {
         self.ledger.lock().writes > 0
     }
 
+    /// Refuses the writes that work which was left behind has yet to start. Returns whether any had started.
+    pub fn close(&self) -> bool {
+        let mut ledger = self.ledger.lock();
+        // This is a write by an attempt that does not exist, and so shuts out all that do.
+        (ledger.writes, ledger.writer) = (ledger.writes.saturating_add(1), u32::MAX);
+        ledger.writes > 1
+    }
+
+    /// Whether nested work has reported nothing but delays, and none is left that could report more.
+    pub fn is_quiet(&self) -> bool {
+        let ledger = self.ledger.lock();
+        Arc::strong_count(&self.ledger) == 1
+            && ledger.sole_attempt.is_none()
+            && ledger.keyed_writes.is_empty()
+            && ledger.abandoned.is_empty()
+            && ledger.setbacks == 0
+            && (ledger.is_waiting_for_input, ledger.last_input) == (false, Nanos::ZERO)
+    }
+
     /// Whether nested work has reported `setback` since this was last asked.
     pub fn take_setback(&self, setback: Setback) -> bool {
         let (setbacks, bit) = (&mut self.ledger.lock().setbacks, 1 << setback as u8);
@@ -185,6 +204,10 @@ impl AttemptLink {
     /// The delay that nested work has reported since this was last asked.
     pub fn take_delay(&self) -> Nanos {
         mem::take(&mut self.ledger.lock().delay.0)
+    }
+
+    pub fn delay(&self) -> Nanos {
+        self.ledger.lock().delay.0
     }
 
     pub fn has_setback(&self, setback: Setback) -> bool {

@@ -223,7 +223,7 @@ impl Admission {
             return (Withdrawn::LetThrough, Some(waiter));
         }
         let waited = now - waiter.since;
-        if is_dropped && is_oldest {
+        if is_dropped && is_oldest && waited > self.target() {
             self.search.note_leaving(waited);
         }
         match is_oldest && waited > self.target() {

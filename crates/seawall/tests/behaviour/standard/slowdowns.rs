@@ -81,12 +81,17 @@ fn impatient_callers_do_not_take_the_limit_from_the_others() {
 
 #[test]
 fn a_servers_limit_leaves_a_slow_dependency_to_that_ones_own() {
-    for worst in [ms(300), secs(2)] {
+    for (worst, is_joined) in [(ms(300), false), (secs(2), false), (ms(300), true)] {
         let clock = TestClock::manual();
-        let (inbound, payments) = (server(&clock), standard(&clock));
+        let (inbound, payments, stock) = (server(&clock), standard(&clock), standard(&clock));
         let log = Log::of(inbound.events().notable());
         let pay = |_| slowing(&clock, worst);
-        let handler = || payments.prepare(pay).repeatable(false).run();
+        let pay = || payments.prepare(pay).repeatable(false).run();
+        let count_stock = async || match is_joined {
+            true => stock.run(|| slowing(&clock, worst)).await,
+            false => Ok(0),
+        };
+        let handler = || futures::future::try_join(pay(), count_stock());
         let served = play(&clock, RATE, 20, async |_| {
             inbound.run(handler).await.is_ok()
         });
@@ -116,4 +121,21 @@ fn a_servers_limit_still_answers_to_the_servers_own_load() {
         nested > bare * 3 && nested > alone * 9 / 10,
         "{bare}, {alone} and {nested}"
     );
+}
+
+#[test]
+fn an_attempt_that_gets_stuck_after_a_slow_nested_call_is_still_retried() {
+    let clock = TestClock::manual();
+    let (outer, inner) = (standard(&clock), standard(&clock));
+    let call = |is_stuck: bool| {
+        let steps = async |attempt: seawall::Attempt| {
+            let is_stuck = is_stuck && attempt.number() == 1;
+            let latency = ms(if is_stuck { 50 } else { 10 });
+            inner.run(|| answer_after(&clock, latency)).await.unwrap();
+            if is_stuck { hang().await } else { Ok(7) }
+        };
+        clock.block_on(outer.prepare(steps).run())
+    };
+    assert!((0..100).all(|_| call(false).is_ok()));
+    assert_eq!(call(true).unwrap(), 7);
 }

@@ -246,6 +246,8 @@ fn a_dependency_that_fails_for_several_messages_and_serves_none_is_down() {
             [Some(7); 2]
         );
 
+        // Another message has failed, and has then gone elsewhere.
+        assert_eq!(deliver("gone", fault), None);
         // Messages that fail alone, or between others that succeed, are themselves to blame.
         for key in ["first", "second"] {
             assert_eq!(
@@ -257,5 +259,23 @@ fn a_dependency_that_fails_for_several_messages_and_serves_none_is_down() {
             let round = ["first", "second", "third"].map(|key| deliver(key, fault));
             assert_eq!((round, deliver("good", "")), ([expected; 3], Some(7)));
         }
+    }
+}
+
+#[test]
+fn work_that_a_failed_delivery_has_left_behind_cannot_write() {
+    let Consumer(redeliveries, payments, _) = Consumer::new();
+    for (ending, expected) in [
+        (Err(Trouble::Down), Some(Reason::NotRepeatable)),
+        (Ok(7), None),
+    ] {
+        let mut left_behind = None;
+        let handle = || {
+            left_behind = Some(seawall::Deadline::current());
+            ending
+        };
+        _ = redeliveries.call("order", handle, recover);
+        let charge = || payments.prepare(succeed).repeatable(false).call();
+        assert_eq!(reason(left_behind.unwrap().enter(charge)), expected);
     }
 }
