@@ -6,10 +6,8 @@ use std::sync::Arc;
 
 use seawall::{
     BreakerState, Cache, KeyedMetrics, KeyedPipelines, LatencyHistogram, Pipeline, PipelineMetrics,
-    Policy, PolicyKind, Registry, RetryBudget,
+    Policy, PolicyKind, Registry, RetryBudget, redacted_name,
 };
-
-use seawall::redacted_name;
 
 #[derive(Default)]
 pub struct Inventory {

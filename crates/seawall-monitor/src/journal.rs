@@ -4,10 +4,9 @@ use std::collections::{HashMap, VecDeque};
 use std::sync::{Arc, Mutex, PoisonError, RwLock};
 use std::time::{Duration, Instant, SystemTime};
 
-use seawall::{Event, EventKind, PolicyKind};
+use seawall::{Event, EventKind, PolicyKind, redacted_name};
 
 use crate::{lock, shorten};
-use seawall::redacted_name;
 
 /// Keys come and go, so the names that have been quiet for longest are forgotten beyond this.
 const MAX_NAMES: usize = 4096;

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Instant;
 
-use seawall::{Event, EventKind, Pipeline, Policy, PolicyKind, Subscription};
+use seawall::{Event, EventKind, Pipeline, Policy, PolicyKind, Subscription, redacted_name};
 
 use crate::dashboard::Fleet;
 use crate::feed::Feed;
@@ -12,7 +12,6 @@ use crate::inventory::possible_owners;
 use crate::journal::Journal;
 use crate::lock;
 use crate::monitor::Shared;
-use seawall::redacted_name;
 
 pub struct Recorder {
     pub journal: Journal,

@@ -5,8 +5,7 @@ use std::sync::Arc;
 
 use seawall::{Registry, Stage, StageSource, TestClock};
 
-use crate::analysis::Finding;
-use crate::analysis::Reported;
+use crate::analysis::{Finding, Reported};
 use crate::diagnostic::Severity;
 use crate::formats::{Draft, StageDraft};
 use crate::keys::{Block, Reader};

@@ -9,13 +9,14 @@ use serde::Serialize;
 use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Value, json};
 
+use seawall::redacted_name;
+
 use super::Report;
 use super::card::{CardSum, Figures, History, Traffic};
 use super::event_lines::EVENTS_SHOWN;
 use super::instance::{Instance, Status};
 use super::report::{Detail, MAX_PIPELINES};
 use crate::{lock, shorten};
-use seawall::redacted_name;
 
 pub const MAX_OPENED: usize = 8;
 /// For how many ticks a pipeline counts as opened after a page has asked for it.

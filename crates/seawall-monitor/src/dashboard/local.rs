@@ -6,7 +6,7 @@ use std::sync::{Arc, Weak};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use seawall::{BreakerState, EventKind, Policy, PolicyKind};
+use seawall::{BreakerState, EventKind, Policy, PolicyKind, redacted_name};
 
 use super::event_lines::event_lines;
 use super::report::{
@@ -19,7 +19,6 @@ use crate::Monitor;
 use crate::inventory::{Inventory, Named, PipelineView, budget_of};
 use crate::meters::state_label;
 use crate::monitor::Shared;
-use seawall::redacted_name;
 
 pub const TRANSITIONS_SHOWN: usize = 4;
 const BUDGET: &str = "retry budget";

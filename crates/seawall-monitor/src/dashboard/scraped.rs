@@ -2,13 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use seawall::redacted_name;
+
 use super::exposition::Sample;
 use super::report::{Limit, MAX_PIPELINES, PipelineReport, ReportBody, TOO_MANY, severity_rank};
 use super::totals::{Counts, Totals, rebucket};
 use super::{Report, ReportError};
 use crate::meters::STATES;
 use crate::shorten;
-use seawall::redacted_name;
 
 const PREFIX: &str = "resilience4j_";
 const KEYED_CALLS: &str = "seawall_keyed_calls_total";

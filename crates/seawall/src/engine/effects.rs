@@ -4,6 +4,7 @@
 //! they must not repeat. As an *enclosing* call, it reads what the work in its own attempts has
 //! reported.
 
+use std::cell::LazyCell;
 use std::ops::Deref;
 
 use super::{CallDriver, Exit, Flag, StageHooks, StageList};
@@ -53,21 +54,24 @@ impl<H: Deref<Target: StageList>> CallDriver<H> {
 
     /// For a call that has ended in anything but a plain success.
     pub(super) fn report_setbacks(&self, exit: &Exit<'_>) {
-        if exit.spends_retries() {
-            Enclosing::current().note_setback(Setback::SpentRetries);
-        }
+        let (call, outcome) = (&self.entered.call, &exit.outcome);
         let was_held_back =
-            exit.outcome.attempts == 0 && !exit.outcome.reason().is_some_and(Reason::is_timeout);
-        if (self.entered.call.is_counted_by_breaker || was_held_back) && !exit.outcome.is_good() {
-            Enclosing::current().note_setback(Setback::Contained);
-        }
-        if exit.outcome.blames_dependency() {
-            Enclosing::current().note_setback(Setback::DependencyFailed);
-        }
-        let is_failed_probe =
-            self.entered.call.options.is(Flag::Probe) && exit.outcome.verdict().is_failure();
-        if is_failed_probe || exit.outcome.says_unavailable() {
-            Enclosing::current().note_setback(Setback::Unavailable);
+            outcome.attempts == 0 && !outcome.reason().is_some_and(Reason::is_timeout);
+        let is_contained = (call.is_counted_by_breaker || was_held_back) && !outcome.is_good();
+        let is_failed_probe = call.options.is(Flag::Probe) && outcome.verdict().is_failure();
+        let setbacks = [
+            (Setback::SpentRetries, exit.spends_retries()),
+            (Setback::Contained, is_contained),
+            (Setback::DependencyFailed, outcome.blames_dependency()),
+            (
+                Setback::Unavailable,
+                is_failed_probe || outcome.says_unavailable(),
+            ),
+        ];
+        // Finding the enclosing calls allocates, so that is done once, and only if there is news.
+        let enclosing = LazyCell::new(Enclosing::current);
+        for (setback, _) in setbacks.into_iter().filter(|(_, holds)| *holds) {
+            enclosing.note_setback(setback);
         }
     }
 

@@ -156,33 +156,26 @@ impl Enclosing {
     /// Reports a write that is about to start. Returns `None`, and the write must not start, if
     /// another attempt of one of these calls has made one.
     pub fn try_claim_write(self) -> Option<WriteClaim> {
-        let granted = self
-            .watching_writes()
-            .take_while(|link| link.try_add_write())
-            .count();
-        if granted == self.watching_writes().count() {
-            return Some(WriteClaim(self));
-        }
-        self.watching_writes()
-            .take(granted)
-            .for_each(AttemptLink::remove_write);
-        None
+        let is_granted = self.ask_all(AttemptLink::try_add_write, AttemptLink::remove_write);
+        is_granted.then(|| WriteClaim(self))
     }
 
     /// Reports a write with an idempotency key. Returns `false`, and the write must not start, if it
     /// would repeat one that another attempt has made under another key.
     pub fn try_add_keyed_write(&self, key: WriteKey) -> bool {
-        let granted = self
-            .watching_writes()
-            .take_while(|link| link.try_add_keyed_write(key))
-            .count();
-        let is_granted = granted == self.watching_writes().count();
-        if !is_granted {
-            self.watching_writes()
-                .take(granted)
-                .for_each(|link| link.remove_keyed_write(key));
-        }
-        is_granted
+        self.ask_all(
+            |link| link.try_add_keyed_write(key),
+            |link| link.remove_keyed_write(key),
+        )
+    }
+
+    /// Asks each attempt that watches writes. If one refuses, what the earlier ones granted is undone.
+    fn ask_all(&self, ask: impl Fn(&AttemptLink) -> bool, undo: impl Fn(&AttemptLink)) -> bool {
+        let Some(refused_at) = self.watching_writes().position(|link| !ask(link)) else {
+            return true;
+        };
+        self.watching_writes().take(refused_at).for_each(undo);
+        false
     }
 
     /// Says that one sending of the write with this key has changed nothing.

@@ -223,13 +223,12 @@ impl Admission {
             return (Withdrawn::LetThrough, Some(waiter));
         }
         let waited = now - waiter.since;
-        if is_dropped && is_oldest && waited > self.target() {
-            self.search.note_leaving(waited);
-        }
         match is_oldest && waited > self.target() {
-            true => self
-                .shedding
-                .begin(if is_dropped { waited } else { waiter.allowed }, now),
+            true if is_dropped => {
+                self.search.note_leaving(waited);
+                self.shedding.begin(waited, now);
+            }
+            true => self.shedding.begin(waiter.allowed, now),
             false => self.shedding.note_unserved(now),
         }
         (Withdrawn::Unserved, Some(waiter))

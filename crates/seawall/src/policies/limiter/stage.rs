@@ -150,7 +150,7 @@ impl StageHooks for RateLimiter {
 }
 
 impl RateLimiter {
-    /// For a call that has `waited` for so long before.
+    /// Says once that a usage has none of the units that the limits count.
     fn check_units(&self, usage: &Usage) {
         let missing = self.0.quota.settings.read(|settings| {
             let units = || settings.limits.iter().filter_map(Limit::get_unit);
@@ -168,6 +168,7 @@ impl RateLimiter {
         }
     }
 
+    /// For a call that has `waited` for so long before.
     fn take(&self, call: &mut CallContext, waited: Nanos, flags: u64) -> Result<Ticket, Halt> {
         let now = call.now(&self.0.identity.clock);
         // A permit that comes at the deadline would be wasted.
