@@ -1,5 +1,6 @@
 //! A span for each call, a child for each attempt, and log events for what operators look for.
 
+use std::cell::LazyCell;
 use std::fmt::Display;
 
 use tracing::field::{Empty, display};
@@ -7,7 +8,7 @@ use tracing::{Dispatch, Level, Span, dispatcher, enabled, event, info_span, span
 
 use crate::base::{Nanos, OneLine, contain};
 use crate::model::{BreakerState, CallResultKind, Ending, Outcome, Titled};
-use crate::observe::{EventKind, Identity};
+use crate::observe::{EventKind, Identity, redacted_name};
 use crate::time::Clock;
 
 const TARGET: &str = "seawall";
@@ -26,13 +27,14 @@ pub fn log(policy: &Identity, kind: impl FnOnce() -> EventKind) {
     if !has_log() {
         return;
     }
+    let name = redacted_name(&policy.name);
     macro_rules! log_at {
         ($level:ident, $kind:ident) => {
             event!(
                 target: TARGET,
                 Level::$level,
-                policy = %OneLine(&policy.name),
-                "{} {}", Titled(policy.kind, &policy.name), without_urls(&$kind)
+                policy = %OneLine(&name),
+                "{} {}", Titled(policy.kind, &name), without_urls(&$kind)
             )
         };
     }
@@ -63,18 +65,18 @@ struct Open {
 
 impl Spans {
     pub fn open(policy: &Identity) -> Self {
-        let name = OneLine(&policy.name);
+        let name = LazyCell::new(|| redacted_name(&policy.name));
         Self::under(contain(|| {
             info_span!(
                 target: TARGET,
                 "call",
-                policy = %name,
+                policy = %OneLine(&name),
                 policy_kind = policy.kind.name(),
                 attempts = Empty,
                 outcome = Empty,
                 error = Empty,
                 reason = Empty,
-                otel.name = %name,
+                otel.name = %OneLine(&name),
                 otel.status_code = Empty,
             )
         }))

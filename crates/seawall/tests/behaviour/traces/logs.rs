@@ -86,3 +86,20 @@ fn no_log_line_or_span_has_the_url_in_an_error() {
         );
     }
 }
+
+#[test]
+fn no_log_line_or_span_has_the_token_in_a_key() {
+    let name = "tenants[9fK2mQ7xLp4Zr8Tb1Vw6Yc3N]";
+    let retry = Retry::builder().wait(ms(0)).build(name).unwrap();
+    let trace = Trace::of(|| _ = retry.prepare(fail).call());
+    let lines = [
+        trace.events(&["policy", "message"]),
+        trace.spans(&["policy", "otel.name"]),
+    ];
+    for text in lines.map(|it| it.concat()) {
+        assert!(
+            text.contains("tenants[9fK2mQ~") && !text.contains("7xLp4Z"),
+            "{text}"
+        );
+    }
+}
