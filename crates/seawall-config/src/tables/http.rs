@@ -70,10 +70,12 @@ pub(crate) static TABLE: Table<HttpConfig> = Table::of(&[&[
     Key::new("unprocessed-statuses", Type::List(&Type::Count))
         .doc("Statuses by which this server says that it has done nothing, so that even a POST is retried after them.")
         .read(|mut http, statuses, _| {
-            http.unprocessed_statuses = or_current(statuses, http.unprocessed_statuses);
+            // One that does not fit is an error, which `check` reports.
+            let statuses = or_current(statuses, widened(&http)).into_iter();
+            http.unprocessed_statuses = statuses.filter_map(|it| it.try_into().ok()).collect();
             http
         })
-        .show(|http| shown(Some(http.unprocessed_statuses.clone()).filter(|it| !it.is_empty())?)),
+        .show(|http| shown(Some(widened(http)).filter(|it| !it.is_empty())?)),
     field!("dns-refresh", Type::Duration, dns_refresh)
         .doc("Makes each address of a balancer's hosts an endpoint of its own, and looks them up this often.")
         .none_word("none")
@@ -140,6 +142,10 @@ pub(crate) fn check(
     }
 }
 
+fn widened(http: &HttpConfig) -> Vec<u32> {
+    Vec::from_iter(http.unprocessed_statuses.iter().map(|it| u32::from(*it)))
+}
+
 pub(crate) const BASE_URL_RULE: &str =
     "must start with http:// or https://, and have no query or fragment";
 
@@ -172,7 +178,7 @@ pub struct HttpConfig {
     /// for a Riptide entry.
     pub retry_default_statuses: bool,
     /// The statuses by which the server says that it has not acted on a request.
-    pub unprocessed_statuses: Vec<u32>,
+    pub unprocessed_statuses: Vec<u16>,
     /// How often the addresses of a balancer's hosts are looked up, if they are.
     pub dns_refresh: Option<Duration>,
     /// A path, `grpc` or `grpc:SERVICE`, if a balancer's endpoints are to be checked.

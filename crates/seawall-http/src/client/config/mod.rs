@@ -145,7 +145,7 @@ impl ClientLayer {
             settings.read_timeout = http.read_timeout.or(settings.read_timeout);
             settings.idle_timeout = http.idle_timeout.or(settings.idle_timeout);
             settings.triggers = triggers(http);
-            settings.unprocessed = unprocessed(http);
+            settings.unprocessed = http.unprocessed_statuses.clone();
         })
     }
 }
@@ -160,7 +160,7 @@ impl Rules {
         Self::default()
             .retry_transport_faults(http.transient_fault_detection)
             .retry_default_statuses(http.retry_default_statuses)
-            .unprocessed_on(Statuses::from_iter(unprocessed(http)))
+            .unprocessed_on(Statuses::from_iter(http.unprocessed_statuses.clone()))
     }
 }
 
@@ -173,11 +173,4 @@ fn triggers(http: &HttpConfig) -> Triggers {
         transport_faults: http.transient_fault_detection,
         default_statuses: http.retry_default_statuses,
     }
-}
-
-fn unprocessed(http: &HttpConfig) -> Vec<u16> {
-    http.unprocessed_statuses
-        .iter()
-        .filter_map(|it| u16::try_from(*it).ok())
-        .collect()
 }
